@@ -5,13 +5,16 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: run test lint test-wheel bench install constraints
+.PHONY: run test test-long lint test-wheel bench install constraints
 
 run: $(INSTALLED)
 	@exec $(BIN)/worldshard up $(ARGS)
 
 test: $(INSTALLED)
-	$(BIN)/python -m pytest -n 2 --dist loadgroup $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist loadgroup -m 'not long' $(ARGS)
+
+test-long: $(INSTALLED)
+	$(BIN)/python -m pytest -n 2 --dist loadgroup -m long $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
