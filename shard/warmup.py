@@ -14,12 +14,14 @@ from shard.region import Region
 from shard.regions import RegionMap
 from shard.settings import WorldSettings
 from shard.stats import ShardStats
+from shard.terrain import paths
 
 
 def warm_up() -> None:
     """Run one tick of a tiny world with a border, NPCs and a player on each side."""
     aoi.warm_up()
     selection.warm_up()
+    paths.warm_up()
     pursuits.warm_up()
     settings = WorldSettings(
         width=20, height=10, bandwidth=Bandwidth(max_visible=2), game={"npcs": 8}

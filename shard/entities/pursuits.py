@@ -14,7 +14,7 @@ from shard.entities.movement import stand
 from shard.entities.resident import Resident
 from shard.entities.table import Table
 from shard.terrain import Terrain
-from shard.terrain.paths import find_path
+from shard.terrain.paths import OPEN, find_path
 from shard.terrain.rays import Ground
 
 TOLERANCE = 0.1
@@ -39,8 +39,6 @@ CHASE = np.dtype(
 )
 
 STEADY, UNSAVED, MISSING = 0, 1, 2
-
-_OPEN = Ground.of(np.zeros((0, 0), np.bool_), 1.0, 0.0, 0.0)
 
 
 class Pursuits:
@@ -81,7 +79,7 @@ class Pursuits:
         for terrain, followers in self._followers.items():
             if terrain not in self._rows:
                 self._rows[terrain] = np.array(sorted(followers))
-            rows, ground = self._rows[terrain], _OPEN if terrain is None else terrain._ground
+            rows, ground = self._rows[terrain], OPEN if terrain is None else terrain._ground
             found = _find_targets(rows, self._chases, table.id, table.layer, present)
             columns = table.positions, table.legs, table.turned
             fates = _steer(rows, found, self._chases, columns, ground, self._reach, moment.before)
@@ -98,9 +96,7 @@ def warm_up() -> None:
     table, rows = Table(), np.empty(0, np.int64)
     chases, columns = np.empty(0, CHASE), (table.positions, table.legs, table.turned)
     found = _find_targets(rows, chases, table.id, table.layer, table.turned)
-    _steer(rows, found, chases, columns, _OPEN, 0.0, 0.0)
-    terrain = Terrain([[False]])
-    terrain.find_path((0, 0), terrain.furthest((0, 0), (1, 1)))
+    _steer(rows, found, chases, columns, OPEN, 0.0, 0.0)
 
 
 @kernel

@@ -7,7 +7,7 @@ import numpy as np
 
 from shard.arrays import Floats, Ints
 from shard.compiled import inlined, kernel
-from shard.terrain.rays import Ground, foothold, free_share, is_blocked
+from shard.terrain.rays import Ground, cast, foothold, free_share, is_blocked
 
 MAX_SEARCHED = 65_536
 """A search gives up after this many cells."""
@@ -16,6 +16,20 @@ _ACROSS = np.array([1, -1, 0, 0, 1, 1, -1, -1])
 _ALONG = np.array([0, 0, 1, -1, 1, -1, 1, -1])
 _DIAGONAL = math.sqrt(2)
 _SETTLED = 8  # a bit of `came_by`, above the direction
+
+OPEN = Ground.of(np.zeros((0, 0), np.bool_), 1.0, 0.0, 0.0)
+"""Stands for no terrain, in kernels that must be given a ground. It has no cells."""
+
+
+def warm_up() -> None:
+    find_path(OPEN, 0.0, 0.0, 0.0, 0.0)
+    reachable(OPEN, 0.0, 0.0, 0.0, 0.0)
+    cast(OPEN, 0.0, 0.0, 0.0, 0.0)
+
+
+@kernel
+def reachable(ground: Ground, x: float, y: float, to_x: float, to_y: float) -> bool:
+    return len(find_path(ground, x, y, to_x, to_y)) > 0
 
 
 @kernel
@@ -89,6 +103,7 @@ def _search(ground: Ground, start: int, goal: int) -> Ints:
             cost[other], came_by[other] = reached, way
             heapq.heappush(frontier, (reached + _least_cost(other, goal, columns), other))
 
+    ground.work[0] += 1 + searched // 5
     cells = [goal] if came_by[goal] & _SETTLED else touched[:0]
     while cells and cells[-1] != start:
         way = came_by[cells[-1]] % _SETTLED

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shard.arrays import Flags
+from shard.arrays import Flags, Ints
 from shard.compiled import inlined, kernel
 
 SKIN = 1e-3
@@ -22,11 +22,13 @@ class Ground(NamedTuple):
     cost: NDArray[np.float32]
     """A search's notes for each cell, which it puts back to 0."""
     came_by: NDArray[np.uint8]
+    work: Ints
+    """One number, to which each search adds a count of its work, in about microseconds."""
 
     @classmethod
     def of(cls, blocked: Flags, cell: float, x: float, y: float) -> "Ground":
         notes = np.zeros(blocked.size, np.float32), np.zeros(blocked.size, np.uint8)
-        return cls(blocked, cell, x, y, *notes)
+        return cls(blocked, cell, x, y, *notes, np.zeros(1, np.int64))
 
 
 @inlined

@@ -65,6 +65,12 @@ class Terrain:
         """Where a straight walk stops: at `end`, or just short of the first blocked cell."""
         return self._cast(start, end)[:2]
 
+    def is_reachable(self, start: Sequence[float], end: Sequence[float]) -> bool:
+        """Whether some way leads from one point to the other."""
+        from shard.terrain.paths import reachable
+
+        return reachable(self._ground, *_finite(start), *_finite(end))
+
     def find_path(self, start: Sequence[float], end: Sequence[float]) -> list[Point] | None:
         """The corners of a short way, `end` the last. None if a bounded search finds none."""
         from shard.terrain.paths import find_path

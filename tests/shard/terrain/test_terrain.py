@@ -68,6 +68,7 @@ def test_a_path_exists_exactly_when_a_flood_fill_gets_there_and_is_short(blocked
     path = terrain.find_path(start, end)
 
     assert (path is None) == (steps is None)
+    assert terrain.is_reachable(start, end) == (steps is not None)
     assert terrain.find_path(start, end) == path
     if path is not None:
         assert path[-1] == end
