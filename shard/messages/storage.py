@@ -127,6 +127,8 @@ class Commit(Message):
     """Of the newest map that the region knows."""
     settled: bool = False
     """That map is in effect here, and the region has handed over all that lies outside it."""
+    hold_mail_for: list[int] = []
+    """Entities whose mail is to be left out of the answer, so that it takes no other's place."""
 
 
 class Committed(Message):

@@ -122,5 +122,6 @@ def _changes(region: int, commit: Commit) -> dict[str, object]:
         "sent": commit.sent,
         "services": commit.services,
         "populated": commit.populated,
+        "held": commit.hold_mail_for,
     }
     return {name: part for name, part in parts.items() if part}

@@ -22,10 +22,11 @@ class Inboxes:
         self.dropped = 0
         """Mail whose target and sender were both gone."""
 
-    def of_region(self, region: int) -> list[Mail]:
+    def of_region(self, region: int, held: list[int]) -> list[Mail]:
         letters, size = [], 0
+        others = f"AND target NOT IN ({', '.join(map(str, held))})" if held else ""
         for mail in self._select(
-            "owner = ? ORDER BY number LIMIT ?", region, limits.MAIL_PER_COMMIT
+            f"owner = ? {others} ORDER BY number LIMIT ?", region, limits.MAIL_PER_COMMIT
         ):
             letters.append(mail)
             size += len(mail.arguments) + len(mail.sequel)

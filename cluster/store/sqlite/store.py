@@ -188,7 +188,8 @@ class SqliteStore(Store):
             self._apply(region, commit)
         arrivals = self.arrivals(region, limits.ARRIVALS_PER_COMMIT)
         ids = self._ids() if commit.want_ids else None
-        mail, links = self.inboxes.of_region(region), self._groups.links_of(region)
+        mail = self.inboxes.of_region(region, commit.hold_mail_for)
+        links = self._groups.links_of(region)
         regions = None if commit.map_version == self.regions.version else self.regions
         time = self.world_time(now)
         return Committed(epoch, commit.tick, time, arrivals, mail, ids, links, regions)

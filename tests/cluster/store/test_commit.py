@@ -1,6 +1,7 @@
 import pytest
 
 from cluster.store import open_store
+from cluster.store.limits import MAIL_PER_COMMIT
 from cluster.store.protocol import Request
 from shard.messages.play import Claim, Ending, Login, LoginRefused
 from shard.messages.storage import Commit, Committed, Fenced
@@ -53,6 +54,14 @@ def test_a_commit_that_touches_another_regions_entity_is_refused_whole(store, th
 
     assert isinstance(store.commit(0, Commit(1, 2, sent=[letter(1, 1)], **theft), 0.0), Fenced)
     assert contents(store) == stored
+
+
+def test_held_mail_is_kept_and_leaves_room_for_other_mail(store):
+    many = [letter(2, 1)] * MAIL_PER_COMMIT
+    commit = Commit(1, 2, records=[record(5, 0)], sent=[*many, letter(2, 5)], hold_mail_for=[1])
+
+    assert [mail.target for mail in store.commit(0, commit, 0.0).mail] == [5]
+    assert [mail.target for mail in store.commit(0, Commit(1, 3), 0.0).mail] == [1] * len(many)
 
 
 def test_an_arrival_is_offered_until_it_is_adopted_and_its_mail_follows_it(store):

@@ -166,6 +166,7 @@ DECLARE
     ids json;
     most_arrivals bigint := limit_of('arrivals_per_commit');
     most_mail bigint := limit_of('mail_per_commit');
+    held bigint[] := CASE WHEN c ? 'held' THEN numbers(c->'held') ELSE '{}' END;
 BEGIN
     UPDATE regions SET tick = at_tick, settled = settled_in
     WHERE id = here AND epoch = its_epoch AND tick < at_tick;
@@ -187,7 +188,8 @@ BEGIN
             FROM (
                 SELECT *, sum(octet_length(arguments) + octet_length(sequel)) OVER (
                     ORDER BY number + 0 ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS ahead
-                FROM mail WHERE owner = here ORDER BY number + 0 LIMIT most_mail) m
+                FROM mail WHERE owner = here AND target <> ALL(held)
+                ORDER BY number + 0 LIMIT most_mail) m
             WHERE coalesce(ahead, 0) <= limit_of('bytes_per_commit')),
         (SELECT coalesce(json_agg(
                 json_build_array(name, peer, linked, tick, number) ORDER BY number), '[]')
