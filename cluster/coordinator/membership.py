@@ -21,7 +21,8 @@ _MANY_ARRIVALS = 200
 
 
 class Membership(Machine):
-    """It forgets no endpoint, so the world plays on without a coordinator."""
+    """It keeps an endpoint until told that its address has retired, so the world plays on
+    without a coordinator."""
 
     def __init__(
         self, machine: Machine, process: Process, report: Callable[[], Report], route: Route
@@ -37,6 +38,7 @@ class Membership(Machine):
         self._edition = (0.0, 0)
         self._unanswered = 0
         self._knows_peers = False
+        self._routed: set[Address] = set()
         self._next_beat = -math.inf
 
     @property
@@ -61,6 +63,11 @@ class Membership(Machine):
             self.on_shunned(message.shunned)
             for address, endpoint in message.endpoints:
                 self._route(address, endpoint)
+                self._routed.add(address)
+            if message.members:
+                for address in self._routed.difference(message.members):
+                    self._route(address, None)
+                    self._routed.remove(address)
 
     def advance(self, now: float) -> float:
         if self._reports_first:

@@ -58,6 +58,9 @@ class Directory(Message):
     endpoints: list[tuple[Address, str]]
     """Empty if the member has this edition. A new coordinator may not know every member yet."""
     shunned: tuple[Footprint, ...] = ()
+    members: list[Address] = msgspec.field(default_factory=list)
+    """Every address that the world has, running or not. Any other has retired. Empty whenever
+    `endpoints` is, and until the coordinator has read the region map."""
 
 
 COORDINATOR_MESSAGES: tuple[type[Message], ...] = (Heartbeat, Directory)

@@ -14,8 +14,8 @@ from shard.play.trail import Footprint
 
 log = logging.getLogger(__name__)
 
-Route = Callable[[Address, str], None]
-"""Tells the links where an address is now."""
+Route = Callable[[Address, str | None], None]
+"""Tells the links where an address is now, or with None that it has retired."""
 
 YOUNG_SECONDS = 10.0
 """A process that fails before this age counts towards a crash loop."""
@@ -107,6 +107,7 @@ class Roster(Machine):
 
     def retire(self, address: Address) -> None:
         self.orders.append(Fire(address, self.seats.pop(address).term))
+        self._route(address, None)
         self._publish()
 
     def seated(self, address: Address, term: float, now: float) -> None:
@@ -166,11 +167,10 @@ class Roster(Machine):
             self._route(sender, process.endpoint)
         if process != seat.process or starts:
             self._publish()
+        elif message.edition == self._edition:
+            self.send(sender, Directory(self._edition, self.world_started, [], self._shunned))
         else:
-            endpoints = [] if message.edition == self._edition else self._endpoints()
-            self.send(
-                sender, Directory(self._edition, self.world_started, endpoints, self._shunned)
-            )
+            self.send(sender, self._directory())
 
     def advance(self, now: float) -> float:
         if now < self._awake_at and not self._hiring:
@@ -211,11 +211,13 @@ class Roster(Machine):
     def _all_run(self) -> bool:
         return self.complete and all(seat.state == "running" for seat in self.seats.values())
 
-    def _endpoints(self) -> list[tuple[Address, str]]:
-        return [(at, seat.process.endpoint) for at, seat in self.seats.items() if seat.process]
+    def _directory(self) -> Directory:
+        endpoints = [(at, seat.process.endpoint) for at, seat in self.seats.items() if seat.process]
+        members = list(self.seats) if self.complete else []
+        return Directory(self._edition, self.world_started, endpoints, self._shunned, members)
 
     def _publish(self) -> None:
         self._edition = (self._edition[0], self._edition[1] + 1)
-        directory = Directory(self._edition, self.world_started, self._endpoints(), self._shunned)
+        directory = self._directory()
         for address, _ in directory.endpoints:
             self.send(address, directory)

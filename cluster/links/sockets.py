@@ -90,12 +90,15 @@ class Links:
     def admit(self) -> None:
         self.stats.refused_peers += self._doorkeeper.answer()
 
-    def route(self, peer: Address, endpoint: str) -> None:
-        """Send to `peer` at `endpoint` from now on, dropping what waited for its old one."""
-        if self._endpoints.get(peer) != endpoint:
+    def route(self, peer: Address, endpoint: str | None) -> None:
+        """Send to `peer` at `endpoint` from now on, dropping what waited for its old one.
+
+        None forgets a peer that has left the world, and closes the socket to it.
+        """
+        if self._endpoints.pop(peer, None) != endpoint and peer in self._peers:
+            self._peers.pop(peer).close()
+        if endpoint is not None:
             self._endpoints[peer] = endpoint
-            if peer in self._peers:
-                self._peers.pop(peer).close()
 
     def send(self, envelopes: Iterable[Envelope]) -> None:
         """Send one batch to each receiver, its messages in order."""

@@ -115,6 +115,7 @@ class Exchange:
         for entity in population.graves.close_tick(moment.tick, population.news.destroyed):
             if entity in table.row_of and table.role[table.row_of[entity]] == GHOST:
                 table.remove(table.row_of[entity])
+        self._forget_retired()
         closed, forgotten = {}, moment.tick - self._memory
         for region, peer in self._peers.items():
             unseen = region not in self._sources
@@ -144,8 +145,14 @@ class Exchange:
         }
         for region in (self._covers.keys() - known.keys()) if known else self._halos:
             self._peers[region].lagging = True
-        for region in known.keys() - self._covers.keys():
-            self._peers.pop(region, None)
+        self._forget_retired()
+
+    def _forget_retired(self) -> None:
+        """Our last batch to such a region, or a late one from it, makes a peer of it again."""
+        territory = self._population.territory
+        for region in self._peers.keys() - self._covers.keys() - territory.newest_regions:
+            if region < territory.newest.next_region:  # else it is newer than our map
+                del self._peers[region]
 
     def _mirrored_interests(self, tick: int) -> dict[int, Records]:
         """By the region that is to get the ghosts: what has been asked of us for this tick."""

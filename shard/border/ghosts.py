@@ -73,9 +73,9 @@ def sweep(population: Population, closed: dict[int, int], otherwise: int, spared
     One that is between two owners is `spared` for some ticks more.
     """
     table = population.table
-    by_source = np.full(max(closed) + 2, otherwise)
-    by_source[list(closed)] = list(closed.values())
-    for row in _outdated(_Columns.of(table), by_source, spared).tolist():
+    by_id = sorted(closed)
+    sources, ticks = np.array(by_id, np.int64), np.array([closed[r] for r in by_id], np.int64)
+    for row in _outdated(_Columns.of(table), sources, ticks, otherwise, spared).tolist():
         table.remove(row)
 
 
@@ -179,13 +179,14 @@ def _differ(leg: Any, old: Any) -> bool:
 
 
 @kernel
-def _outdated(table: _Columns, closed: Ints, spared: int) -> Ints:
-    """The last of `closed` stands for every source past it."""
+def _outdated(table: _Columns, sources: Ints, ticks: Ints, otherwise: int, spared: int) -> Ints:
+    """`sources` is sorted. Region ids are never reused, so an array indexed by them would grow."""
     rows, count = np.empty(len(table.role), np.int64), 0
     for row in range(len(rows)):
         if table.role[row] == GHOST:
             lasts_until = table.as_of[row] + spared * table.pledged[row]
-            if lasts_until < closed[min(table.source[row], len(closed) - 1)]:
+            place = min(np.searchsorted(sources, table.source[row]), len(sources) - 1)
+            if lasts_until < (ticks[place] if sources[place] == table.source[row] else otherwise):
                 rows[count] = row
                 count += 1
     return rows[:count]

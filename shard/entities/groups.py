@@ -11,6 +11,8 @@ import numpy as np
 from shard.arrays import Ints
 from shard.messages.storage import GroupLink
 
+_NO_ROWS: Ints = np.empty(0, np.int64)
+
 
 class GroupLinks:
     def __init__(self) -> None:
@@ -28,6 +30,8 @@ class GroupLinks:
         return set(self._links)
 
     def rows_for(self, region: int) -> Ints:
+        if region not in self._shared:
+            return _NO_ROWS
         if region not in self._rows:
             self._rows[region] = np.fromiter(self._shared[region], np.int64)
         return self._rows[region]
@@ -59,6 +63,8 @@ class GroupLinks:
     def _share(self, region: int, row: int, step: int) -> None:
         _count(self._shared[region], row, step)
         self._rows.pop(region, None)
+        if not self._shared[region]:
+            del self._shared[region]
 
 
 def _toggle(sets: defaultdict[str, set[int]], group: str, member: int) -> None:

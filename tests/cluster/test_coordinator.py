@@ -187,6 +187,25 @@ def test_a_member_misses_a_silent_coordinator_and_plays_on(world):
     assert store.machine.take_outbox() == [(REGION, Resync())]
 
 
+def test_a_retired_address_is_forgotten_even_if_the_news_is_lost_at_first(world):
+    world.members.remove(world.holder(REGION))
+    world.roster.retire(REGION)
+    world.run(0.5, lose_directories=True)
+    world.run(0.5)
+    assert world.routes == world.holder(STORE).routes == EVERYONE | {REGION: None}
+
+
+@pytest.mark.parametrize("complete", [False, True])
+def test_a_member_that_a_new_coordinator_has_not_heard_from_is_not_forgotten(world, complete):
+    world.holder(REGION).paused = True
+    world.new_coordinator()
+    world.roster.complete = complete
+    if not complete:
+        del world.roster.seats[REGION]
+    world.run(1)
+    assert world.holder(STORE).routes == EVERYONE
+
+
 def test_a_stranger_gets_no_seat(world):
     world.members.append(Member(region_address(7), pid=9))
     world.run(1)

@@ -3,13 +3,17 @@ import math
 import time
 
 import msgspec
+import psutil
 import pytest
 import zmq
 
+from cluster.coordinator.membership import Membership
+from cluster.coordinator.messages import Heartbeat, Process, Report
+from cluster.coordinator.roster import Roster
 from cluster.links import Driver, Links, start_clock
 from cluster.links.driver import BATCHES_PER_TURN
 from cluster.links.keys import KeyPair
-from shard.machine import STORE, Envelope, Machine, Message, region_address
+from shard.machine import COORDINATOR, STORE, Envelope, Machine, Message, region_address
 
 SECRET = b"s" * 32
 REGION = region_address(3)
@@ -187,6 +191,36 @@ async def test_messages_follow_a_peer_to_its_new_endpoint(links, listen):
     sender.send([Envelope(STORE, Note(2))])
     await until(lambda: new_machine.received)
     assert (old_machine.received, new_machine.received) == ([(REGION, 1)], [(REGION, 2)])
+
+
+async def test_sockets_to_retired_regions_are_closed(links):
+    """More regions come and go than the 1,023 sockets that ZeroMQ allows a process."""
+    coordinator, store, regions = links(COORDINATOR), links(STORE), links(REGION)
+    roster = Roster(0.0, math.inf, coordinator.route)
+    process = Process(0.0, "", 0, regions.endpoint, "")
+    member = Membership(Recorder(), process, Report, store.route)
+
+    def start(address):
+        roster.seated(address, 0.0, 0.0)
+        roster.receive(address, Heartbeat(process, Report(), (0.0, 0), True), 0.0)
+
+    def tell_the_store():
+        for to, directory in roster.take_outbox():
+            if to == STORE:
+                member.receive(COORDINATOR, directory, 0.0)
+
+    start(STORE)
+    roster.complete, before = True, psutil.Process().num_fds()
+    for number in range(1100):
+        start(region := region_address(number))
+        tell_the_store()
+        for sender in (coordinator, store):
+            sender.send([Envelope(region, Note(number))])
+        roster.retire(region)
+        tell_the_store()
+        if number % 50 == 49:  # ZeroMQ closes a socket on a thread of its own
+            await until(lambda: psutil.Process().num_fds() <= before + 10)
+    assert (coordinator.stats.dropped_batches, store.stats.dropped_batches) == (0, 0)
 
 
 async def test_a_machine_is_advanced_at_the_time_it_asks_for(listen):
