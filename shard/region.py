@@ -96,7 +96,7 @@ class Region:
         stats.players = sum(len(batch.heads) for batch in frames.values()) // FRAME_HEAD.itemsize
         stats.mirrored_watchers = self.exchange.mirrored_watchers
         to_gateways = [Envelope(gateway_address(number), batch) for number, batch in frames.items()]
-        to_gateways += self.play.players.take_verdicts()
+        to_gateways += self.play.players.logins.take_verdicts()
         requests += filter(None, self._examined)
         return handoffs + to_gateways + requests + self.surveyor.surveys(self._adopted)
 
@@ -105,5 +105,5 @@ class Region:
         if resident is None:
             return None
         if request.kick is not None:
-            self.play.stage.kicks[resident.id] = request.kick
+            self.play.stage.kick(resident, request.kick)
         return Envelope(asker, Examined(request.nonce, facts_about(self.population, resident)))

@@ -132,7 +132,7 @@ class Shard(Machine):
             case Inputs():
                 region.play.players.receive(sender.number, message)
             case Vet():
-                region.play.players.vet(sender, message)
+                region.play.players.logins.vet(sender, message)
             case AskLoad():
                 self.send(sender, load_of(region.population, self.stats.load))
             case Examine():

@@ -172,7 +172,9 @@ class Simulation:
         for number in self.shards:
             for arrival in self.store.arrivals(number):
                 if arrival.record.state and arrival.record.id not in held:
-                    yield number, Resident.from_record(arrival.record, self._rules)
+                    resident = Resident.from_record(arrival.record, self._rules)
+                    if not resident.awaits_login:
+                        yield number, resident
 
     def is_on_map(self, entity: int) -> bool:
         return any(resident.id == entity for _, resident in self.residents())

@@ -10,6 +10,7 @@ from gateway.protocol.limits import HELLO_SECONDS
 from gateway.sessions.admission import Doorkeeper, Policy
 from gateway.sessions.deadlines import Deadlines
 from gateway.sessions.evacuation import Evacuation
+from gateway.sessions.farewell import with_unrun_calls_refused
 from gateway.sessions.inspectors import Inspectors
 from gateway.sessions.link import Link
 from gateway.sessions.locator import Locator
@@ -176,7 +177,8 @@ class Sessions(Machine):
         for dismissal in (dismissal for batch in batches for dismissal in batch.dismissals):
             if session := self._holder(dismissal.entity, dismissal.ticket):
                 if dismissal.last_frame and session.stage is Stage.PLAYING:
-                    session.send(dismissal.last_frame)
+                    unapplied = session.inputs.unapplied
+                    session.send(with_unrun_calls_refused(dismissal.last_frame, unapplied))
                 self._dismiss(session, dismissal.ending, now, dismissal.reason)
 
     def _obey(self, session: Session, message: protocol.ClientMessage, now: float) -> None:

@@ -180,6 +180,9 @@ class Population:
                 self._place(resident)
             else:
                 heir = self.territory.heir_at(*resident.leg.at(self.moment.before))
+                if resident.seat:
+                    events = self._events.get(resident, []) + self.own_events.pop(resident, [])
+                    resident.seat.events = tuple(events)
                 self.journal.gave_up(self._bequeath(resident, heir))
                 self.remove(resident)
 
@@ -263,6 +266,7 @@ class Population:
         row = table.row_of.get(resident.id)
         if row is None:
             row = table.add(resident.id, OWNED, leg, self.moment.before)
+            self.focus.first_shown(resident)
         else:
             table.role[row] = OWNED
             table.set_leg(row, leg)

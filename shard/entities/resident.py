@@ -59,6 +59,10 @@ class Seat(msgspec.Struct, omit_defaults=True, gc=False):
     steering: Steering | None = None
     graves: dict[int, int] | None = None
     """Between two owners: the latest destructions that it may have seen, with their ticks."""
+    events: tuple[bytes, ...] = ()
+    """Between two owners: those for its client, if it was passed on before it had a frame."""
+    kicked: str | None = None
+    """The reason, from a kick until the logout. No input is applied meanwhile."""
 
 
 class _State(msgspec.Struct, omit_defaults=True, eq=False, gc=False):
@@ -86,6 +90,8 @@ class _State(msgspec.Struct, omit_defaults=True, eq=False, gc=False):
     held_events: tuple[bytes, ...] = ()
     """Emitted after a teleport, to be shown where that lands."""
     seat: Seat | None = None
+    timers_paused: bool = False
+    """It was set aside, and none of its timers has fired since it was stored."""
 
 
 def _plain(value: object) -> object:
@@ -100,6 +106,33 @@ def _rename_methods(state: _State, renamed: dict[str, str]) -> None:
 
     state.timers = tuple(replace(timer, method=now(timer.method)) for timer in state.timers)
     state.traps = tuple(replace(t, enter=now(t.enter), leave=now(t.leave)) for t in state.traps)
+
+
+def _awaits_login(state: _State, newest_session: int) -> bool:
+    seat = state.seat
+    return seat is not None and not seat.joined and seat.session < newest_session
+
+
+def _skip_fired_timers(state: _State, last_run: float | None) -> None:
+    if last_run is not None and not state.timers_paused:
+        state.timers = tuple(timer.next_after(last_run) for timer in state.timers)
+
+
+def with_timers_paused(record: Record, last_run: float | None) -> Record | None:
+    """The record to store for an entity that is set aside, or None if this one will do.
+
+    It needs nothing of the game, which may be unable to load the entity.
+    """
+    try:
+        state = _decode(record.state)
+    except msgspec.DecodeError:
+        return None  # which may be why it is set aside
+    if state.timers_paused or not any(timer.period for timer in state.timers):
+        return None
+    if not _awaits_login(state, record.session):
+        _skip_fired_timers(state, last_run)
+    state.timers_paused = True
+    return replace(record, state=_encode(state))
 
 
 _state_of = attrgetter(*_State.__struct_fields__)
@@ -137,6 +170,15 @@ class Resident(_State, kw_only=True):
     @property
     def connected(self) -> bool:
         return self.seat is not None and self.seat.gateway is not None
+
+    @property
+    def awaits_login(self) -> bool:
+        """It is a player who has logged in at the store, and whom the game has not admitted."""
+        return _awaits_login(self, self.newest_session)
+
+    def skip_fired_timers(self, last_run: float | None) -> None:
+        """Move its repeating timers past the time up to which its region ran it, if that did."""
+        _skip_fired_timers(self, last_run)
 
     def set_motion(self, leg: Leg, course: Course | None) -> None:
         self.packed_leg, self.course, self.tether = leg.pack(), course, None

@@ -70,7 +70,10 @@ class Player(Entity):
         self._turn.own_events.append(event_entry(self._turn, name, fields))
 
     def kick(self, reason: str = "") -> None:
-        """End its session and log it out after this tick. To ban it, also refuse it in `admit`."""
+        """End its session and log it out after this tick. No more of its client's input runs.
+
+        To ban it, also refuse it in `admit`.
+        """
         self._turn.kick = str(reason)
 
     def on_move(self, x: float, y: float) -> None:
@@ -78,7 +81,10 @@ class Player(Entity):
         self.move_to(x, y)
 
     def on_join(self) -> None:
-        """Runs at each login, the first included, even if an older one still had the player."""
+        """Runs at each login, the first included, even if an older one still had the player.
+
+        A player who was logged out is unseen until then, and its mail and timers come after it.
+        """
 
     def on_disconnect(self) -> None:
         """Its connection is lost. It stays on the map for the grace period."""

@@ -39,8 +39,11 @@ class Cameras:
         population, settings = self._population, self._population.settings
         unsettled, self._unsettled = self._unsettled, {}
         for resident, steering in unsettled.items():
-            if population.residents.get(resident.id) is not resident:
+            seat = resident.seat
+            if population.residents.get(resident.id) is not resident or seat is None:
                 continue
+            if seat.steering is not steering or seat.kicked is not None:
+                continue  # the session that asked for it is over
             camera = steering.take(settings.camera, population.moment.now)
             if steering.wanted is not None:
                 self._unsettled[resident] = steering

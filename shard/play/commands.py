@@ -22,7 +22,7 @@ def apply_run(
     if seat.results:
         seat.results = [result for result in seat.results if result[0] > run.acknowledged]
     for count, entry in enumerate(i for i in run.inputs if i.number > seat.applied):
-        if resident.id not in population.residents:
+        if resident.id not in population.residents or seat.kicked is not None:
             break
         full = count == INPUTS_PER_TICK or len(seat.results) + len(seat.waiting) >= MAX_UNANSWERED
         if full or resident.id in population.landing:

@@ -32,7 +32,8 @@ class Post:
         population, journal, trail = self._population, self._population.journal, self._stage.trail
         for mail in inbox:
             resident = population.residents.get(mail.target)
-            waits = mail.returned and resident is None  # it may carry what was paid
+            # Returned mail may carry what was paid, and no mail may overtake `on_join`.
+            waits = mail.returned if resident is None else resident.owed
             if not waits and (resident is not None or mail.target in population.set_aside):
                 journal.commit.consumed.append(mail.number)
                 may_run = trail.enter(Cause.MAIL, mail.target, mail.number)

@@ -1,44 +1,29 @@
-"""The players of a region: logins, connections, the grace period and logging out."""
+"""The players of a region: joining, connections, the grace period and logging out."""
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable
-from functools import partial
 from operator import methodcaller
-from typing import TypeVar
-from zlib import crc32
 
 from shard.entities.population import Population
 from shard.entities.resident import OFF_MAP, Resident, Seat
 from shard.entities.table import NO_GATEWAY
 from shard.frames.assembly import last_frame
-from shard.game import Game, Login, Player, Refused
-from shard.game.values import pack, unpack
-from shard.machine import Address, Envelope
+from shard.game.values import pack
 from shard.messages.play import (
     GATEWAY_SILENCE_SECONDS,
     SNAPSHOT,
-    Application,
     Attach,
     Detach,
     Dismissal,
     Ending,
     Inputs,
     Run,
-    Verdict,
-    Vet,
 )
-from shard.messages.storage import Record
 from shard.play.answers import Answers
 from shard.play.commands import apply_run
+from shard.play.logins import LOGIN_SECONDS, Logins
 from shard.play.requests import Requests
-from shard.play.stage import Failed, Stage, reason_of
-from shard.play.trail import SET_ASIDE, Cause
-
-T = TypeVar("T")
-
-LOGIN_SECONDS = 10.0
-"""How long a player who has logged in at the store waits here for its gateway, at the least."""
+from shard.play.stage import Stage
 
 
 class Players:
@@ -51,16 +36,13 @@ class Players:
         self._runs: Requests[Run] = Requests(
             lambda run: (run.ticket, run.acknowledged, run.inputs[-1].number if run.inputs else 0)
         )
-        self._applicants: dict[int, Record] = {}
-        """New accounts whose first attach has not come."""
+        self.logins = Logins(stage, population)
         self._deadlines: list[tuple[float, int]] = []
         self._gateways_heard: dict[int, float] = {}
         self._unsent = answers.unsent
         """Has each player whose seat has changed, if need be with no result."""
         self._afresh: dict[Resident, bool] = {}
         """Those that are to get a snapshot, and whether their client has had a view before."""
-        self._unvetted: dict[bytes, tuple[Address, Vet]] = {}
-        self._verdicts: list[Envelope] = []
         self.dismissals: defaultdict[int, list[Dismissal]] = defaultdict(list)
         """By gateway, to go out with this tick's frames."""
 
@@ -70,21 +52,16 @@ class Players:
         self._runs.add(inputs.runs, gateway, now)
         self._detaches.add(inputs.detaches, gateway, now)
 
-    def vet(self, gateway: Address, vet: Vet) -> None:
-        self._unvetted[vet.nonce] = gateway, vet
-
-    def take_verdicts(self) -> list[Envelope]:
-        taken, self._verdicts = self._verdicts, []
-        return taken
-
-    def expect(self, record: Record) -> None:
-        self._applicants[record.id] = record
-        heapq.heappush(self._deadlines, (self._population.moment.now + LOGIN_SECONDS, record.id))
-
     def seat(self, resident: Resident, seat: Seat, *, continues: bool) -> None:
         """Take on a player from elsewhere. If it `continues`, its client needs no snapshot."""
         now = self._population.moment.now
         self._unsent[resident] = [entry for _, entry in seat.results]
+        if seat.events:
+            self._population.emitted(resident, [], list(seat.events))
+            seat.events = ()
+            self._population.journal.changed(resident)
+        if seat.kicked is not None:
+            self._stage.kick(resident, seat.kicked)
         if not continues:
             self._afresh[resident] = True
         if resident.newest_session > seat.session:
@@ -97,6 +74,7 @@ class Players:
     def resume_after(self, pause: float) -> None:
         """A pause of the region counts against no grace period, and as no gateway's silence."""
         population = self._population
+        self.logins.resume_after(pause)
         self._gateways_heard = dict.fromkeys(self._gateways_heard, population.moment.now)
         self._deadlines = [(deadline + pause, entity) for deadline, entity in self._deadlines]
         for entity in {entity for _, entity in self._deadlines}:
@@ -107,10 +85,7 @@ class Players:
 
     def apply_inputs(self) -> None:
         now = self._population.moment.now
-        for gateway, vet in self._unvetted.values():
-            verdict = Verdict(vet.nonce, self._objection(vet.entity, vet.application))
-            self._verdicts.append(Envelope(gateway, verdict))
-        self._unvetted.clear()
+        self.logins.reach_verdicts()
         self._attaches.serve(self._attach, now)
         self._runs.serve(self._run, now)
         self._detaches.serve(self._detach, now)
@@ -126,17 +101,23 @@ class Players:
 
     def log_out_absent(self) -> None:
         population = self._population
-        kicks, self._stage.kicks = self._stage.kicks, {}
-        for entity, reason in kicks.items():
-            if (resident := population.residents.get(entity)) and resident.seat:
-                self._see_off(resident, Ending.KICKED, reason)
-                self._log_out(resident, resident.seat)
+        kicked, self._stage.kicked = self._stage.kicked, []
+        for entity in kicked:
+            resident = population.residents.get(entity)
+            # One that owes hooks leaves on this tick, and takes the kick along.
+            if (
+                resident
+                and (seat := resident.seat)
+                and seat.kicked is not None
+                and not resident.owed
+            ):
+                self._see_off(resident, Ending.KICKED, seat.kicked)
+                self._log_out(resident, seat)
+        self.logins.end_tick()
         while self._deadlines and self._deadlines[0][0] <= population.moment.now:
             deadline, entity = heapq.heappop(self._deadlines)
             resident = population.residents.get(entity)
-            if entity in self._applicants:
-                self._turn_away(entity)
-            elif resident and resident.seat and resident.seat.leaves_at == deadline:
+            if resident and resident.seat and resident.seat.leaves_at == deadline:
                 self._log_out(resident, resident.seat)
 
     def dismiss_destroyed(self) -> None:
@@ -144,8 +125,8 @@ class Players:
             self._see_off(resident, Ending.EXPIRED, "the player was destroyed")
         self._stage.destroyed_players.clear()
 
-    def _see_off(self, resident: Resident, ending: Ending, reason: str) -> None:
-        """Dismiss its client, with the results and events that it is still owed."""
+    def _see_off(self, resident: Resident, ending: Ending, reason: str = "") -> None:
+        """End its session, and give the client the results and events that it is still owed."""
         if (seat := resident.seat) and seat.gateway is not None:
             events = self._population.own_events.get(resident, [])
             results = [entry for _, entry in seat.results]
@@ -184,29 +165,36 @@ class Players:
         if attach.entity in self._population.set_aside:
             self._refuse(attach, gateway, "this player cannot be run, and has been set aside")
             return True
-        resident = self._population.residents.get(attach.entity)
-        if is_new := attach.entity in self._applicants:
-            resident = self._enrol(attach, gateway)
-            if resident is None:
+        if was_pending := self.logins.is_pending(attach.entity):
+            if not self.logins.is_newest(attach.entity, attach.session):
+                replaced = Dismissal(attach.entity, attach.ticket, Ending.REPLACED)
+                self.dismissals[gateway].append(replaced)
                 return True
+            if reason := self.logins.let_in(attach.entity, attach.application):
+                self._refuse(attach, gateway, reason)
+                return True
+        resident = self._population.residents.get(attach.entity)
         if resident is None or resident.seat is None:
-            return False
+            return was_pending  # then its `on_spawn` has destroyed it
         seat = resident.seat
-        replaced = attach.session < resident.newest_session
-        if replaced or attach.ticket < seat.ticket:
-            ending = Ending.REPLACED if replaced else Ending.SUPERSEDED
+        is_old = attach.session < resident.newest_session
+        if is_old or attach.ticket < seat.ticket:
+            ending = Ending.REPLACED if is_old else Ending.SUPERSEDED
             self.dismissals[gateway].append(Dismissal(resident.id, attach.ticket, ending))
             return True
-        joins = attach.session > seat.session
-        if attach.ticket > seat.ticket:
-            self._dismiss(resident, seat, Ending.REPLACED if joins else Ending.SUPERSEDED)
-        if joins:
-            seat = resident.seat = Seat(attach.session, joined=seat.joined)
+        if joins := attach.session > seat.session:
+            self._see_off(resident, Ending.REPLACED)
+            seat = resident.seat = Seat(attach.session, joined=seat.joined, kicked=seat.kicked)
             resident.newest_session = attach.session
-            if not is_new and (reason := self._objection(resident.id, attach.application)):
+            if not was_pending and (
+                reason := self.logins.objection(resident.id, attach.application)
+            ):
                 self._refuse(attach, gateway, reason)
                 self._log_out(resident, seat)
                 return True
+        elif attach.ticket > seat.ticket and seat.gateway is not None:
+            superseded = Dismissal(resident.id, seat.ticket, Ending.SUPERSEDED)
+            self.dismissals[seat.gateway].append(superseded)
         returns = seat.gateway is None
         seat.ticket, seat.gateway, seat.leaves_at = attach.ticket, gateway, None
         self._population.journal.changed(resident)
@@ -220,74 +208,27 @@ class Players:
             self._stage.run_hook(resident, methodcaller("on_reconnect"))
         return True
 
-    def _objection(self, entity: int, application: Application) -> str | None:
-        try:
-            if not application.admitted:
-                admit = methodcaller("admit", _login_of(application))
-                self._try_login(application, partial(self._stage.run_game, admit, entity))
-        except (Refused, Failed) as error:
-            return reason_of(error) or "the game could not admit the player"
-        return None
-
-    def _try_login(self, application: Application, code: Callable[[], T]) -> T:
-        trail = self._stage.trail
-        try:
-            if not trail.enter(
-                Cause.LOGIN, 0, crc32(application.name.encode() + application.options)
-            ):
-                raise Refused(SET_ASIDE)
-            result = code()
-        except (Refused, Failed):
-            trail.leave()
-            raise
-        trail.leave()
-        return result
-
     def _refuse(self, attach: Attach, gateway: int, reason: str) -> None:
         refusal = Dismissal(attach.entity, attach.ticket, Ending.REFUSED, reason)
         self.dismissals[gateway].append(refusal)
-
-    def _enrol(self, attach: Attach, gateway: int) -> Resident | None:
-        """Ask the game for a new account's entity."""
-        record = self._applicants[attach.entity]
-        record.session = max(record.session, attach.session)
-
-        def make(game: Game) -> Player:
-            login = _login_of(attach.application)
-            if not attach.application.admitted:
-                game.admit(login)
-            return game.new_player(login)
-
-        try:
-            create = partial(self._stage.new_player, attach.entity, make)
-            resident = self._try_login(attach.application, create)
-        except (Refused, Failed) as error:
-            self._refuse(
-                attach, gateway, reason_of(error) or "the game could not create the player"
-            )
-            self._turn_away(attach.entity)
-            return None
-        del self._applicants[attach.entity]
-        resident.hop, resident.newest_session = record.hop, record.session
-        return self._population.residents.get(resident.id)
-
-    def _turn_away(self, entity: int) -> None:
-        record = self._applicants.pop(entity)
-        record.owner = None
-        self._population.journal.gave_up(record)
 
     def _run(self, run: Run, gateway: int) -> bool:
         resident = self._population.residents.get(run.entity)
         if resident is None or resident.seat is None or run.ticket > resident.seat.ticket:
             return False
-        if run.ticket < resident.seat.ticket or not resident.seat.joined:
-            return True  # a logout forgets which inputs were applied
+        if run.ticket < resident.seat.ticket:
+            return True
         if resident.owed:
             return False
         self._unsent.setdefault(resident, [])
         return apply_run(self._stage, self._population, self._answers, resident, run)
 
     def _detach(self, detach: Detach, gateway: int) -> bool:
+        if self.logins.is_pending(detach.entity):
+            # Nobody can resume before a welcome, so each ticket is a session of its own.
+            if self.logins.is_newest(detach.entity, detach.ticket):
+                self.logins.turn_away(detach.entity)
+            return True
         resident = self._population.residents.get(detach.entity)
         if resident is None or resident.seat is None or resident.owed:
             return False  # no hook may overtake an `on_join` that is to run in another region
@@ -317,12 +258,3 @@ class Players:
             resident.seat, resident.held_events = Seat(seat.session, seat.ticket), ()
             population.remove(resident)
             population.journal.gave_up(resident.to_record(None))
-
-    def _dismiss(self, resident: Resident, seat: Seat, ending: Ending) -> None:
-        if seat.gateway is not None:
-            self.dismissals[seat.gateway].append(Dismissal(resident.id, seat.ticket, ending))
-
-
-def _login_of(application: Application) -> Login:
-    guest, claims = application.claims is None, unpack(application.claims or pack({}))
-    return Login(application.name, unpack(application.options), guest, claims)

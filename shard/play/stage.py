@@ -22,7 +22,7 @@ from shard.play.cameras import Cameras
 from shard.play.surroundings import Surroundings
 from shard.play.trail import Cause, Trail
 from shard.stats import ShardStats, sampling_weights
-from shard.views import TRAITS
+from shard.views import TRAITS, cut_to
 
 log = logging.getLogger("worldshard.game")
 
@@ -50,8 +50,8 @@ class Stage:
         self.cameras = Cameras(population)
         self.surroundings = Surroundings(population)
         self.destroyed_players: list[Resident] = []
-        self.kicks: dict[int, str] = {}
-        """The reason for each player whose session is to end on this tick."""
+        self.kicked: list[int] = []
+        """The players that are to be logged out for a kick."""
         self.on_error: Callable[[Exception], None] | None = None
         self.trail = Trail()
         self._population = population
@@ -114,6 +114,26 @@ class Stage:
         self.timers.watch(resident)
         self.routes.watch(resident)
         self.cameras.watch(resident)
+
+    def restore(self, resident: Resident, *, announced: bool) -> None:
+        """Admit a stored entity, within today's limits. Its last owner may have `announced` it."""
+        if resident.has_world_view:
+            resident.view = self.settings.view
+        elif resident.view is not None and self.settings.max_radius is not None:
+            resident.view = cut_to(resident.view, self.settings.max_radius)
+        if resident.timers_paused:
+            resident.timers_paused = False
+            self._journal.changed(resident)
+        self.cameras.hold_to_limits(resident)
+        self._population.focus.assume_announced(resident, everything=announced)
+        self.admit(resident)
+
+    def kick(self, resident: Resident, reason: str) -> None:
+        """It is stored with the player, so no handoff or crash before the logout can lose it."""
+        if resident.seat is not None:
+            resident.seat.kicked = reason_of(reason)
+            self.kicked.append(resident.id)
+            self._journal.changed(resident)
 
     def run(self, resident: Resident, code: Callable[[Any], T], sender: int | None = None) -> T:
         """Run `code` with the entity as its argument. It may raise Refused or Failed."""
@@ -246,7 +266,7 @@ class Stage:
             population.destroy(resident, hides=not TRAITS.isdisjoint(writes))
             return
         if turn.kick is not None:
-            self.kicks[resident.id] = reason_of(turn.kick)
+            self.kick(resident, turn.kick)
         senses = turn.view, turn.camera, turn.revealed_to, turn.traps
         if senses != (resident.view, resident.camera, resident.revealed_to, resident.traps):
             self._change_senses(resident, turn)

@@ -9,7 +9,7 @@ from shard.border.exchange import COAST_SECONDS
 from shard.border.handoff import Arrivals, Incoming
 from shard.clock import Moment
 from shard.entities.population import Population
-from shard.entities.resident import OFF_MAP, Resident
+from shard.entities.resident import OFF_MAP, Resident, with_timers_paused
 from shard.entities.sight import SEEN, Carried
 from shard.frames.pacing import Pacer
 from shard.game import Game, GameError, Refused
@@ -22,10 +22,9 @@ from shard.play.mail import Post
 from shard.play.players import Players
 from shard.play.routes import end_pursuits, follow_routes
 from shard.play.stage import Failed, Stage
-from shard.play.timers import fire_timers
+from shard.play.timers import Timers
 from shard.play.trail import SET_ASIDE, Cause
 from shard.stats import ShardStats
-from shard.views import cut_to
 
 PAUSE_SECONDS = 1.0
 """A longer gap between two ticks is an outage, through which nobody walks."""
@@ -43,6 +42,7 @@ class Play:
         self.stage = Stage(population, stats)
         self._answers = Answers(self.stage, population)
         self._post = Post(self.stage, population, self._answers)
+        self._timers = Timers(self.stage, population)
         self._stored = [Incoming(record, opened.last_tick, None) for record in opened.residents]
         self._populate = opened.populate
         self.players = Players(self.stage, population, self._answers)
@@ -75,7 +75,7 @@ class Play:
         stage.cameras.apply_settled()
         self._post.deliver(self.inbox)
         self.inbox = []
-        fire_timers(stage, population)
+        self._timers.fire()
         follow_routes(stage, population)
         self._answers.expire()
         players.log_out_absent()
@@ -92,15 +92,27 @@ class Play:
         adopted = []
         for place, incoming in enumerate(arrivals + self._stored):
             if not incoming.record.state:
-                self.players.expect(incoming.record)
+                self.players.logins.expect(incoming.record)
                 continue
+            arrives = place < len(arrivals)
+            # One that arrives was stored as it left. Any other may have run since it was stored.
+            last = Moment.of(incoming.tick, population.settings.tick_rate)
+            last_run = None if arrives else last.now + SLACK
             try:
                 if not self.stage.trail.enter(Cause.ENTITY, incoming.record.id):
                     raise GameError(SET_ASIDE)
-                adopted.append((self._admit(incoming, arrives=place < len(arrivals)), incoming))
+                resident = Resident.from_record(incoming.record, population.rules)
+                if resident.awaits_login:
+                    self.players.logins.expect(incoming.record, resident)
+                else:
+                    resident.skip_fired_timers(last_run)
+                    self._admit(resident, incoming, arrives=arrives)
+                    adopted.append((resident, incoming))
             except GameError as error:
                 population.set_aside.add(incoming.record.id)
                 log.error("entity %d stays in the store, unused: %s", incoming.record.id, error)
+                if paused := with_timers_paused(incoming.record, last_run):
+                    population.journal.commit.records.append(paused)
             self.stage.trail.leave()
         self._stored, self._stats.set_aside = [], len(population.set_aside)
         for resident, _ in adopted:
@@ -120,11 +132,9 @@ class Play:
                     seen, in_range = unpacked(handoff.seen, SEEN), unpacked(handoff.in_range, "<i8")
                     population.sight.carried[resident.row] = Carried(seen, in_range)
 
-    def _admit(self, incoming: Incoming, *, arrives: bool) -> Resident:
+    def _admit(self, resident: Resident, incoming: Incoming, *, arrives: bool) -> None:
         moment, handoff = self._population.moment, incoming.handoff
-        resident = Resident.from_record(incoming.record, self._population.rules)
         last = Moment.of(incoming.tick, self._population.settings.tick_rate)
-        resident.timers = tuple(timer.next_after(last.now + SLACK) for timer in resident.timers)
         # After an outage it goes on from where it was last seen, and its grace period starts over.
         outage = moment.before - last.now
         if outage > COAST_SECONDS:
@@ -138,18 +148,10 @@ class Play:
         if arrives and not (logs_in or resident.owed):
             self._stats.handoffs_in += 1
             self._stats.handoff_latency.observe(round(moment.now - last.now, 6))
-        settings = self._population.settings
-        if resident.has_world_view:
-            resident.view = settings.view
-        elif resident.view is not None and settings.max_radius is not None:
-            resident.view = cut_to(resident.view, settings.max_radius)
-        self.stage.cameras.hold_to_limits(resident)
-        self._population.focus.assume_announced(resident, everything=handoff is not None)
-        self.stage.admit(resident)
+        self.stage.restore(resident, announced=handoff is not None)
         if resident.seat is not None:
             self._population.graves.hear_of(resident.seat.graves or {})
             resident.seat.graves = None
             continues = handoff is not None and handoff.framed != SNAPSHOT
             self._answers.seat(resident, outage if outage > COAST_SECONDS else 0.0)
             self.players.seat(resident, resident.seat, continues=continues)
-        return resident

@@ -15,6 +15,7 @@ OUTAGE_SECONDS = 1.0
 """Nobody walks through a longer one."""
 ROUNDING = 0.01
 """Of a position, on its way to a client."""
+NOT_RUN = "refused", "the session ended before this command ran"
 
 
 def objections(evidence):
@@ -63,7 +64,7 @@ def commands_once_and_in_order(evidence, diaries):
     for visit in evidence.visits:
         done = [diaries.find("did", call.n) for call in visit.calls]
         for call, lines in zip(visit.calls, done, strict=True):
-            if len(lines) > 1 or (call.results and not lines):
+            if len(lines) > 1 or (call.results and bool(lines) == (NOT_RUN in call.results)):
                 yield f"{call} ran {len(lines)} times"
             if visit.ending is None and not call.results:
                 yield f"{call} of {visit.name} was never answered"
@@ -111,8 +112,10 @@ def totals_unchanged(evidence, diaries):
 
 
 def results_hold(evidence, diaries):
-    for call in (call for visit in evidence.visits for call in visit.calls):
+    for visit, call in ((visit, call) for visit in evidence.visits for call in visit.calls):
         for error, value in call.results:
+            if (error, value) == NOT_RUN and visit.ending is not None:
+                continue
             if error is not None:
                 if (call.command, error) != ("buy", "refused") or not diaries.find("back", call.n):
                     yield f"{call} failed, and not as a refunded trade"
@@ -137,6 +140,8 @@ def sights_hold(evidence, diaries):
                 if entity in gone:
                     yield f"{who} saw {entity}, which it had seen destroyed"
             gone.update(glance.destroyed)
+            if glance is visit.glances[-1] and (visit.entity, glance.tick) in evidence.last_frames:
+                continue
             me = bodies[glance.tick].get(visit.entity)
             if me is None:
                 yield f"{who} had a frame of a tick that was never stored"

@@ -97,5 +97,7 @@ class Evidence:
     troubles: list[Trouble] = field(default_factory=list)
     stored: list[Stored] = field(default_factory=list)
     """What the store held in the end, with every player logged in."""
+    last_frames: set[tuple[int, int]] = field(default_factory=set)
+    """The player and tick of each frame that ends a session, and so has only events and results."""
     accidents: list[str] = field(default_factory=list)
     """Exceptions, commits refused as wrong, and a world that never came to rest."""

@@ -4,6 +4,7 @@ from collections import Counter
 
 from shard.entities.resident import Resident
 from shard.machine import STORE, Role
+from shard.messages.play import Frames
 from shard.messages.storage import Commit, Committed
 from tests.storm.evidence import Body, Census, Stored, Trouble
 
@@ -38,6 +39,9 @@ class Witness:
                     self.excuse(envelope.to, 0.0)
             if message.mail:
                 self.last_mail = now
+        elif isinstance(message, Frames):
+            ended = (d.entity for d in message.dismissals if d.last_frame)
+            self.evidence.last_frames.update((entity, message.tick) for entity in ended)
 
     def excuse(self, address, seconds):
         """From now on and for so long, a process cannot be expected to work."""
