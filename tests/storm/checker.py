@@ -15,6 +15,7 @@ OUTAGE_SECONDS = 1.0
 """Nobody walks through a longer one."""
 ROUNDING = 0.01
 """Of a position, on its way to a client."""
+PLAYERS = "Trader", "Lookout"
 NOT_RUN = "refused", "the session ended before this command ran"
 
 
@@ -71,8 +72,59 @@ def commands_once_and_in_order(evidence, diaries):
         places = [lines[0].place if lines else math.inf for lines in done]
         if places != sorted(places):
             yield f"the calls of {visit.name} ran out of order, or with a gap: {places}"
-        if visit.ending and not visit.interrupted:
-            yield f"a session of {visit.name} ended as {visit.ending} for no cause"
+
+
+def sessions_end_for_a_cause(evidence, diaries):
+    kicks = Counter([line.entity for line in diaries.find("kick", 0)] + evidence.operator_targets)
+    for visit in evidence.visits:
+        if visit.banned:
+            if visit.glances or visit.ending is None:
+                yield f"a banned login of {visit.name} was let in"
+        elif visit.ending and not visit.interrupted:
+            entity = diaries.ids.get(visit.name)
+            kicks[entity] -= 1
+            # If word of a kick is lost, the gateway only finds that the session is over.
+            if visit.ending not in ("kicked", "expired") or kicks[entity] < 0:
+                yield f"a session of {visit.name} ended as {visit.ending} for no cause"
+
+
+def players_run_only_while_logged_in(evidence, diaries):
+    players = {e.id for e in evidence.stored if e.kind in PLAYERS}
+    spans = {player: [] for player in players}
+    for player in players:
+        for line in diaries.of[player]:
+            logged_in = spans[player] and spans[player][-1][1] == math.inf
+            if line.what == "join" and not logged_in:
+                spans[player].append([line.time, math.inf])
+            elif not logged_in:
+                yield f"{player} wrote {line.text!r} while logged out"
+            elif line.what == "logout":
+                spans[player][-1][1] = line.time
+    for census in evidence.history:
+        now = census.tick / evidence.tick_rate
+        for player in players & {*census.bodies, *census.chimes}:
+            if not any(start - 0.001 < now < end + 0.001 for start, end in spans[player]):
+                yield f"{player} was in the world on tick {census.tick}, while logged out"
+    for visit, glance in ((v, g) for v in evidence.visits for g in v.glances):
+        for player in players & glance.latest.keys():
+            if glance.latest[player].partition(" ")[0] in ("", "logout"):
+                yield f"{visit.name} saw {player} on tick {glance.tick}, before its on_join"
+
+
+def no_input_after_a_kick(evidence, diaries):
+    for entity, lines in diaries.of.items():
+        kick = None
+        for line in lines:
+            if kick and line.what in ("did", "moved"):
+                yield f"{entity} wrote {line.text!r} after {kick.text!r}"
+            kick = {"kick": line, "logout": None}.get(line.what, kick)
+        if kick:
+            yield f"{entity} was never logged out after {kick.text!r}"
+    for entity, tick in evidence.operator_kicks:
+        now = tick / evidence.tick_rate
+        then = [line.what for line in diaries.of[entity] if abs(line.time - now) < 0.001]
+        if "did" in then or "logout" not in then:
+            yield f"an operator kicked {entity} on tick {tick}, on which it wrote {then}"
 
 
 def messages_once_and_in_order(evidence, diaries):
@@ -105,6 +157,20 @@ def timers_once(evidence, diaries):
             yield f"{call} rang early"
 
 
+def repeating_timers_once_a_period(evidence, diaries):
+    """One fires on the first tick of each period on which its entity is run, and on no other."""
+    born = {e.id: e.props["born"] for e in evidence.stored if "born" in e.props}
+    fired = {(entity, 0) for entity in born}
+    for census in sorted(evidence.history, key=lambda census: census.tick):
+        now = census.tick / evidence.tick_rate
+        for entity in born.keys() & {*census.bodies, *census.services, *census.chimes}:
+            period = entity, math.floor((now - born[entity] + 1e-6) / evidence.period)
+            due, count = int(period not in fired), census.chimes.count(entity)
+            if count != due:
+                yield f"the timer of {entity} fired {count} times on tick {census.tick}, not {due}"
+            fired.add(period)
+
+
 def totals_unchanged(evidence, diaries):
     issued = evidence.purse * len({visit.name for visit in evidence.visits})
     if (total := sum(entity.props["gold"] for entity in evidence.stored)) != issued:
@@ -112,7 +178,7 @@ def totals_unchanged(evidence, diaries):
 
 
 def results_hold(evidence, diaries):
-    for visit, call in ((visit, call) for visit in evidence.visits for call in visit.calls):
+    for visit, call in ((v, c) for v in evidence.visits for c in v.calls):
         for error, value in call.results:
             if (error, value) == NOT_RUN and visit.ending is not None:
                 continue
@@ -246,7 +312,11 @@ CHECKS = [
     nothing_lost_or_doubled,
     commands_once_and_in_order,
     messages_once_and_in_order,
+    sessions_end_for_a_cause,
+    players_run_only_while_logged_in,
+    no_input_after_a_kick,
     timers_once,
+    repeating_timers_once_a_period,
     totals_unchanged,
     results_hold,
     sights_hold,

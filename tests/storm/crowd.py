@@ -3,6 +3,8 @@
 import itertools
 
 from gateway.protocol.errors import RESUMABLE
+from shard.machine import COORDINATOR, Role
+from shard.messages.operation import Examine
 from tests.storm.evidence import Call, Glance, Visit
 
 ACTIONS = {}
@@ -19,11 +21,11 @@ def action(weight):
 class Guest:
     """One login's client, which writes what it is shown into its visit."""
 
-    def __init__(self, crowd, name):
+    def __init__(self, crowd, name, banned):
         self.crowd, self.storm, self.name = crowd, crowd.storm, name
         number = crowd.names.index(name)
-        self.visit = Visit(name, team=1 + number % 2)
-        options = {"team": self.visit.team, "lookout": number % 3 == 0}
+        self.visit = Visit(name, team=1 + number % 2, banned=banned)
+        options = {"team": self.visit.team, "lookout": number % 3 == 0, "banned": banned}
         self.client = self.storm.world.connect(name, options, gateway=self.storm.any_gateway())
         self.client.on_frame = self._look
         self.client.on_bytes = self.visit.received.extend
@@ -94,9 +96,10 @@ class Crowd:
                 self.log_in(name)
 
     def log_in(self, name):
-        self.storm.tell(f"{name} logs in")
-        self.guests.append(Guest(self, name))
-        logins = [visit for visit in self.storm.evidence.visits if visit.name == name]
+        banned = self.random.random() < 0.15
+        self.storm.tell(f"{name} logs in{', and is banned' * banned}")
+        self.guests.append(Guest(self, name, banned))
+        logins = [v for v in self.storm.evidence.visits if v.name == name and not v.banned]
         if len(logins) > 1:
             for visit in logins:
                 visit.interrupted |= any(v is not visit and v.ending is None for v in logins)
@@ -200,6 +203,25 @@ def log_out(guest, random):
     guest.storm.tell(f"{guest.name} logs out")
     guest.visit.interrupted = True
     guest.client.log_out()
+
+
+@action(0.8)
+def get_kicked(guest, random):
+    guest.call("offend", judge=random.choice(["command", "command", "message", "timer", "on_join"]))
+    for follow_up in random.sample([walk, pay, shout], 3):
+        follow_up(guest, random)
+
+
+@action(0.3)
+def get_kicked_by_an_operator(guest, random):
+    if (entity := guest.visit.entity) is None:
+        return
+    guest.storm.tell(f"an operator kicks {guest.name}")
+    guest.storm.evidence.operator_targets.append(entity)
+    shout(guest, random)
+    for address, process in guest.storm.network.processes.items():
+        if address.role is Role.REGION:
+            process.machine.receive(COORDINATOR, Examine(b"", entity, ""), guest.storm.now)
 
 
 @action(0.5)

@@ -27,6 +27,9 @@ class Census(NamedTuple):
     time: float
     """When it ran, by the simulation's own clock."""
     bodies: dict[int, Body]
+    services: list[int]
+    chimes: list[int]
+    """The entities whose repeating timer fired."""
 
 
 class Stored(NamedTuple):
@@ -62,6 +65,8 @@ class Visit:
 
     name: str
     team: int
+    banned: bool
+    """The game is to refuse it."""
     entity: int | None = None
     calls: list[Call] = field(default_factory=list)
     glances: list[Glance] = field(default_factory=list)
@@ -89,6 +94,8 @@ class Evidence:
     leave_radius: float
     speed: float
     purse: int
+    period: float
+    """Of the repeating timer that chimes."""
     natives: list[str]
     """The kind of each entity that the world started with."""
     visits: list[Visit] = field(default_factory=list)
@@ -97,6 +104,10 @@ class Evidence:
     troubles: list[Trouble] = field(default_factory=list)
     stored: list[Stored] = field(default_factory=list)
     """What the store held in the end, with every player logged in."""
+    operator_kicks: list[tuple[int, int]] = field(default_factory=list)
+    """The player and tick of each kick by an operator, if that tick's frames went out."""
+    operator_targets: list[int] = field(default_factory=list)
+    """Whom an operator has tried to kick, once for each try."""
     last_frames: set[tuple[int, int]] = field(default_factory=set)
     """The player and tick of each frame that ends a session, and so has only events and results."""
     accidents: list[str] = field(default_factory=list)

@@ -21,6 +21,8 @@ from worldshard import (
 
 SPEED = 30.0
 PURSE = 1000
+PERIOD = 0.637
+"""Longer than a world runs before its witness is there."""
 
 
 def write(agent, what, number=0):
@@ -35,7 +37,23 @@ def anywhere(actor, game):
     return actor.random.uniform(0, game.width), actor.random.uniform(0, game.height)
 
 
-class Market(Service):
+class Chiming:
+    """Its repeating timer changes nothing of it, so no firing has it stored.
+
+    The group has no members. The witness reads the events from the commits.
+    """
+
+    born: float = server(0.0)
+
+    def on_spawn(self):
+        self.born = self.now
+        self.every(PERIOD, self.chime)
+
+    def chime(self):
+        self.emit_to_group("chimes", "chime")
+
+
+class Market(Chiming, Service):
     diary: str = server("")
     gold: int = server(0)
 
@@ -67,10 +85,11 @@ class Thing(Entity):
     secret: str = server("<server>")
 
 
-class Drifter(Thing):
+class Drifter(Chiming, Thing):
     """It only walks, so nothing else has its position stored."""
 
     def on_spawn(self):
+        super().on_spawn()
         self.roam()
         self.every(self.random.uniform(0.4, 2.5), self.roam)
 
@@ -129,7 +148,7 @@ class Crate(Thing):
         self.send(Archive.named(), Archive.bury, diary=self.diary, gold=self.gold)
 
 
-class Trader(Player):
+class Trader(Chiming, Player):
     """Each command has a number `n` that no other has, and returns the line that it wrote."""
 
     speed = SPEED
@@ -140,6 +159,8 @@ class Trader(Player):
     secret: str = server("<server>")
     pin: str = owner("")
     password: str = team("")
+    kicked: bool = server(False)
+    unwelcome: bool = server(False)
 
     def did(self, n, spent=0):
         self.gold -= spent
@@ -206,8 +227,41 @@ class Trader(Player):
         self.emit("shouted", n=n)
         return self.did(n)
 
+    @command
+    def offend(self, n: int, judge: str):
+        """`judge` is what is to kick it."""
+        line = self.did(n)
+        if judge == "command":
+            self.expel()
+        elif judge == "message":
+            self.send(self.id, Trader.expel)
+        elif judge == "timer":
+            self.after(0.1, self.expel)
+        else:
+            self.unwelcome = True
+        return line
+
+    @message
+    def expel(self):
+        write(self, "kick")
+        self.kicked, self.unwelcome = True, False
+        self.kick()
+        self.sometimes_teleport()
+
+    def sometimes_teleport(self):
+        if self.random.random() < 0.4:
+            self.teleport(*anywhere(self, self.game))
+
+    def on_move(self, x, y):
+        if self.kicked:
+            write(self, "moved")
+        self.move_to(x, y)
+
     def on_join(self):
         write(self, "join")
+        self.sometimes_teleport()
+        if self.unwelcome:
+            self.expel()
 
     def on_disconnect(self):
         write(self, "disconnect")
@@ -217,6 +271,8 @@ class Trader(Player):
 
     def on_logout(self):
         write(self, "logout")
+        self.kicked = False
+        self.sometimes_teleport()
 
 
 class Lookout(Trader):
@@ -234,6 +290,10 @@ class Bazaar(Game):
     def populate(self):
         for kind in NATIVES:
             self.spawn(kind(at=anywhere(self, self)))
+
+    def admit(self, login):
+        if login.options["banned"]:
+            raise Refused("banned")
 
     def new_player(self, login):
         kind = Lookout if login.options["lookout"] else Trader

@@ -49,7 +49,8 @@ class Storm:
         self.hits = Counter()
         self.story = [f"seed {seed}: {shards} shards, {gateways} gateways", settings, self.weather]
         natives = [kind.__name__ for kind in game.NATIVES]
-        self.evidence = Evidence(settings.tick_rate, 30, 35, game.SPEED, game.PURSE, natives)
+        figures = settings.tick_rate, 30, 35, game.SPEED, game.PURSE, game.PERIOD
+        self.evidence = Evidence(*figures, natives)
         self.world = Simulation(
             settings,
             RULES,

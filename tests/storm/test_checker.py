@@ -9,9 +9,11 @@ from msgspec.structs import replace
 
 from shard.border import ghosts
 from shard.entities.population import Population
+from shard.entities.resident import Resident
 from shard.messages.storage import Commit, Committed
 from shard.play import players
 from shard.play.mail import Post
+from shard.play.stage import Stage
 from shard.tick import Phase, Shard
 from tests.storm import storm
 from tests.storm.checker import objections
@@ -97,6 +99,36 @@ def hooks_not_handed_off(patch):
     patch.setattr(Population, "_bequeath", bequeath_less)
 
 
+def players_run_before_their_login(patch):
+    patch.setattr(Resident, "awaits_login", False)
+
+
+def kicks_wait_for_the_end_of_the_tick(patch):
+    kick, log_out_absent, delayed = Stage.kick, players.Players.log_out_absent, []
+
+    def kick_and_log_out(self):
+        while delayed:
+            kick(*delayed.pop())
+        log_out_absent(self)
+
+    patch.setattr(Stage, "kick", lambda *arguments: delayed.append(arguments))
+    patch.setattr(players.Players, "log_out_absent", kick_and_log_out)
+
+
+def firings_forgotten_in_a_crash(patch):
+    patch.setattr(Resident, "skip_fired_timers", lambda self, last_run: None)
+
+
+def firings_skipped_while_away(patch):
+    restore = Stage.restore
+
+    def skip_and_restore(self, resident, *, announced):
+        resident.skip_fired_timers(self.moment.before)
+        restore(self, resident, announced=announced)
+
+    patch.setattr(Stage, "restore", skip_and_restore)
+
+
 def walks_never_stored(patch):
     patch.setattr("shard.entities.journal.WALK_SAVED_WITHIN", math.inf)
 
@@ -118,6 +150,10 @@ def long_wait_for_neighbours(patch):
         (mail_delivered_twice, {"messages_once_and_in_order", "totals_unchanged"}),
         (timers_not_handed_off, {"timers_once"}),
         (hooks_not_handed_off, {"hooks_balanced"}),
+        (players_run_before_their_login, {"players_run_only_while_logged_in"}),
+        (kicks_wait_for_the_end_of_the_tick, {"no_input_after_a_kick"}),
+        (firings_forgotten_in_a_crash, {"repeating_timers_once_a_period"}),
+        (firings_skipped_while_away, {"repeating_timers_once_a_period"}),
         (walks_never_stored, {"walks_rewind_a_second_at_most"}),
         (ghosts_never_hidden, {"nothing_hidden_sent", "views_healed"}),
         (long_wait_for_neighbours, {"faults_stay_local"}),

@@ -48,7 +48,7 @@ def test_every_kind_of_fault_strikes():
         *("message from a zombie", "zombie fenced"),
         *("clock drift", "clock jump", "cluster death"),
         *("dropped socket", "half-open socket", "resume through another gateway"),
-        *("session logged_out", "session replaced"),
+        *("session logged_out", "session replaced", "session kicked", "session refused"),
     ]
     for seed in range(200):
         assert outcome_of(seed).objections == {}, f"python -m tests.storm --seed {seed}"

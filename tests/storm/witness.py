@@ -4,6 +4,7 @@ from collections import Counter
 
 from shard.entities.resident import Resident
 from shard.machine import STORE, Role
+from shard.messages.operation import Examined
 from shard.messages.play import Frames
 from shard.messages.storage import Commit, Committed
 from tests.storm.evidence import Body, Census, Stored, Trouble
@@ -25,8 +26,11 @@ class Witness:
         if isinstance(message, Commit):
             key = process.address.number, message.epoch, message.tick
             if key not in self._offered:
-                self._offered[key] = Census(*key, now, _bodies(process.machine.region.population))
-            if message.sent:
+                population = process.machine.region.population
+                services = [e for e, r in population.residents.items() if r.kind.is_service]
+                chimes = [mail.sender for mail in message.sent if mail.name == "chimes"]
+                self._offered[key] = Census(*key, now, _bodies(population), services, chimes)
+            if any(mail.name != "chimes" for mail in message.sent):
                 self.last_mail = now
         elif isinstance(message, Committed):
             key = envelope.to.number, message.epoch, message.tick
@@ -39,6 +43,8 @@ class Witness:
                     self.excuse(envelope.to, 0.0)
             if message.mail:
                 self.last_mail = now
+        elif isinstance(message, Examined):
+            self.evidence.operator_kicks.append((message.facts["id"], process.machine.tick))
         elif isinstance(message, Frames):
             ended = (d.entity for d in message.dismissals if d.last_frame)
             self.evidence.last_frames.update((entity, message.tick) for entity in ended)
