@@ -15,7 +15,7 @@ from cluster.config.access import token_rules
 from cluster.config.edge import load_certificate
 from cluster.launch.control import fetch_status
 from cluster.refusal import Refusal, WrongFlag
-from gateway.bots import BotReport, TraceError, read_trace, run_bots
+from gateway.bots import BotReport, Trace, TraceError, TraceOptionError, read_trace, run_bots
 from gateway.client.endpoints import trusting
 from gateway.sessions.tokens import sign
 
@@ -32,6 +32,8 @@ def play(
     trace_file: Path | None,
     speed: float,
     seed: int,
+    columns: str | None,
+    frame_rate: float | None,
 ) -> dict[str, Any]:
     for flag, value in (("--seconds", seconds), ("--speed", speed)):
         if value is not None and not 0 < value < math.inf:
@@ -39,13 +41,13 @@ def play(
     if trace_file is None:
         if speed != 1:
             raise WrongFlag("--speed is the pace of a trace; add --trace FILE or leave it out")
+        for flag, given in (("--columns", columns), ("--frame-rate", frame_rate)):
+            if given is not None:
+                raise WrongFlag(f"{flag} describes a trace; add --trace FILE or leave it out")
         seconds = seconds or _SECONDS
     elif count is not None:
         say("A trace has one client for each id, so --count is not used.", stderr=True)
-    try:
-        trace = None if trace_file is None else read_trace(trace_file)
-    except TraceError as error:
-        raise Refusal(str(error)) from None
+    trace = None if trace_file is None else _read(trace_file, columns, frame_rate)
     urls = [gateway["url"] for gateway in fetch_status(world)["gateways"]]
     token_for = _signer(world)
     _allow_many_sockets()
@@ -76,6 +78,24 @@ def show_report(report: dict[str, Any], indent: str = "") -> None:
         elif value is not None:
             shown = f"{value:,.1f}" if isinstance(value, float) else value
             say(f"{indent}{name.replace('_', ' '):{width}}  {shown}")
+
+
+def _read(path: Path, columns: str | None, frame_rate: float | None) -> Trace:
+    try:
+        trace = read_trace(path, columns, frame_rate)
+    except TraceOptionError as error:
+        raise WrongFlag(str(error)) from None
+    except TraceError as error:
+        raise Refusal(str(error)) from None
+    x0, y0, x1, y1 = trace.bounds
+    if (x0 == x1) != (y0 == y1):
+        axis = "x" if x0 == x1 else "y"
+        say(
+            f"Warning: every {axis} in {path} is the same, so the bots keep to one line. "
+            f"If that column is a height, choose another as {axis} with --columns.",
+            stderr=True,
+        )
+    return trace
 
 
 def _signer(world: World) -> Callable[[str], str] | None:

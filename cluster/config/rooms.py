@@ -4,7 +4,7 @@ import os
 import reprlib
 from pathlib import Path
 
-from cluster.config.source import MAX_BYTES, Source, decode
+from cluster.config.source import MAX_BYTES, Source, text_of
 from cluster.refusal import Refusal, printable
 from shard.aoi import Rooms
 from shard.aoi.floor_plan import OUTSIDE, PlanError, shown
@@ -30,7 +30,7 @@ def load_rooms(
     if len(raw) > MAX_BYTES:
         raise ValueError(f"{path} is too large for a room file: the limit is {MAX_BYTES:,} bytes")
     try:
-        text = decode(path, raw)
+        text = text_of(path, raw)
         Source(str(path), text).parse()  # for its advice on slips of the keyboard
         rooms = Rooms.parse(text)
         if map_size is not None:

@@ -1,6 +1,5 @@
-"""A world file as text: encodings, TOML syntax, and the line that a key stands on."""
+"""A world file as text: its TOML syntax, and the line that a key stands on."""
 
-import codecs
 import re
 import tomllib
 from dataclasses import dataclass
@@ -9,15 +8,9 @@ from typing import Any
 
 from cluster.config.fields import fold
 from cluster.refusal import Refusal
+from gateway.text import decode
 
 MAX_BYTES = 4 * 1024 * 1024
-
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 _SLIPS = (
     (r"[\u2018\u2019\u201c\u201d\u201e]", 'it has curly quotes; use straight ones (")'),
@@ -46,27 +39,18 @@ def read_text(path: Path) -> str:
         ) from None
     if len(raw) > MAX_BYTES:
         raise Refusal(f"{path} is too large for a world file; give --config a TOML file")
-    return decode(path, raw)
+    return text_of(path, raw)
 
 
-def decode(path: Path, raw: bytes) -> str:
-    """The text of a file in any Unicode encoding, with plain line ends."""
-    encoding = _encoding(raw)
+def text_of(path: Path, raw: bytes) -> str:
     try:
-        text = raw.decode(encoding)
+        return decode(raw)
     except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise Refusal(
-            f"{path}, line {line}: this is not {encoding.upper()} text; save the file as UTF-8"
+            f"{path}, line {line}: this is not {error.encoding.upper()} text; "
+            "save the file as UTF-8"
         ) from None
-    return re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff").removesuffix("\x1a"))
-
-
-def _encoding(raw: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if raw.startswith(mark):
-            return encoding
-    return {0: "utf-16-be", 1: "utf-16-le"}.get(raw.find(b"\0", 0, 2), "utf-8")
 
 
 @dataclass(frozen=True)

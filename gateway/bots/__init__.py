@@ -2,7 +2,16 @@
 
 from gateway.bots.report import BotReport
 from gateway.bots.swarm import run_bots
-from gateway.bots.trace import Sample, Trace, TraceError, Track
+from gateway.bots.trace import Sample, Trace, TraceError, TraceOptionError, Track
 from gateway.bots.trace_file import read_trace
 
-__all__ = ["BotReport", "Sample", "Trace", "TraceError", "Track", "read_trace", "run_bots"]
+__all__ = [
+    "BotReport",
+    "Sample",
+    "Trace",
+    "TraceError",
+    "TraceOptionError",
+    "Track",
+    "read_trace",
+    "run_bots",
+]

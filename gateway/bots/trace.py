@@ -10,6 +10,16 @@ class TraceError(ValueError):
     """A trace cannot be read. The message is one line that says where, why and what to do."""
 
 
+class TraceOptionError(TraceError):
+    """The fault is in the columns or the frame rate that were given, whatever the file holds."""
+
+
+class BadLine(Exception):
+    def __init__(self, line: int, problem: str) -> None:
+        super().__init__(problem)
+        self.line = line
+
+
 class Sample(NamedTuple):
     time: float
     """In seconds from the trace's first sample."""

@@ -1,28 +1,26 @@
 """Reading a trace from a table of time, id, x and y, however it was saved."""
 
-import codecs
 import csv
 import io
 import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
-from gateway.bots.trace import Sample, Trace, TraceError, Track
-from gateway.bots.trace_header import BadLine, Header, find_header
+from gateway.bots.trace import BadLine, Sample, Trace, TraceError, TraceOptionError, Track
+from gateway.bots.trace_columns import BadColumns, find_columns
+from gateway.bots.trace_header import Header, find_header, header_for
 from gateway.bots.trace_numbers import find_notation
 from gateway.protocol import printable
+from gateway.text import decode
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _ARCHIVES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")
 _WHOLE_NUMBER = re.compile(r"(\d+)[.,]0{1,2}")
+_WITH_EXPONENT = re.compile(r"\d[.,]\d{1,30}[eE]\+\d\d\d?", re.ASCII)
+_FRAME_RATES = 0.001, 1_000_000
 
 
 class _Row(NamedTuple):
@@ -33,11 +31,25 @@ class _Row(NamedTuple):
     y: str
 
 
-def read_trace(path: str | os.PathLike[str]) -> Trace:
-    """Read a CSV file with a header that names time, id, x and y, or raise `TraceError`."""
+def read_trace(
+    path: str | os.PathLike[str], columns: str | None = None, frame_rate: float | None = None
+) -> Trace:
+    """Read a table of time, id, x and y, or raise `TraceError`.
+
+    Args:
+        columns: Their names in order, between commas. Without it the file needs a header.
+        frame_rate: Frames a second, for a table with frame numbers in place of the time.
+    """
+    least, most = _FRAME_RATES
+    if frame_rate is not None and not least <= frame_rate <= most:
+        raise TraceOptionError(f"--frame-rate must be from {least} to {most}, not {frame_rate:g}")
+    try:
+        given = None if columns is None else find_columns(columns.split(","), frame_rate)
+    except BadColumns as error:
+        raise TraceOptionError(printable(f"--columns {error}", 2000)) from None
     try:
         lines = _lines(Path(path).read_bytes())
-        header = find_header(lines)
+        header = find_header(lines, frame_rate) if given is None else header_for(lines, given)
         return _trace(list(_rows(lines, header)), header)
     except OSError as error:
         problem = f"{path}: {error.strerror}; give the path of a CSV file of time, id, x and y"
@@ -49,21 +61,13 @@ def read_trace(path: str | os.PathLike[str]) -> Trace:
 def _lines(data: bytes) -> list[str]:
     if data.startswith(_ARCHIVES):
         raise BadLine(1, "this is a workbook or an archive, not text; save or unpack it as CSV")
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
-    if encoding is None and b"\0" in data[:2]:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    try:
-        text = data.decode(encoding or "utf-8")
-    except UnicodeDecodeError as error:
-        if encoding is not None:
-            line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-            raise BadLine(line, f"broken {encoding} text; save the file as UTF-8") from None
-        # An 8-bit code page. Digits are the same in all, and different ids stay different.
-        text = data.removeprefix(codecs.BOM_UTF8).decode("latin-1")
-    text = text.replace("\N{ZERO WIDTH NO-BREAK SPACE}", "").rstrip("\x1a")
+    # The letters of an 8-bit code page become escapes, so different ids stay different. Only two
+    # such characters mean something in a trace, in `1 000` and in the unit of microseconds.
+    text = decode(data, "backslashreplace").replace("\N{ZERO WIDTH NO-BREAK SPACE}", "")
+    text = text.replace(r"\xa0", "\N{NO-BREAK SPACE}").replace(r"\xb5", "\N{MICRO SIGN}")
     if not text.strip():
         raise BadLine(1, "the file is empty; it needs a header, time,id,x,y, and samples")
-    return list(io.StringIO(text, newline=None))
+    return list(io.StringIO(text))
 
 
 def _records(lines: list[str], header: Header) -> Iterator[tuple[int, list[str]]]:
@@ -87,8 +91,8 @@ def _is_comment(cells: list[str]) -> bool:
 
 def _rows(lines: list[str], header: Header) -> Iterator[_Row]:
     titles = [cell.strip() for cell in header.cells]
-    width = max(index for index, title in enumerate(titles) if title) + 1
-    needed = width if header.delimiter == " " else max(header.columns) + 1
+    width, places = header.width, header.columns.places
+    needed = width if header.delimiter == " " else max(places) + 1
     for line, cells in _records(lines, header):
         if not any(cells) or _is_comment(cells) or cells == titles:
             continue
@@ -96,35 +100,51 @@ def _rows(lines: list[str], header: Header) -> Iterator[_Row]:
             advice = "correct or remove the line"
             if len(cells) > width and header.delimiter == ",":
                 advice = "if it has decimal commas, separate the cells with semicolons"
-            raise BadLine(line, f"the header has {width} cells and this {len(cells)}; {advice}")
-        row = _Row(line, *(cells[column] for column in header.columns))
+            raise BadLine(line, f"a sample has {width} cells and this {len(cells)}; {advice}")
+        row = _Row(line, *(cells[column] for column in places))
         if not row.id:
             raise BadLine(line, "the id is empty; fill it in or remove the line")
         yield row
 
 
+def _plain_id(text: str) -> str:
+    """Programs that write every cell as a float give the id 7 as 7.0 or as 7.0000000e+00."""
+    if whole := _WHOLE_NUMBER.fullmatch(text):
+        return whole[1]
+    if _WITH_EXPONENT.fullmatch(text):
+        number = Decimal(text.replace(",", "."))
+        if number == int(number):
+            return str(int(number))
+    return text
+
+
 def _trace(rows: list[_Row], header: Header) -> Trace:
     if not rows:
         raise BadLine(header.line, "no samples below the header; add one line for each")
-    numbers = ((row.line, name, getattr(row, name)) for row in rows for name in ("time", "x", "y"))
+    names = header.columns.clock, "x", "y"
+    numbers = (
+        (row.line, name, text)
+        for row in rows
+        for name, text in zip(names, (row.time, row.x, row.y), strict=True)
+    )
     read = find_notation(numbers, header.delimiter).read
     walkers: defaultdict[str, dict[float, tuple[float, float, int]]] = defaultdict(dict)
     for line, time, walker, x, y in rows:
-        if whole := _WHOLE_NUMBER.fullmatch(walker):
-            walker = whole[1]
+        walker = _plain_id(walker)
         place = read(x, line), read(y, line), line
         known = walkers[walker].setdefault(read(time, line), place)
         if known[:2] != place[:2]:
             raise BadLine(
                 line,
-                f"id {walker[:40]!r} is somewhere else at time {time} on line {known[2]}; "
+                f"id {walker[:40]!r} is somewhere else at {names[0]} {time} on line {known[2]}; "
                 f"keep one of the two lines",
             )
+    seconds = header.columns.seconds
     zero = min(min(places) for places in walkers.values())
     tracks = [
         Track(
             walker,
-            tuple(Sample((t - zero) * header.seconds, *places[t][:2]) for t in sorted(places)),
+            tuple(Sample((t - zero) * seconds, *places[t][:2]) for t in sorted(places)),
         )
         for walker, places in walkers.items()
     ]

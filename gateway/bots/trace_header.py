@@ -1,78 +1,97 @@
-"""Finding a trace's header, and what it says about the rows below it."""
+"""Where a trace's samples start and how they are laid out: by its header, or by given columns."""
 
 import csv
 import re
 from typing import NamedTuple
 
+from gateway.bots.trace import BadLine
+from gateway.bots.trace_columns import BadColumns, Columns, find_columns, missing_columns
+from gateway.bots.trace_numbers import COMMA, POINT
+
 DELIMITERS = (",", ";", "\t", "|", " ")
 HEADER_WITHIN_LINES = 100
 
-_WALKERS = ("agent", "ped", "pedestrian", "person", "track", "entity", "player", "object", "user")
-_NAMES = {
-    "time": ("time", "t", "timestamp", "time stamp", "seconds", "elapsed"),
-    "id": ("id", *(f"{who} id" for who in _WALKERS), *_WALKERS),
-    "x": ("x", "pos x", "x pos", "position x", "x position", "x coordinate"),
-    "y": ("y", "pos y", "y pos", "position y", "y position", "y coordinate"),
-}
-"""For each column, the names that it goes by. An earlier name wins over a later one."""
-
-_SECONDS = {
-    **dict.fromkeys(("", "s", "sec", "secs", "second", "seconds"), 1.0),
-    **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 1e-3),
-    **dict.fromkeys(("us", "\N{GREEK SMALL LETTER MU}s", "microseconds"), 1e-6),
-    **dict.fromkeys(("ns", "nanoseconds"), 1e-9),
-    **dict.fromkeys(("min", "minutes"), 60.0),
-    **dict.fromkeys(("h", "hours"), 3600.0),
-}
-_LENGTHS = ("m", "cm", "mm", "km", "ft", "px", "metres", "meters", "feet", "pixels", "units")
-_UNIT = "|".join(unit for unit in (*_SECONDS, *_LENGTHS) if unit)
-_TRAILING_UNIT = re.compile(rf"(.+?) (?:in )?({_UNIT})")
-_BRACKETED_UNIT = re.compile(r"(.+?)[(\[](?:in )?(.*)[)\]]\W*")
-
-
-class BadLine(Exception):
-    def __init__(self, line: int, problem: str) -> None:
-        super().__init__(problem)
-        self.line = line
+_OBSMAT_WIDTH = 8
+_BY_POSITION = (
+    "name the columns in their order, as in `--columns time,id,x,y` for seconds, "
+    "or `--columns frame,id,x,y --frame-rate 25` for frame numbers"
+)
 
 
 class Header(NamedTuple):
     line: int
+    """The samples start below it. It is 0 if nothing is above them."""
     delimiter: str
     cells: list[str]
-    columns: tuple[int, ...]
-    """Where time, id, x and y are."""
-    seconds: float
-    """In one unit of the time column."""
+    width: int
+    """How many cells a sample has."""
+    columns: Columns
 
 
-class _Title(NamedTuple):
-    name: str
-    unit: str
-    column: int
+class _Line(NamedTuple):
+    number: int
+    delimiter: str
+    cells: list[str]
 
 
-def find_header(lines: list[str]) -> Header:
+def find_header(lines: list[str], frame_rate: float | None) -> Header:
     closest: tuple[int, list[str]] | None = None
+    unusable: BadLine | None = None
     for line, text in enumerate(lines[:HEADER_WITHIN_LINES], 1):
         for delimiter in DELIMITERS:
             cells = _split(text, delimiter)
-            titles = [_title(cell, column) for column, cell in enumerate(cells)]
-            found = {column: _best(titles, names) for column, names in _NAMES.items()}
-            missing = [column for column, matches in found.items() if not matches]
+            missing = missing_columns(cells)
             if not missing and not (delimiter == " " and _is_prose(text, lines[line:])):
-                return _header(line, delimiter, cells, found)
+                width = max(place for place, cell in enumerate(cells) if cell.strip()) + 1
+                try:
+                    return Header(line, delimiter, cells, width, find_columns(cells, frame_rate))
+                except BadColumns as error:
+                    unusable = unusable or BadLine(line, f"the header {error}")
             if 0 < len(missing) < (len(closest[1]) if closest else 3):
                 closest = line, missing
+    if unusable is not None:
+        raise unusable
     if closest is not None:
         line, missing = closest
+        raise BadLine(line, f"the header has no {' or '.join(missing)} column; {_BY_POSITION}")
+    first = _first_sample(lines)
+    if len(first.cells) == _OBSMAT_WIDTH:
         raise BadLine(
-            line,
-            f"the header has no {' or '.join(missing)} column; "
-            f"name the columns time (in seconds), id, x and y",
+            first.number,
+            "no header; name the columns in their order, and give the recording's frames a "
+            "second. For an obsmat.txt of ETH or UCY that is "
+            "`--columns frame,id,x,z,y --frame-rate 25`, with 15 for seq_eth",
         )
-    first = next(line for line, text in enumerate(lines, 1) if text.strip())
-    raise BadLine(first, "no header; put a line such as time,id,x,y above the samples")
+    raise BadLine(first.number, f"no header; {_BY_POSITION}")
+
+
+def header_for(lines: list[str], columns: Columns) -> Header:
+    """The layout of a file whose columns are given. Any header of its own is passed over."""
+    number, delimiter, cells = _first_sample(lines)
+    if len(cells) <= max(columns.places):
+        raise BadLine(
+            number,
+            f"--columns needs {max(columns.places) + 1} cells and this line has {len(cells)}; "
+            "name only the columns that the file has",
+        )
+    above = next((text for text in reversed(lines[: number - 1]) if text.strip()), "")
+    return Header(number - 1, delimiter, _split(above, delimiter), len(cells), columns)
+
+
+def _first_sample(lines: list[str]) -> _Line:
+    """The first line with two numbers or more, split in the way that gives it the most."""
+    for number, text in enumerate(lines[:HEADER_WITHIN_LINES], 1):
+        splits = (_Line(number, delimiter, _split(text, delimiter)) for delimiter in DELIMITERS)
+        best = max(splits, key=_count_numbers)
+        if _count_numbers(best) >= 2 and not re.match(r"\s*#(?!\d|N/A)", text):
+            return best
+    raise BadLine(
+        1, f"no sample in the first {HEADER_WITHIN_LINES} lines; each needs a time, id, x and y"
+    )
+
+
+def _count_numbers(line: _Line) -> int:
+    return sum(POINT.fits(cell) or COMMA.fits(cell) for cell in map(str.strip, line.cells))
 
 
 def _is_prose(text: str, below: list[str]) -> bool:
@@ -89,36 +108,3 @@ def _split(text: str, delimiter: str) -> list[str]:
         return next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
     except csv.Error:
         return []
-
-
-def _title(cell: str, column: int) -> _Title:
-    text = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", cell).casefold()
-    if match := _BRACKETED_UNIT.fullmatch(text):
-        return _Title(_words(match[1]), _words(match[2]), column)
-    if match := _TRAILING_UNIT.fullmatch(_words(text)):
-        return _Title(match[1], match[2], column)
-    return _Title(_words(text), "", column)
-
-
-def _words(text: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", text))
-
-
-def _best(titles: list[_Title], names: tuple[str, ...]) -> list[_Title]:
-    for name in names:
-        if matches := [title for title in titles if title.name == name]:
-            return matches
-    return []
-
-
-def _header(line: int, delimiter: str, cells: list[str], found: dict[str, list[_Title]]) -> Header:
-    for column, matches in found.items():
-        if len(matches) > 1:
-            raise BadLine(line, f"the header has {len(matches)} {column} columns; keep one")
-    time, walker, x, y = (matches[0] for matches in found.values())
-    if time.unit not in _SECONDS:
-        raise BadLine(line, f"unknown time unit {time.unit!r}; use s, ms, us, ns, min or h")
-    if x.unit and y.unit and x.unit != y.unit:
-        raise BadLine(line, f"x is in {x.unit} and y in {y.unit}; give both in one unit")
-    columns = (time.column, walker.column, x.column, y.column)
-    return Header(line, delimiter, cells, columns, _SECONDS[time.unit])

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from gateway.bots.trace_header import BadLine
+from gateway.bots.trace import BadLine
 
 MAX_MAGNITUDE = 1e30
 
