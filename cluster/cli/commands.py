@@ -292,7 +292,17 @@ def bots(
     ] = None,
     trace: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", readable=False, help="Replay a CSV of time, id, x, y."),
+        typer.Option(metavar="FILE", readable=False, help="Replay a table of time, id, x, y."),
+    ] = None,
+    columns: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAMES",
+            help="A trace's columns in order, as in frame,id,x,z,y. Default: its header.",
+        ),
+    ] = None,
+    frame_rate: Annotated[
+        float | None, typer.Option(help="Frames a second, for a trace that has frame numbers.")
     ] = None,
     speed: Annotated[float, typer.Option(help="Play a trace this many times as fast.")] = 1.0,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the walks of bots with no trace.")] = 0,
@@ -301,7 +311,7 @@ def bots(
     """Play the running world with many real clients, and report what they received."""
     from cluster.cli.bots import play, show_report
 
-    report = play(_find(config, as_json), count, seconds, trace, speed, seed)
+    report = play(_find(config, as_json), count, seconds, trace, speed, seed, columns, frame_rate)
     (say_json if as_json else show_report)(report)
     if not report["connected"]:
         raise Refusal("no bot could join; the report and the world's log say why")
@@ -309,8 +319,12 @@ def bots(
 
 def _find(config: Path | None, as_json: bool = False) -> "World":
     from cluster.config import find_world
+    from cluster.config.oversights import oversights
 
-    return _announced(find_world(config), as_json)
+    world = find_world(config)
+    for warning in oversights(world):
+        say(f"Warning: {warning}.", stderr=True)
+    return _announced(world, as_json)
 
 
 def _running(config: Path | None, as_json: bool = False) -> "World":

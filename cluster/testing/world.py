@@ -3,6 +3,7 @@
 import math
 import os
 import sys
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from cluster.config import find_world
 from cluster.config.game import load_rules
+from cluster.config.oversights import oversights
 from cluster.config.schema import MAX_SHARDS
 from cluster.config.source import Source
 from cluster.config.world import parse_world
@@ -65,6 +67,8 @@ class World:
             else:
                 found = find_world(Path(game))
                 described = parse_world(found.source, found.path, found.folder, config)
+                for warning in oversights(described):
+                    warnings.warn(warning, stacklevel=2)
                 rules = load_rules(described)
         except Refusal as refusal:
             raise GameError(str(refusal)) from refusal.__cause__

@@ -1,4 +1,7 @@
 import codecs
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -6,12 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cluster.config import find_world, parse_world
+from cluster.config.oversights import oversights
 from cluster.config.schema import KEYS
 from cluster.config.source import Source
 from cluster.refusal import Refusal
 from shard.cameras import CameraLimits
 from shard.settings import WorldSettings
 from shard.views import View
+from worldshard.testing import World
 
 ROOT = Path(__file__).parents[2]
 
@@ -97,6 +102,8 @@ def load(tmp_path, monkeypatch):
         FULL.encode("utf-16-be"),
         codecs.BOM_UTF16_BE + FULL.encode("utf-16-be"),
         FULL.encode("utf-32"),
+        FULL.encode("utf-32-be"),
+        FULL.replace("\n", "\r\r\n") + "\x1a",
         FULL.replace("\n", "\r\n"),
         FULL.replace("\n", "\r"),
         FULL.replace("\n", "  \n\n\t"),
@@ -105,7 +112,7 @@ def load(tmp_path, monkeypatch):
         FULL.replace("3000", '"3000"').replace("shards = 3", "shards = 3.0"),
         FULL.replace('"data/isles.db"', r"'data\isles.db'"),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_a_file_reads_the_same_however_it_was_saved(load, tmp_path, content):
     world = load(content)
@@ -114,8 +121,47 @@ def test_a_file_reads_the_same_however_it_was_saved(load, tmp_path, content):
     assert [world.gateway_url(n) for n in (0, 1)] == ["ws://127.0.0.1:8000", "ws://127.0.0.1:8001"]
 
 
-def test_an_empty_file_has_every_default(load):
-    assert load("").settings == WorldSettings()
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "is empty"),
+        (" \r\n\t\n", "is empty"),
+        ("".encode("utf-16"), "is empty"),
+        ('# [world]\n# game = "isles.py"\n', "has only comments"),
+        ("[world]\n# width = 5\n[game]\n", "sets no key"),
+    ],
+)
+def test_a_file_that_sets_nothing_has_every_default_and_a_warning(load, content, cause):
+    world = load(content)
+    assert world.settings == WorldSettings()
+    (warning,) = oversights(world)
+    assert warning.startswith(f"w.toml {cause}")
+    assert "built-in demo" in warning
+
+
+@pytest.mark.parametrize("game", ["game.py", "isles.py"])
+def test_a_game_beside_a_file_that_names_none_gets_a_warning(load, game):
+    text = '[world]\nname = "isles"\n'
+    assert list(oversights(load(text))) == []
+    Path(game).touch()
+    (warning,) = oversights(load(text))
+    assert f'game = "{game}"' in warning
+    assert list(oversights(load(text + 'game = "demo"'))) == []
+
+
+def test_the_test_world_warns_of_an_empty_file_unless_it_is_given_a_game(load, recwarn):
+    load("")
+    World("w.toml", config={"world": {"game": "demo"}, "game": {"npcs": 0}})
+    assert not recwarn
+    with pytest.warns(UserWarning, match=r"w\.toml is empty") as caught:
+        World("w.toml", config={"game": {"npcs": 0}})
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize(("encoding", "warnings"), [("utf-16", 1), ("utf-8-sig", 0)])
+def test_a_secret_saved_as_utf_16_gets_a_warning(load, encoding, warnings):
+    Path("secret").write_text("0123456789abcdef" * 4, encoding)
+    assert len(list(oversights(load('[auth]\nsecret_file = "secret"')))) == warnings
 
 
 def test_a_name_may_hold_joined_emoji(load):
@@ -235,3 +281,18 @@ def test_the_manual_lists_every_key():
     manual = (ROOT / "docs" / "configuration.md").read_text()
     keys = [f"`{table}.{key}`" for table in KEYS for key in KEYS[table]]
     assert [key for key in keys if key not in manual] == []
+
+
+@pytest.mark.parametrize("verb", ["check", "up"])
+def test_commands_warn_of_an_empty_file(tmp_path, verb):
+    (tmp_path / "world.toml").touch()
+    # `up` gets no further than this address, so that no world starts on the default ports.
+    done = subprocess.run(
+        [sys.executable, "-m", "worldshard", verb],
+        cwd=tmp_path,
+        env=os.environ | {"RAY_ADDRESS": "no address"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.stderr.startswith("Warning: world.toml is empty")
+    assert done.returncode == (verb == "up")
