@@ -11,6 +11,7 @@ Network = IPv4Network | IPv6Network
 _AUTHORITY = r"(?:\[([0-9a-f:.]+)\]|([a-z0-9._-]+))(?::([0-9]{1,5}))?"
 _HOST = re.compile(_AUTHORITY)
 _ORIGIN = re.compile(rf"([a-z][a-z0-9+.-]*)://{_AUTHORITY}/?")
+_APP_ORIGIN = re.compile(r"(?!(?:http|ws)s?:)([a-z][a-z0-9+.-]*://\*?)/?")
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
@@ -26,6 +27,15 @@ def parse_origin(text: str) -> Origin | None:
         return None
     scheme, bracketed, name, port = found.groups()
     return Origin(scheme, bracketed or name, int(port) if port else _DEFAULT_PORTS.get(scheme))
+
+
+def parse_app_origin(text: str) -> str | None:
+    """The usual spelling of an origin with no host, as `file://`, or of `moz-extension://*`.
+
+    The web's own schemes have neither form.
+    """
+    found = _APP_ORIGIN.fullmatch(text.lower())
+    return None if found is None else found[1]
 
 
 def host_of(authority: str) -> str:

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from cluster.config.addresses import PublicUrl
 from cluster.config.fields import LAST_PORT, Conflict, Number, Table, Text, Whole
-from gateway.addresses import is_loopback, parse_address, parse_origin
+from gateway.addresses import is_loopback, parse_address, parse_app_origin, parse_origin
 from gateway.protocol.limits import MESSAGES_PER_SECOND
 from shard.settings import WorldSettings
 
@@ -23,9 +23,10 @@ def _listed(value: object) -> object:
 
 
 def _origin(text: str) -> str:
-    if text not in ("*", "null") and parse_origin(text) is None:
+    if text not in ("*", "null") and not (parse_origin(text) or parse_app_origin(text)):
         raise ValueError(
-            f'must list origins with no path, as in "https://example.com", or "*", not {text!r}'
+            'must list origins with no path, as in "https://example.com" or "file://", or "*", '
+            f"not {text!r}"
         )
     return text
 

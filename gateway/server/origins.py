@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from gateway.addresses import host_of, is_loopback, parse_origin
+from gateway.addresses import host_of, is_loopback, parse_app_origin, parse_origin
 from gateway.server.options import Options
 
 _FORWARDING = frozenset({"forwarded", "via", "x-real-ip", "cf-connecting-ip", "true-client-ip"})
@@ -13,17 +13,21 @@ class Origins:
         self._local = options.local
         self._secure = options.certificate is not None
         self._any = "*" in options.origins
-        self._listed = {parse_origin(text) or text for text in options.origins}
+        self._listed = {
+            parse_origin(text) or parse_app_origin(text) or text for text in options.origins
+        }
 
     def allow(self, headers: Mapping[str, str]) -> bool:
         text = headers.get("origin")
         if text is None or self._any:
             return True
         origin = parse_origin(text)
-        if (origin or text) in self._listed:
+        if (origin or parse_app_origin(text) or text) in self._listed:
             return True
         if origin is None:
             return False
+        if f"{origin.scheme}://*" in self._listed:
+            return True
         if self._local:
             # Matching Host is not enough: any site can point its own name at 127.0.0.1.
             return is_loopback(origin.host)

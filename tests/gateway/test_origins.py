@@ -3,6 +3,9 @@
 import pytest
 from websockets.exceptions import InvalidStatus
 
+from cluster.config import find_world
+from cluster.config.edge import gateway_options
+from cluster.refusal import Refusal
 from gateway.server import Options
 from gateway.server.origins import Origins
 from tests.gateway.fake_world import running, until
@@ -40,6 +43,54 @@ LISTING = Options(local=False, origins=("HTTPS://Play.example:443/", "null", "ap
 def test_only_the_right_pages_may_connect(options, host, origin, allowed):
     assert Origins(options).allow({"host": host, "origin": origin}) is allowed
     assert Origins(options).allow({"host": host})
+
+
+APPS = {
+    "file://": "file://",
+    "FILE:///": "file://",
+    "app://": "app://",
+    "app://.": "app://.",
+    "app://-": "app://-",
+    "null": "null",
+    "capacitor://localhost": "capacitor://localhost",
+    "tauri://localhost": "tauri://localhost",
+    "http://tauri.localhost": "http://tauri.localhost",
+    "chrome-extension://abcdefghijklmnop": "chrome-extension://abcdefghijklmnop",
+    "moz-extension://*": "moz-extension://0b1c2d3e-0000-4000-8000-123456789abc",
+    "safari-web-extension://*": "safari-web-extension://0B1C2D3E-0000-4000-8000-123456789ABC",
+}
+"""An entry of gateway.origins, and what the app sends."""
+
+
+def options_listing(folder, entry):
+    path = folder / "world.toml"
+    path.write_text(f'[gateway]\nhost = "0.0.0.0"\norigins = ["{entry}"]')
+    return gateway_options(find_world(path))
+
+
+@pytest.mark.parametrize("entry", APPS)
+def test_an_apps_origin_can_be_listed_and_lets_no_other_in(tmp_path, entry):
+    def allowed(options):
+        sent = {*APPS.values(), "https://other.example", "chrome-extension://other", "file://x"}
+        return {o for o in sent if Origins(options).allow({"host": "game.example", "origin": o})}
+
+    assert allowed(options_listing(tmp_path, entry)) == {APPS[entry]}
+    assert allowed(PUBLIC) == set()
+    assert allowed(LOCAL) == {"capacitor://localhost", "tauri://localhost"}
+
+
+@pytest.mark.parametrize(
+    "entry", ["https://*", "HTTP://*", "https://", "*://*", "file:///game/index.html", "file"]
+)
+def test_an_entry_that_is_no_origin_is_refused(tmp_path, entry):
+    with pytest.raises(Refusal, match=r'line 3: gateway\.origins .*"file://"'):
+        options_listing(tmp_path, entry)
+
+
+async def test_a_page_from_a_file_connects_once_it_is_listed():
+    async with running(origins=("file://",)) as world, dial(world, origin="file://"):
+        with pytest.raises(InvalidStatus, match="403"):
+            await dial(world, origin="null")
 
 
 @pytest.mark.parametrize(
