@@ -49,6 +49,7 @@ class Client:
         """Every frame so far."""
         self.received = bytearray()
         """Every byte so far."""
+        self._resumes = 0
         client.on_bytes = self.received.extend
         self._await_frame()
 
@@ -69,8 +70,27 @@ class Client:
         return self._client.core.camera
 
     @property
+    def tick(self) -> int:
+        """Of the newest frame received."""
+        return self._client.core.tick
+
+    @property
+    def tick_rate(self) -> float:
+        return self._simulation.settings.tick_rate
+
+    @property
+    def map_size(self) -> tuple[float, float]:
+        return self._simulation.settings.width, self._simulation.settings.height
+
+    @property
+    def resumes(self) -> int:
+        """How many times `reconnect` has resumed the session."""
+        return self._resumes
+
+    @property
     def connected(self) -> bool:
-        return self._client.connected
+        """False from `disconnect` to `reconnect`, and once the session is over."""
+        return self._client.connected and self._client.core.ending is None
 
     @property
     def ending(self) -> Disconnected | None:
@@ -108,11 +128,16 @@ class Client:
     def reconnect(self) -> None:
         self._simulation.resume(self._client)
         self._await_frame()
+        self._resumes += 1
 
     def log_out(self) -> None:
         """Step the world until the player has left the map."""
         self._client.log_out()
         self._until(lambda: not self._simulation.is_on_map(self.id))
+
+    def close(self) -> None:
+        """The same as `log_out`."""
+        self.log_out()
 
     def _await_frame(self) -> None:
         count = len(self.frames)

@@ -54,6 +54,11 @@ class Client:
         return self._core.me
 
     @property
+    def id(self) -> int:
+        """Of the player's entity."""
+        return self.me.id
+
+    @property
     def view(self) -> View | None:
         """How far the player sees."""
         return self._core.view
@@ -87,6 +92,11 @@ class Client:
         return self._connection.resumes
 
     @property
+    def connected(self) -> bool:
+        """False while a lost connection is being resumed, and once the session is over."""
+        return self._connection.is_up and self.ending is None
+
+    @property
     def ending(self) -> Disconnected | None:
         """Why the session is over, or None while it lasts."""
         return self._connection.ending
@@ -118,6 +128,10 @@ class Client:
     async def close(self) -> None:
         """Log out. Leaving the context of `connect` does this."""
         await self._connection.close()
+
+    async def log_out(self) -> None:
+        """The same as `close`."""
+        await self.close()
 
     def __aiter__(self) -> Self:
         return self

@@ -45,6 +45,8 @@ export type State = "connected" | "resuming" | "closed";
 
 export interface Session<Events> {
   readonly state: State;
+  /** Whether `state` is "connected". */
+  readonly connected: boolean;
   /** The gateway that is in use or being tried. A redirect changes it, and not `state`. */
   readonly url: string;
   /** How often the session has come back from a lost connection. */
@@ -66,6 +68,8 @@ export interface Session<Events> {
 export interface Client extends Session<{ frame: Frame; event: GameEvent; state: State }> {
   /** The player, with its owner-only properties. */
   readonly me: Entity;
+  /** Of the player's entity. */
+  readonly id: number;
   /** Everything else in view, by id. */
   readonly entities: ReadonlyMap<number, Entity>;
   readonly view: View | null;
@@ -87,6 +91,8 @@ export interface Client extends Session<{ frame: Frame; event: GameEvent; state:
    * `Disconnected` if it ended before.
    */
   call<Result = Value>(command: string, args?: object): Promise<Result>;
+  /** The same as `close`. */
+  logOut(): Promise<void>;
 }
 
 /** One object for as long as it is in view. Once it has left, it stays as it was last seen. */

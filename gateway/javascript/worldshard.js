@@ -1114,6 +1114,10 @@ class Session {
     return this.#connection.state;
   }
 
+  get connected() {
+    return this.state === "connected";
+  }
+
   get url() {
     return this.#connection.url;
   }
@@ -1189,6 +1193,10 @@ class Client extends Session {
     return this.#sight.me;
   }
 
+  get id() {
+    return this.me.id;
+  }
+
   get entities() {
     return this.#sight.entities;
   }
@@ -1233,6 +1241,10 @@ class Client extends Session {
     checkName(command, "a command's name");
     checkMap(args, "arguments");
     return this.#inputs.call(command, args);
+  }
+
+  logOut() {
+    return this.close();
   }
 
   #welcome([, entity, secret, tickRate, width, height, grace]) {

@@ -1,0 +1,85 @@
+"""A program that is written with one client finds the same members on the others."""
+
+import re
+from pathlib import Path
+
+from tests.gateway.fake_world import until
+from tests.gateway.javascript.test_client import join, node  # noqa: F401
+from worldshard.client import connect
+from worldshard.testing import World
+
+TYPES = Path(__file__).parents[2] / "gateway/javascript/worldshard.d.ts"
+
+ONLY_IN_TESTS = {"frames", "events", "received", "start", "disconnect", "reconnect"}
+"""They keep a history without bound, step the world, or cause a fault."""
+ONLY_ON_A_NETWORK = {"url"}
+ONLY_IN_JAVASCRIPT = {"on", "state", "closed", "renderTick", "roundTripMs", "bytesReceived"}
+
+
+def members(client):
+    return {name for name in dir(client) if not name.startswith("_")}
+
+
+def in_test_world(name):
+    config = {"world": {"width": 400, "height": 200}, "game": {"npcs": 0}}
+    return World(Path(__file__).parents[2] / "configs/laptop.toml", config=config).join(name)
+
+
+async def test_the_real_client_and_the_test_client_have_the_same_members(world):
+    simulated = in_test_world("ann")
+    async with connect(world.url, name="ann") as real:
+        assert members(simulated) - members(real) == ONLY_IN_TESTS
+        assert members(real) - members(simulated) == ONLY_ON_A_NETWORK
+
+
+async def test_their_state_reads_the_same_through_a_session(world):
+    def state(client):
+        assert client.id == client.me.id
+        assert client.tick > 0
+        return client.connected, client.resumes, client.map_size, getattr(client.ending, "code", 0)
+
+    simulated = in_test_world("ann")
+    async with connect(world.url, name="ann") as real:
+        assert state(simulated) == state(real) == (True, 0, (400, 200), 0)
+        assert (simulated.tick, simulated.tick_rate) == (simulated.frames[-1].tick, 20)
+
+        simulated.disconnect()
+        await world.stop()
+        await until(lambda: not real.connected)
+        assert state(simulated) == state(real) == (False, 0, (400, 200), 0)
+
+        simulated.reconnect()
+        await world.start(world.port)
+        await until(lambda: real.connected)
+        assert state(simulated) == state(real) == (True, 1, (400, 200), 0)
+
+        simulated.close()
+        await real.log_out()
+        assert state(simulated) == state(real) == (False, 1, (400, 200), "logged_out")
+
+
+async def test_the_javascript_client_and_its_types_have_the_same_members(world, node):  # noqa: F811
+    await join(node, world.url)
+    found = await node(
+        """
+        const names = [];
+        for (let on = ann; on !== Object.prototype; on = Object.getPrototypeOf(on)) {
+          names.push(...Object.getOwnPropertyNames(on));
+        }
+        return names.filter((name) => name !== "constructor");
+        """
+    )
+    async with connect(world.url, name="bob") as real:
+        expected = {re.sub("_(.)", lambda m: m[1].upper(), name) for name in members(real)}
+    interfaces = re.findall(r"interface (?:Session|Client)\b.*?^}", TYPES.read_text(), re.M | re.S)
+    typed = re.findall(r"^  (?:readonly )?(\w+)", "".join(interfaces), re.M)
+    assert set(found) == set(typed) == expected | ONLY_IN_JAVASCRIPT
+
+    states = await node(
+        """
+        const before = [ann.id === ann.me.id, ann.connected];
+        await ann.logOut();
+        return [...before, ann.connected, ann.ending.code];
+        """
+    )
+    assert states == [True, True, False, "logged_out"]
