@@ -74,9 +74,9 @@ class Region:
         began = stats.stopwatch()
         requests = self.exchange.mirror()
         began = stats.lap("ghosts", began)
-        population.sensors.note_watched(self.exchange.watched_rows())
-        changes = population.sight.update()
-        population.sensors.read(changes, population.news.destroyed)
+        population.sensors.note_watched(self.exchange.watched_rows(), population.news.landed)
+        changes = population.removals.update_views(population.news.moved)
+        population.sensors.read(changes, population.removals)
         began = stats.lap("views", began)
         frames = encode_frames(population, self._pacer, changes)
         dismissals = self.play.players.dismissals

@@ -111,6 +111,8 @@ TRAITS = frozenset({"layer", "seen", "stealth", "detection", "team"})
 HIDING_TRAITS = frozenset({"layer", "seen", "stealth"})
 """Those that a teleport takes along: they change when it lands."""
 
+_hiding_traits = operator.attrgetter("layer", "seen", "stealth", "team", "revealed_to")
+
 
 class Aspect(msgspec.Struct, frozen=True, omit_defaults=True):
     """All that a region needs of an entity, beside its place, to judge who sees it."""
@@ -124,6 +126,15 @@ class Aspect(msgspec.Struct, frozen=True, omit_defaults=True):
     groups: tuple[str, ...] = ()
     spots: View | None = None
     """Under fog of war, the view with which it shows things to its team's cameras."""
+
+    def hides_like(self, other: "Aspect") -> bool:
+        return _hiding_traits(self) == _hiding_traits(other)
+
+    def hides_from(self, watcher: int, detection: int, team: int, groups: tuple[str, ...]) -> bool:
+        """Whether a watcher with these traits would miss it even on the same spot and layer."""
+        allied = (team and team == self.team) or any(group in self.groups for group in groups)
+        exposed = allied or watcher in self.revealed_to or not self.stealth & ~detection
+        return not (self.seen and exposed)
 
     def digest(self) -> int:
         if self == PLAIN:

@@ -49,6 +49,7 @@ class Exchange:
         elif isinstance(message, Handoffs):
             peer.delivered = max(peer.delivered, message.tick)
             self._population.graves.hear_of(message.graves)
+            self._population.removals.expect(message.removals)
         else:
             peer.receive(message)
             if message.tick >= self._population.moment.tick:
@@ -69,6 +70,7 @@ class Exchange:
         ours = interests.pop(population.region, NO_INTERESTS)
         self._peers[population.region].note_interests(tick, ours.tobytes())
         heirs = {departure.heir for departure in population.departures}
+        heirs.update(population.removals.forwarded)
         sharing = self._halos.keys() | groups.regions
         sources = (sharing | interest.seen_into(population)) - {population.region}
         self._sources = sources & territory.newest_regions
@@ -76,9 +78,8 @@ class Exchange:
         # A region that drops out of reach gets one more batch, which clears its ghosts.
         concerned = sharing | asked.keys() | interests.keys() | heirs
         receivers, self._told = sorted(concerned | self._told), concerned
-        batches, destroyed = [], dict(population.news.destroyed)
+        batches, removals = [], list(population.removals.current)
         table = population.table
-        last_aspects = table.aspect[[table.last_row_of(entity) for entity in destroyed]].tolist()
         watched = np.flatnonzero((table.audience > 0) & (table.role == GHOST))
         watched_ids, their_sources = table.id[watched], table.source[watched]
         lister, bounds = Lister(population), territory.cover.grown(1)
@@ -90,9 +91,8 @@ class Exchange:
             asking = interests.get(region, NO_INTERESTS).tobytes()
             theirs = watched_ids[their_sources == region].tobytes()
             batch = BorderBatch(
-                epoch, tick, *listed, adopted, asking, region in heirs, destroyed, theirs
+                epoch, tick, *listed, adopted, asking, region in heirs, removals, theirs
             )
-            batch.last_aspects = last_aspects
             batch.vacated = territory.vacated
             batches.append(Envelope(region_address(region), batch))
         return batches
@@ -112,7 +112,7 @@ class Exchange:
             whole = [ghosts.mirror(population, region, peer, batch) for batch in batches]
             if whole and not whole[-1]:
                 requests.append(Envelope(region_address(region), Resync()))
-        for entity in population.graves.close_tick(moment.tick, population.news.destroyed):
+        for entity in population.graves.close_tick(moment.tick, population.removals.destroyed):
             if entity in table.row_of and table.role[table.row_of[entity]] == GHOST:
                 table.remove(table.row_of[entity])
         self._forget_retired()

@@ -9,6 +9,7 @@ One that is between two owners is spared for a moment, in case its handoff is la
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from shard.arrays import Bytes, Flags, Ints, Records, padded, unpacked
 from shard.border.listing import LISTING
@@ -44,12 +45,12 @@ def mirror(population: Population, sender: int, peer: Peer, batch: BorderBatch) 
         row = table.row_of.get(entity)
         if row is not None and table.role[row] == GHOST and table.as_of[row] < batch.tick:
             table.source[row], table.pledged[row] = sender, False
-    for (entity, words), aspect in zip(batch.destroyed.items(), batch.last_aspects, strict=True):
-        row = table.row_of.get(entity)
-        # If it hid in a batch that was lost or late, those who still see it here only see it leave.
-        if row is None or population.sight.aspect_in_force(row).digest() == aspect:
-            population.news.destroyed[entity] = words
-        if row is not None:
+    for removal in batch.removals:
+        row = table.row_of.get(removal.entity)
+        if row is not None and not population.sight.aspect_in_force(row).hides_like(removal.aspect):
+            removal = replace(removal, as_shown=False)  # it hid in a batch that was lost or late
+        population.removals.show(removal)
+        if row is not None and removal.destroyed:
             table.remove(row)
     if not batch.ghosts:
         return True
@@ -89,7 +90,7 @@ def _find_rows(
     for place in strangers.tolist():
         entity, _, _, their_row, _ = listings[place].item()
         row = table.row_of.get(entity, -1)
-        is_dead = entity in population.graves or entity in population.news.destroyed
+        is_dead = entity in population.graves or entity in population.removals.destroyed
         if row < 0 and place in stated and not is_dead:
             row = table.add(entity, GHOST, Leg(*legs[place].item()), population.moment.now)
         peer.rows = padded(peer.rows, their_row + 1, -1)

@@ -27,14 +27,17 @@ class Incoming(NamedTuple):
 
 def hand_over(population: Population, pacer: Pacer, epoch: int) -> list[Envelope]:
     """The messages for this tick's departures. Call it once their frames are encoded."""
-    batches: dict[int, Handoffs] = {}
+    batches = {
+        heir: Handoffs(epoch, population.moment.tick, [], removals=removals)
+        for heir, removals in population.removals.forwarded.items()
+    }
     for resident, heir, record in population.departures:
         _, seen = population.sight.in_view(resident.row)
         framed = int(population.table.clients[resident.row]["framed"])
         in_range = population.sight.in_range(resident.row)
         senses = (
             bool(population.table.watched[resident.row]),
-            population.sensors.readings.get(resident.id),
+            population.sensors.export(resident),
             pacer.pace_of(resident.row),
         )
         batch = batches.setdefault(heir, Handoffs(epoch, population.moment.tick, []))

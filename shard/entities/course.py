@@ -1,20 +1,62 @@
-"""A course: what an entity is to do about moving, beyond its present leg."""
+"""A course: what an entity is to do about moving, beyond its present leg.
+
+These records are stored, so a new field goes last and has a default.
+"""
+
+import math
+from enum import IntEnum
 
 import msgspec
 
+Point = tuple[float, float]
+
+
+class WalkType(IntEnum):
+    STRAIGHT = 0
+    AROUND_WALLS = 1
+    UNTIL_BLOCKED = 2
+
 
 class Route(msgspec.Struct, tag=0, frozen=True, gc=False, array_like=True):
-    waypoints: tuple[tuple[float, float], ...]
+    """A walk to a point. A leg without a course is a straight walk at the entity's `speed`."""
+
+    waypoints: tuple[Point, ...]
     """Those after the end of the present leg."""
     speed: float
     hook: str | None
     """To run at the end."""
+    goal: Point | None = None
+    """Where it was sent, if its legs do not end there."""
+    walk_type: WalkType = WalkType.STRAIGHT
+    fixed_speed: bool = True
+    """If not, the walk follows the entity's `speed` property."""
+    waiting: bool = False
+    """It has no legs yet: its speed is 0, or its search for a path has not had its turn."""
+
+
+class Progress(msgspec.Struct, frozen=True, gc=False, array_like=True):
+    """How a pursuit stands, so that another region can go on with it tick for tick."""
+
+    missed: int = 0
+    """For how many ticks in a row the target has been missing."""
+    aim_x: float = math.inf
+    """Where the target was when the present leg was chosen."""
+    aim_y: float = math.inf
+    detour: bool = False
+    """The present leg ends at a corner of the way."""
+    cut_off: bool = False
+    """No way leads to the target."""
 
 
 class Pursuit(msgspec.Struct, tag=1, frozen=True, gc=False, array_like=True):
     target: int
     distance: float
     speed: float
+    fixed_speed: bool = True
+    lose_hidden: bool = False
+    no_way: str | None = None
+    """The method to run when the target is cut off."""
+    progress: Progress = Progress()
 
 
 Course = Route | Pursuit

@@ -108,6 +108,11 @@ class Focus:
                 self._pending[resident.id] = resident
         self._earlier.clear()
 
+    def last_aspect(self, resident: Resident, *, before_teleport: bool) -> Aspect:
+        """The one that it would have at the end of this tick, or where its teleport lands."""
+        hiding = self._hiding(resident) if before_teleport else _Hiding.of(resident)
+        return self._aspect(resident, hiding, self._announced.get(resident.id, _NOTHING), None)
+
     def describe(self, resident: Resident) -> bytes:
         """The entry that tells a player's client of its view and camera."""
         view, camera = self._sight.eyes_of(resident.row)
@@ -143,18 +148,23 @@ class Focus:
             client[name] = world_wide if resident.trait(name) is None else resident.trait(name)
         client["limited"] = any(client[name] for name in Bandwidth._fields)
 
+    def _aspect(
+        self, resident: Resident, hiding: _Hiding, announced: _Asked, view: View | None
+    ) -> Aspect:
+        (layer, seen, stealth, revealed_to), trait = hiding, resident.trait
+        return Aspect(
+            *(layer, seen, stealth, trait("detection"), trait("team"), revealed_to),
+            tuple(group for group in resident.groups if group in announced.groups),
+            view if self._settings.fog and trait("team") else None,
+        )
+
     def _apply(self, resident: Resident, asked: _Asked, announced: _Asked, news: News) -> None:
-        table, row, trait = self._table, resident.row, resident.trait
+        table, row = self._table, resident.row
         view = self._view(resident)
         if view is not None:
             view = cut_to(view, max(self._settings.view.reach, announced.reach))
         camera = announced.camera if asked.camera and asked.team == announced.team else None
-        layer, seen, stealth, revealed_to = self._hiding(resident)
-        aspect = Aspect(
-            *(layer, seen, stealth, trait("detection"), trait("team"), revealed_to),
-            tuple(group for group in asked.groups if group in announced.groups),
-            view if self._settings.fog and trait("team") else None,
-        )
+        aspect = self._aspect(resident, self._hiding(resident), announced, view)
         if self._sight.set_aspect(row, aspect):
             news.reaspected.add(row)
         eyes = Eyes(view, camera)

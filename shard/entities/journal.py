@@ -52,6 +52,7 @@ class Journal:
 
     def destroyed(self, entity: int) -> None:
         self._forget(entity)
+        self.commit.groups.pop(entity, None)
         self.commit.destroyed.append(entity)
 
     def gave_up(self, record: Record) -> None:

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shard.arrays import Flags, Floats, Ints, Records
 from shard.compiled import inlined, kernel
@@ -13,7 +14,8 @@ from shard.regions import Rect
 
 def walk(table: Table, role: int, time: float) -> None:
     """Put each entity of `role` where its leg has it at `time`."""
-    _walk(table.role == role, table.legs, table.positions, table.shifted, table.turned, time)
+    motion = table.legs, table.positions, table.velocities
+    _walk(table.role == role, *motion, table.shifted, table.turned, time)
 
 
 def halt_ghosts(table: Table, reported_before: int, time: float) -> None:
@@ -29,7 +31,13 @@ def strays(table: Table, area: Rect) -> Ints:
 
 @kernel
 def _walk(
-    chosen: Flags, legs: Records, positions: Floats, shifted: Flags, turned: Flags, time: float
+    chosen: Flags,
+    legs: Records,
+    positions: Floats,
+    velocities: NDArray[np.float32],
+    shifted: Flags,
+    turned: Flags,
+    time: float,
 ) -> None:
     for row in range(len(chosen)):
         if not chosen[row]:
@@ -38,6 +46,7 @@ def _walk(
         if time >= leg.until:
             stand(leg, leg.to_x, leg.to_y, leg.until)
             turned[row] = True
+        velocities[row, 0], velocities[row, 1] = leg.vx, leg.vy
         walked = max(time - leg.start, 0.0)
         x, y = leg.x + leg.vx * walked, leg.y + leg.vy * walked
         if x != positions[row, 0] or y != positions[row, 1] or leg.z != positions[row, 2]:

@@ -8,9 +8,7 @@ class News:
         self.changes: defaultdict[int, list[bytes]] = defaultdict(list)
         self.team_changes: defaultdict[int, list[bytes]] = defaultdict(list)
         self.events: defaultdict[int, list[bytes]] = defaultdict(list)
-        self.destroyed: dict[int, list[bytes]] = {}
-        """By entity id: its last events."""
-        self.landed: list[int] = []
+        self.landed: set[int] = set()
         """Rows whose teleport ended in this tick."""
         self.late: dict[int, int] = {}
         """For a ghost whose events come from an earlier tick, that tick."""
@@ -22,3 +20,8 @@ class News:
         self.own_changes: defaultdict[int, list[bytes]] = defaultdict(list)
         self.own_events: dict[int, list[bytes]] = {}
         self.results: defaultdict[int, list[bytes]] = defaultdict(list)
+
+    @property
+    def moved(self) -> set[int]:
+        """The rows that may see quite other things than on the previous tick."""
+        return self.landed | self.reaspected

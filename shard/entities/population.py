@@ -19,15 +19,19 @@ from shard.entities.graves import MOST_STORED, Graves
 from shard.entities.groups import GroupLinks
 from shard.entities.journal import Journal
 from shard.entities.news import News
-from shard.entities.pursuits import Pursuits
+from shard.entities.pursuits import Outcomes, Pursuits
+from shard.entities.removals import Removals
 from shard.entities.resident import OFF_MAP, Resident
+from shard.entities.searches import Searches
 from shard.entities.sensors import Sensors
 from shard.entities.sight import Sight
 from shard.entities.table import GHOST, OWNED, Table
 from shard.entities.territory import Territory
+from shard.entities.walks import WalkPlanner, awaits_search, searcher_of
 from shard.game import Rules
 from shard.game.game import terrains_of
 from shard.game.values import pack
+from shard.messages.border import Removal
 from shard.messages.storage import Record
 from shard.regions import RegionMap
 from shard.settings import WorldSettings
@@ -65,7 +69,10 @@ class Population:
         self.groups = GroupLinks()
         self.sensors = Sensors(self.table, self.sight, rules)
         self.focus = Focus(settings, self.table, self.sight, self.groups, self.sensors)
-        self._pursuits = Pursuits(self.table, settings.view.reach)
+        self.searches = Searches(settings.tick_seconds)
+        self.walks = WalkPlanner(self.terrain, self.searches)
+        self._pursuits = Pursuits(self.table, self.sight, self.searches, settings.view.reach)
+        self.removals = Removals(self.sight, self.territory)
         self.news = News()
         self.graves = Graves(settings.tick_rate)
         self.moment = Moment.of(0, settings.tick_rate)
@@ -85,6 +92,8 @@ class Population:
     def begin_tick(self, moment: Moment) -> None:
         self.moment = moment
         self.territory.begin_tick(moment.tick)
+        self.searches.begin_tick()
+        self.removals.begin_tick(moment.tick)
         for resident in self.landing.values():
             self.table.set_leg(resident.row, resident.leg)
             self._land(resident)
@@ -117,18 +126,19 @@ class Population:
             return True
         return self.territory.may_keep(*resident.leg.at(self.moment.before))
 
-    def destroy(self, resident: Resident, *, hides: bool) -> None:
-        """Those who saw it are told so, with its last events, unless it may have just hidden."""
-        events = self._events.get(resident, [])
-        hides = hides or not TRAITS.isdisjoint(self._written.get(resident, ()))
-        if resident.row != OFF_MAP and not hides:
-            self.news.destroyed[resident.id] = events
+    def destroy(self, resident: Resident) -> None:
         if resident.seat:
-            self.own_events[resident] += events
-        self.remove(resident)
+            self.own_events[resident] += [*self._events.get(resident, ()), *resident.held_events]
+        self._note_removal(resident, destroyed=True)
+        self._forget(resident)
         self.journal.destroyed(resident.id)
 
     def remove(self, resident: Resident) -> None:
+        """Take it off the map, as at a logout."""
+        self._note_removal(resident, destroyed=False)
+        self._forget(resident)
+
+    def _forget(self, resident: Resident) -> None:
         del self.residents[resident.id]
         for pending in (self._newcomers, self._rerouted, self.landing):
             pending.pop(resident.id, None)
@@ -147,10 +157,8 @@ class Population:
         if not resident.kind.is_service:
             if not HIDING_TRAITS.isdisjoint(props):
                 self.focus.before_hiding_changes(resident)
-            if "layer" in props:
-                self._rerouted[resident.id] = resident  # a pursuit depends on the layer's terrain
             if not _FOCUSED.isdisjoint(props):
-                self.focus.changed(resident)
+                self.refocused(resident)
             self._written[resident].update(props)
         resident.props.update(props)
         self.journal.changed(resident)
@@ -165,6 +173,7 @@ class Population:
 
     def refocused(self, resident: Resident) -> None:
         self.focus.changed(resident)
+        self._pursuits.look_again(resident.row)
         self.journal.changed(resident)
 
     def emitted(self, resident: Resident, events: list[bytes], own_events: list[bytes]) -> None:
@@ -180,23 +189,25 @@ class Population:
                 self._place(resident)
             else:
                 heir = self.territory.heir_at(*resident.leg.at(self.moment.before))
+                resident.held_events += tuple(self._events.pop(resident, ()))
                 if resident.seat:
-                    events = self._events.get(resident, []) + self.own_events.pop(resident, [])
-                    resident.seat.events = tuple(events)
+                    resident.seat.events = tuple(self.own_events.pop(resident, ()))
                 self.journal.gave_up(self._bequeath(resident, heir))
-                self.remove(resident)
+                self._forget(resident)
 
-    def steer_followers(self) -> list[Resident]:
-        """Return those that have lost their target."""
+    def steer_followers(self) -> Outcomes:
         self._lay_legs()
-        unsaved, lost = self._pursuits.steer(self.sight.indexed, self.moment)
-        for entity in unsaved:
+        outcomes = self._pursuits.steer(self.residents, self.moment)
+        for entity in outcomes.unsaved:
             self.journal.walked(self.residents[entity], self.moment.now)
-        return [self.residents[entity] for entity in lost]
+        return outcomes
 
     def settle(self) -> None:
         """End step 1: publish what game code did, and move everyone."""
         self._lay_legs()
+        for row in self.news.restated:  # queries have shown its ghost's state until now
+            if resident := self.residents.get(int(self.table.id[row])):
+                self.table.set_state(row, resident.kind.states(resident.props), resident.version)
         written, self._written = self._written, defaultdict(set)
         for resident, names in written.items():
             if resident.id in self.landing and self.focus.hiding_has_changed(resident):
@@ -243,8 +254,27 @@ class Population:
         self.sight.old_teams.clear()
         self.table.end_tick()
 
+    def _note_removal(self, resident: Resident, *, destroyed: bool) -> None:
+        row, (tick, before, _, _), leg = resident.row, self.moment, resident.leg
+        events = self._events.get(resident, [])
+        teleports = resident.id in self.landing and row != OFF_MAP
+        if teleports and resident.held_events:
+            aspect = self.focus.last_aspect(resident, before_teleport=False)
+            held = list(resident.held_events)
+            self.removals.add(Removal(resident.id, tick + 1, leg[:3], aspect, held, False, False))
+        elif not teleports:
+            events = [*resident.held_events, *events]
+        if events or (destroyed and row != OFF_MAP):
+            leg = self.table.leg(row) if teleports else leg
+            aspect = self.focus.last_aspect(resident, before_teleport=teleports)
+            shown = self.sight.aspect_in_force(row)
+            stayed = self.sight.holds(row) and row not in self.news.landed
+            as_shown = stayed and aspect.hides_like(shown)
+            final = (*leg.at(before), leg.z), shown if as_shown else aspect
+            self.removals.add(Removal(resident.id, tick, *final, events, destroyed, as_shown))
+
     def _land(self, resident: Resident) -> None:
-        self.news.landed.append(resident.row)
+        self.news.landed.add(resident.row)
         if resident.held_events:
             self.emitted(resident, list(resident.held_events), [])
             resident.held_events = ()
@@ -257,9 +287,10 @@ class Population:
             self._pursuits.end(resident.row)
             if resident.id not in self.landing:
                 self.table.set_leg(resident.row, resident.leg.as_of(self.moment.before))
-                if isinstance(resident.course, Pursuit):
-                    terrain = self.terrain(resident.trait("layer"))
-                    self._pursuits.start(resident, resident.course, terrain)
+                if isinstance(course := resident.course, Pursuit):
+                    self._pursuits.start(resident, course, self.terrain(resident.trait("layer")))
+                elif awaits_search(course):
+                    self.searches.wait(searcher_of(resident), resident.id)
 
     def _place(self, resident: Resident) -> None:
         table, leg = self.table, resident.leg.as_of(self.moment.before)
@@ -277,8 +308,9 @@ class Population:
             self._land(resident)
         table.source[row] = table.clients[row]["heir"] = self.region
         table.kind[row], table.watched[row] = resident.kind.number, resident.told_watched
-        table.set_state(row, resident.kind.states(resident.props), resident.version)
-        if isinstance(resident.course, Pursuit):
+        if row not in self.news.restated:
+            table.set_state(row, resident.kind.states(resident.props), resident.version)
+        if isinstance(resident.course, Pursuit) or awaits_search(resident.course):
             self._rerouted[resident.id] = resident
         senses: object = resident.view or resident.camera or resident.groups or resident.revealed_to
         senses = senses or resident.seat or resident.traps or resident.kind.notices
@@ -309,6 +341,6 @@ class Population:
     def _bequeath(self, resident: Resident, heir: int) -> Record:
         resident.hop += 1
         if resident.seat:
-            fresh = dict.fromkeys(islice(self.news.destroyed, MOST_STORED), self.moment.tick)
+            fresh = dict.fromkeys(islice(self.removals.destroyed, MOST_STORED), self.moment.tick)
             resident.seat.graves = fresh | self.graves.newest(MOST_STORED - len(fresh)) or None
         return resident.to_record(heir)

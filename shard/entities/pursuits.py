@@ -1,21 +1,30 @@
-"""Following: a kernel re-aims each follower's leg when its target has moved enough to matter."""
+"""Following: a kernel re-aims each follower's leg when its target has moved enough to matter.
+
+All that it decides on is either as of the previous tick or in the pursuit's `Progress`, which is
+handed off. So a follower takes the same steps on any number of shards.
+"""
 
 import math
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import astuple, replace
 
 from shard.arrays import Flags, Floats, Ints, Records, padded
 from shard.clock import Moment
 from shard.compiled import inlined, kernel
-from shard.entities.course import Pursuit
+from shard.entities.course import Progress, Pursuit
 from shard.entities.journal import WALK_SAVED_WITHIN
+from shard.entities.leg import Leg
 from shard.entities.movement import stand
 from shard.entities.resident import Resident
+from shard.entities.searches import Searcher, Searches
+from shard.entities.sight import Sight
 from shard.entities.table import Table
 from shard.terrain import Terrain
-from shard.terrain.paths import OPEN, find_path
-from shard.terrain.rays import Ground
+from shard.terrain.paths import OPEN, find_path, reachable
+from shard.terrain.rays import Ground, cast
 
 TOLERANCE = 0.1
 """A follower under way keeps its leg until its target has moved by this share of their distance."""
@@ -25,42 +34,80 @@ PATIENCE = 5
 
 CHASE = np.dtype(
     [
+        # The fields of `Progress`.
+        ("missed", "i8"),
+        ("aim_x", "f8"),
+        ("aim_y", "f8"),
+        ("detour", "?"),
+        ("cut_off", "?"),
+        ("lose_hidden", "?"),
+        ("hidden", "?"),  # the target hides from a follower that loses hidden ones
+        ("judged", "i8"),  # the digest of the target's aspect, when `hidden` was worked out
         ("target", "i8"),
         ("target_row", "i8"),
-        ("missed", "i8"),  # ticks in a row
+        ("layer", "i8"),
         ("distance", "f8"),
         ("speed", "f8"),
-        ("aim_x", "f8"),  # where the target was at the last aim
-        ("aim_y", "f8"),
         ("noted", "f8"),  # when the journal was last told of a new leg
-        ("detour", "?"),  # the leg ends at a corner of the way
     ],
     align=True,
 )
+_PROGRESS_FIELDS = len(Progress.__struct_fields__)
 
-STEADY, UNSAVED, MISSING = 0, 1, 2
+STEADY, UNSAVED, LOST, CUT_OFF, DELAYED = range(5)
+
+
+class Outcomes(NamedTuple):
+    """The ids of the followers that need more than the kernel's attention in this tick."""
+
+    unsaved: list[int]
+    """They have a new leg to store."""
+    lost: list[int]
+    cut_off: list[int]
+    """They had a way to their target, or have only just started, and have none."""
+
+
+class _Columns(NamedTuple):
+    id: Ints
+    layer: Ints
+    aspect: Ints
+    present: Flags
+    """The row was on the map on the previous tick."""
+    positions: Floats
+    legs: Records
+    turned: Flags
+
+    @classmethod
+    def of(cls, table: Table, present: Flags) -> "_Columns":
+        motion = table.positions, table.legs, table.turned
+        return cls(table.id, table.layer, table.aspect, present, *motion)
 
 
 class Pursuits:
-    def __init__(self, table: Table, reach: float) -> None:
+    def __init__(self, table: Table, sight: Sight, searches: Searches, reach: float) -> None:
         self._table = table
+        self._sight = sight
+        self._searches = searches
         self._reach = reach
         self._chases: Records = np.empty(0, CHASE)
         self._terrain_of: dict[int, Terrain | None] = {}
         self._followers: dict[Terrain | None, set[int]] = {}
         self._rows: dict[Terrain | None, Ints] = {}
+        self._first_delayed: dict[Terrain | None, int] = {}
+        """The row whose search had to wait, and which goes first on the next tick."""
 
     def start(self, resident: Resident, pursuit: Pursuit, terrain: Terrain | None) -> None:
         row = resident.row
         self.end(row)
         self._chases = padded(self._chases, len(self._table.id))
-        target = pursuit.target, self._table.last_row_of(pursuit.target), 0
-        unaimed = math.inf, math.inf, -math.inf, False
-        self._chases[row] = *target, pursuit.distance, pursuit.speed, *unaimed
+        self._chases[row] = (
+            *(*astuple(pursuit.progress), pursuit.lose_hidden, False, 0, pursuit.target, -1),
+            *(resident.trait("layer"), pursuit.distance, pursuit.speed, -math.inf),
+        )
         self._terrain_of[row] = terrain
         self._followers.setdefault(terrain, set()).add(row)
         self._rows.pop(terrain, None)
-        resident.tether = self._table
+        resident.tether = self
 
     def end(self, row: int) -> None:
         if row in self._terrain_of:
@@ -69,97 +116,153 @@ class Pursuits:
             self._followers[terrain].remove(row)
             if not self._followers[terrain]:
                 del self._followers[terrain]
+                self._first_delayed.pop(terrain, None)
 
-    def steer(self, present: Flags, moment: Moment) -> tuple[list[int], list[int]]:
-        """Return the ids of those with a new leg to store, and of those that lost their target.
+    def leg(self, row: int) -> Leg:
+        return self._table.leg(row)
 
-        Call it before the walk, while `present` rows stand where they were on the previous tick.
-        """
-        table, unsaved, lost = self._table, [], []
-        for terrain, followers in self._followers.items():
+    def with_progress(self, row: int, pursuit: Pursuit) -> Pursuit:
+        return replace(pursuit, progress=Progress(*self._chases[row].item()[:_PROGRESS_FIELDS]))
+
+    def look_again(self, row: int) -> None:
+        """Call it when what a follower can see through may have changed."""
+        if row in self._terrain_of:
+            self._chases[row]["target_row"] = -1
+
+    def steer(self, residents: Mapping[int, Resident], moment: Moment) -> Outcomes:
+        """Call it before the walk, while everyone stands where they were on the previous tick."""
+        outcomes, searches = Outcomes([], [], []), self._searches
+        columns = _Columns.of(self._table, self._sight.indexed)
+        for terrain in list(self._followers):
             if terrain not in self._rows:
-                self._rows[terrain] = np.array(sorted(followers))
+                self._rows[terrain] = np.array(sorted(self._followers[terrain]))
             rows, ground = self._rows[terrain], OPEN if terrain is None else terrain._ground
-            found = _find_targets(rows, self._chases, table.id, table.layer, present)
-            columns = table.positions, table.legs, table.turned
-            fates = _steer(rows, found, self._chases, columns, ground, self._reach, moment.before)
-            unsaved += table.id[rows[fates == UNSAVED]].tolist()
-            for row in rows[fates == MISSING].tolist():
-                chase = self._chases[row]
-                chase["target_row"] = table.last_row_of(int(chase["target"]))
-                if chase["missed"] > PATIENCE:
-                    lost.append(int(table.id[row]))
-        return unsaved, lost
+            if terrain in self._first_delayed:
+                rows = np.roll(rows, -rows.searchsorted(self._first_delayed.pop(terrain)))
+            for row in _outdated(rows, self._chases, columns).tolist():
+                self._look_up_target(residents[int(columns.id[row])])
+            work, left = int(ground.work[0]), searches.work_left(Searcher.FOLLOWER)
+            fates = _steer(
+                rows, self._chases, columns, ground, work + left, self._reach, moment.before
+            )
+            searches.charge(Searcher.FOLLOWER, int(ground.work[0]) - work)
+            if not fates.any():
+                continue
+            for fate, ids in zip((UNSAVED, LOST, CUT_OFF), outcomes, strict=True):
+                ids += columns.id[rows[fates == fate]].tolist()
+            if len(delayed := rows[fates == DELAYED]):
+                self._first_delayed[terrain] = delayed[0]
+                if left > 0:  # it has had its turn, so other terrains go first
+                    self._followers[terrain] = self._followers.pop(terrain)
+        return outcomes
+
+    def _look_up_target(self, follower: Resident) -> None:
+        chase = self._chases[follower.row]
+        row = chase["target_row"] = self._table.last_row_of(int(chase["target"]))
+        if chase["lose_hidden"] and row >= 0:
+            senses = follower.trait("detection"), follower.trait("team"), follower.groups
+            chase["hidden"] = self._sight.aspect_of(row).hides_from(follower.id, *senses)
+            chase["judged"] = self._table.aspect[row]
 
 
 def warm_up() -> None:
-    table, rows = Table(), np.empty(0, np.int64)
-    chases, columns = np.empty(0, CHASE), (table.positions, table.legs, table.turned)
-    found = _find_targets(rows, chases, table.id, table.layer, table.turned)
-    _steer(rows, found, chases, columns, OPEN, 0.0, 0.0)
+    table, rows, chases = Table(), np.empty(0, np.int64), np.empty(0, CHASE)
+    columns = _Columns.of(table, table.turned)
+    _steer(_outdated(rows, chases, columns), chases, columns, OPEN, 0, 0.0, 0.0)
+
+
+@inlined
+def _has_target(chase: Any, columns: _Columns) -> bool:
+    at = chase.target_row
+    return bool(
+        0 <= at < len(columns.present) and columns.present[at] and columns.id[at] == chase.target
+    )
 
 
 @kernel
-def _find_targets(rows: Ints, chases: Records, ids: Ints, layers: Ints, present: Flags) -> Flags:
-    found = np.empty(len(rows), np.bool_)
-    for i, row in enumerate(rows):
-        at = chases[row].target_row
-        there = 0 <= at < len(present) and present[at] and ids[at] == chases[row].target
-        found[i] = there and layers[at] == layers[row]
-    return found
+def _outdated(rows: Ints, chases: Records, columns: _Columns) -> Ints:
+    """The followers whose target has to be looked up again."""
+    found, count = np.empty(len(rows), np.int64), 0
+    for row in rows:
+        chase = chases[row]
+        if not _has_target(chase, columns) or (
+            chase.lose_hidden and chase.judged != columns.aspect[chase.target_row]
+        ):
+            found[count] = row
+            count += 1
+    return found[:count]
 
 
 @kernel
 def _steer(
     rows: Ints,
-    found: Flags,
     chases: Records,
-    columns: tuple[Floats, Records, Flags],
+    columns: _Columns,
     ground: Ground,
+    last_work: int,
     reach: float,
     time: float,
 ) -> Ints:
-    positions, legs, turned = columns
-    fates = np.full(len(rows), MISSING)
+    """Return each follower's fate. No search starts once `ground.work` has reached `last_work`."""
+    fates = np.full(len(rows), STEADY)
     for i, row in enumerate(rows):
-        chase, leg = chases[row], legs[row]
-        x, y = positions[row, 0], positions[row, 1]
-        to_x, to_y = positions[chase.target_row, 0], positions[chase.target_row, 1]
-        if not found[i] or math.hypot(to_x - x, to_y - y) > reach:
+        chase, leg, at = chases[row], columns.legs[row], chases[row].target_row
+        walked = max(time - leg.start, 0.0)
+        x, y = leg.x + leg.vx * walked, leg.y + leg.vy * walked
+        if time >= leg.until:
+            x, y = leg.to_x, leg.to_y
+        found = _has_target(chase, columns) and columns.layer[at] == chase.layer
+        to_x, to_y = (columns.positions[at, 0], columns.positions[at, 1]) if found else (x, y)
+        if not found or chase.hidden or math.hypot(to_x - x, to_y - y) > reach:
             chase.missed += 1
+            fates[i] = LOST if chase.missed > PATIENCE else STEADY
             continue
-        fates[i], chase.missed = STEADY, 0
-        if leg.start <= time and _aim(chase, leg, ground, x, y, to_x, to_y, time):
-            turned[row] = True
+        chase.missed = 0
+        if leg.start > time or _is_on_course(chase, leg, x, y, to_x, to_y, time):
+            continue
+        was_cut_off, chase.cut_off = chase.cut_off, False
+        corner_x, corner_y, detour = to_x, to_y, False
+        if ground.blocked.size and not reachable(ground, x, y, to_x, to_y):
+            corner_x, corner_y, chase.cut_off = x, y, True
+        elif ground.blocked.size and not cast(ground, x, y, to_x, to_y)[2]:
+            if ground.work[0] >= last_work:
+                chase.aim_x, fates[i] = math.inf, DELAYED
+                continue
+            path = find_path(ground, x, y, to_x, to_y)
+            corner_x, corner_y, detour = path[0, 0], path[0, 1], len(path) > 1
+        chase.aim_x, chase.aim_y, chase.detour = to_x, to_y, detour
+        if _set_off(chase, leg, x, y, corner_x, corner_y, time):
+            columns.turned[row] = True
             if time - chase.noted > WALK_SAVED_WITHIN - 1e-6:
                 chase.noted, fates[i] = time, UNSAVED
+        if chase.cut_off and not was_cut_off:
+            fates[i] = CUT_OFF
     return fates
 
 
 @inlined
-def _aim(
-    chase: Any, leg: Any, ground: Ground, x: float, y: float, to_x: float, to_y: float, time: float
+def _is_on_course(
+    chase: Any, leg: Any, x: float, y: float, to_x: float, to_y: float, time: float
 ) -> bool:
-    """Return whether the leg has changed."""
-    gap, walking = math.hypot(to_x - x, to_y - y), leg.until < math.inf
+    """One that is cut off never is: it asks on every tick whether there is a way."""
     drift = math.hypot(to_x - chase.aim_x, to_y - chase.aim_y)
-    # One that found no way waits as if under way, so that it does not search on every tick.
-    patient = walking or (gap > chase.distance + drift + 1e-6 and not chase.detour)
-    if drift <= TOLERANCE * gap * patient and (walking or not chase.detour):
-        return False
-    chase.aim_x, chase.aim_y, chase.detour = to_x, to_y, False
-    length = gap - chase.distance
-    if ground.blocked.size:
-        path = find_path(ground, x, y, to_x, to_y)
-        if len(path) > 1:
-            to_x, to_y, chase.detour = path[0, 0], path[0, 1], True
-            length = gap = math.hypot(to_x - x, to_y - y)
-        elif not len(path):
-            length = 0.0
+    if time < leg.until < math.inf:
+        return bool(drift <= TOLERANCE * math.hypot(to_x - x, to_y - y))
+    return bool(drift == 0 and not (chase.cut_off or (chase.detour and chase.speed > 0)))
+
+
+@inlined
+def _set_off(
+    chase: Any, leg: Any, x: float, y: float, to_x: float, to_y: float, time: float
+) -> bool:
+    """Head for a corner or for the target. Return whether the leg has changed."""
+    gap = math.hypot(to_x - x, to_y - y)
+    length = gap if chase.detour else gap - chase.distance
     if length <= 1e-9 or chase.speed == 0:
+        walking = bool(leg.until < math.inf)
         if walking:
             stand(leg, x, y, time)
-        return bool(walking)
+        return walking
     dx, dy = (to_x - x) / gap, (to_y - y) / gap
     leg.x, leg.y, leg.start, leg.until = x, y, time, time + length / chase.speed
     leg.vx, leg.vy = np.float32(dx * chase.speed), np.float32(dy * chase.speed)

@@ -8,13 +8,13 @@ import msgspec
 from msgspec.structs import astuple, replace
 
 from shard.cameras import Camera, Steering
-from shard.entities.course import Course
+from shard.entities.course import Course, Pursuit
 from shard.entities.leg import LEG, Leg
 from shard.messages.storage import Record
 from shard.views import View
 
 if TYPE_CHECKING:
-    from shard.entities.table import Table
+    from shard.entities.pursuits import Pursuits
     from shard.game.kinds import Kind
     from shard.game.rules import Rules
 
@@ -152,9 +152,9 @@ class Resident(_State, kw_only=True):
     kind: "Kind"
     packed_leg: bytes = NO_LEG.pack()
     """A third the size of a `Leg` and its floats."""
-    course: Course | None = None
-    tether: "Table | None" = None
-    """While it follows something, a kernel sets its leg in this table."""
+    own_course: Course | None = None
+    tether: "Pursuits | None" = None
+    """While it follows something, a kernel there keeps its leg and its pursuit's progress."""
     hop: int = 0
     newest_session: int = 0
     row: int = OFF_MAP
@@ -166,6 +166,13 @@ class Resident(_State, kw_only=True):
     @property
     def leg(self) -> Leg:
         return Leg.unpack(self.packed_leg) if self.tether is None else self.tether.leg(self.row)
+
+    @property
+    def course(self) -> Course | None:
+        if self.tether is None:
+            return self.own_course
+        assert isinstance(self.own_course, Pursuit)
+        return self.tether.with_progress(self.row, self.own_course)
 
     @property
     def connected(self) -> bool:
@@ -181,7 +188,7 @@ class Resident(_State, kw_only=True):
         _skip_fired_timers(self, last_run)
 
     def set_motion(self, leg: Leg, course: Course | None) -> None:
-        self.packed_leg, self.course, self.tether = leg.pack(), course, None
+        self.packed_leg, self.own_course, self.tether = leg.pack(), course, None
 
     def trait(self, name: str) -> Any:
         """The value of a property, which for a built-in one need not be stored."""
@@ -205,7 +212,7 @@ class Resident(_State, kw_only=True):
 
     def pack_motion(self) -> bytes:
         leg = self.packed_leg if self.tether is None else self.leg.pack()
-        return leg if self.course is None else leg + _encode(self.course)
+        return leg if self.own_course is None else leg + _encode(self.course)
 
     def to_record(self, owner: int | None) -> Record:
         state = _encode(_State(*_state_of(self)))

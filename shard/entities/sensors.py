@@ -6,12 +6,13 @@ what the hooks were last told, in whichever region owns the entity by then.
 """
 
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
 from shard.aoi import Changes
 from shard.arrays import Flags, Ints, padded
+from shard.entities.removals import Removals
 from shard.entities.resident import Resident, Trap
 from shard.entities.sight import Eyes, Sight
 from shard.entities.table import OWNED, TRAP, Table
@@ -99,18 +100,23 @@ class Sensors:
             table.shifted[traps] = table.shifted[anchors]
             table.positions[traps] = places
 
-    def note_watched(self, watched_elsewhere: Iterable[Ints]) -> None:
-        """Call it before the views are updated: other regions' news is a tick old, so ours is."""
+    def note_watched(self, watched_elsewhere: Iterable[Ints], landed: Collection[int]) -> None:
+        """Call it before the views are updated: other regions' news is a tick old, so ours is.
+
+        That news is of where a row was before it `landed`, and has gone to the region there.
+        """
         table = self._table
         watched = table.audience > 0
         for rows in watched_elsewhere:
             watched[rows] = True
+        if landed:
+            watched[list(landed)] = table.watched[list(landed)]
         changed = np.flatnonzero((watched != table.watched) & (table.role == OWNED))
         table.watched[changed] = watched[changed]
         for entity in table.id[changed[self._sleepers[table.kind[changed]]]].tolist():
             self.readings.setdefault(entity, Readings())
 
-    def read(self, changes: Changes, destroyed: Mapping[int, object]) -> None:
+    def read(self, changes: Changes, removals: Removals) -> None:
         table = self._table
         self._filter_of = padded(self._filter_of, len(table.id))
         for pairs, step in (changes.entered, 1), (changes.left, -1):
@@ -127,8 +133,23 @@ class Sensors:
             readings = self.readings.setdefault(resident.id, Readings())
             readings.inside[sensor] = sorted(entity for entity in ids if entity != resident.id)
             told = resident.told.get(sensor, ()) if resident.told else ()
-            readings.destroyed += (entity for entity in told if entity in destroyed)
+            if gone := [entity for entity in told if entity in removals.destroyed]:
+                left, watchers = np.array(gone), np.full(len(gone), row)
+                saw = removals.saw_destroyed(watchers, left, np.full(len(gone), resident.row))
+                readings.destroyed[sensor] = left[saw].tolist()
         self._unread.clear()
+
+    def export(self, resident: Resident) -> Readings | None:
+        """Its readings, with all that another region needs to run their hooks."""
+        readings, table = self.readings.get(resident.id), self._table
+        if readings is not None:
+            readings.entered = {
+                entity: table.snapshot(table.row_of[entity])
+                for sensor, inside in readings.inside.items()
+                for entity in inside
+                if entity not in (resident.told or {}).get(sensor, ())
+            }
+        return readings
 
     def _open(self, row: int, resident: Resident, sensor: int) -> int:
         methods = [getattr(resident.kind.cls, n) for n in methods_of(resident, sensor) if n]

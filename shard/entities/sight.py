@@ -5,6 +5,7 @@ Changes are only noted until `update`, so in step 1 the space still holds the pr
 
 import logging
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,13 @@ SEEN = np.dtype(
     [("id", "<i8"), ("version", "<i8"), ("allied", "<i8"), *((name, "<f8") for name in _MOTION)]
 )
 """An entity in a watcher's view, with enough to tell whether the watcher knows it as it is."""
+
+
+Probe = tuple[tuple[float, float, float], Aspect]
+"""The position and aspect of something that is not in the space, to ask who would see it."""
+
+_FIRST_PROBE = 1 << 40
+"""An id in the space that is past every row."""
 
 
 class Eyes(NamedTuple):
@@ -125,7 +133,8 @@ class Sight:
     def in_range(self, row: int) -> Ints:
         return self._table.id[self.space.in_own_view(row)]
 
-    def update(self) -> Changes:
+    def update(self, probes: Sequence[Probe]) -> tuple[Changes, Ints]:
+        """Return what changed, and rows of (watcher, place in `probes`) for who would see those."""
         self._follow_table()
         for row, aspect in self._old_aspects.items():
             self._change_aspect(row, aspect, self._aspects[row])
@@ -138,6 +147,25 @@ class Sight:
             if self.indexed[row] and self.eyes_of(row).view is not None:
                 rows = [row_of[entity] for entity in carried.in_range.tolist() if entity in row_of]
                 self.space.assume_visible(row, np.array(rows, np.int64))
+        if not probes:
+            return self._update_space(), np.empty((0, 2), np.int64)
+        ids = _FIRST_PROBE + np.arange(len(probes))
+        self.space.add_many(ids, [position for position, _ in probes])
+        for probe, (_, aspect) in zip(ids.tolist(), probes, strict=True):
+            if aspect != PLAIN:
+                self._add_probe_aspect(probe, aspect)
+        first = _without_probes(self._update_space())
+        pairs = self.space.watcher_pairs(ids) - (0, _FIRST_PROBE)
+        self.space.remove_many(ids)
+        second = _without_probes(self._update_space())  # lazy options may have let more enter
+        return Changes(*map(np.concatenate, zip(first, second, strict=True))), pairs
+
+    def _add_probe_aspect(self, probe: int, aspect: Aspect) -> None:
+        self._change_aspect(probe, PLAIN, aspect)
+        for watcher in aspect.revealed_to:
+            self._unreveal(probe, watcher)  # the space has it, and no later row will need it
+
+    def _update_space(self) -> Changes:
         was_piled_up, self.piled_up = self.piled_up, False
         try:
             return self.space.update()
@@ -208,3 +236,7 @@ class Sight:
                 self.space.clear_camera(row)
             else:
                 self.space.set_camera(row, camera[:2], camera[2:])
+
+
+def _without_probes(changes: Changes) -> Changes:
+    return Changes(*(pairs[pairs[:, 1] < _FIRST_PROBE] for pairs in changes))

@@ -5,10 +5,12 @@ tick's frames are encoded, and is only then reused.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shard.arrays import Bytes, Flags, Floats, Ints, Records, padded, roomier
 from shard.cameras import Camera, corners
 from shard.entities.leg import LEG, Leg
+from shard.messages.border import Snapshot
 from shard.messages.play import SNAPSHOT
 
 FREE, OWNED, GHOST, TRAP = range(4)
@@ -46,6 +48,8 @@ class Table:
         self.id: Ints = np.empty(0, np.int64)
         self.role: Bytes = np.empty(0, np.uint8)
         self.positions: Floats = np.empty((0, 3))
+        self.velocities: NDArray[np.float32] = np.empty((0, 2), np.float32)
+        """Like `positions`, these stay as of the previous tick until the walk."""
         self.legs: Records = np.empty(0, LEG)
         self.version: Ints = np.empty(0, np.int64)
         """How many ticks have changed its public or team properties."""
@@ -150,6 +154,10 @@ class Table:
         both, split = self.states[start:end].tobytes(), self.public_bytes[row]
         return both[:split], both[split:]
 
+    def snapshot(self, row: int) -> Snapshot:
+        motion = tuple(self.positions[row].tolist()), tuple(self.velocities[row].tolist())
+        return Snapshot(int(self.kind[row]), self.state(row)[0], *motion)
+
     def set_state(self, row: int, states: tuple[bytes, bytes], version: int) -> None:
         state, self.public_bytes[row] = states[0] + states[1], len(states[0])
         if self._states_end + len(state) > len(self.states):
@@ -189,7 +197,7 @@ class Table:
         for name in (
             *("role", "positions", "legs", "version", "source", "as_of", "pledged"),
             *("asked_reach", "reach", "team", "aspect", "shifted", "turned", "state_spans"),
-            *("kind", "layer", "audience", "watched", "public_bytes"),
+            *("kind", "layer", "audience", "watched", "public_bytes", "velocities"),
         ):
             setattr(self, name, padded(getattr(self, name), size))
         self._free += range(size - 1, old - 1, -1)

@@ -16,7 +16,7 @@ from shard.messages.play import FRAME_HEAD, SNAPSHOT, Frames
 def encode_frames(population: Population, pacer: Pacer, changes: Changes) -> dict[int, Frames]:
     """By gateway: this tick's frame for each connected player."""
     table, tick = population.table, population.moment.tick
-    if moved := [*population.news.landed, *population.news.reaspected]:
+    if moved := list(population.news.moved):
         table.clients["heard"][moved] = tick - 1  # events that come late were not for their eyes
     rows = np.flatnonzero(table.clients["gateway"] != NO_GATEWAY)
     paced, is_told_all = pacer.select(rows)
@@ -26,6 +26,8 @@ def encode_frames(population: Population, pacer: Pacer, changes: Changes) -> dic
     clients = table.clients.take(rows)
     mailing = _Mailing(population, rows, paced[~is_told_all])
     mailing.add_news(changes)
+    if population.removals.current:
+        mailing.add_last_events(pacer)
     if len(paced):
         reserved = assembly.sizes_of(len(rows), mailing.deliveries)[mailing.frame_of[paced]]
         mailing.add_orders(pacer.decide(paced, is_told_all, reserved))
@@ -87,6 +89,19 @@ class _Mailing:
             if own:
                 self._add(section, items.encoded_items(own.values()), np.array(list(own)))
 
+    def add_last_events(self, pacer: Pacer) -> None:
+        """For those who would see an entity as it ended, whether or not they saw it before."""
+        removals = self._population.removals
+        watchers, places = removals.new_audience()
+        if not len(watchers):
+            return
+        last_events = items.encoded_items([removal.events for removal in removals.current])
+        if self._has_paced:
+            positions = np.array([removal.position for removal in removals.current])[places]
+            fits = pacer.fit_events(watchers, positions, np.diff(last_events.offsets)[places])
+            watchers, places = watchers[fits], places[fits]
+        self._add(assembly.EVENTS, last_events, watchers, places)
+
     def add_orders(self, orders: Orders) -> None:
         table, news = self._table, self._population.news
 
@@ -96,7 +111,7 @@ class _Mailing:
 
         watchers, ids = ordered(ledger.LEAVE)
         self._add(assembly.LEFT, items.id_items(ids), watchers)
-        self._add_deaths(watchers, ids)
+        self._add_removals(watchers, ids)
         watchers, ids = ordered(ledger.KEEP)
         self._add(assembly.PENDING, items.id_items(ids), watchers)
         self._add_states(*ordered(ledger.STATE))
@@ -157,7 +172,7 @@ class _Mailing:
 
         watchers, ids = map(np.concatenate, zip(*gone, strict=True))
         self._add(assembly.LEFT, items.id_items(ids), watchers)
-        self._add_deaths(watchers, ids)
+        self._add_removals(watchers, ids)
         watchers, rows = map(np.concatenate, zip(*stated, strict=True))
         self._add_states(watchers, rows)
 
@@ -173,17 +188,14 @@ class _Mailing:
         realigned: Ints = pairs[were != table.allied(watchers, targets)]
         return realigned
 
-    def _add_deaths(self, watchers: Ints, left: Ints) -> None:
-        """A watcher that has just teleported or changed its aspect might not have seen them."""
-        news = self._population.news
-        if not news.destroyed:
+    def _add_removals(self, watchers: Ints, left: Ints) -> None:
+        removals = self._population.removals
+        if not removals.current:
             return
-        dead = np.array(sorted(news.destroyed))
-        told = np.isin(left, dead) & ~np.isin(watchers, [*news.landed, *news.reaspected])
-        watchers, chosen = watchers[told], dead.searchsorted(left[told])
-        self._add(assembly.DESTROYED, items.id_items(dead), watchers, chosen)
-        last_words = items.encoded_items([news.destroyed[entity] for entity in dead.tolist()])
-        self._add(assembly.EVENTS, last_words, watchers, chosen)
+        told = removals.saw_destroyed(watchers, left, watchers)
+        self._add(assembly.DESTROYED, items.id_items(left[told]), watchers[told])
+        last_events = items.encoded_items([removal.events for removal in removals.current])
+        self._add(assembly.EVENTS, last_events, *removals.old_audience(watchers, left))
 
     def _present(self, by_row: dict[int, list[bytes]]) -> dict[int, list[bytes]]:
         return {

@@ -101,6 +101,19 @@ class Pacer:
         )
         return orders._replace(client=rows[orders.client])
 
+    def fit_events(self, rows: Ints, positions: Floats, sizes: Ints) -> Flags:
+        """For events that no ledger holds: which fit their clients' budgets, nearest first."""
+        table = self._population.table
+        distances = ((positions[:, :2] - table.positions[rows, :2]) ** 2).sum(axis=1)
+        order = np.lexsort((distances, rows))
+        rows, sizes = rows[order], sizes[order]
+        earlier = np.cumsum(sizes) - sizes
+        earlier -= earlier[rows.searchsorted(rows)]
+        budgets, credits = table.clients["bytes_per_second"][rows], table.clients["event_credit"]
+        fits = earlier < credits[rows] + EVENT_SHARE * self._allowance(budgets)
+        np.subtract.at(credits, rows, sizes * (fits & (budgets > 0)))
+        return np.asarray(fits[np.argsort(order)])
+
     def charge(self, rows: Ints, sizes: Ints) -> None:
         """What is left over is kept only towards an update that is too large for one tick."""
         clients = self._population.table.clients

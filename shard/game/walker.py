@@ -1,17 +1,18 @@
 """The part of the entity API that moves it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 from pydantic import Field
 
-from shard.entities.course import Pursuit, Route
+from shard.entities.course import Pursuit, Route, WalkType
 from shard.entities.leg import Leg
 from shard.entities.resident import OFF_MAP
 from shard.frames.layout import MAX_ALTITUDE
 from shard.game.actor import entity_id
 from shard.game.agent import Agent
+from shard.game.handlers import own_function, parameters_of
 from shard.game.properties import built_in
 from shard.game.turn import EntityTurn
 from shard.settings import WorldSettings
@@ -20,7 +21,7 @@ from shard.terrain import Point, Terrain
 
 class Walker(Agent):
     speed: Annotated[float, Field(ge=0)] = built_in(5.0)
-    """Walking speed in units a second, for the walks that start from now on."""
+    """Walking speed in units a second, also for a walk under way that was not given its own."""
 
     @property
     def position(self) -> tuple[float, float]:
@@ -63,16 +64,16 @@ class Walker(Agent):
     def move_to(self, x: float, y: float, speed: float | None = None) -> None:
         """Walk in a straight line until `on_arrive` or, at a wall, `on_blocked`."""
         turn = self._turn
-        _walk_straight(turn, _nearest_on_map(x, y, turn), _speed(turn, speed), "on_arrive")
+        _set_off(turn, _nearest_on_map(x, y, turn), WalkType.STRAIGHT, speed)
 
     def navigate_to(self, x: float, y: float, speed: float | None = None) -> bool:
         """Walk there around the walls. If there is no way, change nothing and return False."""
         turn, terrain = self._turn, _terrain(self._turn)
         goal = _nearest_on_map(x, y, turn)
-        path = [goal] if terrain is None else terrain.find_path(turn.place[:2], goal)
-        if path is not None:
-            _set_off(turn, path, _speed(turn, speed), "on_arrive")
-        return path is not None
+        if terrain is not None and not terrain.is_reachable(turn.place[:2], goal):
+            return False
+        _set_off(turn, goal, WalkType.AROUND_WALLS, speed)
+        return True
 
     def set_velocity(self, vx: float, vy: float) -> None:
         """Keep going, in units a second, until `on_blocked` at a wall or the map's edge."""
@@ -84,19 +85,34 @@ class Walker(Agent):
         axes = (x, dx, settings.width), (y, dy, settings.height)
         far = min((((d > 0) * side - at) / d for at, d, side in axes if d), default=0.0)
         edge = _nearest_on_map(x + dx * far, y + dy * far, turn)
-        _walk_straight(turn, edge, _speed(turn, speed), "on_blocked")
+        _set_off(turn, edge, WalkType.UNTIL_BLOCKED, speed)
 
     def follow(
-        self, target: "int | Walker", distance: float = 0.0, speed: float | None = None
+        self,
+        target: "int | Walker",
+        distance: float = 0.0,
+        speed: float | None = None,
+        *,
+        lose_hidden: bool = False,
+        no_way: Callable[[int], object] | None = None,
     ) -> None:
         """Keep within `distance` of an entity, around the walls, until told otherwise.
 
         If that is gone, on another layer or past the world's leave radius, `on_lost` runs.
+
+        Args:
+            lose_hidden: Also lose a target that hides from this entity, by stealth or `seen`.
+            no_way: One of its own methods, to run with the target's id when walls have cut that
+                off. The follower then stands, and goes on as soon as there is a way.
         """
         turn = self._turn
         if not 0 <= distance < math.inf:
             raise ValueError(f"cannot follow at a distance of {distance}")
-        turn.motion = turn.leg, Pursuit(entity_id(target), float(distance), _speed(turn, speed))
+        if no_way is not None and len(parameters_of(own_function(type(self), no_way))) != 1:
+            raise TypeError(f"{no_way.__name__} must take one argument, the target's id")
+        options = speed is not None, bool(lose_hidden), no_way.__name__ if no_way else None
+        pursuit = Pursuit(entity_id(target), float(distance), _speed(turn, speed), *options)
+        turn.motion = turn.leg, pursuit
 
     def stop(self) -> None:
         turn = self._turn
@@ -120,6 +136,20 @@ class Walker(Agent):
 
     def on_lost(self, target: int) -> None:
         """It can no longer follow `target`, and has stopped."""
+
+
+def revise_walk(turn: EntityTurn) -> None:
+    """At the end of a handler, bring its entity's walk into line with its `speed` and `layer`."""
+    resident, walks, time = turn.resident, turn.scene.surroundings.walks, turn.scene.moment.before
+    motion = before = turn.leg, turn.course
+    layer = turn.read("layer")
+    if "speed" in turn.writes:
+        motion = walks.at_speed(resident, layer, motion, _speed(turn, None), time)
+    # A walk that this handler started may have been planned on a layer that it has left again.
+    if "layer" in turn.writes and (turn.motion is not None or layer != resident.trait("layer")):
+        motion = walks.on_layer(resident, layer, motion, time)
+    if motion is not before:
+        turn.motion = motion
 
 
 def on_map(point: Sequence[float], settings: WorldSettings) -> tuple[float, float, float]:
@@ -160,14 +190,7 @@ def _terrain(turn: EntityTurn) -> Terrain | None:
     return turn.scene.surroundings.terrain(turn.read("layer"))
 
 
-def _walk_straight(turn: EntityTurn, goal: Point, speed: float, ending: str) -> None:
-    terrain = _terrain(turn)
-    end = goal if terrain is None else terrain.furthest(turn.place[:2], goal)
-    _set_off(turn, [end], speed, ending if end == goal else "on_blocked")
-
-
-def _set_off(turn: EntityTurn, path: list[Point], speed: float, ending: str) -> None:
-    leg = turn.leg.towards(*path[0], speed, turn.scene.moment.before)
-    hook = ending if ending in turn.resident.kind.hooks else None
-    needs_route = speed > 0 and (hook is not None or len(path) > 1)
-    turn.motion = leg, Route(tuple(path[1:]), speed, hook) if needs_route else None
+def _set_off(turn: EntityTurn, goal: Point, walk_type: WalkType, speed: float | None) -> None:
+    order = Route((), _speed(turn, speed), None, goal, walk_type, speed is not None, waiting=True)
+    walks, time = turn.scene.surroundings.walks, turn.scene.moment.before
+    turn.motion = walks.plan(turn.resident, turn.read("layer"), turn.leg, order, time)

@@ -24,6 +24,20 @@ class GhostNews(msgspec.Struct, array_like=True):
     events: list[bytes]
 
 
+class Removal(msgspec.Struct, array_like=True):
+    """An entity that has left the map, as it was at the end."""
+
+    entity: int
+    tick: int
+    """On which this is to be shown."""
+    position: tuple[float, float, float]
+    aspect: Aspect
+    events: list[bytes]
+    destroyed: bool
+    as_shown: bool
+    """The previous tick showed it like this, so it has the same watchers."""
+
+
 class BorderBatch(Message):
     """What a region tells another in step 3 of a tick. It also closes every earlier tick."""
 
@@ -39,21 +53,30 @@ class BorderBatch(Message):
     interests: bytes
     """The far-seeing watchers that reach the receiver, as packed `INTEREST` rows."""
     handoffs_follow: bool
-    destroyed: dict[int, list[bytes]]
-    """The entities that the sender destroyed on this tick, with their last events."""
+    removals: list[Removal]
     watched: bytes
     """The receiver's entities that the sender's players saw a tick ago, as packed 64-bit ids."""
-    last_aspects: list[int] = []
-    """The digest of the aspect of each of `destroyed`."""
     vacated: bool = False
     """The sender is retiring and has handed everything over, so it is not to be waited for."""
+
+
+class Snapshot(msgspec.Struct, array_like=True):
+    """What game code is shown of another entity."""
+
+    kind: int
+    state: bytes
+    position: tuple[float, float, float]
+    velocity: tuple[float, float]
 
 
 class Readings(msgspec.Struct, array_like=True):
     """What an entity's sensors showed at the end of a tick, for those that may have changed."""
 
     inside: dict[int, list[int]] = {}
-    destroyed: list[int] = []
+    destroyed: dict[int, list[int]] = {}
+    """By sensor: those that it saw destroyed."""
+    entered: dict[int, Snapshot] = {}
+    """In a handoff: those that its hooks have yet to be told of. The new owner may lack them."""
 
 
 class Pace(NamedTuple):
@@ -86,6 +109,8 @@ class Handoffs(Message):
     entities: list[Handoff]
     graves: dict[int, int] = {}
     """If there are players among them: the latest destructions, each with its tick."""
+    removals: list[Removal] = []
+    """Those that ended in the receiver's region, after a teleport."""
 
 
 class Resync(Message):

@@ -45,8 +45,8 @@ def timer_due(resident: Resident) -> float:
 
 def route_due(resident: Resident, tick_seconds: float) -> float:
     """A corner is turned within its tick. A hook runs a tick later, when `position` is there."""
-    route = resident.course
-    if not isinstance(route, Route):
+    route = resident.own_course
+    if not (isinstance(route, Route) and (route.waypoints or route.hook)):
         return math.inf
     leg = resident.own_leg
     end = leg.until if leg.until < math.inf else leg.start

@@ -38,19 +38,19 @@ def _tell_watched(stage: Stage, population: Population, resident: Resident) -> N
 def _tell_sensor(
     stage: Stage, population: Population, resident: Resident, sensor: int, readings: Readings
 ) -> None:
-    inside = readings.inside[sensor]
+    inside, table = readings.inside[sensor], population.table
     told = resident.told.get(sensor, {}) if resident.told else {}
     for entity in [*sorted(told.keys() - inside), *(e for e in inside if e not in told)]:
         enter, leave = methods_of(resident, sensor)
         if resident.id not in population.residents or not (enter or leave):
             return  # an earlier hook has destroyed the entity, or cancelled the trap
         if entity in told:
-            method, other = leave, _departed(population, entity, told.pop(entity), readings)
-        elif (row := population.table.last_row_of(entity)) >= 0:
-            method, other = enter, stage.surroundings.glimpse_of(row)
-            told[entity] = type(other).__name__
+            destroyed = entity in readings.destroyed.get(sensor, ())
+            method, other = leave, _departed(population, entity, told.pop(entity), destroyed)
         else:
-            continue  # the resident has teleported away from it
+            snapshot = readings.entered.get(entity) or table.snapshot(table.last_row_of(entity))
+            method, other = enter, stage.surroundings.glimpse_of(entity, snapshot)
+            told[entity] = type(other).__name__
         by_sensor = (resident.told or {}) | {sensor: told}
         resident.told = {number: ids for number, ids in by_sensor.items() if ids} or None
         population.journal.changed(resident)
@@ -58,9 +58,8 @@ def _tell_sensor(
             stage.run_hook(resident, partial(_call, method, other))
 
 
-def _departed(population: Population, entity: int, kind: str, readings: Readings) -> Any:
+def _departed(population: Population, entity: int, kind: str, destroyed: bool) -> Any:
     try:
-        destroyed = entity in readings.destroyed
         return glimpse(population.rules.kind_named(kind), entity, None, destroyed=destroyed)
     except GameError:
         return None  # the game no longer has its class, so no hook is for it

@@ -1,48 +1,73 @@
 """Turns walkers at their waypoints, and tells them when a walk or a pursuit has ended."""
 
+from functools import partial
 from operator import methodcaller
+from typing import Any
 
 from msgspec.structs import replace
 
 from shard.entities.course import Pursuit, Route
 from shard.entities.population import Population
 from shard.entities.resident import Resident
+from shard.entities.walks import awaits_search
 from shard.play.agenda import SLACK, route_due
 from shard.play.stage import Stage
 
 
 def follow_routes(stage: Stage, population: Population) -> None:
     moment = population.moment
+    _serve_searches(stage, population)
     for resident in stage.routes.take_due(moment.now):
-        route = resident.course
+        route = resident.own_course
         due = route_due(resident, population.settings.tick_seconds)
-        if isinstance(route, Route) and not route.waypoints and due <= moment.now + SLACK:
+        is_due = due <= moment.now + SLACK
+        if is_due and isinstance(route, Route) and route.hook and not route.waypoints:
             resident.set_motion(resident.leg.as_of(due), None)
             population.journal.changed(resident)
-            if route.hook:
-                stage.run_hook(resident, methodcaller(route.hook))
+            stage.run_hook(resident, methodcaller(route.hook))
         if resident.id in population.residents:
             _turn_corners(population, resident)
             stage.routes.watch(resident)
 
 
-def end_pursuits(stage: Stage, population: Population) -> None:
-    for resident in population.steer_followers():
-        assert isinstance(resident.course, Pursuit)
-        target = resident.course.target
+def steer_followers(stage: Stage, population: Population) -> None:
+    outcomes = population.steer_followers()
+    for entity in outcomes.lost:
+        resident = population.residents[entity]
+        assert isinstance(resident.own_course, Pursuit)
+        target = resident.own_course.target
         resident.set_motion(resident.leg.stopped(population.moment.before), None)
         population.rerouted(resident)
         population.journal.changed(resident)
         stage.run_hook(resident, methodcaller("on_lost", target))
+    for entity in outcomes.cut_off:
+        resident = population.residents[entity]
+        pursuit = resident.own_course
+        assert isinstance(pursuit, Pursuit)
+        population.journal.changed(resident)
+        if pursuit.no_way:
+            stage.run_hook(resident, partial(_call, pursuit.no_way, pursuit.target))
+
+
+def _call(name: str, target: int, entity: Any) -> None:
+    entity._turn.resident.kind.method(name).method(entity, target)
+
+
+def _serve_searches(stage: Stage, population: Population) -> None:
+    for entity in population.searches.next_in_line():
+        resident = population.residents.get(entity)
+        if resident and isinstance(order := resident.own_course, Route) and awaits_search(order):
+            layer, time = resident.trait("layer"), population.moment.before
+            resident.set_motion(*population.walks.plan(resident, layer, resident.leg, order, time))
+            population.rerouted(resident)
+            stage.routes.watch(resident)
 
 
 def _turn_corners(population: Population, resident: Resident) -> None:
-    while isinstance(route := resident.course, Route) and route.waypoints:
-        leg = resident.leg
+    while isinstance(route := resident.own_course, Route) and route.waypoints:
         reached = route_due(resident, 0.0)
         if reached > population.moment.now:
             return
-        rest = replace(route, waypoints=route.waypoints[1:])
-        leg = leg.towards(*route.waypoints[0], route.speed, reached)
-        resident.set_motion(leg, rest if rest.waypoints or rest.hook else None)
+        leg = resident.leg.towards(*route.waypoints[0], route.speed, reached)
+        resident.set_motion(leg, replace(route, waypoints=route.waypoints[1:]))
         population.rerouted(resident)

@@ -15,14 +15,14 @@ from shard.entities.resident import Resident, Seat
 from shard.entities.sensors import OWN_VIEW
 from shard.game import Entity, Game, Player, Refused
 from shard.game.turn import NO_TURN, EntityTurn, Turn
-from shard.game.walker import on_map
+from shard.game.walker import on_map, revise_walk
 from shard.messages.storage import NOBODY
 from shard.play.agenda import Agenda, route_due, timer_due
 from shard.play.cameras import Cameras
 from shard.play.surroundings import Surroundings
 from shard.play.trail import Cause, Trail
 from shard.stats import ShardStats, sampling_weights
-from shard.views import TRAITS, cut_to
+from shard.views import cut_to
 
 log = logging.getLogger("worldshard.game")
 
@@ -242,6 +242,8 @@ class Stage:
                 if value != (old := resident.trait(name)) or type(value) is not type(old)
                 if (checked := kind.checked(name, value)) != old
             }
+            if "speed" in turn.writes or "layer" in turn.writes:
+                revise_walk(turn)
         except Refused:
             raise
         except Exception as error:
@@ -260,12 +262,7 @@ class Stage:
         self._unborn += turn.spawns
         if turn.events or turn.own_events:
             population.emitted(resident, turn.events, turn.own_events)
-        if turn.destroyed:
-            if resident.seat:
-                self.destroyed_players.append(resident)
-            population.destroy(resident, hides=not TRAITS.isdisjoint(writes))
-            return
-        if turn.kick is not None:
+        if turn.kick is not None and not turn.destroyed:
             self.kick(resident, turn.kick)
         senses = turn.view, turn.camera, turn.revealed_to, turn.traps
         if senses != (resident.view, resident.camera, resident.revealed_to, resident.traps):
@@ -289,6 +286,10 @@ class Stage:
             self.timers.watch(resident)
             self._journal.changed(resident)
         resident.numbers_used = turn.numbers_used
+        if turn.destroyed:  # last, since its place and traits at the end decide who is shown that
+            if resident.seat:
+                self.destroyed_players.append(resident)
+            population.destroy(resident)
 
     def _change_senses(self, resident: Resident, turn: EntityTurn) -> None:
         self._population.focus.before_hiding_changes(resident)

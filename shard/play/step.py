@@ -20,7 +20,7 @@ from shard.play.answers import Answers
 from shard.play.hooks import tell_readings
 from shard.play.mail import Post
 from shard.play.players import Players
-from shard.play.routes import end_pursuits, follow_routes
+from shard.play.routes import follow_routes, steer_followers
 from shard.play.stage import Failed, Stage
 from shard.play.timers import Timers
 from shard.play.trail import SET_ASIDE, Cause
@@ -79,7 +79,7 @@ class Play:
         follow_routes(stage, population)
         self._answers.expire()
         players.log_out_absent()
-        end_pursuits(stage, population)
+        steer_followers(stage, population)
         players.dismiss_destroyed()
         population.settle()
         players.publish()

@@ -10,12 +10,14 @@ from shard.entities.population import Population
 from shard.entities.resident import OFF_MAP, Resident
 from shard.game.glimpse import glimpse
 from shard.game.values import unpack
+from shard.messages.border import Snapshot
 from shard.regions import Rect
 
 
 class Surroundings:
     def __init__(self, population: Population) -> None:
         self.terrain = population.terrain
+        self.walks = population.walks
         self._population = population
         self._table = population.table
         self._of_class = cache(
@@ -51,7 +53,7 @@ class Surroundings:
         offset = table.positions[row, :2] - self._centre(resident)
         in_reach = np.hypot(*offset) <= self._population.settings.view.reach
         found = in_reach and table.layer[row] == self._layer(resident) and sight.aspect_of(row).seen
-        return self.glimpse_of(row) if found else None
+        return self.glimpse_of(entity, table.snapshot(row)) if found else None
 
     def sees(self, resident: Resident, entity: int) -> bool:
         return type(entity) is int and entity in self._population.sight.seen_by(resident.row)
@@ -59,15 +61,14 @@ class Surroundings:
     def watched(self, resident: Resident) -> bool:
         return resident.row != OFF_MAP and bool(self._table.watched[resident.row])
 
-    def glimpse_of(self, row: int) -> Any:
-        table, population = self._table, self._population
-        state, leg = b"\x92" + table.state(row)[0], table.legs[row]
+    def glimpse_of(self, entity: int, snapshot: Snapshot) -> Any:
+        population = self._population
         return glimpse(
-            population.rules.kinds[table.kind[row]],
-            int(table.id[row]),
-            lambda: unpack(state)[1],
-            place=tuple(table.positions[row].tolist()),
-            velocity=(float(leg["vx"]), float(leg["vy"])),
+            population.rules.kinds[snapshot.kind],
+            entity,
+            lambda: unpack(b"\x92" + snapshot.state)[1],
+            place=snapshot.position,
+            velocity=snapshot.velocity,
             now=population.moment.now,
             game=population.game,
         )
@@ -95,4 +96,5 @@ class Surroundings:
         return chosen
 
     def _glimpses(self, rows: Ints) -> list[Any]:
-        return [self.glimpse_of(row) for row in rows.tolist()]
+        ids, snapshot = self._table.id[rows].tolist(), self._table.snapshot
+        return list(map(self.glimpse_of, ids, map(snapshot, rows.tolist())))

@@ -1,0 +1,65 @@
+"""Shares out a tick's searches for paths, so that many at once do not hold the tick up.
+
+Work is counted by the search itself and not by a clock, so a seeded run always plays the same.
+"""
+
+from collections import OrderedDict
+from collections.abc import Iterator
+from enum import IntEnum
+
+from shard.terrain import Point, Terrain
+
+SHARED = 0.4
+"""The share of a tick that all searches together may take."""
+
+RESERVED = 0.05
+"""The share that each kind of searcher gets, however much the others have taken."""
+
+WORK_PER_SECOND = 1_000_000
+
+
+class Searcher(IntEnum):
+    PLAYER = 0
+    OTHER = 1
+    FOLLOWER = 2
+
+
+class Searches:
+    def __init__(self, tick_seconds: float) -> None:
+        self._shared = round(SHARED * tick_seconds * WORK_PER_SECOND)
+        self._reserved = round(RESERVED * tick_seconds * WORK_PER_SECOND)
+        self._spent = [0] * len(Searcher)
+        self._queues: list[OrderedDict[int, None]] = [OrderedDict() for _ in Searcher]
+        """The ids of those that wait, oldest first. Asking again keeps one's place."""
+
+    def begin_tick(self) -> None:
+        self._spent = [0] * len(Searcher)
+
+    def work_left(self, searcher: Searcher) -> int:
+        return max(self._shared - sum(self._spent), self._reserved - self._spent[searcher])
+
+    def charge(self, searcher: Searcher, work: int) -> None:
+        self._spent[searcher] += work
+
+    def find_path(
+        self, searcher: Searcher, entity: int, terrain: Terrain, start: Point, end: Point
+    ) -> list[Point] | None:
+        """The corners of a way that is known to exist, or None if the search has to wait."""
+        if self.work_left(searcher) <= 0 or next(iter(self._queues[searcher]), entity) != entity:
+            return None
+        work = terrain._ground.work
+        before = int(work[0])
+        path = terrain.find_path(start, end)
+        self.charge(searcher, int(work[0]) - before)
+        return path
+
+    def wait(self, searcher: Searcher, entity: int) -> None:
+        self._queues[searcher][entity] = None
+
+    def next_in_line(self) -> Iterator[int]:
+        """Those whose turn has come. Each may search once before the next is taken."""
+        for searcher, queue in zip(Searcher, self._queues, strict=True):
+            while queue and self.work_left(searcher) > 0:
+                entity = next(iter(queue))
+                yield entity
+                del queue[entity]

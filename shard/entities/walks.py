@@ -1,0 +1,109 @@
+"""Plans walks: turns an order to go somewhere into legs that keep to the walls of a layer.
+
+An *order* is a `Route` that is still waiting. A walk under way can be turned back into its order,
+which is how it takes up a new speed or another layer's walls.
+"""
+
+import math
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from shard.entities.course import Course, Pursuit, Route, WalkType
+from shard.entities.leg import Leg
+from shard.entities.resident import Resident
+from shard.entities.searches import Searcher, Searches
+from shard.terrain import Terrain
+
+Motion = tuple[Leg, Course | None]
+
+
+def awaits_search(course: Course | None) -> bool:
+    return isinstance(course, Route) and course.waiting and course.speed > 0
+
+
+def searcher_of(resident: Resident) -> Searcher:
+    return Searcher.PLAYER if resident.kind.is_player else Searcher.OTHER
+
+
+class WalkPlanner:
+    def __init__(self, terrain: Callable[[int], Terrain | None], searches: Searches) -> None:
+        self._terrain = terrain
+        self._searches = searches
+
+    def plan(self, resident: Resident, layer: int, leg: Leg, order: Route, time: float) -> Motion:
+        """The walk that turns off `leg` at `time`, or a stand with the order if it has to wait."""
+        if order.speed == 0:
+            return leg.stopped(time), None if order.fixed_speed else order
+        assert order.goal is not None
+        goal, terrain = order.goal, self._terrain(layer)
+        path, ending = (
+            [goal],
+            "on_blocked" if order.walk_type == WalkType.UNTIL_BLOCKED else "on_arrive",
+        )
+        if terrain is not None and (end := terrain.furthest(start := leg.at(time), goal)) != goal:
+            if order.walk_type != WalkType.AROUND_WALLS:
+                path, ending = [end], "on_blocked"
+            elif not terrain.is_reachable(start, goal):
+                path, ending = [start], "on_blocked"
+            elif found := self._searches.find_path(
+                searcher_of(resident), resident.id, terrain, start, goal
+            ):
+                path = found
+            else:
+                return leg.stopped(time), order
+        leg = leg.towards(*path[0], order.speed, time)
+        hook = ending if ending in resident.kind.hooks else None
+        unreached = None if path[-1] == goal else goal
+        if not (hook or unreached or order.walk_type or order.fixed_speed):
+            return leg, None
+        return leg, Route(
+            tuple(path[1:]), order.speed, hook, unreached, order.walk_type, order.fixed_speed
+        )
+
+    def on_layer(self, resident: Resident, layer: int, motion: Motion, time: float) -> Motion:
+        """The same walk or pursuit, among the walls of `layer`."""
+        leg, course = motion
+        if isinstance(course, Pursuit):
+            return leg.stopped(time), _unaimed(course)
+        order = _order_behind(leg, course, time)
+        return motion if order is None else self.plan(resident, layer, leg, order, time)
+
+    def at_speed(
+        self, resident: Resident, layer: int, motion: Motion, speed: float, time: float
+    ) -> Motion:
+        """The same walk or pursuit at another speed, unless it was given one of its own."""
+        leg, course = motion
+        keeps_pace = math.isclose(math.hypot(leg.vx, leg.vy), speed, rel_tol=1e-6)
+        if course is not None and course.fixed_speed:
+            return motion
+        if keeps_pace and (course is None or course.speed == speed):
+            return motion
+        if isinstance(course, Pursuit):
+            return leg.stopped(time), replace(_unaimed(course), speed=speed)
+        order = _order_behind(leg, course, time)
+        if order is None:
+            return motion
+        if order is course or speed == 0:
+            return self.plan(resident, layer, leg, replace(order, speed=speed), time)
+        return leg.towards(leg.to_x, leg.to_y, speed, time), course and replace(course, speed=speed)
+
+
+def _order_behind(leg: Leg, route: Route | None, time: float) -> Route | None:
+    """None if the walk is over, though its hook may have yet to run."""
+    route = route or Route((), math.hypot(leg.vx, leg.vy), None, fixed_speed=False)
+    if route.waiting:
+        return route
+    if not (route.waypoints or time < leg.until < math.inf):
+        return None
+    goal, walk_type = route.goal or (leg.to_x, leg.to_y), route.walk_type
+    # A route that format 1 stored has no type, so that is worked out from the rest.
+    if route.waypoints:
+        goal, walk_type = route.waypoints[-1], WalkType.AROUND_WALLS
+    elif route.hook == "on_blocked" and route.goal is None:
+        walk_type = WalkType.UNTIL_BLOCKED
+    return Route((), route.speed, None, goal, walk_type, route.fixed_speed, waiting=True)
+
+
+def _unaimed(pursuit: Pursuit) -> Pursuit:
+    return replace(pursuit, progress=replace(pursuit.progress, aim_x=math.inf, aim_y=math.inf))
