@@ -93,6 +93,16 @@ class _State(msgspec.Struct, omit_defaults=True, eq=False, gc=False):
     timers_paused: bool = False
     """It was set aside, and none of its timers has fired since it was stored."""
 
+    @property
+    def awaits_login(self) -> bool:
+        """It is a player as it logged out, whose next login the game has not admitted."""
+        return self.seat is not None and not self.seat.joined
+
+    def skip_fired_timers(self, last_run: float | None) -> None:
+        """Move its repeating timers past the last time at which its region can have run it."""
+        if last_run is not None and not (self.timers_paused or self.awaits_login):
+            self.timers = tuple(timer.next_after(last_run) for timer in self.timers)
+
 
 def _plain(value: object) -> object:
     """Checks let subclasses through, such as NumPy's scalars."""
@@ -108,16 +118,6 @@ def _rename_methods(state: _State, renamed: dict[str, str]) -> None:
     state.traps = tuple(replace(t, enter=now(t.enter), leave=now(t.leave)) for t in state.traps)
 
 
-def _awaits_login(state: _State, newest_session: int) -> bool:
-    seat = state.seat
-    return seat is not None and not seat.joined and seat.session < newest_session
-
-
-def _skip_fired_timers(state: _State, last_run: float | None) -> None:
-    if last_run is not None and not state.timers_paused:
-        state.timers = tuple(timer.next_after(last_run) for timer in state.timers)
-
-
 def with_timers_paused(record: Record, last_run: float | None) -> Record | None:
     """The record to store for an entity that is set aside, or None if this one will do.
 
@@ -129,8 +129,7 @@ def with_timers_paused(record: Record, last_run: float | None) -> Record | None:
         return None  # which may be why it is set aside
     if state.timers_paused or not any(timer.period for timer in state.timers):
         return None
-    if not _awaits_login(state, record.session):
-        _skip_fired_timers(state, last_run)
+    state.skip_fired_timers(last_run)
     state.timers_paused = True
     return replace(record, state=_encode(state))
 
@@ -177,15 +176,6 @@ class Resident(_State, kw_only=True):
     @property
     def connected(self) -> bool:
         return self.seat is not None and self.seat.gateway is not None
-
-    @property
-    def awaits_login(self) -> bool:
-        """It is a player who has logged in at the store, and whom the game has not admitted."""
-        return _awaits_login(self, self.newest_session)
-
-    def skip_fired_timers(self, last_run: float | None) -> None:
-        """Move its repeating timers past the time up to which its region ran it, if that did."""
-        _skip_fired_timers(self, last_run)
 
     def set_motion(self, leg: Leg, course: Course | None) -> None:
         self.packed_leg, self.own_course, self.tether = leg.pack(), course, None
