@@ -173,6 +173,17 @@ def _processes() -> list[Panel]:
                 "stalled": WORLD.total("store_stalled"),
             },
         ),
+        graph(
+            "Dropped mail",
+            "It reached neither its target nor its sender. The log says which, and why.",
+            "ops",
+            {
+                "messages, in the store": WORLD.rate("store_dropped_messages_total"),
+                "messages, in regions": WORLD.rate("dropped_messages_total"),
+                "group events, in the store": WORLD.rate("store_dropped_events_total"),
+                "group events, in regions": WORLD.rate("dropped_events_total"),
+            },
+        ),
         graph("Store size", "On disk.", "bytes", {"size": WORLD.total("store_size_bytes")}),
         graph(
             "Restarts",

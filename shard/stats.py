@@ -48,6 +48,10 @@ class ShardStats:
     leaves: int = 0
     pile_ups: int = 0
     """Ticks on which pairs past the limit were withheld."""
+    dropped_messages: int = 0
+    """Returned messages, replies and failed requests that no game code and no client took."""
+    dropped_events: int = 0
+    """Group events for a member that could not be shown them."""
     step_seconds: dict[str, float] = field(default_factory=lambda: dict.fromkeys(STEPS, 0.0))
     handler_seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     """This and the next two are by class."""

@@ -23,11 +23,13 @@ from shard.game import (
     server,
     team,
 )
+from shard.messages.storage import DeliveryFailure
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Camera",
+    "DeliveryFailure",
     "Entity",
     "Game",
     "GameError",

@@ -43,6 +43,8 @@ REGION_SERIES = (
     Series("handler_calls", "handler_calls_total", "Runs of handlers and hooks.", "class"),
     Series("handler_failures", "handler_errors_total", "Runs of game code that raised.", "class"),
     Series("set_aside", "set_aside_entities", "Entities that it owns and cannot run."),
+    Series("dropped_messages", "dropped_messages_total", "Returns and replies that nothing took."),
+    Series("dropped_events", "dropped_events_total", "Group events that a member was not shown."),
 )
 
 GATEWAY_SERIES = (
@@ -80,6 +82,7 @@ STORE_SERIES = (
     Series("size", "store_size_bytes", "The store on disk, measured every 10 s."),
     Series("stalled", "store_stalled", "1 while the database does not answer or cannot write."),
     Series("dropped_mail", "store_dropped_messages_total", "Messages with no target or sender."),
+    Series("dropped_events", "store_dropped_events_total", "Group events that reached no inbox."),
 )
 
 COORDINATOR_SERIES = (

@@ -26,7 +26,7 @@ class StoreMember(Member):
             raise Refusal(str(error)) from None
         labels = {"world": self._world.name}
         self._registry.register(StatsCollector(lambda: store, STORE_SERIES, labels))
-        self._join(store, lambda: Report(ready=store.store is not None, trouble=store.trouble))
+        self._join(store, self._report)
 
     async def run(self) -> None:
         try:
@@ -37,6 +37,14 @@ class StoreMember(Member):
     async def close(self) -> None:
         await super().close()
         await asyncio.to_thread(self._store.close)
+
+    def _report(self) -> Report:
+        store = self._store
+        return Report(
+            ready=store.store is not None,
+            stats={"dropped_messages": store.dropped_mail, "dropped_events": store.dropped_events},
+            trouble=store.trouble,
+        )
 
     def _open_store(self) -> Store:
         world, layout, run = self._world, self._world.file.cluster, self._post.plan.run

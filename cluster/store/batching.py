@@ -43,7 +43,7 @@ class BatchingStoreService(Troubled):
         self._failed_to_write = False
         self._sized_at = -math.inf
         self.batch_duration = Histogram()
-        self.requests = self.size = self.dropped_mail = 0
+        self.requests = self.size = self.dropped_mail = self.dropped_events = 0
 
     @property
     def stalled(self) -> int:
@@ -90,7 +90,7 @@ class BatchingStoreService(Troubled):
         if now - self._sized_at >= SIZE_SECONDS:
             self.size, self._sized_at = self.store.size(), now
         answers = self.store.serve(requests, now)
-        self.dropped_mail = self.store.dropped_mail
+        self.dropped_mail, self.dropped_events = self.store.dropped_mail, self.store.dropped.events
         return answers
 
     def _finish(self, done: Future[list[Message | None]], now: float) -> None:

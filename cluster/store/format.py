@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from cluster.store.errors import StoreError
+from shard.messages.storage import Mail
 from shard.regions import RegionMap
 from shard.settings import WorldSettings
 
@@ -101,6 +102,18 @@ def new_world(settings: WorldSettings, shards: int) -> Rows:
         "regions": [(region, 0, None, 0, 0) for region in regions.bounds()],
     }
     return lambda table: tables.get(table, [])
+
+
+def stored_handler(mail: Mail) -> str:
+    """The column `handler`, which also holds why mail is returned, after a line break."""
+    return mail.handler if mail.reason is None else f"{mail.handler}\n{mail.reason}"
+
+
+def with_reason(mail: Mail) -> Mail:
+    """Undo `stored_handler`, in place."""
+    if mail.returned and "\n" in mail.handler:
+        mail.handler, mail.reason = mail.handler.split("\n", 1)
+    return mail
 
 
 def pack_map(regions: RegionMap) -> bytes:

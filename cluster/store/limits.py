@@ -10,6 +10,9 @@ INBOX = 10_000
 OFFLINE_INBOX = 1000
 """Further messages for an entity, and for a logged-out player, return to their senders."""
 
+DROPPED_EXAMPLES = 20
+"""How many kinds of dropped mail PostgreSQL reports from one batch, for the log."""
+
 REMEMBERED_CONNECTIONS = 16
 """A repeat of an older login must not be taken for a newer one."""
 

@@ -6,7 +6,7 @@ from itertools import starmap
 from pathlib import Path
 from typing import Protocol
 
-from cluster.store.format import Rows
+from cluster.store.format import Rows, with_reason
 from cluster.store.location import Location, parse_location
 from cluster.store.protocol import Store
 from cluster.store.sqlite.file import SqliteFile
@@ -91,4 +91,4 @@ def entities_in(rows: Rows) -> Iterator[Record]:
 
 
 def mail_in(rows: Rows) -> list[Mail]:
-    return [Mail(*letter) for _number, _owner, *letter in rows("mail")]
+    return [with_reason(Mail(*letter)) for _number, _owner, *letter in rows("mail")]

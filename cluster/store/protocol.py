@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
+from cluster.store.dropped import Dropped
 from cluster.store.format import Row
 from shard.machine import Message
 from shard.messages.layout import AskMap, CurrentMap, SetGoal, SetMap
@@ -26,6 +27,7 @@ class Store(Protocol):
     """For one thread at a time. Any call may raise `Outage` or `Ousted`."""
 
     regions: RegionMap
+    dropped: Dropped
 
     @property
     def db(self) -> Any:
@@ -34,6 +36,7 @@ class Store(Protocol):
     @property
     def dropped_mail(self) -> int:
         """How many letters this process has dropped because target and sender were both gone."""
+        return self.dropped.messages
 
     def serve(self, requests: Sequence[Request], now: float) -> list[Message | None]:
         """Apply them in order, each whole or not at all, and answer once all are stored.

@@ -1,5 +1,6 @@
 """Between a region and the store. A region repeats a request until it is answered."""
 
+from enum import StrEnum
 from typing import Final
 
 import msgspec
@@ -46,6 +47,22 @@ class Purpose:
     """A request that the store answers, with the id behind a name."""
 
 
+class DeliveryFailure(StrEnum):
+    """Why a message or a request did not reach its handler. Each equals the text of that reason."""
+
+    NO_SUCH_NAME = "no player has that name: it is mistyped, or the player is gone"
+    GONE = "its target is gone, or no entity ever had that id"
+    LOGGED_OUT = "its target is logged out"
+    INBOX_FULL = "its target's inbox is full"
+    NO_SUCH_HANDLER = "its target has no such handler, and cannot take it"
+    BAD_ARGUMENTS = "its arguments do not fit its target's handler"
+    SET_ASIDE = "it or its target has been set aside, and is not run"
+
+
+NO_MEMBERS = "no member of the group is on the map"
+"""Why an event reached nobody."""
+
+
 class Mail(msgspec.Struct, array_like=True, gc=False):
     sender: int
     target: int
@@ -54,20 +71,27 @@ class Mail(msgspec.Struct, array_like=True, gc=False):
     arguments: bytes
     purpose: int = Purpose.MESSAGE
     sequel: bytes = b""
-    """What the asker wants done with the reply, or why a message came back. Opaque."""
+    """What the asker wants done with the reply. Opaque.
+
+    A returned message that has no `reason` may have one here, as release 0.1 stored it.
+    """
     name: str = ""
     """It is ":name" for a player, "Class:name" for a service, or the group of an event."""
     returned: bool = False
     """It could not be delivered and is on its way back, with sender and target swapped."""
     number: int = 0
     """Its place in the order of delivery, given by the store."""
+    reason: str | None = None
+    """Why it is returned."""
 
     @property
     def may_return(self) -> bool:
         return not self.returned and self.purpose != Purpose.EVENT
 
-    def turned_back(self) -> "Mail":
-        return msgspec.structs.replace(self, sender=self.target, target=self.sender, returned=True)
+    def turned_back(self, reason: str) -> "Mail":
+        return msgspec.structs.replace(
+            self, sender=self.target, target=self.sender, returned=True, reason=str(reason)
+        )
 
 
 class GroupLink(msgspec.Struct, array_like=True):

@@ -1,31 +1,35 @@
 """Delivers the mail that the last commit returned: messages, requests, replies and events."""
 
-import logging
 from functools import partial
 from operator import methodcaller
 from typing import Any
 
+from shard.dropped_mail import DropLog
 from shard.entities.population import Population
 from shard.entities.resident import Resident
 from shard.game import Refused, Undelivered
 from shard.game.actor import named_at
-from shard.game.pending import Asker, Callback, unpack_sequel
+from shard.game.pending import Asker, Callback, Caller, unpack_sequel
 from shard.game.values import pack, unpack
-from shard.messages.storage import Mail, Purpose
+from shard.messages.storage import DeliveryFailure, Mail, Purpose
 from shard.play.answers import FAILURE, Answers
 from shard.play.stage import Failed, Stage, reason_of
-from shard.play.trail import SET_ASIDE, Cause
+from shard.play.trail import Cause
+from shard.stats import ShardStats
 
-log = logging.getLogger("worldshard.shard")
-
-UNREACHABLE = "its target is gone, is logged out or cannot take it"
+UNRECORDED = "its target is gone, is logged out or cannot take it"
+"""The reason for mail that release 0.1 returned, since it stored none."""
 
 
 class Post:
-    def __init__(self, stage: Stage, population: Population, answers: Answers) -> None:
+    def __init__(
+        self, stage: Stage, population: Population, answers: Answers, stats: ShardStats
+    ) -> None:
         self._stage = stage
         self._population = population
         self._answers = answers
+        self._stats = stats
+        self._drop_log = DropLog()
 
     def deliver(self, inbox: list[Mail]) -> None:
         """Mail for an entity that is not here stays in the store, which offers it again."""
@@ -36,71 +40,112 @@ class Post:
             waits = mail.returned if resident is None else resident.owed
             if not waits and (resident is not None or mail.target in population.set_aside):
                 journal.commit.consumed.append(mail.number)
-                may_run = trail.enter(Cause.MAIL, mail.target, mail.number)
-                if not (may_run and resident and self._take(resident, mail)) and mail.may_return:
-                    journal.sent(mail.turned_back())
-                elif not may_run:
-                    log.error("dropped %.2000r, since %s", mail, SET_ASIDE)
+                if not (trail.enter(Cause.MAIL, mail.target, mail.number) and resident):
+                    self._turn_back(mail, DeliveryFailure.SET_ASIDE)
+                elif (reason := self._take(resident, mail)) is not None:
+                    self._turn_back(mail, reason)
                 trail.leave()
 
-    def _take(self, resident: Resident, mail: Mail) -> bool:
+    def _turn_back(self, mail: Mail, reason: str) -> None:
+        if mail.may_return:
+            self._population.journal.sent(mail.turned_back(reason))
+        elif mail.returned:
+            self._drop(mail, "its return has been set aside for crashing the region")
+        else:
+            self._drop(mail.turned_back(reason))
+
+    def _drop(self, mail: Mail, why_not_returned: str = "") -> None:
+        if mail.purpose == Purpose.EVENT:
+            self._stats.dropped_events += 1
+        else:
+            self._stats.dropped_messages += 1
+        self._drop_log.write(mail, self._population.moment.now, why_not_returned)
+
+    def _take(self, resident: Resident, mail: Mail) -> str | None:
+        """Return the reason if the entity cannot take it."""
         if mail.returned:
             self._take_back(resident, mail)
         elif mail.purpose == Purpose.EVENT:
+            if resident.seat and not resident.connected:
+                return "its target's client is not connected"
             self._population.emitted(resident, [], [mail.arguments])
         elif mail.purpose == Purpose.REPLY:
-            self._conclude(resident, mail, *unpack(mail.arguments))
+            error, value = unpack(mail.arguments)
+            if not self._conclude(resident, mail, error, value):
+                outcome = f"it says that the request failed ({value})" if error else "it came late"
+                self._drop(mail.turned_back(outcome), "no method or client is waiting for that")
         else:
             return self._handle(resident, mail)
-        return True
+        return None
 
-    def _handle(self, resident: Resident, mail: Mail) -> bool:
+    def _handle(self, resident: Resident, mail: Mail) -> str | None:
         handler = resident.kind.addressed.get(mail.handler)
         if handler is None:
-            return False
+            return DeliveryFailure.NO_SUCH_HANDLER
         try:
             code = partial(handler.call, handler.check(unpack(mail.arguments)))
         except ValueError:
-            return False
+            return DeliveryFailure.BAD_ARGUMENTS
         if mail.purpose == Purpose.REQUEST:
             asker = Asker(mail.sender, unpack_sequel(mail.sequel))
             self._answers.serve(resident, code, asker, mail.sender)
-            return True
+            return None
         try:
             self._stage.run(resident, code, mail.sender)
         except (Refused, Failed) as error:
-            mail.sequel = pack(reason_of(error) if isinstance(error, Refused) else FAILURE[1])
-            return False
-        return True
+            return reason_of(error) if isinstance(error, Refused) else FAILURE[1]
+        return None
 
-    def _conclude(self, resident: Resident, mail: Mail, error: str | None, value: Any) -> None:
+    def _conclude(self, resident: Resident, mail: Mail, error: str | None, value: Any) -> bool:
+        """Return False if nothing took an outcome that was asked for, or that is a failure."""
         sequel = unpack_sequel(mail.sequel)
         if error is None and sequel.then is not None:
             code = partial(_call_back, sequel.then, value)
             self._answers.serve(resident, code, sequel.waiting, mail.sender, midway=True)
-            return
+            return True
+        taken = _is_there(sequel.waiting, resident)
         if error not in (None, "unknown") and sequel.otherwise is not None:
+            taken = True
             self._stage.run_hook(
                 resident, partial(_call_back, sequel.otherwise, value), mail.sender
             )
         self._answers.answer(resident, sequel.waiting, error, pack(value))
+        return taken or (error is None and sequel.waiting is None)
 
     def _take_back(self, resident: Resident, mail: Mail) -> None:
+        if mail.reason is None:
+            refused = mail.purpose == Purpose.MESSAGE and mail.sequel
+            mail.reason = unpack(mail.sequel) if refused else UNRECORDED
         if mail.purpose == Purpose.REQUEST:
-            self._conclude(resident, mail, "refused", UNREACHABLE)
+            if not self._conclude(resident, mail, "refused", mail.reason):
+                self._drop(mail, "no `otherwise` or client is waiting for it")
             return
         target = named_at(mail.name) if mail.name else mail.sender
         if mail.purpose == Purpose.REPLY:
             error, value = unpack(mail.arguments)
+            set_aside = mail.reason == DeliveryFailure.SET_ASIDE
             if isinstance(waiting := unpack_sequel(mail.sequel).waiting, Asker):
-                self._answers.fail(resident, waiting, "unknown", "its target was destroyed midway")
+                fate = "set aside" if set_aside else "destroyed"
+                self._answers.fail(resident, waiting, "unknown", f"its target was {fate} midway")
             if error is not None:
+                self._drop(mail, "a request that failed leaves nothing to take back")
                 return
-            undelivered = Undelivered(target, "reply", {"value": value}, "its asker is gone")
+            reason = mail.reason if set_aside else "its asker is gone"
+            undelivered = Undelivered(target, "reply", {"value": value}, reason)
         else:
-            name, reason = mail.handler.rpartition(".")[2], unpack(mail.sequel or pack(UNREACHABLE))
-            undelivered = Undelivered(target, name, unpack(mail.arguments), reason)
-        self._stage.run_hook(resident, methodcaller("on_undelivered", undelivered))
+            name = mail.handler.rpartition(".")[2]
+            undelivered = Undelivered(target, name, unpack(mail.arguments), mail.reason)
+        if "on_undelivered" in resident.kind.hooks:
+            self._stage.run_hook(resident, methodcaller("on_undelivered", undelivered))
+        else:
+            self._drop(mail, f"{resident.kind.name} has no on_undelivered")
+
+
+def _is_there(waiting: Caller | Asker | None, resident: Resident) -> bool:
+    """A client stops waiting when its call times out or its session ends."""
+    if isinstance(waiting, Caller) and (seat := resident.seat):
+        return seat.session == waiting.session and waiting.number in seat.waiting
+    return isinstance(waiting, Asker)
 
 
 def _call_back(callback: Callback, first: Any, entity: Any) -> Any:

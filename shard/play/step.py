@@ -41,7 +41,7 @@ class Play:
         self._stats = stats
         self.stage = Stage(population, stats)
         self._answers = Answers(self.stage, population)
-        self._post = Post(self.stage, population, self._answers)
+        self._post = Post(self.stage, population, self._answers, stats)
         self._timers = Timers(self.stage, population)
         self._stored = [Incoming(record, opened.last_tick, None) for record in opened.residents]
         self._populate = opened.populate

@@ -7,6 +7,7 @@ import psycopg
 from msgspec.structs import replace
 
 from cluster.store import limits
+from cluster.store.dropped import Dropped
 from cluster.store.errors import Ousted, Outage
 from cluster.store.format import Row, unpack_map
 from cluster.store.location import PostgresUrl
@@ -16,7 +17,15 @@ from cluster.store.postgres.tables import read_rows
 from cluster.store.protocol import Live, Request, Store, log, not_owned, taken_over, unstorable
 from shard.machine import Message
 from shard.messages.layout import CurrentMap, SetMap
-from shard.messages.storage import Arrival, Commit, Committed, Open, Opened
+from shard.messages.storage import (
+    NO_MEMBERS,
+    Arrival,
+    Commit,
+    Committed,
+    DeliveryFailure,
+    Open,
+    Opened,
+)
 from shard.regions import RegionMap
 
 BATCH_BYTES = 32 << 20
@@ -40,17 +49,14 @@ class PostgresStore(Store):
     def __init__(self, url: PostgresUrl, schema: str, holder: str, db: Connection) -> None:
         """`holder` has the lease."""
         self._url, self._schema, self._holder = url, schema, holder
-        self._batches = self._dropped_mail = self._silences = 0
+        self._batches = self._silences = 0
+        self.dropped = Dropped()
         self._prepare(db)
         self._db = db
 
     @property
     def db(self) -> Connection:
         return self._db
-
-    @property
-    def dropped_mail(self) -> int:
-        return self._dropped_mail
 
     def close(self) -> None:
         with suppress(psycopg.Error):
@@ -111,13 +117,14 @@ class PostgresStore(Store):
                 if size > BATCH_BYTES:
                     break
         db.patience = (connection.SILENCE_SECONDS + size / _BYTES_A_SECOND) * 2**self._silences
-        for index, outcome in zip(lines, self._call(db, b"\n".join(lines.values())), strict=True):
+        outcomes = self._call(db, b"\n".join(lines.values()), now)
+        for index, outcome in zip(lines, outcomes, strict=True):
             if isinstance(outcome, wire.MapState) and outcome.changed:
                 self._follow(regions)
             answers[index] = self._answer(requests[index], outcome, self.world_time(now))
         return answers
 
-    def _call(self, db: Connection, lines: bytes) -> list[wire.Outcome]:
+    def _call(self, db: Connection, lines: bytes, now: float) -> list[wire.Outcome]:
         # Unprepared, because preparing would be a round trip of its own.
         values = self._holder, self._homes, lines.decode()
         [(text,)] = db.execute("SELECT serve(%s, %s, %s)", values, prepare=False).fetchall()
@@ -125,7 +132,7 @@ class PostgresStore(Store):
             raise Ousted
         served = wire.read_served(text)
         self._batches = served.batches
-        self._dropped_mail += served.dropped_mail
+        self.dropped.add(*served.dropped, now)
         if lines:
             self._silences = 0
         return served.outcomes
@@ -181,8 +188,9 @@ class PostgresStore(Store):
             self._batches = row[0]
 
     def _prepare(self, db: Connection) -> None:
-        sizes = {f"worldshard.{n.lower()}": v for n, v in vars(limits).items() if n.isupper()}
-        db.configure(_PLANS | sizes)
+        constants = {**vars(limits), **DeliveryFailure.__members__, "NO_MEMBERS": NO_MEMBERS}
+        ours = {f"worldshard.{n.lower()}": v for n, v in constants.items() if n.isupper()}
+        db.configure(_PLANS | ours)
         if db.one("SHOW synchronous_commit") == ("off",):
             db.configure({"synchronous_commit": "on"})
         self._origin: float

@@ -1,10 +1,11 @@
 """Requests as sql/batches.sql takes them, and what it answers."""
 
 import hashlib
+from itertools import chain
 
 import msgspec
 
-from cluster.store.format import pack_map
+from cluster.store.format import pack_map, with_reason
 from cluster.store.postgres.text import escaped_json, original_json
 from shard.machine import Message
 from shard.messages.layout import SetGoal
@@ -54,7 +55,8 @@ Outcome = (
 
 class Served(msgspec.Struct, array_like=True):
     batches: int
-    dropped_mail: int
+    dropped: tuple[int, int, list[Mail]]
+    """How many messages and events, and some examples."""
     outcomes: list[Outcome]
 
 
@@ -89,7 +91,11 @@ def map_change_line(current: RegionMap, new: RegionMap, tick: int) -> bytes:
 
 
 def read_served(text: str) -> Served:
-    return msgspec.json.decode(original_json(text.encode()), type=Served)
+    served = msgspec.json.decode(original_json(text.encode()), type=Served)
+    inboxes = (outcome.mail for outcome in served.outcomes if isinstance(outcome, Stored))
+    for mail in chain(served.dropped[2], *inboxes):
+        with_reason(mail)
+    return served
 
 
 def read_arrivals(text: str) -> list[Arrival]:

@@ -8,8 +8,9 @@ import msgspec
 from msgspec.structs import replace
 
 from cluster.store import limits
+from cluster.store.format import stored_handler, with_reason
 from cluster.store.sqlite.names import Names
-from shard.messages.storage import NOBODY, Mail, Purpose
+from shard.messages.storage import NO_MEMBERS, NOBODY, DeliveryFailure, Mail, Purpose
 
 _COLUMNS = "sender, target, handler, arguments, purpose, sequel, name, returned"
 _NEED_A_PLAYER_ONLINE = Purpose.REQUEST, Purpose.EVENT
@@ -19,8 +20,8 @@ class Inboxes:
     def __init__(self, db: sqlite3.Connection, names: Names) -> None:
         self._db = db
         self._names = names
-        self.dropped = 0
-        """Mail whose target and sender were both gone."""
+        self.dropped: list[Mail] = []
+        """What this transaction could neither deliver nor return, turned back."""
 
     def of_region(self, region: int, held: list[int]) -> list[Mail]:
         letters, size = [], 0
@@ -44,7 +45,8 @@ class Inboxes:
     def follow(self, entity: int, owner: int | None) -> None:
         self._db.execute("UPDATE mail SET owner = ? WHERE target = ?", (owner, entity))
         if owner is None:
-            self.turn_back(entity, f"NOT returned AND purpose IN {_NEED_A_PLAYER_ONLINE}")
+            which = f"NOT returned AND purpose IN {_NEED_A_PLAYER_ONLINE}"
+            self.turn_back(entity, DeliveryFailure.LOGGED_OUT, which)
 
     def post(self, letters: Iterable[Mail]) -> None:
         self._send_back(self._deliver(list(letters)))
@@ -57,7 +59,8 @@ class Inboxes:
             if mail.target != NOBODY or not mail.name or mail.returned:
                 yield mail
             elif mail.purpose == Purpose.EVENT:
-                yield from (replace(mail, target=id_) for id_ in self._names.members(mail.name))
+                members = self._names.members(mail.name) or [NOBODY]
+                yield from (replace(mail, target=member) for member in members)
             elif mail.name in services:
                 yield replace(
                     mail, target=self._names.service(mail.name, services[mail.name], tick)
@@ -68,18 +71,23 @@ class Inboxes:
             else:
                 yield replace(mail, target=self._names.player(mail.name) or NOBODY)
 
-    def turn_back(self, entity: int, which: str = "1") -> None:
+    def turn_back(self, entity: int, reason: str, which: str = "1") -> None:
         """Return the inbox of an entity that is no more, or some of it."""
         if waiting := list(self._select(f"target = ? AND {which} ORDER BY number", entity)):
             self.consume([mail.number for mail in waiting])
-            self._send_back(waiting)
+            self._send_back([(mail, reason) for mail in waiting])
 
-    def _send_back(self, letters: list[Mail]) -> None:
-        lost = self._deliver([mail.turned_back() for mail in letters if mail.may_return])
-        self.dropped += len(lost) + sum(mail.returned for mail in letters)
+    def _send_back(self, refused: list[tuple[Mail, str]]) -> None:
+        returns = []
+        for mail, reason in refused:
+            if mail.may_return:
+                returns.append(mail.turned_back(reason))
+            else:
+                self.dropped.append(mail if mail.returned else mail.turned_back(reason))
+        self.dropped += [mail for mail, _ in self._deliver(returns)]
 
-    def _deliver(self, letters: list[Mail]) -> list[Mail]:
-        """Return those that are refused."""
+    def _deliver(self, letters: list[Mail]) -> list[tuple[Mail, str]]:
+        """Return those that are refused, each with the reason."""
         if not letters:
             return []
         found = self._db.execute(
@@ -93,11 +101,14 @@ class Inboxes:
         rows, refused = [], []
         for mail in letters:
             inbox = inboxes.get(mail.target)
-            if inbox is not None and _has_room(mail, *inbox):
-                inbox[1] += 1
-                rows.append((inbox[0], *msgspec.structs.astuple(mail)[:-1]))
+            if inbox is None:
+                refused.append((mail, _why_absent(mail)))
+            elif reason := _why_no_room(mail, *inbox):
+                refused.append((mail, reason))
             else:
-                refused.append(mail)
+                inbox[1] += 1
+                head = inbox[0], mail.sender, mail.target, stored_handler(mail), mail.arguments
+                rows.append((*head, mail.purpose, mail.sequel, mail.name, mail.returned))
         self._db.executemany(
             f"INSERT INTO mail (owner, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows
         )
@@ -108,12 +119,19 @@ class Inboxes:
         for row in rows:
             mail = Mail(*row)
             mail.returned = bool(mail.returned)
-            yield mail
+            yield with_reason(mail)
 
 
-def _has_room(mail: Mail, owner: int | None, count: int) -> bool:
+def _why_absent(mail: Mail) -> str:
+    if mail.target != NOBODY or not mail.name:
+        return DeliveryFailure.GONE
+    return NO_MEMBERS if mail.purpose == Purpose.EVENT else DeliveryFailure.NO_SUCH_NAME
+
+
+def _why_no_room(mail: Mail, owner: int | None, count: int) -> str | None:
     if mail.returned or mail.purpose == Purpose.REPLY:
-        return True  # it may carry what was paid
-    if owner is None:
-        return mail.purpose not in _NEED_A_PLAYER_ONLINE and count < limits.OFFLINE_INBOX
-    return count < limits.INBOX
+        return None  # it may carry what was paid
+    if owner is None and mail.purpose in _NEED_A_PLAYER_ONLINE:
+        return DeliveryFailure.LOGGED_OUT
+    room = limits.OFFLINE_INBOX if owner is None else limits.INBOX
+    return None if count < room else DeliveryFailure.INBOX_FULL

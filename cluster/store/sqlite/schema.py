@@ -58,7 +58,7 @@ CREATE TABLE mail (
     owner INTEGER,               -- always the target's
     sender INTEGER NOT NULL,
     target INTEGER NOT NULL,
-    handler TEXT NOT NULL,
+    handler TEXT NOT NULL,       -- if it is returned, then maybe a line break and the reason
     arguments BLOB NOT NULL,
     purpose INTEGER NOT NULL,
     sequel BLOB NOT NULL,

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from cluster.store import limits
+from cluster.store.dropped import Dropped
 from cluster.store.errors import Ousted, Outage
 from cluster.store.format import TABLES, Row, unpack_map
 from cluster.store.protocol import Live, Request, Store, not_owned, taken_over, unstorable
@@ -17,7 +18,17 @@ from cluster.store.sqlite.names import Names
 from shard.machine import Message
 from shard.messages.layout import AskMap, CurrentMap, SetGoal, SetMap
 from shard.messages.play import Locate, Located, Login
-from shard.messages.storage import Arrival, Commit, Committed, Fenced, Open, Opened, Record
+from shard.messages.storage import (
+    Arrival,
+    Commit,
+    Committed,
+    DeliveryFailure,
+    Fenced,
+    Open,
+    Opened,
+    Purpose,
+    Record,
+)
 from shard.regions import RegionMap
 
 _RECORDS = """
@@ -64,6 +75,7 @@ class SqliteStore(Store):
         self._origin, self._tick_rate, regions, self._holder = db.execute(
             "SELECT origin, tick_rate, regions, holder FROM world, lease"
         ).fetchone()
+        self.dropped = Dropped()
         self._names = Names(db, [])
         self.inboxes = Inboxes(db, self._names)
         self._groups = Memberships(db)
@@ -74,10 +86,6 @@ class SqliteStore(Store):
     @property
     def db(self) -> sqlite3.Connection:
         return self._db
-
-    @property
-    def dropped_mail(self) -> int:
-        return self.inboxes.dropped
 
     def close(self) -> None:
         self.db.close()
@@ -94,16 +102,20 @@ class SqliteStore(Store):
         return rows_of(self.db, table)
 
     def serve(self, requests: Sequence[Request], now: float) -> list[Message | None]:
-        regions, dropped = self.regions, self.inboxes.dropped
+        regions = self.regions
+        dropped = self.inboxes.dropped = []
         try:
             with transaction(self.db):
                 if self.db.execute("SELECT holder FROM lease").fetchone() != (self._holder,):
                     raise Ousted
-                return [self._live.fence(r) or self._serve_whole(r, now) for r in requests]
+                answers = [self._live.fence(r) or self._serve_whole(r, now) for r in requests]
         except sqlite3.DatabaseError as error:
             self._follow(regions)
-            self.inboxes.dropped = dropped
             raise Outage(f"the store cannot write: {error}") from None
+        if dropped:
+            events = sum(mail.purpose == Purpose.EVENT for mail in dropped)
+            self.dropped.add(len(dropped) - events, events, dropped, now)
+        return answers
 
     def arrivals(self, region: int, limit: int = -1) -> list[Arrival]:
         rows = self.db.execute(
@@ -117,7 +129,7 @@ class SqliteStore(Store):
         self._names.regions = sorted(regions.bounds())
 
     def _serve_whole(self, request: Request, now: float) -> Message | None:
-        dropped = self.inboxes.dropped
+        dropped = len(self.inboxes.dropped)
         self.db.execute("SAVEPOINT request")
         try:
             answer = self._answer(*request, now)
@@ -129,7 +141,7 @@ class SqliteStore(Store):
             sqlite3.DataError,
         ) as error:
             self.db.execute("ROLLBACK TO request")
-            self.inboxes.dropped = dropped
+            del self.inboxes.dropped[dropped:]
             if isinstance(error, _NotOwned) and isinstance(request.message, Commit):
                 answer = not_owned(request.region, request.message)
             else:
@@ -232,7 +244,7 @@ class SqliteStore(Store):
             self._names.forget(entity)
             self._groups.place(entity, None, commit.tick, ())
         for entity in commit.destroyed:
-            self.inboxes.turn_back(entity)
+            self.inboxes.turn_back(entity, DeliveryFailure.GONE)
         self.inboxes.post(self.inboxes.addressed(commit.sent, commit.services, commit.tick))
         if commit.populated:
             self.db.execute("UPDATE world SET populated = 1")

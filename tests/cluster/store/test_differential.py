@@ -143,7 +143,8 @@ class Requests:
             purpose=random.randrange(5),
             sequel=random.randbytes(2),
             name=name,
-            returned=self.chance(0.05),
+            returned=(returned := self.chance(0.05)),
+            reason=random.choice([None, "", *NAMES[:6]]) if returned else None,
         )
 
 
@@ -197,10 +198,9 @@ def test_both_stores_answer_random_requests_alike(postgres_url, monkeypatch, see
             others = postgres.serve([numbers.request(request) for request in batch], now)
 
             assert list(map(unnumbered, others)) == list(map(unnumbered, answers))
-            assert (postgres.regions, postgres.dropped_mail) == (
-                sqlite.regions,
-                sqlite.dropped_mail,
-            )
+            assert postgres.regions == sqlite.regions
+            assert postgres.dropped.messages == sqlite.dropped.messages
+            assert postgres.dropped.events == sqlite.dropped.events
             seen.update(type(answer).__name__ for answer in answers)
         assert seen["Committed"] > 50
         assert sqlite.regions.version > 1

@@ -49,7 +49,8 @@ BEGIN
     IF NOT FOUND THEN
         RETURN NULL;
     END IF;
-    PERFORM set_config('worldshard.homes', homes, true), set_config('worldshard.dropped', '0', true);
+    PERFORM set_config('worldshard.homes', homes, true),
+        set_config('worldshard.dropped', '[0, 0, []]', true);
     BEGIN  -- A savepoint for each request would use up a transaction id for each.
         SELECT json_agg(answer(line::jsonb)) INTO answers FROM unnest(lines) line;
     EXCEPTION
@@ -58,5 +59,5 @@ BEGIN
         THEN SELECT json_agg(answer_alone(line)) INTO answers FROM unnest(lines) line;
     END;
     RETURN json_build_array(
-        batch, current_setting('worldshard.dropped')::bigint, coalesce(answers, '[]'));
+        batch, current_setting('worldshard.dropped')::json, coalesce(answers, '[]'));
 END $$;

@@ -1,7 +1,14 @@
 -- As sqlite/inboxes.py. The purposes are 0 message, 1 request, 2 reply, 3 event and 4 lookup.
 
--- Returns those that are refused. An inbox that has refused one for want of room stays full, so
--- a letter's place among those that it would otherwise take decides.
+-- `reason` names one that the connection has set. The row is as format.stored_handler has it.
+CREATE FUNCTION turned_back(m mail, reason text) RETURNS mail LANGUAGE sql STABLE AS $$
+    SELECT CASE WHEN m.returned THEN m ELSE (
+        NULL, NULL, m.target, m.sender, m.handler || E'\n' || current_setting('worldshard.' || reason),
+        m.arguments, m.purpose, m.sequel, m.name, true)::mail END
+$$;
+
+-- Returns those that are refused, turned back. An inbox that has refused one for want of room stays
+-- full, so a letter's place among those that it would otherwise take decides.
 CREATE FUNCTION deliver(letters mail[]) RETURNS mail[] LANGUAGE plpgsql AS $$
 DECLARE
     refused mail[];
@@ -15,7 +22,7 @@ BEGIN
         FROM entities e
         WHERE e.id = ANY(ARRAY(SELECT target FROM sorted)) AND octet_length(e.state) > 0
     ), matched AS (
-        SELECT s.*, i.owner AS region, i.room - i.held AS room,
+        SELECT s.*, i.owner AS region, i.room - i.held AS room, i.id IS NULL AS absent,
             i.id IS NOT NULL AND (urgent OR i.owner IS NOT NULL OR purpose NOT IN (1, 3)) AS fit
         FROM sorted s FULL JOIN inboxes i ON i.id = s.target  -- FULL, so that it is never a loop
     ), judged AS (
@@ -27,28 +34,50 @@ BEGIN
         SELECT region, sender, target, handler, arguments, purpose, sequel, name, returned
         FROM judged WHERE taken ORDER BY ordinality
     )
-    SELECT array_agg(
-        (NULL, NULL, sender, target, handler, arguments, purpose, sequel, name, returned)::mail
-        ORDER BY ordinality)
+    SELECT array_agg(turned_back(
+        (NULL, NULL, sender, target, handler, arguments, purpose, sequel, name, returned)::mail,
+        CASE
+            WHEN fit THEN 'inbox_full'
+            WHEN NOT absent THEN 'logged_out'
+            WHEN target <> 0 OR name = '' THEN 'gone'
+            WHEN purpose = 3 THEN 'no_members'
+            ELSE 'no_such_name'
+        END) ORDER BY ordinality)
     INTO refused FROM judged WHERE NOT taken;
     RETURN refused;
 END $$;
 
--- The count of dropped mail is a setting, so that it is rolled back with a request.
+-- Notes [messages, events, an example of each kind] in a setting, which is rolled back with a request.
+CREATE FUNCTION drop_mail(letters mail[]) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    earlier jsonb := current_setting('worldshard.dropped');
+    events bigint := (SELECT count(*) FROM unnest(letters) WHERE purpose = 3);
+BEGIN
+    PERFORM set_config('worldshard.dropped', jsonb_build_array(
+        (earlier->0)::bigint + cardinality(letters) - events,
+        (earlier->1)::bigint + events,
+        (SELECT jsonb_agg(example) FROM (
+            SELECT DISTINCT ON (example->2, example->4) example FROM (
+                SELECT jsonb_array_elements(earlier->2)
+                UNION ALL
+                SELECT jsonb_build_array(sender, target, handler, '', purpose, '', name, true)
+                FROM unnest(letters)) AS every(example)
+            LIMIT limit_of('dropped_examples')) kinds))::text, true);
+END $$;
+
+-- They have been turned back. Events go no further, and nor does mail whose sender is gone.
 CREATE FUNCTION send_back(letters mail[]) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    dropped bigint;
+    lost mail[];
 BEGIN
     IF letters IS NULL THEN
         RETURN;
     END IF;
-    dropped := coalesce(cardinality(deliver(ARRAY(
-        SELECT (NULL, NULL, target, sender, handler, arguments, purpose, sequel, name, true)::mail
-        FROM unnest(letters) WITH ORDINALITY
-        WHERE NOT returned AND purpose <> 3 ORDER BY ordinality))), 0);
-    dropped := dropped + (SELECT count(*) FROM unnest(letters) WHERE returned);
-    PERFORM set_config(
-        'worldshard.dropped', (current_setting('worldshard.dropped')::bigint + dropped)::text, true);
+    lost := ARRAY(SELECT l FROM unnest(letters) l WHERE purpose = 3)
+        || deliver(ARRAY(SELECT l FROM unnest(letters) l WHERE purpose <> 3));
+    IF cardinality(lost) > 0 THEN
+        PERFORM drop_mail(lost);
+    END IF;
 END $$;
 
 -- Returns the inbox of an entity that is no more, or just what needs a player who is online.
@@ -59,7 +88,9 @@ BEGIN
     WITH taken AS (
         DELETE FROM mail WHERE target = entity AND (everything OR NOT returned AND purpose IN (1, 3))
         RETURNING mail AS letter, number)
-    SELECT array_agg(letter ORDER BY number) INTO letters FROM taken;
+    SELECT array_agg(
+        turned_back(letter, CASE WHEN everything THEN 'gone' ELSE 'logged_out' END) ORDER BY number)
+    INTO letters FROM taken;
     PERFORM send_back(letters);
 END $$;
 
@@ -67,8 +98,8 @@ CREATE FUNCTION post(sent jsonb, new_services jsonb, at_tick bigint) RETURNS voi
 LANGUAGE plpgsql AS $$
 DECLARE
     letters mail[] := ARRAY(
-        SELECT (NULL, NULL, (m->0)::bigint, (m->1)::bigint, m->>2, bytes(m->>3), (m->4)::bigint,
-            bytes(m->>5), m->>6, (m->7)::boolean)::mail
+        SELECT (NULL, NULL, (m->0)::bigint, (m->1)::bigint, concat_ws(E'\n', m->>2, m->>9),
+            bytes(m->>3), (m->4)::bigint, bytes(m->>5), m->>6, (m->7)::boolean)::mail
         FROM jsonb_array_elements(sent) m);
 BEGIN
     IF EXISTS (SELECT FROM unnest(letters) WHERE target = 0 AND name <> '' AND NOT returned) THEN
@@ -97,7 +128,7 @@ BEGIN
             ELSE (NULL, NULL, l.sender,
                 CASE way
                     WHEN 'id' THEN l.target
-                    WHEN 'group' THEN m.entity
+                    WHEN 'group' THEN coalesce(m.entity, 0)
                     WHEN 'service' THEN (SELECT s.entity FROM services s WHERE s.name = l.name)
                     ELSE coalesce(player_named(l.name), 0)
                 END, l.handler, l.arguments, l.purpose, l.sequel, l.name, l.returned)::mail
@@ -112,6 +143,5 @@ BEGIN
         LEFT JOIN LATERAL (
             SELECT * FROM members_of(l.name) WHERE way = 'group' AND region IS NOT NULL OFFSET 0
         ) m ON true
-        WHERE way <> 'group' OR m.entity IS NOT NULL
         ORDER BY l.ordinality, m.region, m.entity);
 END $$;
