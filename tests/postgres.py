@@ -7,6 +7,7 @@ import socket
 import subprocess
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -40,8 +41,9 @@ class Server:
         self.url = self.url_at(self.port)
         self.admin_url = self.url.replace("//game:", "//admin:")
 
-    def url_at(self, port):
-        return f"postgresql://game:{PASSWORD}@127.0.0.1:{port}/game"
+    def url_at(self, *ports):
+        hosts = ",".join(f"127.0.0.1:{port}" for port in ports)
+        return f"postgresql://game:{PASSWORD}@{hosts}/game"
 
     def __enter__(self):
         try:
@@ -85,6 +87,45 @@ class Server:
             self._process.wait()
             self._process = None
 
+    @contextmanager
+    def standby(self):
+        """Another server, which starts as a copy of this one and follows it."""
+        standby = Server(self._programs, self._settings)
+        try:
+            if self._user:
+                shutil.chown(standby.folder, self._user)
+            options = "-D data --write-recovery-conf --checkpoint fast --no-sync --no-manifest"
+            copying = standby._run("pg_basebackup", "-d", self.admin_url, *options.split())
+            assert copying.wait() == 0, standby._log()
+            standby.start()
+            yield standby
+        finally:
+            standby.__exit__()
+
+    def catch_up_with(self, primary):
+        written = primary._ask("SELECT pg_current_wal_flush_lsn()::text")
+        self._await(f"SELECT pg_last_wal_replay_lsn() >= '{written}'")
+
+    def stop_following(self):
+        """From its return on, this standby gets nothing more."""
+        with self._connect() as db:
+            db.execute("ALTER SYSTEM SET primary_conninfo = ''")
+            db.execute("SELECT pg_reload_conf()")
+        self._await("SELECT NOT EXISTS (SELECT FROM pg_stat_wal_receiver)")
+
+    def promote(self):
+        assert self._ask("SELECT pg_promote()")
+
+    def _ask(self, query):
+        with self._connect() as db:
+            return db.execute(query).fetchone()[0]
+
+    def _await(self, query):
+        deadline = time.monotonic() + 60
+        while not self._ask(query):
+            assert time.monotonic() < deadline, self._log()
+            time.sleep(0.02)
+
     def clear(self):
         with self._connect("game") as db:
             db.execute(
@@ -112,11 +153,14 @@ class Server:
         return (self.folder / "log").read_text()
 
 
+def new_server():
+    return Server(debian_programs() or Path(need("initdb")).parent, UNSAFE_AND_QUICK)
+
+
 @pytest.fixture(scope="session")
 def postgres_server():
     """Each worker of pytest-xdist has its own."""
-    programs = debian_programs() or Path(need("initdb")).parent
-    with Server(programs, UNSAFE_AND_QUICK) as server:
+    with new_server() as server:
         yield server
 
 

@@ -1,5 +1,6 @@
 """`worldshard backup` and `worldshard restore`."""
 
+from functools import partial
 from pathlib import Path
 
 from cluster.cli.terminal import say
@@ -14,7 +15,7 @@ def back_up_world(world: World, file: Path, overwrite: bool) -> None:
     if file.resolve() in map(world.state_file, ("lock", "run", "log", "key")):
         raise Refusal(f"{file} is one of the world's own files; name another")
     try:
-        entities = back_up(world.store, world.settings, file, overwrite)
+        entities = back_up(world.store, world.settings, file, overwrite, partial(say, stderr=True))
     except StoreError as error:
         raise Refusal(str(error)) from None
     megabytes = file.stat().st_size / 1e6

@@ -26,8 +26,10 @@ def check_world(world: World) -> list[str]:
     check_certificate(world)
     rules = load_rules(world)
     try:
-        place = world.store, world.settings
-        return rehearse(world, rules, stored_entities(*place), stored_mail(*place))
+        warnings: list[str] = []
+        place = world.store, world.settings, warnings.append
+        remarks = rehearse(world, rules, stored_entities(*place), stored_mail(*place))
+        return warnings[:1] + remarks
     except StoreError as error:
         raise Refusal(str(error)) from None
 

@@ -12,6 +12,9 @@ from cluster.services.service import Unfit
 from cluster.store import Outage, Store, StoreError, open_store
 from cluster.store.batching import BatchingStoreService
 
+_OPEN_SECONDS = 20.0
+"""How long a new process waits for the database before it reports in, and says why it waits."""
+
 
 class StoreMember(Member):
     async def open(self) -> None:
@@ -20,8 +23,8 @@ class StoreMember(Member):
             self._open_store, lambda: loop.call_soon_threadsafe(self._driver.wake)
         )
         try:
-            with contextlib.suppress(Outage):  # it goes on trying, and its reports say why
-                await asyncio.wrap_future(store.start())
+            with contextlib.suppress(Outage, TimeoutError):  # it goes on trying
+                await asyncio.wait_for(asyncio.wrap_future(store.start()), _OPEN_SECONDS)
         except StoreError as error:
             raise Refusal(str(error)) from None
         labels = {"world": self._world.name}

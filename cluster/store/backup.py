@@ -14,20 +14,27 @@ from cluster.store.drafts import draft_of
 from cluster.store.errors import StoreError
 from cluster.store.format import TABLES, Row, Rows
 from cluster.store.location import Location, parse_location
-from cluster.store.opening import database_at
+from cluster.store.opening import Warn, database_at
+from cluster.store.protocol import log
 from cluster.store.sqlite.file import SqliteFile, fill
 from cluster.store.sqlite.store import rows_of, transaction
 from shard.settings import WorldSettings
 
 
-def back_up(location: Location, settings: WorldSettings, path: Path, overwrite: bool) -> int:
+def back_up(
+    location: Location,
+    settings: WorldSettings,
+    path: Path,
+    overwrite: bool,
+    warn: Warn = log.warning,
+) -> int:
     """Return the number of entities."""
     _check_apart(location, path)
     if os.path.lexists(path) and not overwrite:
         raise StoreError(f"{path} exists; name another file or add --overwrite")
     if path.exists() and not path.is_file():
         raise StoreError(f"{path} is not a file; name one")
-    with database_at(location, settings).snapshot() as rows:
+    with database_at(location, settings, warn).snapshot() as rows:
         if rows is None:
             raise StoreError(
                 f"{parse_location(location)} holds no world {settings.name!r} yet, "

@@ -1,6 +1,6 @@
 """Opens and checks a store of either kind."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from itertools import starmap
 from pathlib import Path
@@ -8,10 +8,13 @@ from typing import Protocol
 
 from cluster.store.format import Rows, with_reason
 from cluster.store.location import Location, parse_location
-from cluster.store.protocol import Store
+from cluster.store.protocol import Store, log
 from cluster.store.sqlite.file import SqliteFile
 from shard.messages.storage import Mail, Record
 from shard.settings import WorldSettings
+
+Warn = Callable[[str], object]
+"""Is given a sentence for the user when what is read may be out of date."""
 
 
 class Database(Protocol):
@@ -32,13 +35,15 @@ class Database(Protocol):
         """Store this world, whole or not at all."""
 
 
-def database_at(location: Location | None, settings: WorldSettings) -> Database:
+def database_at(
+    location: Location | None, settings: WorldSettings, warn: Warn = log.warning
+) -> Database:
     place = None if location is None else parse_location(location)
     if place is None or isinstance(place, Path):
         return SqliteFile(place, settings)
     from cluster.store.postgres.database import PostgresDatabase  # psycopg is slow to import
 
-    return PostgresDatabase(place, settings)
+    return PostgresDatabase(place, settings, warn)
 
 
 def open_store(
@@ -68,16 +73,20 @@ def await_release(location: Location, settings: WorldSettings) -> None:
     database_at(location, settings).await_release()
 
 
-def stored_entities(location: Location, settings: WorldSettings) -> Iterator[Record] | None:
+def stored_entities(
+    location: Location, settings: WorldSettings, warn: Warn = log.warning
+) -> Iterator[Record] | None:
     """Every entity, or None if the world is not populated yet."""
-    with database_at(location, settings).snapshot() as rows:
+    with database_at(location, settings, warn).snapshot() as rows:
         if rows is None or not any(populated for *_, populated, _run, _goal in rows("world")):
             return None
         return entities_in(rows)
 
 
-def stored_mail(location: Location, settings: WorldSettings) -> list[Mail]:
-    with database_at(location, settings).snapshot() as rows:
+def stored_mail(
+    location: Location, settings: WorldSettings, warn: Warn = log.warning
+) -> list[Mail]:
+    with database_at(location, settings, warn).snapshot() as rows:
         return [] if rows is None else mail_in(rows)
 
 

@@ -2,20 +2,26 @@
 
 import threading
 import time
-from collections.abc import Generator, Iterator, Mapping
-from concurrent.futures import Future
+from collections.abc import Callable, Generator, Iterator, Mapping
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import psycopg
-from psycopg.conninfo import conninfo_to_dict
+from psycopg.conninfo import conninfo_attempts, conninfo_to_dict, timeout_from_conninfo
 
 from cluster.store.errors import Outage, StoreError
 from cluster.store.format import Row
 from cluster.store.location import PostgresUrl
 
+T = TypeVar("T")
+
 CONNECT_SECONDS = 7.0
-"""For looking up and trying all of a URL's hosts."""
+"""For looking a URL's hosts up, and for each address. A longer `connect_timeout` adds to that."""
+
+HEAD_START_SECONDS = 0.2
+"""How long an address is tried alone, before the next is tried beside it."""
 
 SILENCE_SECONDS = 10.0
 
@@ -59,6 +65,10 @@ class Connection(psycopg.Connection[Row]):
             self.close()
             raise
 
+    @property
+    def is_standby(self) -> bool:
+        return self.info.parameter_status("in_hot_standby") == "on"
+
     def one(self, query: str, *values: object) -> Row:
         [row] = self.execute(query, values or None).fetchall()
         return row
@@ -87,43 +97,106 @@ class Connection(psycopg.Connection[Row]):
 
 
 def connect(url: PostgresUrl, schema: str, name: str, *, writable: bool) -> Connection:
+    """Connect to the first of the URL's addresses that is a primary.
+
+    A reader gets a standby if there is no primary, or if the URL's `target_session_attrs` says so.
+    """
     try:
         given = conninfo_to_dict(url.with_password)
+        options: dict[str, Any] = _UNLESS_IN_THE_URL | given
+        extra_seconds = timeout_from_conninfo(options) - _UNLESS_IN_THE_URL["connect_timeout"]
     except (psycopg.Error, UnicodeError):  # the error may quote the password
         raise StoreError(
             f"libpq does not take the URL of {url}; in cluster.store, check the options after ? "
             "and write % as %25"
         ) from None
-    options: dict[str, Any] = {"target_session_attrs": "read-write"} if writable else {}
-    options |= _UNLESS_IN_THE_URL | given | {"application_name": name, "client_encoding": "UTF8"}
-    connected: Future[Connection] = Future()
-    threading.Thread(target=_connect, args=(options, schema, connected), daemon=True).start()
+    options |= {"application_name": name, "client_encoding": "UTF8"}
+    if writable:
+        options["target_session_attrs"] = "read-write"
+    wants_primary = "target_session_attrs" not in options
     try:
-        return connected.result(CONNECT_SECONDS)
-    except TimeoutError:
-        connected.add_done_callback(
-            lambda late: None if late.exception() else late.result().close()
-        )
-        reason = f"no answer for {CONNECT_SECONDS:g} s"
-    except (psycopg.Error, UnicodeError) as error:
-        reason = first_line(error).rpartition("failed: ")[2].removeprefix("FATAL: ")
+        addresses = _in_thread(partial(conninfo_attempts, options)).result(CONNECT_SECONDS)
+    except (TimeoutError, psycopg.Error, UnicodeError) as error:
+        reason = _reason(error, CONNECT_SECONDS)
+    else:
+        seconds = CONNECT_SECONDS + max(extra_seconds, 0)
+        found = _first_to_suit(addresses, schema, seconds, wants_primary)
+        if isinstance(found, Connection):
+            return found
+        reason = found
     raise Outage(
         f"cannot connect to {url}: {reason}; check the server, cluster.store and the password"
     )
 
 
-def _connect(options: dict[str, Any], schema: str, connected: Future[Connection]) -> None:
+def _first_to_suit(
+    addresses: list[dict[str, Any]], schema: str, seconds: float, wants_primary: bool
+) -> Connection | str:
+    """Return a connection, or why there is none.
+
+    The tries overlap, so that silent hosts cost one time-out between them. Their order decides.
+    """
+    tries: list[tuple[Future[Connection], float]] = []
+    chosen, reasons = None, []
     try:
-        db = Connection.connect(autocommit=True, **options)
+        for place, address in enumerate(addresses):
+            while len(tries) < len(addresses):
+                if len(tries) > place and wait([tries[place][0]], HEAD_START_SECONDS).done:
+                    break
+                started = _in_thread(partial(_connect, addresses[len(tries)], schema))
+                tries.append((started, time.monotonic() + seconds))
+            started, deadline = tries[place]
+            try:
+                db = started.result(deadline - time.monotonic())
+            except (TimeoutError, psycopg.Error, UnicodeError) as error:
+                host = f"{address.get('host')}:{address.get('port', 5432)}: "
+                reasons.append(host * (len(addresses) > 1) + _reason(error, seconds))
+                continue
+            if not (wants_primary and db.is_standby):
+                chosen = db
+                break
+            chosen = chosen or db
+        return chosen or ", ".join(dict.fromkeys(reasons))
+    finally:
+        for started, _ in tries:
+            started.add_done_callback(partial(_close_unless, chosen))
+
+
+def _close_unless(chosen: Connection | None, tried: Future[Connection]) -> None:
+    if tried.exception() is None and tried.result() is not chosen:
+        tried.result().close()
+
+
+def _in_thread(work: Callable[[], T]) -> Future[T]:
+    """Unlike an executor's thread, it does not keep the process from exiting."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
         try:
-            _check_server(db)
-            db.configure(_SESSION | {"search_path": schema})
-        except BaseException:
-            db.close()
-            raise
-        connected.set_result(db)
-    except Exception as error:
-        connected.set_exception(error)
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome
+
+
+def _reason(error: Exception, seconds: float) -> str:
+    if isinstance(error, TimeoutError):
+        return f"no answer for {seconds:g} s"
+    reason = first_line(error).rpartition("failed: ")[2].removeprefix("FATAL: ")
+    return reason.replace("session is read-only", "it is a standby, or is set to be read-only")
+
+
+def _connect(address: dict[str, Any], schema: str) -> Connection:
+    db = Connection.connect(autocommit=True, **address)
+    try:
+        _check_server(db)
+        db.configure(_SESSION | {"search_path": schema})
+    except BaseException:
+        db.close()
+        raise
+    return db
 
 
 def _check_server(db: Connection) -> None:

@@ -1,6 +1,6 @@
 """Creates, checks, opens, reads and replaces a world's schema in a PostgreSQL database."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 
@@ -36,8 +36,11 @@ _BULK_SECONDS = 600.0
 
 
 class PostgresDatabase:
-    def __init__(self, url: PostgresUrl, settings: WorldSettings) -> None:
+    def __init__(
+        self, url: PostgresUrl, settings: WorldSettings, warn: Callable[[str], object]
+    ) -> None:
         self._url = url
+        self._warn = warn
         self._settings = settings
         self._schema = f"worldshard_{plain_name(settings.name)}"
         self._place = f"the schema {self._schema} of {url}"
@@ -70,13 +73,15 @@ class PostgresDatabase:
             pass
 
     def await_release(self) -> None:
-        with self._session() as db:
+        with self._session(writable=True) as db:
             if "lease" in self._tables(db):
                 lease.await_free(db, self._settings.name)
 
     @contextmanager
     def snapshot(self) -> Iterator[Rows | None]:
-        with self._session() as db:
+        with self._session(writable=False) as db:
+            if db.is_standby:
+                self._warn(_about_standby(db))
             if not self._tables(db):
                 yield None
                 return
@@ -92,7 +97,7 @@ class PostgresDatabase:
 
     def replace(self, rows: Rows, overwrite: bool) -> None:
         holder = lease.new_holder()
-        with self._session(holder) as db:
+        with self._session(holder, writable=True) as db:
             if not (tables := self._tables(db)):
                 self._create(db)
             else:
@@ -110,8 +115,8 @@ class PostgresDatabase:
                 db.execute(f"ANALYZE {', '.join(TABLES)}")
 
     @contextmanager
-    def _session(self, holder: str = "") -> Iterator[Connection]:
-        db = connect(self._url, self._schema, holder or "worldshard", writable=bool(holder))
+    def _session(self, name: str = "worldshard", *, writable: bool) -> Iterator[Connection]:
+        db = connect(self._url, self._schema, name, writable=writable)
         with closing(db), explained(self._url):
             yield db
 
@@ -169,6 +174,17 @@ class PostgresDatabase:
         check_tables(self._place, self._tables(db))
         if not _is_blank(db):
             check_identity(self._place, db.execute, self._settings)
+
+
+def _about_standby(db: Connection) -> str:
+    [replayed] = db.one(
+        "SELECT date_trunc('second', pg_last_xact_replay_timestamp() AT TIME ZONE 'UTC')::text"
+    )
+    newest = f"its newest is from {replayed} UTC" if replayed else "it got none since it started"
+    return (
+        f"Warning: this was read from the standby {db.info.host}:{db.info.port}, which may lack "
+        f"the latest commits ({newest}). For those, cluster.store must reach the primary."
+    )
 
 
 def _is_blank(db: Connection) -> bool:
