@@ -66,7 +66,7 @@ def _lines(data: bytes) -> list[str]:
     text = decode(data, "backslashreplace").replace("\N{ZERO WIDTH NO-BREAK SPACE}", "")
     text = text.replace(r"\xa0", "\N{NO-BREAK SPACE}").replace(r"\xb5", "\N{MICRO SIGN}")
     if not text.strip():
-        raise BadLine(1, "the file is empty; it needs a header, time,id,x,y, and samples")
+        raise BadLine(1, "the file is empty; it needs samples of time, id, x and y")
     return list(io.StringIO(text))
 
 

@@ -79,11 +79,11 @@ def header_for(lines: list[str], columns: Columns) -> Header:
 
 
 def _first_sample(lines: list[str]) -> _Line:
-    """The first line with two numbers or more, split in the way that gives it the most."""
+    """The first line with two numbers or more, split at the first delimiter that gives it three."""
     for number, text in enumerate(lines[:HEADER_WITHIN_LINES], 1):
         splits = (_Line(number, delimiter, _split(text, delimiter)) for delimiter in DELIMITERS)
-        best = max(splits, key=_count_numbers)
-        if _count_numbers(best) >= 2 and not re.match(r"\s*#(?!\d|N/A)", text):
+        best = max(splits, key=lambda line: min(_count_numbers(line), 3))
+        if _count_numbers(best) >= 2 and not re.match(r"\s*#+\s", text):
             return best
     raise BadLine(
         1, f"no sample in the first {HEADER_WITHIN_LINES} lines; each needs a time, id, x and y"

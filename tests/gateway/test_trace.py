@@ -156,6 +156,7 @@ def test_following_an_errors_advice_reads_the_file(tmp_path, content, suggestion
     [
         (TABS, "frame,id,x,z,y", 20, "line 1: --columns needs 5 cells and this line has 4"),
         ("0,ann,,2\n" + BODY, "time,id,x,y", None, "line 1: x is ''"),
+        ("#DIV/0!\t1\t1\t1\n" + TABS, "frame,id,x,y", 20, "line 1: frame is '#DIV/0!'"),
         (OBSMAT + OBSMAT[:70], "frame,id,x,z,y", 20, "line 4: a sample has 8 cells and this 5"),
         (TABS + "late\t1\t1\t1", "frame,id,x,y", 20, "line 4: frame is 'late'"),
         (HEADER, "time,id,x,y", None, "no sample"),
@@ -183,6 +184,11 @@ def test_file_that_does_not_fit_its_options_is_refused(
 def test_options_that_fit_no_file_are_refused(tmp_path, columns, frame_rate, says):
     with pytest.raises(TraceOptionError, match=says):
         read_trace(saved(tmp_path, TABS), columns, frame_rate)
+
+
+def test_a_space_in_an_id_does_not_split_a_line_that_has_tabs(tmp_path):
+    trace = read_trace(saved(tmp_path, "0\twalker 1\t2\t3\n"), "time,id,x,y")
+    assert trace.tracks == (Track("walker 1", (Sample(0, 2, 3),)),)
 
 
 def test_ids_in_a_code_page_stay_apart(tmp_path):
