@@ -74,10 +74,6 @@ class Focus:
     def before_hiding_changes(self, resident: Resident) -> None:
         self._earlier.setdefault(resident.id, _Hiding.of(resident))
 
-    def first_shown(self, resident: Resident) -> None:
-        """Nobody has seen it here, so how it began this tick does not count."""
-        self._earlier.pop(resident.id, None)
-
     def hiding_has_changed(self, resident: Resident) -> bool:
         return self._hiding(resident) != _Hiding.of(resident)
 

@@ -297,7 +297,6 @@ class Population:
         row = table.row_of.get(resident.id)
         if row is None:
             row = table.add(resident.id, OWNED, leg, self.moment.before)
-            self.focus.first_shown(resident)
         else:
             table.role[row] = OWNED
             table.set_leg(row, leg)

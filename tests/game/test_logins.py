@@ -208,6 +208,16 @@ def test_a_player_that_on_join_hides_and_teleports_is_seen_in_neither_place(worl
     assert not any(ann.id in frame.entered for other in others for frame in other.frames)
 
 
+def test_an_event_of_on_join_is_shown_where_its_teleport_lands(world):
+    leave_with_things_waiting(world)
+    others = [world.join(name, {"at": at}) for name, at in (("bob", HOME), ("cy", FAR))]
+    HOOKS["join"] = lambda self: self.teleport(*FAR) or self.emit("appeared")
+    ann = world.join("ann")
+    world.run(0.5)
+
+    assert [names_of_events(client).count("appeared") for client in (ann, *others)] == [1, 0, 1]
+
+
 def test_a_login_goes_on_after_an_on_join_that_raises(shards):
     world = Inn(shards, raise_errors=False)
     leave_with_things_waiting(world, FAR)
