@@ -72,7 +72,7 @@ CAUSES = {
 }
 
 
-@pytest.mark.parametrize("how", [kick, kick_and_teleport])
+@pytest.mark.parametrize("how", [pytest.param(kick, marks=pytest.mark.long), kick_and_teleport])
 @pytest.mark.parametrize("cause", CAUSES)
 def test_no_command_runs_after_a_kick_by(world, ann, cause, how):
     HOOKS[cause] = how

@@ -6,7 +6,7 @@ from cluster.store import limits
 from shard.machine import gateway_address
 from shard.messages.play import Verdict
 from shard.play import logins
-from tests.game.inn import ADMITTED, FAR, HOME, HOOKS, RAN, Inn, Lodger, Porter
+from tests.game.inn import ADMITTED, FAR, HOME, HOOKS, RAN, Inn, InnGame, Lodger, Porter
 from tests.game.workshop import script
 from worldshard import Player
 from worldshard.testing import LoginRefused
@@ -73,7 +73,7 @@ def crash_every_region(world):
     [
         lambda world: world.run(1),
         crash_every_region,
-        lambda world: world.upgrade(type(world.simulation.game)),
+        pytest.param(lambda world: world.upgrade(InnGame), marks=pytest.mark.long),
         lambda world: world.scale(3),
     ],
     ids=["nothing", "crash", "restart", "reshard"],

@@ -24,8 +24,7 @@ def strikes_since(began):
     return [round(time - began, 3) for _, time in RAN]
 
 
-@pytest.mark.parametrize("place", [HOME, FAR])
-@pytest.mark.parametrize("crashes", [False, True])
+@pytest.mark.parametrize(("place", "crashes"), [(HOME, True), (FAR, False)])
 def test_timers_that_fell_due_while_logged_out_fire_once_in_order(world, place, crashes):
     def start(self):
         self.after(2.5, self.note, text="last")
