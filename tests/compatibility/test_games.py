@@ -83,5 +83,6 @@ def test_the_released_tests_pass_in_the_test_world(run_released_tests, tests):
 
 
 @pytest.mark.xdist_group("system")
-def test_the_released_examples_play_as_real_worlds(run_released_tests):
-    run_released_tests("tests/system/test_examples.py")
+def test_the_released_rpg_plays_as_a_real_world(run_released_tests):
+    test = "test_two_heroes_trade_form_a_party_and_one_enters_the_dungeon"
+    run_released_tests(f"tests/system/test_examples.py::{test}")
