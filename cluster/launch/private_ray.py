@@ -14,8 +14,9 @@ from pathlib import Path
 
 import psutil
 
-from cluster.launch.processes import ProcessId
+from cluster.launch.ray_processes import RayProcesses, shielded_agents
 from cluster.launch.runs import SCRATCH_PREFIX
+from cluster.launch.temp_folders import protect_from_cleaning
 
 _SETTINGS = {
     # Keep to 127.0.0.1. Otherwise Ray finds the address of the default route and binds widely.
@@ -29,6 +30,11 @@ _SETTINGS = {
     # Ray would kill a region because some other program fills the machine's memory.
     "RAY_memory_monitor_refresh_ms": "0",
     "RAY_enable_metrics_collection": "0",
+    # The head would remember up to 100,000 ended actors, and so grow with each replacement.
+    "RAY_maximum_gcs_destroyed_actor_cached_count": "100",
+    "RAY_maximum_gcs_dead_worker_cached_count": "100",
+    # The agents then watch a pipe from the raylet, and do not mind that it is not their parent.
+    "RAY_enable_pipe_based_agent_to_parent_health_check": "1",
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
     "OPENBLAS_NUM_THREADS": "1",
 }
@@ -43,7 +49,9 @@ _OBJECT_STORE_BYTES = 80 * 1024 * 1024
 def make_scratch() -> Path:
     temp = tempfile.gettempdir()
     short = len(os.fsencode(temp)) <= _LONGEST_TEMP_FOLDER
-    return Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX, dir=temp if short else "/tmp"))
+    scratch = Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX, dir=temp if short else "/tmp"))
+    protect_from_cleaning(scratch)
+    return scratch
 
 
 def confine(scratch: Path) -> None:
@@ -70,33 +78,32 @@ def confine(scratch: Path) -> None:
     os.chdir(scratch)
 
 
-def start(scratch: Path, actors: int) -> list[ProcessId]:
-    """Start Ray, and return the processes that it cannot do without. Call it on the main thread:
-    they end with the thread that started them."""
+def start(scratch: Path, actors: int) -> RayProcesses:
+    """Call it on the main thread: Ray's processes end with the thread that started them."""
     if os.environ.get("HOME") != str(scratch):
         raise RuntimeError("Ray is not confined to loopback")
     import ray
 
-    ray.init(
-        address="local",
-        namespace="worldshard",
-        num_cpus=actors,  # nothing is reserved; this many workers start ahead of need
-        num_gpus=0,
-        resources={"TPU": 0},  # looking for one may ask a metadata address
-        object_store_memory=_OBJECT_STORE_BYTES,
-        include_dashboard=False,
-        log_to_driver=False,
-        logging_level=logging.WARNING,
-        _temp_dir=str(scratch),
-    )
+    with shielded_agents(scratch):
+        ray.init(
+            address="local",
+            namespace="worldshard",
+            num_cpus=actors,  # nothing is reserved; this many workers start ahead of need
+            num_gpus=0,
+            resources={"TPU": 0},  # looking for one may ask a metadata address
+            object_store_memory=_OBJECT_STORE_BYTES,
+            include_dashboard=False,
+            log_to_driver=False,
+            logging_level=logging.WARNING,
+            _temp_dir=str(scratch),
+        )
     for child in psutil.Process().children():
         # It polls the workers' output for a driver that wants none, at 1% of a core.
         with contextlib.suppress(psutil.Error):
             if any(part.endswith("log_monitor.py") for part in child.cmdline()):
                 child.kill()
                 child.wait(1)
-    vital = [c for c in psutil.Process().children() if c.name() in ("raylet", "gcs_server")]
-    return [found for child in vital if (found := ProcessId.of(child.pid))]
+    return RayProcesses(scratch)
 
 
 def stop() -> None:

@@ -24,6 +24,7 @@ from cluster.launch.processes import (
     descendants,
     kill_descendants,
 )
+from cluster.launch.ray_processes import RayProcesses
 from cluster.launch.runs import RunFiles
 from cluster.launch.starting import START_SECONDS, progress_of, too_slow
 from cluster.logs import log_to, rotate
@@ -51,7 +52,7 @@ class Supervisor:
         self._detach = launch.detach
         self._started = False
         self._signalled = False
-        self._vital: list[ProcessId] = []
+        self._ray: RayProcesses | None = None
         self._chores_due = 0.0
         run = self._files.read()
         assert run is not None
@@ -90,7 +91,7 @@ class Supervisor:
         self._record(descendants(os.getpid()))
         self._channel.send(outcome)
         try:
-            if self._vital and all(process.alive for process in self._vital):
+            if self._ray is not None and self._ray.fatal_death() is None:
                 private_ray.stop()
         finally:
             kill_descendants()
@@ -114,7 +115,7 @@ class Supervisor:
         private_ray.confine(scratch)
         layout = self._world.file.cluster
         try:
-            self._vital = private_ray.start(scratch, actors=layout.shards + layout.gateways + 2)
+            self._ray = private_ray.start(scratch, actors=layout.shards + layout.gateways + 2)
         except SystemExit:  # how the handler that Ray puts in answers SIGTERM
             raise _Cancelled from None
         finally:
@@ -175,9 +176,9 @@ class Supervisor:
         abandoned = not self._channel.open and not (self._detach and self._started)
         if self._signalled or abandoned:
             raise _Cancelled
-        if not all(process.alive for process in self._vital):
+        if self._ray is not None and (dead := self._ray.fatal_death()):
             raise Refusal(
-                "the world's Ray has died, and the world with it; "
+                f"{dead} has died, and the world with it; "
                 f"{self._world.command('up')} goes on from the store"
             )
         if time.monotonic() >= self._chores_due:
@@ -190,6 +191,8 @@ class Supervisor:
         processes = sorted(descendants(os.getpid()), key=lambda process: process.pid)
         if processes != self._run.processes:
             self._record(processes)
+            if self._ray is not None:
+                self._ray.prune_worker_logs()
         rotate(self._files.log)
 
     def _catch_signals(self) -> None:
