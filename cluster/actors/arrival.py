@@ -12,12 +12,13 @@ from typing import NoReturn
 import msgspec
 
 from cluster.actors import registry
-from cluster.actors.process import node_address, node_log, run_folder
+from cluster.actors.process import node_address, node_log, run_folder, session_folder
 from cluster.config import parse_world
 from cluster.config.source import Source
-from cluster.launch.parcel import unpack
+from cluster.launch.parcel import is_unpacked, unpack
 from cluster.launch.processes import ProcessId
 from cluster.launch.runs import RunFiles
+from cluster.launch.temp_folders import protect_from_cleaning
 from cluster.logs import log_to, rotate
 from cluster.refusal import Refusal
 from cluster.services.plan import Plan, Ticket
@@ -28,6 +29,7 @@ _ROTATE_SECONDS = 10.0
 def enter_world(given: Plan | Ticket, name: str) -> Plan:
     run_folder(given.run).mkdir(mode=0o700, parents=True, exist_ok=True)
     plan = given if isinstance(given, Plan) else _redeem(given)
+    protect_from_cleaning(*_needed_folders(plan))
     os.environ["HOME"] = plan.home  # before Numba is imported, whose cache may be there
     os.chdir(plan.world.folder)
     log_to(plan.log, name, plan.world)
@@ -60,21 +62,36 @@ def first_alone(plan: Plan) -> Iterator[None]:
 
 
 def residents(run: str) -> list[ProcessId]:
-    """Every process of this run that has been on this node."""
+    """The living processes of this run on this node. The files of the others are removed."""
     found = []
     for path in run_folder(run).glob("*.process"):
         with contextlib.suppress(OSError, msgspec.DecodeError):
-            found.append(msgspec.json.decode(path.read_bytes(), type=ProcessId))
+            if (process := msgspec.json.decode(path.read_bytes(), type=ProcessId)).alive:
+                found.append(process)
+            else:
+                path.unlink()
     return found
+
+
+def _needed_folders(plan: Plan) -> Iterator[Path]:
+    """Any of them may be in a temporary folder."""
+    yield from (session_folder(), plan.world.folder, plan.log.parent)
+    if isinstance(plan.world.store, Path):
+        yield plan.world.store.parent
+    if kernels := os.environ.get("NUMBA_CACHE_DIR"):
+        yield Path(kernels)
+    if token := os.environ.get("RAY_AUTH_TOKEN_PATH"):
+        yield Path(token).parent
 
 
 def _redeem(ticket: Ticket) -> Plan:
     scratch = run_folder(ticket.run)
+    residents(ticket.run)  # or there would be a file for each process that has ever been here
     (scratch / f"{os.getpid()}.process").write_bytes(msgspec.json.encode(ProcessId.own()))
     entry, folder = registry.read(), scratch / "world"
     if entry is None or not registry.is_open(ticket.run):
         raise Refusal("the world has been stopped")
-    if not folder.is_dir():
+    if not is_unpacked(folder):
         unpack(registry.parcel() or b"", folder)
     source, path = Source(entry.source_name, entry.text), Path(entry.path) if entry.path else None
     file_store = {"cluster": {"store": entry.store}} if os.path.isabs(entry.store) else None

@@ -31,6 +31,8 @@ class Hand:
     ready: bool = False
     starved: bool = False
     """Ray has no room for it."""
+    investigated: bool = False
+    """It is slow to start, and its node has been checked for the cause."""
     placed_at: float = field(default_factory=time.monotonic)
 
     @classmethod

@@ -17,7 +17,13 @@ from ray.exceptions import ActorDiedError, GetTimeoutError, RayError
 
 from cluster.actors import registry
 from cluster.actors.arrival import enter_world, first_alone, hold_store
-from cluster.actors.process import living_nodes, node_address, node_id, run_folder
+from cluster.actors.process import (
+    living_nodes,
+    missing_ray_files,
+    node_address,
+    node_id,
+    run_folder,
+)
 from cluster.actors.thread import ServiceThread
 from cluster.actors.versions import read_versions
 from cluster.coordinator.messages import COULD_NOT_START
@@ -88,6 +94,9 @@ class Host:
             self._appointment,
             self._versions,
         )
+
+    def missing_ray_files(self) -> list[str]:
+        return missing_ray_files()
 
     def warm_up(self) -> str | None:
         with self._busy:

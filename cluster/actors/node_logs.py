@@ -7,7 +7,7 @@ import msgspec
 import ray
 from ray.exceptions import RayError
 
-from cluster.actors.process import living_nodes, node_log, on_node
+from cluster.actors.process import living_nodes, node_log, on_node, schedulable_nodes
 from cluster.logs.reading import Place, Selection, read
 
 
@@ -18,7 +18,7 @@ def gather(
     nodes, excerpts = living_nodes(), {}
     calls = {
         node: _READ.options(**on_node(node)).remote(world, selection, places.get(node))
-        for node in nodes
+        for node in schedulable_nodes()
     }
     ray.wait(list(calls.values()), num_returns=len(calls), timeout=seconds)
     for node, call in calls.items():

@@ -14,8 +14,8 @@ from dataclasses import dataclass
 
 from ray._private.state import available_resources_per_node
 
-from cluster.actors.calls import Failed, Tasks, answer
-from cluster.actors.process import living_nodes, node_id
+from cluster.actors.calls import Failed, Tasks, task_result
+from cluster.actors.process import draining_nodes, living_nodes, node_id
 from cluster.actors.versions import ask_versions, mismatch
 from cluster.services.plan import Site
 
@@ -43,10 +43,16 @@ class Node:
     silent: bool = False
     """It has failed a knock, and is still doubted."""
     avoided: bool = False
+    ends_at: float | None = None
+    """While Ray drains it: the Unix time at which Ray ends it, or infinity."""
+
+    @property
+    def draining(self) -> bool:
+        return self.ends_at is not None
 
     @property
     def barred(self) -> bool:
-        return self.silent or self.avoided or self.misfit is not None
+        return self.silent or self.avoided or self.draining or self.misfit is not None
 
     @property
     def usable(self) -> bool:
@@ -107,6 +113,7 @@ class Nodes:
     async def _survey(self) -> None:
         found = await asyncio.to_thread(living_nodes)
         free = await asyncio.to_thread(available_resources_per_node)
+        draining = await asyncio.to_thread(draining_nodes)
         for name in self.living.keys() - found.keys():
             log.warning("node %s has left the cluster", self.living[name].address)
         self.living = {
@@ -122,13 +129,17 @@ class Nodes:
         }
         for node in self.living.values():
             node.free = free.get(node.id, {}).get("CPU", 0.0)
-            if (node.misfit or not node.vetted) and time.monotonic() >= node.vet_at:
+            if node.id in draining and not node.draining:
+                log.warning("Ray is draining node %s, so the world is leaving it", node.address)
+            node.ends_at = draining.get(node.id, node.ends_at)  # Ray never takes a drain back
+            unproven = (node.misfit or not node.vetted) and not node.draining
+            if unproven and time.monotonic() >= node.vet_at:
                 node.vet_at = time.monotonic() + VET_SECONDS
                 self._tasks.spawn(self._vet(node.id))
 
     async def _vet(self, name: str) -> None:
         with contextlib.suppress(Failed):
-            await self.judge(name, await answer(ask_versions(name), VET_SECONDS))
+            await self.judge(name, await task_result(ask_versions(name), VET_SECONDS))
 
     async def _knock_until_answered(self, node: Node) -> None:
         while not await knock(node.address, node.port):

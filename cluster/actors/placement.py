@@ -76,4 +76,5 @@ def candidates(nodes: Collection[Node], machine: str | None, home: str | None) -
     if machine is None:
         return None
     # Avoiding its only machine would stop the world.
-    return fit or [n for n in nodes if n.address == machine and not n.silent and not n.misfit]
+    there = (node for node in nodes if node.address == machine)
+    return fit or [node for node in there if not (node.silent or node.misfit or node.draining)]

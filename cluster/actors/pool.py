@@ -11,12 +11,13 @@ from typing import Any
 import ray
 
 from cluster.actors import placement as placing
-from cluster.actors.calls import Failed, Tasks, answer
-from cluster.actors.hand import PREFIX, Hand
+from cluster.actors.calls import Failed, Tasks, answer, task_result
+from cluster.actors.hand import PREFIX, UNRECORDED, Hand
 from cluster.actors.host import Appointment, HostState, bury
 from cluster.actors.nodes import Node, Nodes
 from cluster.actors.placement import Placement
-from cluster.actors.process import on_node
+from cluster.actors.process import missing_ray_files, on_node
+from cluster.coordinator.messages import COULD_NOT_START
 from cluster.services.plan import Plan
 from cluster.services.staff import Employer, Staff
 from shard.machine import STORE, Address, Role
@@ -33,6 +34,8 @@ RESTOCK_SECONDS = 1.5
 """A spare that warmed up at once would slow down the member that has just taken the last."""
 PLACE_SECONDS = 20.0
 """A host that has not started by then may have lost its room to other work."""
+INVESTIGATE_SECONDS = 10.0
+"""Ray tries for ever, and in silence, to start a worker that lacks one of Ray's files."""
 
 _BURY: Any = ray.remote(num_cpus=0, max_retries=0)(bury)
 
@@ -70,11 +73,22 @@ class Pool(Staff):
         return self._spare_failure
 
     @property
+    def spare_failure(self) -> str | None:
+        return self._spare_failure
+
+    @property
+    def draining(self) -> dict[str, float]:
+        return {node.id: node.ends_at for node in self._living if node.ends_at is not None}
+
+    @property
     def misfits(self) -> list[str]:
         return [node.misfit for node in self._living if node.misfit]
 
     def nodes(self) -> dict[str, str]:
         return {n.id: n.address for n in self._living if not n.silent and not n.misfit}
+
+    def is_living(self, node: str) -> bool:
+        return node in self._nodes.living
 
     def avoid(self, nodes: Collection[str]) -> None:
         self._nodes.avoid(set(nodes))
@@ -90,6 +104,8 @@ class Pool(Staff):
         silent = {node.id for node in self._living if node.silent}  # theirs may yet be of use
         idle = [h for h in self._hands if h.appointment is None and h.node not in silent]
         called = self._regions_waiting()
+        if self._spare_failure and self.spares >= called + count:
+            self._spare_failure = None
         missing = called + count * (time.monotonic() >= self._restock_at) - len(idle)
         if self._plan.site is None:
             missing = min(missing, WARMING_AT_ONCE - sum(not hand.ready for hand in idle))
@@ -182,7 +198,9 @@ class Pool(Staff):
             node = self._nodes.living.get(hand.node or "")
             if hand.state is None:
                 self._review_unstarted(hand, node)
-            elif hand.appointment is None and (node is None or node.avoided or node.misfit):
+            elif hand.appointment is None and (
+                node is None or node.avoided or node.draining or node.misfit
+            ):
                 self._end(hand)
         self._match()
 
@@ -192,7 +210,12 @@ class Pool(Staff):
         room = placing.with_room(self._living, placement.cpus)
         hand.starved = overdue and not room and not placement.pinned
         if placement.pinned:
-            misplaced = node is None or node.silent or (overdue and node.free < placement.cpus)
+            misplaced = (
+                node is None
+                or node.silent
+                or node.draining
+                or (overdue and node.free < placement.cpus)
+            )
         else:
             misplaced = (
                 (placement.node is not None and (node is None or node.barred))
@@ -207,7 +230,25 @@ class Pool(Staff):
             hand.placement, hand.placed_at = placement._replace(node=room[0].id), now
             room[0].free -= placement.cpus
         elif now - hand.placed_at > START_SECONDS:
-            self._lose(hand, f"its process did not start within {START_SECONDS:g} s")
+            where = f" on node {node.address}" if node and self._plan.site else ""
+            cause = f"its process did not start within {START_SECONDS:g} s"
+            self._lose(hand, f"{cause}; see raylet.err among Ray's logs{where}")
+        elif node and now - hand.placed_at > INVESTIGATE_SECONDS and not hand.investigated:
+            hand.investigated = True
+            self._tasks.spawn(self._investigate(hand, node))
+
+    async def _investigate(self, hand: Hand, node: Node) -> None:
+        """Only a process that already runs on the node can look at its files."""
+        missing: list[str] = []
+        if node.id == self._nodes.own:
+            missing = missing_ray_files()
+        elif running := next((h for h in self._hands if h.state and h.node == node.id), None):
+            with contextlib.suppress(Failed):
+                missing = await answer(running.actor.missing_ray_files.remote(), TAKE_SECONDS)
+        if missing and hand.state is None:
+            remedy = f"Ray on node {node.address}" if self._plan.site else "the world"
+            cause = f"Ray needs {missing[0]}, which has been deleted; restart {remedy}"
+            self._lose(hand, COULD_NOT_START + cause)
 
     def _create(self, placement: Placement) -> Hand:
         if node := self._nodes.living.get(placement.node or ""):
@@ -248,7 +289,12 @@ class Pool(Staff):
         hand.state, hand.starved = state, False
         await self._nodes.judge(state.node_id, state.versions)
         node = self._nodes.living.get(state.node_id)
-        if node is None or node.misfit or (node.avoided and not hand.placement.pinned):
+        if (
+            node is None
+            or node.misfit
+            or node.draining
+            or (node.avoided and not hand.placement.pinned)
+        ):
             self._withdraw(hand)
             raise Failed("its node is not to be used")
         return state
@@ -327,8 +373,8 @@ class Pool(Staff):
             self._employer.blame(footprint)
 
     async def _bury_there(self, state: HostState) -> None:
-        if await self._nodes.answers(state.node_id):
-            call = _BURY.options(**on_node(state.node_id)).remote(state)
+        if await self._nodes.answers(state.node_id) and state.node_id not in self.draining:
+            call = _BURY.options(**on_node(state.node_id), **UNRECORDED).remote(state)
             with contextlib.suppress(Failed):
-                if footprint := await answer(call, TAKE_SECONDS):
+                if footprint := await task_result(call, TAKE_SECONDS):
                     self._employer.blame(footprint)

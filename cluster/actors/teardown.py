@@ -11,7 +11,7 @@ from ray.exceptions import RayError
 
 from cluster.actors import registry
 from cluster.actors.arrival import residents
-from cluster.actors.process import living_nodes, on_node, run_folder
+from cluster.actors.process import on_node, run_folder, schedulable_nodes
 from cluster.launch.processes import kill
 from cluster.services.coordinator import STOP_SECONDS
 from shard.machine import COORDINATOR, Role
@@ -45,7 +45,7 @@ def clear_away(run: str) -> list[str]:
         for name in sorted(actors, key=lambda name: name != str(COORDINATOR)):
             ray.kill(actors[name])
         time.sleep(0.05)
-    nodes = living_nodes()
+    nodes = schedulable_nodes()
     calls = {node: _SWEEP.options(**on_node(node)).remote(run) for node in nodes}
     ray.wait(list(calls.values()), num_returns=len(calls), timeout=_SWEEP_SECONDS)
     silent = [node for node, call in calls.items() if not ray.wait([call], timeout=0)[0]]

@@ -11,7 +11,7 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
-from cluster.actors.process import living_nodes, node_address, node_id, on_node
+from cluster.actors.process import node_address, node_id, on_node, schedulable_nodes
 from cluster.refusal import Refusal
 from cluster.services.plan import Site
 
@@ -61,7 +61,7 @@ def mismatch(node: str, address: str, found: dict[str, str], wanted: dict[str, s
 
 def vet_cluster(seconds: float) -> Site:
     """Raise unless every node runs what this process does."""
-    ours, nodes = read_versions(), living_nodes()
+    ours, nodes = read_versions(), schedulable_nodes()
     calls = {node: ask_versions(node) for node in nodes}
     ray.wait(list(calls.values()), num_returns=len(calls), timeout=seconds)
     mute = None

@@ -46,6 +46,13 @@ def remarks(status: dict[str, Any]) -> Iterator[str]:
         for member in status[f"{kind}s"]:
             if member["state"] == "down":
                 yield f"{kind}-{member['id']} is down: {member['last_failure']}"
+    if status["store"]["state"] == "down":
+        yield f"The store is down: {status['store']['last_failure']}"
+    # A world that an earlier release runs has neither key.
+    for node, address in status.get("draining", {}).items():
+        yield f"Ray is draining node {address or '?'} ({node[:8]}), so the world is leaving it."
+    if (failure := status.get("spare_failure")) and failure != status["shortage"]:
+        yield f"It is short of spares: {failure}."
     if status["changing"]:
         yield f"It is changing; {status['changing']}."
     if status["shortage"]:

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import msgspec
@@ -32,6 +32,10 @@ BUSY_SECONDS, IDLE_SECONDS = 0.1, 0.5
 
 REGRESS_SECONDS = 3.0
 """An older map for this long is no late answer: the database has lost its last commits."""
+
+DRAIN_WAIT_SHARE = 1 / 3
+"""Of the time until Ray ends a node, for which its regions wait for new processes. After that
+their area goes to the regions that there are, until there is room to split it again."""
 
 
 class Goal(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -76,6 +80,8 @@ class Director(Machine):
         self.goal_is_stored = True
         self._due = -math.inf
         self._behind_since = math.inf
+        self._draining: dict[str, float] = {}
+        """For each node that Ray drains, when its regions stop waiting for new processes."""
 
     @property
     def shards(self) -> int:
@@ -94,6 +100,10 @@ class Director(Machine):
         return missing_regions(self.current.regions, self.shards, self._doomed())
 
     @property
+    def missing_processes(self) -> int:
+        return self.missing_regions + self._store_must_move()
+
+    @property
     def work_left(self) -> str | None:
         """None once the world is as the goal has it."""
         current, seats = self.current, self.roster.seats
@@ -110,6 +120,8 @@ class Director(Machine):
             self._is_drained(at) for at in seats if at != STORE
         ):
             return "moving clients between gateways"
+        if self._store_must_move():
+            return "moving the store"
         if any(seat.state != "running" for seat in seats.values()):
             return "starting processes"
         return None
@@ -120,6 +132,13 @@ class Director(Machine):
         self.goal = replace(replace(self.goal, shards=self.shards), **changes)
         self.goal_is_stored, self._due = False, now
         self.balance.note_scaling(now)
+
+    def note_draining(self, ends: Mapping[str, float], now: float) -> None:
+        """Leave these nodes as if the goal named them. Ray remembers them, not the store."""
+        self._draining = {
+            node: self._draining.get(node, now + (end - now) * DRAIN_WAIT_SHARE)
+            for node, end in ends.items()
+        }
 
     def receive(self, sender: Address, message: Message, now: float) -> None:
         match message:
@@ -168,16 +187,18 @@ class Director(Machine):
         self.current, self._loads = answer, {}
         if answer.regions.version > known:
             self.balance.note_change(now)
+        if self._draining and not self.goal.shards:
+            self.set_goal(now)  # it notes the number of regions, which varies while they move
         wanted = dict.fromkeys(map(region_address, sorted(answer.regions.covers())))
         self._regions = len(wanted)
         self.roster.staff(wanted, now)
-        self._outbox += self._doors.tend(self.gateways, self.goal.drained, now)
+        self._outbox += self._doors.tend(self.gateways, {*self.goal.drained, *self._draining}, now)
         for address in [at for at in self.roster.seats if at.role is Role.REGION]:
             if address not in wanted:
                 log.info("%s has retired", address)
                 self.roster.retire(address)
         self.roster.complete = True
-        if self._wishes.store_can_move and self._is_drained(STORE) and self._room():
+        if self._store_must_move() and self._room():
             self.roster.lost(STORE, self.roster.seats[STORE].term, "its node is drained", now)
         wishes = self._wishes
         watching = wishes.balance or wishes.autoscale or self.work_left
@@ -218,7 +239,7 @@ class Director(Machine):
         following = self._mapper.next_map(
             regions,
             loads,
-            count=self.shards,
+            count=self._reachable_count(now),
             doomed=self._doomed(),
             room=self._room(),
             rebalance=rebalance,
@@ -226,13 +247,27 @@ class Director(Machine):
         if following is not None:
             self.send(STORE, SetMap(following))
 
+    def _reachable_count(self, now: float) -> int:
+        """How many regions to aim for: fewer, when a node is about to end and room is lacking."""
+        doomed = self._doomed()
+        waits = (self._draining.get(self._node_of(region_address(r)), math.inf) for r in doomed)
+        if self.current is None or now < min(waits, default=math.inf):
+            return self.shards
+        staying = len(self.current.regions.bounds()) - len(doomed)
+        return max(1, min(self.shards, staying + self._room()))
+
+    def _store_must_move(self) -> bool:
+        return self._wishes.store_can_move and self._is_drained(STORE)
+
     def _is_drained(self, address: Address) -> bool:
-        seat = self.roster.seats[address]
-        process = seat.process
+        node = self._node_of(address)
+        return node in self.goal.drained or node in self._draining
+
+    def _node_of(self, address: Address) -> str:
+        """Empty until the process that holds the address has reported."""
+        seat = self.roster.seats.get(address)
         return (
-            process is not None
-            and process.term == seat.term
-            and process.node_id in self.goal.drained
+            seat.process.node_id if seat and seat.process and seat.process.term == seat.term else ""
         )
 
     def _doomed(self) -> list[int]:

@@ -3,18 +3,22 @@
 import io
 import os
 import re
-import shutil
 import tempfile
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+import msgspec
+
 from cluster.config import World
 from cluster.refusal import Refusal
 
 MAX_BYTES = 100_000_000
 MAX_FILES = 10_000
+
+_LISTING = ".files"
+"""Beside an unpacked folder, the names of its files."""
 
 _NEVER = ("__pycache__", "node_modules")
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
@@ -45,16 +49,27 @@ def pack(world: World) -> bytes:
 
 
 def unpack(parcel: bytes, folder: Path) -> None:
-    """The folder appears whole, however many processes do this at once."""
-    draft = Path(tempfile.mkdtemp(dir=folder.parent))
+    """Add the files that the folder lacks. Each appears whole, however many processes do this."""
+    folder.mkdir(exist_ok=True)
+    with (
+        tempfile.TemporaryDirectory(dir=folder.parent) as draft,
+        zipfile.ZipFile(io.BytesIO(parcel)) as archive,
+    ):
+        for name in archive.namelist():
+            if not (path := folder / name).exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                Path(archive.extract(name, draft)).rename(path)
+        (listing := Path(draft, ".listing")).write_bytes(msgspec.json.encode(archive.namelist()))
+        listing.rename(folder.with_suffix(_LISTING))
+
+
+def is_unpacked(folder: Path) -> bool:
+    """False too once some of its files have been cleaned away with other old temporary files."""
     try:
-        with zipfile.ZipFile(io.BytesIO(parcel)) as archive:
-            archive.extractall(draft)
-        draft.rename(folder)
-    except OSError:
-        shutil.rmtree(draft, ignore_errors=True)
-        if not folder.is_dir():
-            raise
+        names = msgspec.json.decode(folder.with_suffix(_LISTING).read_bytes(), type=list[str])
+    except FileNotFoundError:
+        return False
+    return folder.is_dir() and all((folder / name).exists() for name in names)
 
 
 def _within_limits(world: World) -> list[Path]:

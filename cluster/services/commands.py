@@ -114,8 +114,9 @@ class Commands:
         return before
 
     async def _drain(self, asked: _Drain) -> dict[str, Any]:
-        nodes, drained = self._staff.nodes(), set(self._director.goal.drained)
-        name = asked.node
+        nodes, draining, name = self._staff.nodes(), self._staff.draining, asked.node
+        # A node that has left comes back with another id, if at all.
+        drained = set(filter(self._staff.is_living, self._director.goal.drained))
         named = {
             id_ for id_, at in nodes.items() if at == name or (name[3:] and id_.startswith(name))
         }
@@ -123,8 +124,10 @@ class Commands:
             known = ", ".join(f"{at} ({id_[:8]})" for id_, at in sorted(nodes.items()))
             problem = "several nodes match" if named else "there is no node"
             raise Refusal(f"{problem} {name!r}; give the address or the id of one of {known}")
+        if asked.undo and named & draining.keys() and not named & drained:
+            raise Refusal(f"Ray is draining {name} and will end it, which cannot be undone")
         drained = drained - named if asked.undo else drained | named
-        if not nodes.keys() - drained:
+        if not asked.undo and not nodes.keys() - drained - draining.keys():
             raise Refusal(f"{name} is the last node that the world can run on; add another first")
         host = self._world.file.gateway
         seats = self._director.roster.seats.items()

@@ -102,6 +102,7 @@ class CoordinatorService(Service):
         """For any thread."""
         self._opened.wait()
         wanting = any(seat.state != "running" for seat in self._seats().values())
+        addresses = self._staff.nodes()
         return {
             "world": self._world.name,
             "run": self._post.plan.run,
@@ -110,9 +111,11 @@ class CoordinatorService(Service):
             "spares": self._staff.spares,
             "changing": self._changing,
             "shortage": self._staff.shortage if self._changing or wanting else None,
+            "spare_failure": self._staff.spare_failure,
             "map_version": self._director.current.regions.version if self._director.current else 0,
             "crowded_region": self._director.balance.crowded,
             "drained": self._drained,
+            "draining": {node: addresses.get(node) for node in self._staff.draining},
             "refused_nodes": self._staff.misfits,
             "set_aside": [str(footprint) for footprint in self.shunned],
             **describe(self._seats(), self._process, self._world.gateway_url),
@@ -120,6 +123,7 @@ class CoordinatorService(Service):
 
     def _carry_out_orders(self) -> None:
         roster, layout = self._roster, self._world.file.cluster
+        self._director.note_draining(self._staff.draining, self._clock())
         director, self._changing = self._director, self._director.work_left
         if director.goal.drained != self._drained:
             self._drained = director.goal.drained
@@ -131,7 +135,7 @@ class CoordinatorService(Service):
             return
         # Until the store has said how many regions there are, the world file is the best guess.
         guess = 0 if roster.complete else layout.shards
-        spares = max(layout.spares, director.missing_regions)
+        spares = max(layout.spares, director.missing_processes)
         self._staff.keep_spares(spares if roster.world_started else guess)
 
     def _room(self) -> int:

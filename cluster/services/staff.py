@@ -35,6 +35,14 @@ class Staff(Protocol):
         """Why some process that is called for cannot be placed, if that is so."""
 
     @property
+    def spare_failure(self) -> str | None:
+        """Why the last spare could not start, while spares are lacking."""
+
+    @property
+    def draining(self) -> dict[str, float]:
+        """The ids of the nodes that Ray is about to end, and the Unix time of each one's end."""
+
+    @property
     def misfits(self) -> list[str]:
         """For each node that runs other versions than the world, a line that says so."""
         return []
@@ -47,6 +55,9 @@ class Staff(Protocol):
 
     def nodes(self) -> dict[str, str]:
         """The address of each living node, by its id."""
+
+    def is_living(self, node: str) -> bool:
+        """True for a node that is silent or unfit too, unlike `nodes`."""
 
     def avoid(self, nodes: Collection[str]) -> None:
         """Start nothing on the nodes with these ids, and end the spares that are there."""

@@ -69,12 +69,10 @@ class Overseer(Machine):
                 self._roster.seated(*order, now)
             else:
                 self._world.kill(order.address)
-                held = (
-                    self._world.shards
-                    if order.address.role is Role.REGION
-                    else self._world.gateways
-                )
-                held.pop(order.address.number, None)
+                if order.address.role is Role.REGION:
+                    self._world.shards.pop(order.address.number, None)
+                elif order.address.role is Role.GATEWAY:
+                    self._world.gateways.pop(order.address.number, None)
         return min(due, self._next_beat)
 
     def take_outbox(self) -> list[Envelope]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shutil
 import socket
 from contextlib import closing
 from pathlib import Path
@@ -141,6 +142,19 @@ def test_a_parcel_has_the_game_and_nothing_private(world_of, tmp_path):
     assert arrived == {*sent, "world.toml"}
 
 
+def test_files_that_were_cleaned_away_are_unpacked_again_and_no_others(world_of, tmp_path):
+    packed = parcel.pack(world_of("", {"game.py": "code", "maps/hills.csv": "1"}))
+    there = tmp_path / "there"
+    assert not parcel.is_unpacked(there)
+    parcel.unpack(packed, there)
+    assert parcel.is_unpacked(there)
+    shutil.rmtree(there / "maps")
+    (there / "game.py").write_text("in use")
+    assert not parcel.is_unpacked(there)
+    parcel.unpack(packed, there)
+    assert [(there / name).read_text() for name in ("maps/hills.csv", "game.py")] == ["1", "in use"]
+
+
 def test_a_parcel_that_is_too_large_or_lacks_the_game_is_refused(world_of, monkeypatch):
     with pytest.raises(Refusal, match=r"line 2: \.\./game\.py is not among the files"):
         parcel.pack(world_of('[world]\ngame = "../game.py"', {"../game.py": ""}))
@@ -180,7 +194,7 @@ def test_links_keep_to_their_ports(free_ports):
             Links(STORE, b"secret", [Resync], binding)
 
 
-@pytest.mark.parametrize("flaw", ["doubted", "silent", "avoided", "misfit"])
+@pytest.mark.parametrize("flaw", ["doubted", "silent", "avoided", "misfit", "ends_at"])
 def test_no_host_is_placed_on_a_flawed_or_full_node(flaw):
     flawed = Node("a", "10.0.0.1", free=8, vetted=True, **{flaw: True})
     nodes = [flawed, Node("b", "10.0.0.2", free=1, vetted=True), Node("new", "10.0.0.3", free=8)]
@@ -202,7 +216,9 @@ def test_a_member_goes_home_while_it_can_and_never_leaves_its_only_machine():
     home.avoided = True
     assert placement.candidates(nodes, None, "a") is None
     assert placement.candidates(nodes, "a", "a") == [home]
-    home.silent = True
+    home.ends_at = 30.0
+    assert placement.candidates(nodes, "a", "a") == []
+    home.ends_at, home.silent = None, True
     assert placement.candidates(nodes, "a", "a") == []
 
 

@@ -5,10 +5,22 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
+
+import psutil
 
 from cluster.launch import private_ray
 from cluster.launch.processes import adopt_orphans, kill_descendants
+
+ROOT = Path(__file__).parents[2]
+NODE = {
+    "resources": {"TPU": 0},
+    "object_store_memory": 80 * 1024 * 1024,
+    "include_dashboard": False,
+    "include_log_monitor": False,
+    "no_monitor": True,
+}
 
 
 class RayNodes:
@@ -16,7 +28,7 @@ class RayNodes:
         self.scratch = private_ray.make_scratch()
         self._child = subprocess.Popen(
             [sys.executable, "-m", __name__, self.scratch],
-            cwd=Path(__file__).parents[2],
+            cwd=ROOT,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -31,6 +43,11 @@ class RayNodes:
         """Return the node's id. The first is the head."""
         node, self.address = self._ask("add", cpus, environment)
         return node
+
+    def add_process(self, cpus, **environment):
+        """Return a node's id, and a process that holds it as `ray start --block` would."""
+        node, pid = self._ask("add_process", cpus, environment)
+        return node, psutil.Process(pid)
 
     def remove(self, node):
         self._ask("remove", node)
@@ -69,18 +86,22 @@ class Keeper:
     def add(self, cpus, environment):
         before = os.environ.copy()
         os.environ.update(environment)
-        node = self._cluster.add_node(
-            num_cpus=cpus,
-            resources={"TPU": 0},
-            object_store_memory=80 * 1024 * 1024,
-            include_dashboard=False,
-            include_log_monitor=False,
-            no_monitor=True,
-            temp_dir=str(self._scratch),
-        )
+        node = self._cluster.add_node(num_cpus=cpus, temp_dir=str(self._scratch), **NODE)
         os.environ.update({name: before.get(name, "") for name in environment})
         self._nodes[node.node_id] = node
         return node.node_id, self._cluster.address
+
+    def add_process(self, cpus, environment):
+        """It inherits the settings that confine Ray."""
+        call = f"hold_node({self._cluster.address!r}, {cpus}, {str(self._scratch)!r})"
+        child = subprocess.Popen(
+            [sys.executable, "-c", f"from {__spec__.name} import hold_node; {call}"],
+            env=os.environ | environment | {"PYTHONPATH": str(ROOT)},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        return child.stdout.readline().strip(), child.pid
 
     def remove(self, node):
         self._cluster.remove_node(self._nodes.pop(node), allow_graceful=False)
@@ -100,6 +121,21 @@ class Keeper:
     def _connect(self):
         if not self._ray.is_initialized():
             self._ray.init(self._cluster.address, log_to_driver=False)
+
+
+def hold_node(address, cpus, scratch):
+    """`ray start` does not join on loopback. It makes this object, which handles SIGTERM."""
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    from ray._private.node import Node
+    from ray._private.parameter import RayParams
+
+    ports = {"min_worker_port": 0, "max_worker_port": 0, "node_manager_port": 0}
+    ports["dashboard_agent_listen_port"] = None
+    asked = RayParams(gcs_address=address, num_cpus=cpus, temp_dir=scratch, **ports, **NODE)
+    print(Node(asked, head=False, shutdown_at_exit=True).node_id, file=answers, flush=True)
+    while True:
+        time.sleep(1)
 
 
 def main(scratch):

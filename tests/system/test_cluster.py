@@ -13,7 +13,7 @@ import cluster
 from benchmarks.traders import market, owners
 from shard.games import demo
 from tests.system.ray_nodes import RayNodes
-from tests.system.world import World, alive, until, wait_for
+from tests.system.world import World, alive, is_locked, until, wait_for
 
 NAMESPACE = "worldshard-test"
 TRADERS = 12
@@ -72,6 +72,7 @@ def test_a_world_is_spread_over_the_nodes_and_outlives_its_shell(nodes, world):
     assert status["store"]["node_id"] == nodes.head
     assert {member["node_id"] for member in world.members()} == {nodes.head, *nodes.workers}
     assert len(nodes.logs()) == 3
+    assert is_locked(nodes.scratch / "session_latest")
     assert "no running region has entity" in world.refusal("inspect", 999_999)
 
 

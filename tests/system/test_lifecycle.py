@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from shard.games import demo
-from tests.system.world import PATIENCE, alive, until, wait_for
+from tests.system.world import PATIENCE, alive, is_locked, until, wait_for
 from worldshard.client import connect
 
 
@@ -78,6 +78,55 @@ def test_a_game_that_fails_only_in_its_actor_ends_the_start_with_its_line(new_wo
     assert done.returncode == 1
     assert "game once.py does not load: FileExistsError" in done.stderr.splitlines()[-1]
     assert "not running" in world.run("down").stdout
+
+
+def ray_process(world, *marks):
+    (found,) = [p for p in world.processes() if any(m in str(p.cmdline()[:3]) for m in marks)]
+    return found
+
+
+@pytest.mark.long
+def test_a_world_outlasts_rays_agents_and_a_cleaning_and_says_what_it_cannot_outlast(new_world):
+    world = new_world(shards=1)
+    world.edit("spares = 0", "spares = 1")
+    up = world.up_in_foreground()
+    scratch = Path(world.supervisor().cwd())
+
+    def use_up_the_spare():
+        wait_for(lambda: world.status()["spares"])
+        (old,) = world.status()["regions"]
+        psutil.Process(old["pid"]).kill()
+        wait_for(lambda: world.status()["regions"][0]["pid"] != old["pid"])
+
+    ray_process(world, "DashboardAgent", "dashboard/agent.py").kill()
+    ray_process(world, "RuntimeEnvAgent", "agent/main.py").kill()
+    wait_for(lambda: "Ray's dashboard agent (process" in world.log())
+    wait_for(lambda: "Ray's runtime environment agent (process" in world.log())
+    assert all(map(is_locked, [scratch, world.folder, world.folder / "state"]))
+    use_up_the_spare()
+    wait_for(lambda: world.status()["spares"])
+
+    (scratch / "auth_token").unlink()
+    use_up_the_spare()
+    wait_for(lambda: world.status()["spare_failure"])
+    cause = f"Ray needs {scratch / 'auth_token'}, which has been deleted"
+    assert cause in " ".join(world.run("status").stdout.split())
+    assert cause in world.log()
+
+    processes = world.processes()
+    (raylet := ray_process(world, "raylet/raylet")).kill()
+    assert up.wait(PATIENCE) == 1
+    assert f"Ray's raylet (process {raylet.pid}) has died" in world.output.read_text()
+    wait_for(lambda: not survivors(processes))
+
+
+@pytest.mark.long
+def test_the_death_of_rays_gcs_server_is_named(new_world):
+    world = new_world(shards=1)
+    up = world.up_in_foreground()
+    ray_process(world, "gcs_server").kill()
+    assert up.wait(PATIENCE) == 1
+    assert "Ray's GCS server (process" in world.output.read_text()
 
 
 def test_a_killed_up_still_saves(new_world):

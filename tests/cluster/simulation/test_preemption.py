@@ -1,0 +1,69 @@
+"""Ray drains a node, and ends it after 30 s whether or not the world has left."""
+
+import math
+
+import pytest
+
+from cluster.coordinator.director import Wishes
+from cluster.simulation.overseer import Overseer
+from shard.machine import STORE, gateway_address, region_address
+from tests.cluster.simulation.worlds import World
+
+SECONDS, TICKS = 30, 600
+
+
+def preempted(shards, on_node, room, seconds=SECONDS):
+    """Processes that start from now on are on another node."""
+    world = World(shards, runners=20)
+    clients = [world.join(f"p{n}", 150 + 100 * (n % 2), 150 + 100 * (n // 2)) for n in range(4)]
+    wishes = Wishes(balance=False, store_can_move=True)
+    overseer = Overseer(world, wishes, node_of=lambda at: "old" if at in on_node else "new")
+    world.step(5)
+    overseer.node_of, overseer.room = lambda at: "new", room
+    now = world.network.now
+    overseer.director.note_draining({"old": now + seconds}, now)
+    return world, overseer, clients
+
+
+@pytest.mark.parametrize("shards", [1, 4])
+def test_everything_leaves_the_node_in_time_and_the_stored_goal_is_untouched(shards):
+    on_node = [region_address(0), gateway_address(0), STORE]
+    world, overseer, clients = preempted(shards, on_node, room=8)
+    world.oracle.allows_snapshots, director = True, overseer.director
+    assert director.missing_processes == 2
+    world.step_until(lambda: director.work_left is None, limit=TICKS)
+
+    assert {seat.process.node_id for seat in director.roster.seats.values()} == {"new"}
+    assert (sorted(world.shards), list(world.gateways)) == ([*range(1, shards + 1)], [0])
+    assert [world.do(client, "note", number=1) for client in clients] == [1] * 4
+    assert director.goal.drained == ()
+
+
+def test_a_drain_waits_for_the_store_to_move():
+    world, overseer, _ = preempted(1, [STORE], room=0)
+    world.step(20)
+    assert overseer.director.work_left == "moving the store"
+
+
+@pytest.mark.parametrize("room", [0, 1])
+def test_without_room_the_other_regions_take_over_until_there_is_some(room):
+    world, overseer, clients = preempted(4, [region_address(0), region_address(3)], room)
+    world.step(TICKS // 4)
+    assert world.store.regions.version == 1
+    if room:
+        world.step_until(lambda: 4 in world.shards, limit=TICKS // 4)
+        overseer.room = 0
+    world.step_until(lambda: not {0, 3} & world.shards.keys(), limit=TICKS // 2)
+    assert (len(world.shards), len(world.oracle.world)) == (2 + room, 24)
+
+    overseer.room = 2
+    world.step_until(lambda: overseer.director.work_left is None)
+    assert len(world.shards) == 4
+    assert all(client.frames[-1].tick == world.tick for client in clients)
+
+
+@pytest.mark.parametrize(("shards", "seconds"), [(1, 3), (2, math.inf)])
+def test_the_last_region_stays_and_so_does_one_whose_node_has_no_deadline(shards, seconds):
+    world, _, _ = preempted(shards, [region_address(0)], room=0, seconds=seconds)
+    world.step(100)
+    assert world.store.regions.version == 1
