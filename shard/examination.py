@@ -49,6 +49,16 @@ def facts_about(population: Population, resident: Resident) -> dict[str, Any]:
         {"method": timer.method, "in": round(timer.due - now, 3), "every": timer.period}
         for timer in resident.timers
     ]
-    facts["properties"] = resident.kind.built_in | resident.props
+    facts["properties"] = _with_text_keys(resident.kind.built_in | resident.props)
     plain: dict[str, Any] = msgspec.to_builtins(facts, str_keys=True, enc_hook=repr)
     return plain
+
+
+def _with_text_keys(value: Any) -> Any:
+    """JSON has no other keys, and msgspec converts only numbers."""
+    if isinstance(value, dict):
+        return {
+            key if isinstance(key, str) else str(key): _with_text_keys(part)
+            for key, part in value.items()
+        }
+    return [_with_text_keys(part) for part in value] if isinstance(value, list | tuple) else value

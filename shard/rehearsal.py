@@ -1,7 +1,7 @@
 """Tries a game's code against a world before any region has to run it."""
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
@@ -10,9 +10,11 @@ from shard.entities.population import Population
 from shard.entities.resident import Resident
 from shard.game import GameError, Rules
 from shard.game.game import checked_terrain
+from shard.game.handlers import classes_noticed
+from shard.game.history import migrate_reply, migration_of
 from shard.game.kinds import Kind
-from shard.game.pending import Asker, Sequel, unpack_sequel
-from shard.game.values import unpack
+from shard.game.pending import Asker, Sequel, split_reply, unpack_sequel
+from shard.game.waiting import arguments_for, reply_for
 from shard.messages.storage import Mail, Purpose, Record
 from shard.play.stage import Stage
 from shard.regions import RegionMap
@@ -28,12 +30,12 @@ def try_populating(settings: WorldSettings, rules: Rules) -> None:
     Stage(population, ShardStats()).rehearse()
 
 
-def try_loading(records: Iterable[Record], mail: Iterable[Mail], rules: Rules) -> set[str]:
+def try_loading(records: Iterable[Record], mail: Iterable[Mail], rules: Rules) -> list[str]:
     """Raise GameError for the first stored entity or message that the game cannot take.
 
-    Return the stored properties that no class declares.
+    Return remarks on what does not stop the world from running, but should be known.
     """
-    unused: set[str] = set()
+    remarks: set[str] = set()
     kinds: dict[int, Kind] = {}
     for record in records:
         try:
@@ -43,41 +45,77 @@ def try_loading(records: Iterable[Record], mail: Iterable[Mail], rules: Rules) -
             raise GameError(f"stored entity {record.id} cannot be loaded: {error}") from None
         kind = kinds[record.id] = resident.kind
         undeclared = resident.props.keys() - kind.checks.keys() - {"name" * kind.is_service}
-        unused.update(f"{kind.name}.{name}" for name in undeclared)
+        remarks.update(
+            f"{kind.name}.{name} is stored and no longer declared. "
+            "If it was renamed, use formerly=."
+            for name in undeclared
+        )
     for letter in mail:
         try:
-            _try_mail(letter, kinds, rules)
-        except (GameError, ValueError) as error:
+            remarks.update(_try_mail(letter, kinds, rules))
+        except (GameError, TypeError, ValueError) as error:
             raise GameError(f"a stored message to entity {letter.target} fails: {error}") from None
-    return unused
+    return sorted(remarks)
 
 
 def _try_methods(resident: Resident) -> None:
     kind = resident.kind
     for timer in resident.timers:
-        kind.method(timer.method).check(unpack(timer.arguments))
+        arguments_for(kind, kind.method(timer.method), timer.arguments)
     for trap in resident.traps:
         for name in filter(None, (trap.enter, trap.leave)):
-            if not hasattr(kind.cls, name):
-                kind.method(name)
+            classes_noticed(kind.function(name))
 
 
-def _try_mail(letter: Mail, kinds: dict[int, Kind], rules: Rules) -> None:
-    """One that some class takes, if not its target's, will just come back."""
+def _try_mail(letter: Mail, kinds: dict[int, Kind], rules: Rules) -> Iterator[str]:
+    """Yield remarks."""
     if letter.purpose in (Purpose.MESSAGE, Purpose.REQUEST) and not letter.returned:
-        if not any(letter.handler in kind.addressed for kind in rules.kinds):
-            old = letter.handler.rpartition(".")[2]
-            raise GameError(f'there is no {letter.handler}; mark its heir @formerly("{old}")')
-        if (kind := kinds.get(letter.target)) and letter.handler in kind.addressed:
-            kind.addressed[letter.handler].check(unpack(letter.arguments))
+        yield from _try_message(letter, kinds.get(letter.target), rules)
     if letter.purpose in (Purpose.REQUEST, Purpose.REPLY):
         asks = (letter.purpose == Purpose.REQUEST) != letter.returned
-        _try_sequel(letter.sender if asks else letter.target, unpack_sequel(letter.sequel), kinds)
+        asker = letter.sender if asks else letter.target
+        reply = None
+        if letter.purpose == Purpose.REPLY and not letter.returned:
+            error, value = split_reply(letter)
+            reply = value if error is None else None
+        for entity, sequel in _askers(asker, unpack_sequel(letter.sequel)):
+            if entity in kinds:
+                yield from _try_sequel(kinds[entity], sequel, reply)
+            if sequel.then is not None:
+                reply = None  # those further up get what that returns
 
 
-def _try_sequel(asker: int, sequel: Sequel, kinds: dict[int, Kind]) -> None:
-    for callback in (sequel.then, sequel.otherwise):
-        if callback is not None and asker in kinds:
-            kinds[asker].method(callback.method).after_first.check(unpack(callback.arguments))
+def _try_message(letter: Mail, target: Kind | None, rules: Rules) -> Iterator[str]:
+    if target and letter.handler in target.addressed:
+        arguments_for(target, target.addressed[letter.handler], letter.arguments)
+        return
+    name = target.name if target else "its target"
+    advice = (
+        f"give {name} a @message that takes its place, even one that does nothing, "
+        f'and mark that @formerly("{letter.handler}")'
+    )
+    if rules.taker_of(letter.handler) is None:
+        raise GameError(f"there is no {letter.handler}; {advice}")
+    yield f"A waiting {letter.handler} will go back to its sender. To deliver it, {advice}."
+
+
+def _askers(asker: int, sequel: Sequel) -> Iterator[tuple[int, Sequel]]:
+    yield asker, sequel
     if isinstance(sequel.waiting, Asker):
-        _try_sequel(sequel.waiting.entity, sequel.waiting.sequel, kinds)
+        yield from _askers(sequel.waiting.entity, sequel.waiting.sequel)
+
+
+def _try_sequel(kind: Kind, sequel: Sequel, reply: bytes | None) -> Iterator[str]:
+    for callback in filter(None, (sequel.then, sequel.otherwise)):
+        arguments_for(kind, kind.method(callback.method).after_first, callback.arguments)
+    if sequel.then is None or reply is None:
+        return
+    handler = kind.method(sequel.then.method)
+    try:
+        reply_for(kind, handler, reply)
+    except ValueError as error:
+        # A reply that never did fit is an old mistake, which must not keep the world from starting.
+        changed = sequel.then.reply_type not in (0, handler.first_type)
+        if changed or migration_of(kind.cls, handler.method, migrate_reply):
+            raise
+        yield f"A waiting reply will fail: {error}."

@@ -48,15 +48,11 @@ def rehearse(
     game = f"game {world.file.world.game}"
     if stored is not None:
         try:
-            unused = try_loading(stored, mail, rules)
+            return try_loading(stored, mail, rules)
         except GameError as error:
             raise Refusal(
                 f"{game}: {error}; change it back, or see 'Changing a game' in the manual"
             ) from None
-        return [
-            f"{name} is stored and no longer declared. If it was renamed, use formerly=."
-            for name in sorted(unused)
-        ]
     try:
         try_populating(world.settings, rules)
     except (Exception, SystemExit) as error:

@@ -136,13 +136,18 @@ class Simulation:
                 if socket is not None and socket.address == address:
                     client.lose(socket)
 
-    def change_game(self, rules: Rules) -> None:
-        """Save every region, and start it again with other code."""
+    def stop_regions(self) -> None:
+        """Have every region save all that it has, in a last tick."""
         for shard in self.shards.values():
             shard.stop()
         while not all(shard.stopped for shard in self.shards.values()):
             self.step()
-        self.game, self._rules = rules.game(self.settings), rules
+
+    def change_game(self, rules: Rules | None) -> None:
+        """Save every region, and start it again with other code, or with the same for None."""
+        self.stop_regions()
+        if rules is not None:
+            self.game, self._rules = rules.game(self.settings), rules
         for region in list(self.shards):
             self.start(region_address(region))
 

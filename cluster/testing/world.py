@@ -184,9 +184,15 @@ class World:
         """
         rules, simulation = _rules_of(game), self._simulation
         rules.check(simulation.settings)
-        try_loading(entities_in(simulation.store.rows), mail_in(simulation.store.rows), rules)
-        simulation.change_game(rules)
-        self.until(lambda: all(shard.running for shard in simulation.shards.values()))
+        rows, accepted = simulation.store.rows, None
+        try_loading(entities_in(rows), mail_in(rows), rules)
+        simulation.stop_regions()
+        try:
+            try_loading(entities_in(rows), mail_in(rows), rules)  # the last tick has stored more
+            accepted = rules
+        finally:
+            simulation.change_game(accepted)
+            self.until(lambda: all(shard.running for shard in simulation.shards.values()))
 
     def scale(self, shards: int) -> None:
         """Split or retire regions, and step until the world runs on this many."""

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from gateway.protocol import FrameMessage, ProtocolError
 from shard import views
 from shard.cameras import Camera
+from shard.equality import same
 from shard.frames.layout import MOTION, MOVE, STEPS_PER_UNIT
 
 
@@ -159,7 +160,7 @@ class View:
 
     def _change(self, entity: Entity, props: dict[str, Any], frame: Frame) -> None:
         old = entity.props
-        new = {name: v for name, v in props.items() if name not in old or old[name] != v}
+        new = {name: v for name, v in props.items() if name not in old or not same(old[name], v)}
         old.update(props)
         if new:
             frame.changed.setdefault(entity.id, {}).update(new)

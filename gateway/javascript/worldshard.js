@@ -528,11 +528,11 @@ class Entity {
 
 function same(a, b) {
   if (typeof a !== "object" || typeof b !== "object" || !a || !b) return Object.is(a, b);
-  const keys = Object.keys(a);
+  const [keys, others] = [Object.keys(a), Object.keys(b)];
   return (
     Object.getPrototypeOf(a) === Object.getPrototypeOf(b) &&
-    keys.length === Object.keys(b).length &&
-    keys.every((key) => Object.hasOwn(b, key) && same(a[key], b[key]))
+    keys.length === others.length &&
+    keys.every((key, place) => key === others[place] && same(a[key], b[key]))
   );
 }
 

@@ -134,8 +134,10 @@ def _repack(packed: Raw, what: str) -> Raw:
 
 def _plain(value: object, what: str, depth: int) -> object:
     """Return `value` as built-in types, all of which msgpack has without extensions."""
-    if value is None or isinstance(value, bool | bytes):
+    if value is None or isinstance(value, bool):
         return value
+    if isinstance(value, bytes):
+        return bytes(value)
     if isinstance(value, str):
         try:
             return value.encode().decode()

@@ -6,7 +6,7 @@ from shard.game.entity import Entity, Player
 from shard.game.errors import GameError, Refused
 from shard.game.game import Game, Login
 from shard.game.handlers import command, message
-from shard.game.history import formerly
+from shard.game.history import formerly, migrate_arguments, migrate_reply
 from shard.game.pending import Pending
 from shard.game.properties import owner, public, server, team
 from shard.game.rules import Rules
@@ -31,6 +31,8 @@ __all__ = [
     "command",
     "formerly",
     "message",
+    "migrate_arguments",
+    "migrate_reply",
     "owner",
     "public",
     "server",

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeAlias, Union
 
 from shard.game.handlers import handler_of, mark_of
 from shard.game.turn import NO_TURN, Turn
-from shard.game.values import pack_limited
+from shard.game.values import pack_untyped
 from shard.messages.play import EXACTLY, GUEST_PREFIX, TOKEN_PREFIX
 from shard.messages.storage import NOBODY, Mail, Purpose
 from shard.names import MAX_ACCOUNT_NAME, name_fault
@@ -119,7 +119,7 @@ def post(
 
 
 def event_entry(turn: Turn, name: str, fields: dict[str, Any]) -> bytes:
-    return pack_limited((turn.actor, str(name), fields), f"event {name!r}")
+    return pack_untyped((turn.actor, str(name), fields), f"event {name!r}")
 
 
 def entity_id(value: object) -> int:

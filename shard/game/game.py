@@ -1,14 +1,16 @@
 """The game object: what a world does as a whole."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, ClassVar, NotRequired, get_origin
 
 from shard.game.actor import Actor
 from shard.game.entity import Player
 from shard.game.errors import GameError, Refused
+from shard.game.read_only import running, share_attributes, shared
+from shard.game.turn import NO_TURN
 from shard.game.values import Check, annotations_of, fields_form, strict_form
 from shard.settings import WorldSettings
 from shard.terrain import Terrain
@@ -43,7 +45,7 @@ class Game(Actor):
         cls = type(self)
         declared = {}
         for name, hint in annotations_of(cls).items():
-            if get_origin(hint) is not ClassVar and not name.startswith("_"):
+            if (get_origin(hint) or hint) is not ClassVar and not name.startswith("_"):
                 form = strict_form(hint, f"{cls.__name__}.{name}")
                 declared[name] = NotRequired[form] if hasattr(cls, name) else form
         if not declared:
@@ -59,12 +61,13 @@ class Game(Actor):
     if not TYPE_CHECKING:  # a checker that saw it would take any name for an attribute
 
         def __setattr__(self, name, value):
-            if name != "_turn" and "_turn" in vars(self):
-                raise AttributeError(
-                    f"{type(self).__name__}.{name} would differ between shards and be lost in a "
-                    "crash; keep it in a Service"
-                )
+            if name != "_turn":
+                _check_unsealed(self, name)
             super().__setattr__(name, value)
+
+        def __delattr__(self, name):
+            _check_unsealed(self, name)
+            super().__delattr__(name)
 
     def populate(self) -> None:
         """Spawn what a new world starts with. It runs once in the world's life."""
@@ -81,16 +84,53 @@ class Game(Actor):
         raise Refused("this game takes no players")
 
 
+def seal(game: Game) -> None:
+    """Make the game object read-only, with all that it holds."""
+    share_attributes([game])
+    game._turn = NO_TURN
+
+
+def _check_unsealed(game: Game, name: str) -> None:
+    if "_turn" in vars(game):
+        raise AttributeError(
+            f"{type(game).__name__}.{name} would differ between shards and be lost in a "
+            "crash; keep it in a Service"
+        )
+
+
+class _SharedProperty(cached_property[Any]):
+    """A `cached_property` of the game object, whose value all handlers will be given."""
+
+    def __get__(self, game: Any, owner: type | None = None) -> Any:
+        if game is None:
+            return self
+        value = vars(game)[self.attrname] = shared(self.func(game))
+        return value
+
+
+def seal_classes(game: type[Game], others: Iterable[type]) -> None:
+    """Make what the classes of a game and their bases hold read-only."""
+    classes = dict.fromkeys(parent for cls in (game, *others) for parent in cls.__mro__)
+    share_attributes(classes)
+    for parent in game.__mro__:
+        for name, member in vars(parent).items():
+            if type(member) is cached_property and not name.startswith("_"):
+                member.__class__ = _SharedProperty
+
+
 def terrains_of(game: Game) -> Callable[[int], Terrain | None]:
     """`game.terrain`, remembered. Where that fails, it is logged and nothing can walk."""
 
     @lru_cache(maxsize=1024)
     def terrain(layer: int) -> Terrain | None:
+        turn, running.turn = running.turn, None  # it is no part of the handler that first needs it
         try:
             return checked_terrain(game, layer)
         except Exception:
             log.exception("nothing can walk on layer %d, since the game gives no terrain", layer)
             return Terrain([[True]])
+        finally:
+            running.turn = turn
 
     return terrain
 

@@ -7,6 +7,8 @@ The instance has a `Glimpse` in place of a turn, which answers reads and refuses
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from shard.game.read_only import read_only_type
+
 if TYPE_CHECKING:
     from shard.game.kinds import Kind
 
@@ -53,29 +55,21 @@ class Glimpse:
         raise RuntimeError(f"{self._kind.name} {self.actor} shows only {shown}; {_ADVICE}")
 
 
-def _refuse_change(*_: object, **__: object) -> NoReturn:
+def _refuse_change() -> NoReturn:
     raise RuntimeError(f"this value belongs to another entity; {_ADVICE}")
 
 
-class _FrozenList(list[Any]):
-    append = extend = insert = remove = pop = clear = sort = reverse = _refuse_change
-    __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse_change
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return list, (list(self),)
-
-
-class _FrozenDict(dict[Any, Any]):
-    pop = popitem = clear = update = setdefault = _refuse_change
-    __setitem__ = __delitem__ = __ior__ = _refuse_change
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (dict(self),)
+_FrozenList = read_only_type(list, _refuse_change)
+_FrozenDict = read_only_type(dict, _refuse_change)
 
 
 def _frozen(value: Any) -> Any:
+    frozen: Any
     if isinstance(value, list):
-        return _FrozenList(map(_frozen, value))
-    if isinstance(value, dict):
-        return _FrozenDict({key: _frozen(part) for key, part in value.items()})
-    return tuple(map(_frozen, value)) if isinstance(value, tuple) else value
+        list.extend(frozen := list.__new__(_FrozenList), map(_frozen, value))
+    elif isinstance(value, dict):
+        parts = {key: _frozen(part) for key, part in value.items()}
+        dict.update(frozen := dict.__new__(_FrozenDict), parts)
+    else:
+        frozen = tuple(map(_frozen, value)) if isinstance(value, tuple) else value
+    return frozen

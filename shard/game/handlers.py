@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from copy import deepcopy
 from functools import cache, cached_property
 from types import UnionType
 from typing import (
@@ -13,9 +14,17 @@ from typing import (
     get_origin,
     overload,
 )
+from zlib import crc32
 
 from shard.game.errors import GameError
-from shard.game.values import Check, annotations_of, fields_form, pack_limited, strict_form
+from shard.game.values import (
+    Check,
+    annotations_of,
+    fields_form,
+    outline,
+    pack_limited,
+    strict_form,
+)
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -68,6 +77,8 @@ class Handler:
         """With the class that defines it, so that mail never runs a namesake of another class."""
         hints = annotations_of(method)
         fields = {}
+        self._mutable_defaults = {}
+        """Each call gets its own copy of these."""
         for parameter in parameters_of(method)[skipped:]:
             name, where = parameter.name, f"{self.label}, argument {parameter.name}"
             if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
@@ -76,6 +87,9 @@ class Handler:
                 raise GameError(f"{where}: it needs a type annotation")
             form = strict_form(hints[name], where)
             fields[name] = form if parameter.default is parameter.empty else NotRequired[form]
+            if isinstance(parameter.default, list | dict):
+                self._mutable_defaults[name] = parameter.default
+        self._fields = fields
         self.parameters = tuple(fields)
         self.check = Check(fields_form(fields), f"{self.name}: argument")
 
@@ -86,7 +100,20 @@ class Handler:
             raise TypeError(f"{self.label} must take the reply, or the reason, as an argument")
         return Handler(self.method, skipped=1)
 
-    def call(self, arguments: dict[str, Any], entity: object) -> Any:
+    @cached_property
+    def check_first(self) -> Check:
+        first = self.parameters[0]
+        return Check(fields_form({first: self._fields[first]}), self.check.what)
+
+    @cached_property
+    def first_type(self) -> int:
+        """A checksum of its first argument's type."""
+        return crc32(repr(outline(self._fields[self.parameters[0]])).encode())
+
+    def call(self, arguments: dict[str, Any], entity: Any) -> Any:
+        entity._turn.handler = self.method
+        if self._mutable_defaults:
+            arguments = deepcopy(self._mutable_defaults) | arguments
         return self.method(entity, **arguments)
 
     def pack_arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bytes:

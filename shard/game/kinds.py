@@ -1,18 +1,30 @@
 """A kind: an entity or service class, checked once and indexed for the shard."""
 
 import inspect
-from collections.abc import Iterator
-from itertools import product
-from typing import Any, ClassVar, Final, get_origin
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, ClassVar, Final, get_origin
 
+from shard.equality import same
 from shard.game.agent import Agent, Service
 from shard.game.entity import Entity, Player
 from shard.game.errors import GameError
 from shard.game.handlers import Handler, classes_noticed, handler_of, mark_of
-from shard.game.history import all_names, renamed_methods
+from shard.game.history import all_names, former_names, renamed_methods
 from shard.game.mistakes import check_members, overridden_hooks
 from shard.game.properties import Audience, Property
-from shard.game.values import Check, annotations_of, pack, pack_limited, strict_form
+from shard.game.values import (
+    Check,
+    annotations_of,
+    check_readable,
+    pack,
+    pack_limited,
+    strict_form,
+    unpack,
+    unpack_untyped,
+)
+
+if TYPE_CHECKING:
+    from shard.entities.resident import Resident
 
 _ENTER_AND_LEAVE = ("on_enter", "on_leave")
 
@@ -30,7 +42,7 @@ class Kind:
         self.messages = self._handlers(members, "message")
         self.renamed_methods = renamed_methods(cls)
         self.addressed = dict(self._addresses())
-        """Its messages by each address that it answers to: its own class's and its bases'."""
+        """Its messages by each address that it answers to, former ones included."""
         if self.commands and not self.is_player:
             raise GameError(f"{self.name} has a command, so it must derive from Player")
         self.hooks = overridden_hooks(cls, base)
@@ -72,8 +84,19 @@ class Kind:
         except ValueError as error:
             got = f", not {value!r}" if isinstance(value, float | int | None) else ""
             raise ValueError(f"{error}{got}") from None
-        pack_limited(value, check.what)
+        packed = pack_limited(value, check.what)
+        if check.runs_game_code:
+            check(unpack_untyped(packed))  # as when the entity is next loaded
         return value
+
+    def changes(self, resident: "Resident", writes: dict[str, Any]) -> dict[str, Any]:
+        """The `checked` values of those properties that a handler has left different."""
+        changes = {}
+        for name, value in writes.items():
+            old = resident.trait(name)
+            if not same(value, old) and not same(checked := self.checked(name, value), old):
+                changes[name] = checked
+        return changes
 
     def restored(self, stored: dict[str, Any], version: int = 0) -> dict[str, Any]:
         """Stored properties as the class declares them. Those that it lacks are kept."""
@@ -81,7 +104,7 @@ class Kind:
             self._migrate(stored, version)
         for old, name in self._renamed_properties.items():
             if old in stored and name in stored:
-                raise GameError(f"it has both {old} and {name}; choose in {self.name}.migrate")
+                raise GameError(f"it has both {old} and {name}; {self._to_migrate('drop one')}")
             if old in stored:
                 stored[name] = stored.pop(old)
         checks = self.checks
@@ -90,17 +113,22 @@ class Kind:
                 name: checks[name](value) if name in checks else value
                 for name, value in stored.items()
             }
-        except ValueError as error:
-            raise GameError(f"a stored value does not fit {error}") from None
+        except Exception as error:  # a game's own validator can raise anything
+            advice = self._to_migrate("convert it")
+            raise GameError(f"a stored value does not fit {error}; {advice}") from None
 
     def method(self, name: str) -> Handler:
-        """The one that a stored timer or request names. Raise GameError if there is none."""
+        return handler_of(self.function(name))
+
+    def function(self, name: str) -> Callable[..., Any]:
+        """The method that a stored timer, trap or request names. Raise GameError for none."""
         method = getattr(self.cls, self.renamed_methods.get(name, name), None)
         if not inspect.isfunction(method):
             raise GameError(
-                f'{self.name} has no method {name} any more; mark its heir @formerly("{name}")'
+                f"{self.name} has no method {name} any more; "
+                f'mark the method that takes its place @formerly("{name}")'
             )
-        return handler_of(method)
+        return method
 
     def states(self, props: dict[str, Any]) -> tuple[bytes, bytes]:
         """As a watcher is shown it on entering, and as its team is if that is any different."""
@@ -110,6 +138,13 @@ class Kind:
         allied = public | {name: props[name] for name in self.team}
         return self._packed_name + pack(public), self._packed_name + pack(allied)
 
+    def _to_migrate(self, action: str) -> str:
+        version = self.cls.schema_version
+        return (
+            f"set {self.name}.schema_version = {version + 1}, "
+            f"and {action} in {self.name}.migrate when version is {version}"
+        )
+
     def _migrate(self, props: dict[str, Any], version: int) -> None:
         if version > self.cls.schema_version:
             raise GameError(
@@ -118,18 +153,33 @@ class Kind:
         for step in range(version, self.cls.schema_version):
             try:
                 self.cls.migrate(props, step)
-                pack(props)
+                check_readable(packed := pack(props), "what it leaves")
+                if not all(isinstance(name, str) for name in props):
+                    raise TypeError("the name of a property must be a str")
+                props.update(unpack(packed))  # as if stored, so nothing in it is shared
             except Exception as error:
                 raise GameError(f"{self.name}.migrate fails from {step}: {error!r}") from None
 
     def _addresses(self) -> Iterator[tuple[str, Handler]]:
-        for parent in self.cls.__mro__:
-            for member in vars(parent).values():
-                if mark_of(member) == "message" and member.__name__ in self.messages:
-                    handler = self.messages[member.__name__]
-                    yield handler_of(member).address, handler
-                    for names in product(all_names(parent), all_names(member)):
-                        yield ".".join(names), handler
+        """A handler answers under every class of the entity, so it can move between them.
+
+        Former names come first, so that they give way to those in use.
+        """
+        defined = [
+            (member, self.messages[member.__name__])
+            for parent in self.cls.__mro__
+            for member in vars(parent).values()
+            if mark_of(member) == "message" and member.__name__ in self.messages
+        ]
+        classes = [name for parent in self.cls.__mro__ for name in all_names(parent)]
+        for member, handler in defined:
+            for old in former_names(member):
+                yield old, handler
+                if "." not in old:
+                    yield from ((f"{cls}.{old}", handler) for cls in classes)
+        for member, handler in defined:
+            yield handler_of(member).address, handler
+            yield from ((f"{cls}.{member.__name__}", handler) for cls in classes)
 
     def _check_names(
         self, properties: dict[str, Property], hints: dict[str, Any], base: type

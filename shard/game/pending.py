@@ -10,7 +10,9 @@ from typing import Any, Concatenate, Generic, NoReturn, ParamSpec, Self, TypeVar
 import msgspec
 
 from shard.game.handlers import own_handler
+from shard.game.read_only import running
 from shard.game.turn import EntityTurn
+from shard.game.values import pack, unpack
 from shard.messages.storage import Mail
 
 P = ParamSpec("P")
@@ -20,11 +22,15 @@ S = TypeVar("S")
 MAX_DEPTH = 16
 """How many requests may wait for each other in a chain."""
 
+_NIL = 0xC0
+
 
 class Callback(msgspec.Struct, array_like=True):
     method: str
     arguments: bytes
     """All but its first."""
+    reply_type: int = 0
+    """The method's `Handler.first_type` when the request was made, or 0 if that is not known."""
 
 
 class Caller(msgspec.Struct, tag=0, array_like=True):
@@ -48,6 +54,14 @@ class Sequel(msgspec.Struct, array_like=True):
 
 pack_sequel = msgspec.msgpack.Encoder().encode
 unpack_sequel = msgspec.msgpack.Decoder(Sequel).decode
+
+
+def split_reply(reply: Mail) -> tuple[str | None, bytes]:
+    """Its error code, and its value or its reason, which stays encoded."""
+    if reply.arguments[1] == _NIL:
+        return None, reply.arguments[2:]
+    error, reason = unpack(reply.arguments)
+    return error, pack(reason)
 
 
 class Pending(Generic[R]):
@@ -96,8 +110,11 @@ class Pending(Generic[R]):
     def _callback(
         self, method: Callable[..., Any], args: tuple[Any, ...], kw: dict[str, Any]
     ) -> Callback:
+        if running.turn is not self._turn:
+            raise RuntimeError("only the handler that made a request can say what follows it")
         handler = own_handler(self._turn.resident.kind.cls, method)
-        return Callback(method.__name__, handler.after_first.pack_arguments(args, kw))
+        arguments = handler.after_first.pack_arguments(args, kw)
+        return Callback(method.__name__, arguments, handler.first_type)
 
     def _amend(self) -> Self:
         self._request.sequel = pack_sequel(self._sequel)

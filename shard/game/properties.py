@@ -4,6 +4,7 @@ from enum import Enum
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
 from shard.game.errors import GameError
+from shard.game.read_only import SCALARS, changeable
 
 if TYPE_CHECKING:
     from shard.game.agent import Agent
@@ -70,4 +71,6 @@ class Property:
         return self if entity is None else entity._turn.read(self._name)
 
     def __set__(self, entity: "Agent", value: object) -> None:
+        if type(value) not in SCALARS:
+            value = changeable(value)
         entity._turn.writes[self._name] = value

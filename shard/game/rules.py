@@ -6,7 +6,7 @@ from types import ModuleType
 from shard.game.agent import Agent, Service
 from shard.game.entity import Entity, Player
 from shard.game.errors import GameError
-from shard.game.game import Game
+from shard.game.game import Game, seal_classes
 from shard.game.history import all_names
 from shard.game.kinds import Kind
 from shard.game.mistakes import check_game, overridden_hooks
@@ -24,6 +24,7 @@ class Rules:
             for name in all_names(kind.cls):
                 if self._by_name.setdefault(name, kind) is not kind:
                     raise GameError(f"two entity classes are named {name}; rename one")
+        seal_classes(game, (kind.cls for kind in self.kinds))
 
     @classmethod
     def from_module(cls, module: ModuleType, game: type[Game] | None = None) -> "Rules":
@@ -50,10 +51,14 @@ class Rules:
             except ValueError as error:
                 raise GameError(f"{kind.name}.first_view: {error}") from None
 
+    def taker_of(self, address: str) -> Kind | None:
+        """Some kind that has a handler for messages with this address."""
+        return next((kind for kind in self.kinds if address in kind.addressed), None)
+
     def kind_named(self, name: str) -> Kind:
         if name not in self._by_name:
             raise GameError(
                 f"the game's module has no entity class {name}; define or import it, "
-                f'or mark its heir @formerly("{name}")'
+                f'or mark the class that takes its place @formerly("{name}")'
             )
         return self._by_name[name]

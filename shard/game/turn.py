@@ -1,5 +1,6 @@
 """A turn: one run of a handler or hook. It collects effects, which count only if it returns."""
 
+from collections.abc import Callable
 from random import Random
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -68,6 +69,7 @@ class EntityTurn(Turn):
         *(
             "destroyed",
             "events",
+            "handler",
             "held_events",
             "kick",
             "motion",
@@ -83,6 +85,8 @@ class EntityTurn(Turn):
         super().__init__(scene, resident.id)
         self.resident = resident
         self.sender = sender
+        self.handler: Callable[..., Any] | None = None
+        """The game's method, unless that is a hook."""
         self.writes: dict[str, Any] = {}
         self.motion: tuple[Leg, Course | None] | None = None
         self.view = resident.view
@@ -143,6 +147,9 @@ class _NoTurn:
             "an entity or the game can act only as `self`, inside its own handlers and hooks; "
             "use self.now, self.random or self.spawn, or keep an id and send it a message"
         )
+
+    def __setattr__(self, name: str, value: object) -> None:
+        self.__getattr__(name)
 
 
 NO_TURN: Any = _NoTurn()

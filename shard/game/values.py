@@ -1,8 +1,9 @@
 """The values that games store and send: which types are allowed, and their checks and encoding."""
 
+import gc
 import operator
 from collections.abc import Callable
-from enum import IntEnum, StrEnum
+from enum import Enum, IntEnum, StrEnum
 from functools import reduce
 from types import NoneType, UnionType
 from typing import (
@@ -10,6 +11,7 @@ from typing import (
     Any,
     Literal,
     NewType,
+    NoReturn,
     NotRequired,
     Required,
     Union,
@@ -19,6 +21,7 @@ from typing import (
 )
 
 import msgpack
+import msgspec
 from pydantic import (
     ConfigDict,
     Field,
@@ -35,6 +38,9 @@ from shard.game.errors import GameError
 
 MAX_VALUE_BYTES = 64 * 1024
 """The limit on one encoded property, message, event or result."""
+
+MAX_DEPTH = 512
+"""Lists and dicts within each other in a result or an event. Clients read them by recursion."""
 
 _MAX_NESTING = 8
 
@@ -54,6 +60,7 @@ pack: Callable[[object], bytes] = msgpack.Packer().pack
 
 
 def pack_limited(value: object, what: str) -> bytes:
+    """For a value that has passed a `Check`."""
     try:
         packed = pack(value)
     except (TypeError, ValueError, OverflowError) as error:
@@ -63,8 +70,49 @@ def pack_limited(value: object, what: str) -> bytes:
     return packed
 
 
-def unpack(data: bytes) -> Any:
-    return msgpack.unpackb(data, strict_map_key=False)
+def pack_untyped(value: object, what: str) -> bytes:
+    """For a result, a reply or an event. Raise ValueError unless every reader can decode it."""
+    packed = pack_limited(value, what)
+    check_readable(packed, what)
+    return packed
+
+
+def check_readable(packed: bytes, what: str) -> None:
+    """msgpack encodes more than can be read back: extension types, dicts as keys, any depth."""
+    try:
+        value = msgpack.unpackb(
+            packed, use_list=False, strict_map_key=False, max_ext_len=0, ext_hook=_no_extension
+        )
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{what} could not be decoded again: {error!r}") from None
+    if len(packed) > MAX_DEPTH:  # each level takes a byte
+        level = [value]
+        for _ in range(MAX_DEPTH + 1):
+            if not (level := gc.get_referents(*level)):  # the items of those that are containers
+                return
+        raise ValueError(f"{what} is nested over {MAX_DEPTH} deep")
+
+
+def is_readable(packed: bytes) -> bool:
+    try:
+        check_readable(packed, "it")
+    except ValueError:
+        return False
+    return True
+
+
+def _no_extension(code: int, data: bytes) -> NoReturn:
+    raise ValueError("it holds an extension type")
+
+
+unpack: Callable[[bytes], Any] = msgspec.msgpack.Decoder().decode
+"""An array comes back as a list, or as a tuple where it is a key."""
+
+
+def unpack_untyped(packed: bytes) -> Any:
+    """For a stored reply, which an earlier release may not have checked. Raise ValueError."""
+    check_readable(packed, "a stored value")
+    return unpack(packed)
 
 
 def strict_form(annotation: Any, where: str) -> Any:
@@ -99,6 +147,18 @@ def strict_form(annotation: Any, where: str) -> Any:
     )
 
 
+def outline(form: Any) -> object:
+    """The structure of a `strict_form`, whose `repr` is the same in every process."""
+    origin, parts = get_origin(form), get_args(form)
+    if origin in (Annotated, NotRequired):
+        return outline(parts[0])
+    if is_typeddict(form):
+        return {key: outline(part) for key, part in form.__annotations__.items()}
+    if isinstance(form, type) and issubclass(form, Enum):
+        return [member.value for member in form]
+    return [origin, *map(outline, parts)] if parts else form
+
+
 def _is_key(annotation: Any) -> bool:
     if isinstance(annotation, NewType):
         return _is_key(annotation.__supertype__)
@@ -126,8 +186,11 @@ class Check:
     """Checks values against one type. What it returns shares no list or dict with its input."""
 
     def __init__(self, checked_type: Any, what: str) -> None:
-        self._validate = TypeAdapter(checked_type).validator.validate_python
+        adapter = TypeAdapter(checked_type)
+        self._validate = adapter.validator.validate_python
         self.what = what
+        self.runs_game_code = "'function-" in repr(adapter.core_schema)
+        """The type has validators, which may return anything."""
 
     def __call__(self, value: object) -> Any:
         try:

@@ -9,14 +9,13 @@ from shard.entities.population import Population
 from shard.entities.resident import Resident
 from shard.game import Pending, Refused
 from shard.game.pending import Asker, Caller, hand_to, pack_sequel
-from shard.game.values import pack, pack_limited
+from shard.game.values import pack, pack_untyped, unpack
 from shard.messages.storage import Mail, Purpose
+from shard.play.failures import FAILED, without_exception
 from shard.play.stage import Failed, Stage, reason_of
 
 REPLY_SECONDS = 60.0
 """How long a client's call waits for a reply before its outcome is given as unknown."""
-
-FAILURE = "failed", "it failed on the server"
 
 Waiting = Caller | Asker | None
 
@@ -48,15 +47,16 @@ class Answers:
             if isinstance(result, Pending):
                 hand_to(result, waiting, entity._turn)
                 return None
-            return None if waiting is None else pack_limited(result, "the result")
+            return None if waiting is None else pack_untyped(result, "the result")
 
         try:
             value = self._stage.run(resident, run, sender)
         except (Refused, Failed) as error:
-            code_and_reason = ("refused", str(error)) if isinstance(error, Refused) else FAILURE
+            outcome = "failed" if isinstance(error, Failed) else "refused"
             if midway and isinstance(waiting, Asker):
-                code_and_reason = "unknown", code_and_reason[1]
-            self.fail(resident, waiting, *code_and_reason)
+                outcome = "unknown"
+            reason = error.reason if isinstance(error, Failed) else reason_of(error)
+            self.fail(resident, waiting, outcome, reason)
         else:
             if value is not None:
                 self.answer(resident, waiting, None, value)
@@ -69,6 +69,8 @@ class Answers:
         self._population.journal.changed(resident)
 
     def fail(self, resident: Resident, waiting: Waiting, code: str, reason: str) -> None:
+        if not self._stage.settings.local:  # the reason may be from a time when it was
+            reason = without_exception(reason)
         self.answer(resident, waiting, code, pack(reason_of(reason)))
 
     def answer(self, resident: Resident, waiting: Waiting, error: str | None, value: bytes) -> None:
@@ -87,6 +89,9 @@ class Answers:
 
     def seat(self, resident: Resident, delay: float = 0.0) -> None:
         """Time the calls of a player from elsewhere, or give them longer after a pause."""
+        if resident.seat and resident.seat.results and not self._stage.settings.local:
+            results = resident.seat.results
+            resident.seat.results = [(number, _for_public(entry)) for number, entry in results]
         waiting = resident.seat.waiting if resident.seat else {}
         for number in waiting:
             waiting[number] += delay
@@ -114,3 +119,11 @@ class Answers:
     def _awaits(resident: Resident, call: Caller) -> bool:
         seat = resident.seat
         return seat is not None and seat.session == call.session and call.number in seat.waiting
+
+
+def _for_public(entry: bytes) -> bytes:
+    """A stored result without the exception that it was given while the world was local."""
+    if FAILED.encode() not in entry:
+        return entry
+    number, error, reason = unpack(entry)
+    return entry if error is None else pack((number, error, without_exception(reason)))

@@ -2,6 +2,7 @@
 
 from functools import partial
 from operator import methodcaller
+from typing import NoReturn
 
 from shard.entities.population import Population
 from shard.entities.resident import Resident, Seat
@@ -52,6 +53,12 @@ def _call(answers: Answers, resident: Resident, seat: Seat, call: Call) -> None:
         return answers.fail(resident, caller, "unknown_command", reason)
     try:
         arguments = handler.check(unpack(call.arguments))
-    except (ValueError, TypeError) as error:
+    except ValueError as error:
         return answers.fail(resident, caller, "bad_arguments", str(error))
+    except Exception as error:  # from a validator of the game's, so it counts as the handler's
+        return answers.serve(resident, partial(_raise, error), caller)
     return answers.serve(resident, partial(handler.call, arguments), caller)
+
+
+def _raise(error: Exception, entity: object) -> NoReturn:
+    raise error

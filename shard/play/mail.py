@@ -9,16 +9,21 @@ from shard.entities.population import Population
 from shard.entities.resident import Resident
 from shard.game import Refused, Undelivered
 from shard.game.actor import named_at
-from shard.game.pending import Asker, Callback, Caller, unpack_sequel
-from shard.game.values import pack, unpack
+from shard.game.pending import Asker, Callback, Caller, split_reply, unpack_sequel
+from shard.game.values import is_readable, pack, unpack
+from shard.game.waiting import arguments_for, as_sent_today, reply_for
 from shard.messages.storage import DeliveryFailure, Mail, Purpose
-from shard.play.answers import FAILURE, Answers
+from shard.play.answers import Answers
+from shard.play.failures import FAILED, without_exception
 from shard.play.stage import Failed, Stage, reason_of
 from shard.play.trail import Cause
 from shard.stats import ShardStats
 
 UNRECORDED = "its target is gone, is logged out or cannot take it"
 """The reason for mail that release 0.1 returned, since it stored none."""
+
+UNREADABLE = "its value cannot be decoded"
+"""Release 0.1 stored replies and events without checking that."""
 
 
 class Post:
@@ -68,11 +73,15 @@ class Post:
         elif mail.purpose == Purpose.EVENT:
             if resident.seat and not resident.connected:
                 return "its target's client is not connected"
+            if not is_readable(mail.arguments):
+                return UNREADABLE
             self._population.emitted(resident, [], [mail.arguments])
         elif mail.purpose == Purpose.REPLY:
-            error, value = unpack(mail.arguments)
+            error, value = split_reply(mail)
             if not self._conclude(resident, mail, error, value):
-                outcome = f"it says that the request failed ({value})" if error else "it came late"
+                outcome = "it came late"
+                if error is not None:
+                    outcome = f"it says that the request failed ({unpack(value)})"
                 self._drop(mail.turned_back(outcome), "no method or client is waiting for that")
         else:
             return self._handle(resident, mail)
@@ -83,7 +92,7 @@ class Post:
         if handler is None:
             return DeliveryFailure.NO_SUCH_HANDLER
         try:
-            code = partial(handler.call, handler.check(unpack(mail.arguments)))
+            code = partial(handler.call, arguments_for(resident.kind, handler, mail.arguments))
         except ValueError:
             return DeliveryFailure.BAD_ARGUMENTS
         if mail.purpose == Purpose.REQUEST:
@@ -93,36 +102,45 @@ class Post:
         try:
             self._stage.run(resident, code, mail.sender)
         except (Refused, Failed) as error:
-            return reason_of(error) if isinstance(error, Refused) else FAILURE[1]
+            return reason_of(error) if isinstance(error, Refused) else FAILED
         return None
 
-    def _conclude(self, resident: Resident, mail: Mail, error: str | None, value: Any) -> bool:
-        """Return False if nothing took an outcome that was asked for, or that is a failure."""
-        sequel = unpack_sequel(mail.sequel)
+    def _conclude(self, resident: Resident, mail: Mail, error: str | None, value: bytes) -> bool:
+        """Return False if nothing took an outcome that was asked for, or that is a failure.
+
+        `value` is the encoded reply, or the encoded reason for the error.
+        """
+        sequel, answers = unpack_sequel(mail.sequel), self._answers
         if error is None and sequel.then is not None:
             code = partial(_call_back, sequel.then, value)
-            self._answers.serve(resident, code, sequel.waiting, mail.sender, midway=True)
+            answers.serve(resident, code, sequel.waiting, mail.sender, midway=True)
             return True
         taken = _is_there(sequel.waiting, resident)
-        if error not in (None, "unknown") and sequel.otherwise is not None:
+        if error is None:
+            if is_readable(value):
+                answers.answer(resident, sequel.waiting, None, value)
+            else:
+                answers.fail(resident, sequel.waiting, "unknown", UNREADABLE)
+            return taken or sequel.waiting is None
+        reason = unpack(value)
+        if error != "unknown" and sequel.otherwise is not None:
             taken = True
-            self._stage.run_hook(
-                resident, partial(_call_back, sequel.otherwise, value), mail.sender
-            )
-        self._answers.answer(resident, sequel.waiting, error, pack(value))
-        return taken or (error is None and sequel.waiting is None)
+            told = pack(without_exception(reason))  # the game runs the same on every world
+            self._stage.run_hook(resident, partial(_call_back, sequel.otherwise, told), mail.sender)
+        answers.fail(resident, sequel.waiting, error, reason)
+        return taken
 
     def _take_back(self, resident: Resident, mail: Mail) -> None:
         if mail.reason is None:
             refused = mail.purpose == Purpose.MESSAGE and mail.sequel
             mail.reason = unpack(mail.sequel) if refused else UNRECORDED
         if mail.purpose == Purpose.REQUEST:
-            if not self._conclude(resident, mail, "refused", mail.reason):
+            if not self._conclude(resident, mail, "refused", pack(mail.reason)):
                 self._drop(mail, "no `otherwise` or client is waiting for it")
             return
         target = named_at(mail.name) if mail.name else mail.sender
         if mail.purpose == Purpose.REPLY:
-            error, value = unpack(mail.arguments)
+            error, value = split_reply(mail)
             set_aside = mail.reason == DeliveryFailure.SET_ASIDE
             if isinstance(waiting := unpack_sequel(mail.sequel).waiting, Asker):
                 fate = "set aside" if set_aside else "destroyed"
@@ -130,11 +148,17 @@ class Post:
             if error is not None:
                 self._drop(mail, "a request that failed leaves nothing to take back")
                 return
+            if not is_readable(value):
+                self._drop(mail, UNREADABLE)
+                return
             reason = mail.reason if set_aside else "its asker is gone"
-            undelivered = Undelivered(target, "reply", {"value": value}, reason)
+            undelivered = Undelivered(target, "reply", {"value": unpack(value)}, reason)
+        elif is_readable(mail.arguments):
+            name, arguments = as_sent_today(self._population.rules, mail.handler, mail.arguments)
+            undelivered = Undelivered(target, name, arguments, mail.reason)
         else:
-            name = mail.handler.rpartition(".")[2]
-            undelivered = Undelivered(target, name, unpack(mail.arguments), mail.reason)
+            self._drop(mail, UNREADABLE)
+            return
         if "on_undelivered" in resident.kind.hooks:
             self._stage.run_hook(resident, methodcaller("on_undelivered", undelivered))
         else:
@@ -148,7 +172,8 @@ def _is_there(waiting: Caller | Asker | None, resident: Resident) -> bool:
     return isinstance(waiting, Asker)
 
 
-def _call_back(callback: Callback, first: Any, entity: Any) -> Any:
-    handler = entity._turn.resident.kind.method(callback.method)
-    arguments = {handler.parameters[0]: first} | unpack(callback.arguments)
-    return handler.call(handler.check(arguments), entity)
+def _call_back(callback: Callback, first: bytes, entity: Any) -> Any:
+    kind = entity._turn.resident.kind
+    handler = kind.method(callback.method)
+    arguments = arguments_for(kind, handler.after_first, callback.arguments)
+    return handler.call(reply_for(kind, handler, first) | arguments, entity)

@@ -14,11 +14,14 @@ from shard.entities.population import Population
 from shard.entities.resident import Resident, Seat
 from shard.entities.sensors import OWN_VIEW
 from shard.game import Entity, Game, Player, Refused
+from shard.game.game import seal
+from shard.game.read_only import running
 from shard.game.turn import NO_TURN, EntityTurn, Turn
 from shard.game.walker import on_map, revise_walk
 from shard.messages.storage import NOBODY
 from shard.play.agenda import Agenda, route_due, timer_due
 from shard.play.cameras import Cameras
+from shard.play.failures import FAILED, with_exception
 from shard.play.surroundings import Surroundings
 from shard.play.trail import Cause, Trail
 from shard.stats import ShardStats, sampling_weights
@@ -32,17 +35,24 @@ T = TypeVar("T")
 class Failed(Exception):
     """Game code raised. That has been logged and counted, and its effects are discarded."""
 
+    reason = FAILED
+    """For the client that waits. On a local world it names the exception."""
+
 
 def reason_of(refusal: object) -> str:
     """As text that can be encoded, whatever the game put in it."""
-    return str(refusal)[:1000].encode(errors="replace").decode()
+    try:
+        return str(refusal)[:1000].encode(errors="replace").decode()
+    except Exception:
+        log.exception("the reason for a refusal cannot be turned into text")
+        return "it was refused"
 
 
 class Stage:
     def __init__(self, population: Population, stats: ShardStats) -> None:
         self.settings = population.settings
         self.game = population.game
-        self.game._turn = NO_TURN  # from now on it is read-only
+        seal(self.game)
         self.timers = Agenda(population.residents, timer_due)
         self.routes = Agenda(
             population.residents, partial(route_due, tick_seconds=self.settings.tick_seconds)
@@ -178,12 +188,15 @@ class Stage:
 
     def rehearse(self) -> None:
         """Run `populate` to no effect, and let whatever it raises escape."""
-        self.game._turn = Turn(self, NOBODY)
-        self.game.populate()
+        self.game._turn = running.turn = Turn(self, NOBODY)
+        try:
+            self.game.populate()
+        finally:
+            running.turn = None
 
     def run_game(self, code: Callable[[Game], T], seed: int = NOBODY) -> T:
         """Run `code` with the game object as its argument. It may raise Refused or Failed."""
-        turn = self.game._turn = Turn(self, NOBODY, seed)
+        turn = self.game._turn = running.turn = Turn(self, NOBODY, seed)
         try:
             result = code(self.game)
         except Refused:
@@ -191,7 +204,7 @@ class Stage:
         except Exception as error:
             raise self._failure(type(self.game).__name__, NOBODY, error) from None
         finally:
-            self.game._turn = NO_TURN
+            self.game._turn, running.turn = NO_TURN, None
         self._journal.commit.sent += turn.mail
         self._unborn += turn.spawns
         self._bear()
@@ -229,27 +242,22 @@ class Stage:
         kind, turn = resident.kind, EntityTurn(self, resident, sender)
         entity = object.__new__(kind.cls)
         slots = vars(entity)
-        slots["_turn"] = turn
+        slots["_turn"] = running.turn = turn
         stats, weight = self._stats, next(self._weights)
         began = stats.stopwatch() if weight else 0.0
         try:
             result = code(entity)
             if turn.destroyed:
                 entity.on_destroy()
-            writes = {
-                name: checked
-                for name, value in turn.writes.items()
-                if value != (old := resident.trait(name)) or type(value) is not type(old)
-                if (checked := kind.checked(name, value)) != old
-            }
+            writes = kind.changes(resident, turn.writes) if turn.writes else {}
             if "speed" in turn.writes or "layer" in turn.writes:
                 revise_walk(turn)
         except Refused:
             raise
         except Exception as error:
-            raise self._failure(kind.name, resident.id, error) from None
+            raise self._failure(kind.name, resident.id, error, turn.handler) from None
         finally:
-            slots["_turn"] = NO_TURN
+            slots["_turn"], running.turn = NO_TURN, None
             if weight:
                 stats.handler_seconds[kind.name] += weight * (stats.stopwatch() - began)
                 stats.handler_calls[kind.name] += weight
@@ -301,10 +309,15 @@ class Stage:
         resident.told = {sensor: told[sensor] for sensor in told if sensor in sensors} or None
         self._population.refocused(resident)
 
-    def _failure(self, name: str, entity: int, error: Exception) -> Failed:
+    def _failure(
+        self, name: str, entity: int, error: Exception, handler: Callable[..., Any] | None = None
+    ) -> Failed:
         self._stats.handler_failures[name] += 1
         who = name if entity == NOBODY else f"{name} {entity}"
         log.error("%s raised on tick %d and was rolled back", who, self.moment.tick, exc_info=error)
         if self.on_error:
             self.on_error(error)
-        return Failed()
+        failed = Failed()
+        if self.settings.local:
+            failed.reason = with_exception(error, type(self.game), handler)
+        return failed

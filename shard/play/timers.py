@@ -11,7 +11,7 @@ from typing import Any
 
 from shard.entities.population import Population
 from shard.entities.resident import Timer
-from shard.game.values import unpack
+from shard.game.waiting import arguments_for
 from shard.play.agenda import SLACK
 from shard.play.stage import Stage
 
@@ -51,5 +51,6 @@ class Timers:
 
 
 def _fire(timer: Timer, entity: Any) -> None:
-    handler = entity._turn.resident.kind.method(timer.method)
-    handler.method(entity, **handler.check(unpack(timer.arguments)))
+    kind = entity._turn.resident.kind
+    handler = kind.method(timer.method)
+    handler.call(arguments_for(kind, handler, timer.arguments), entity)

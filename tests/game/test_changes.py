@@ -157,6 +157,7 @@ def test_a_former_name_that_is_still_in_use_is_refused():
 
 def test_a_forgotten_rename_is_remarked_on_and_mending_it_late_deletes_nothing(stored):
     _, _, commit = stored
-    assert try_loading(commit.records, [], next_version()) == {"Knight.obsolete"}
+    [remark] = try_loading(commit.records, [], next_version())
+    assert remark.startswith("Knight.obsolete is stored and no longer declared")
     with pytest.raises(GameError, match="both health and hp"):
         next_version().kinds[1].restored({"health": 7, "hp": 0}, 1)

@@ -163,6 +163,14 @@ test("a property called __proto__ is only a property", async () => {
   }
 });
 
+test("a map in another order is a change", async () => {
+  const { client, socket } = await playing({}, [state(7, { queues: [{ ann: 1, bob: 2 }] })]);
+  const changed = [];
+  client.on("frame", (frame) => changed.push(frame.changed.has(7)));
+  socket.give(frame(101, { changes: [[7, { queues: [{ bob: 2, ann: 1 }] }]] }));
+  assert.deepEqual([Object.keys(client.me.props.queues[0]), changed], [["bob", "ann"], [true]]);
+});
+
 test("a snapshot is reported as differences", async () => {
   const before = [state(7), state(8, { bag: [1], secret: 1, hp: 1 }), state(9)];
   const { client, socket } = await playing({}, before);

@@ -1,0 +1,18 @@
+"""Whether a value has changed, which `==` cannot tell."""
+
+from msgspec.msgpack import Encoder
+
+_encode = Encoder().encode
+
+
+def same(one: object, other: object) -> bool:
+    """Like `==`, but 1, 1.0 and True differ, as do 0.0 and -0.0, and dicts in another order.
+
+    A value that cannot be compared or encoded is the same as no other.
+    """
+    if one is other:
+        return True
+    try:
+        return type(one) is type(other) and one == other and _encode(one) == _encode(other)
+    except (TypeError, ValueError, OverflowError, RecursionError):
+        return False

@@ -1,0 +1,164 @@
+"""Lists, dicts and sets that game code can read at full speed and cannot change.
+
+Each is an instance of a subclass of its plain type, and every copy of one is plain again.
+"""
+
+import threading
+from collections import Counter, OrderedDict, defaultdict, deque
+from collections.abc import Callable, Iterable
+from copy import deepcopy
+from types import NoneType
+from typing import Any
+
+import numpy as np
+
+
+class _Running(threading.local):
+    turn: object = None
+    """That of the handler or hook that is running, if one is."""
+
+
+running = _Running()
+
+_MUTATORS = (
+    *("append", "appendleft", "extend", "extendleft", "insert", "add", "update", "setdefault"),
+    *("pop", "popleft", "popitem", "remove", "discard", "clear", "subtract"),
+    *("sort", "reverse", "rotate", "move_to_end", "__setitem__", "__delitem__"),
+    *("difference_update", "intersection_update", "symmetric_difference_update"),
+    *("__iadd__", "__isub__", "__imul__", "__ior__", "__iand__", "__ixor__"),
+)
+
+
+class _ReadOnly:
+    __slots__ = ()
+    _plain: Any
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        """The standard library makes its copies by calling `type(value)`."""
+        return cls._plain(*args, **kwargs)
+
+    def __reduce__(self: Any) -> tuple[Any, ...]:
+        if isinstance(self, set):
+            return set, (list(self),)
+        items = (None, iter(self.items())) if isinstance(self, dict) else (iter(self), None)
+        return self._plain, _arguments_of_empty(self), None, *items
+
+
+def _arguments_of_empty(like: object) -> tuple[Any, ...]:
+    if isinstance(like, defaultdict):
+        return (like.default_factory,)
+    return ((), like.maxlen) if isinstance(like, deque) else ()
+
+
+def read_only_type(plain: type, before_change: Callable[[], None]) -> Any:
+    """A subclass of `plain` whose every change first calls `before_change`, which may raise."""
+
+    def guarded(method: Callable[..., Any]) -> Callable[..., Any]:
+        def change(*args: Any, **kwargs: Any) -> Any:
+            before_change()
+            return method(*args, **kwargs)
+
+        return change
+
+    members = {name: guarded(getattr(plain, name)) for name in _MUTATORS if hasattr(plain, name)}
+    if plain is defaultdict:
+        members["__missing__"] = _default_without_storing
+    elif plain is set:
+        members["__repr__"] = lambda self: repr(set(self))
+    return type(plain.__name__, (_ReadOnly, plain), {"_plain": plain, "__slots__": (), **members})
+
+
+def _default_without_storing(shared: Any, key: object) -> Any:
+    if running.turn is None or shared.default_factory is None:
+        return defaultdict.__missing__(shared, key)
+    return _Sharing().of(shared.default_factory())
+
+
+def _refuse_in_game_code() -> None:
+    if running.turn is not None:
+        raise RuntimeError(
+            "this value belongs to the game object or to a class, so a change would differ between "
+            "shards and be lost in a crash; change a copy.deepcopy() of it, or keep it in a Service"
+        )
+
+
+_SHARED = {
+    plain: read_only_type(plain, _refuse_in_game_code)
+    for plain in (list, dict, set, deque, defaultdict, OrderedDict, Counter)
+}
+
+
+class _Sharing:
+    """Makes read-only copies that refer to each other as their originals do, even in a cycle."""
+
+    def __init__(self) -> None:
+        self._copies: dict[int, tuple[Any, Any]] = {}
+        self._unfilled: list[tuple[Any, Any]] = []
+
+    def of(self, value: Any) -> Any:
+        shared = self._start(value)
+        while self._unfilled:
+            original, copy = self._unfilled.pop()
+            plain = type(original)
+            if isinstance(original, dict):
+                for key, part in original.items():
+                    plain.__setitem__(copy, key, self._start(part))
+            elif plain is set:
+                set.update(copy, original)
+            else:
+                plain.extend(copy, map(self._start, original))
+        return shared
+
+    def _start(self, value: Any) -> Any:
+        plain = type(value)
+        if plain in _SHARED:
+            if id(value) not in self._copies:
+                copy = plain.__new__(_SHARED[plain])
+                plain.__init__(copy, *_arguments_of_empty(value))
+                self._copies[id(value)] = value, copy
+                self._unfilled.append((value, copy))
+            return self._copies[id(value)][1]
+        if plain is np.ndarray and value.flags.writeable:
+            value = value.view()
+            value.flags.writeable = False
+        return _with_parts(value, self._start) if isinstance(value, tuple) else value
+
+
+def _with_parts(value: tuple[Any, ...], change: Callable[[Any], Any]) -> tuple[Any, ...]:
+    parts = [change(part) for part in value]
+    if all(new is old for new, old in zip(parts, value, strict=True)):
+        return value
+    return tuple.__new__(type(value), parts)
+
+
+def shared(value: Any) -> Any:
+    """`value` as every handler may be given it: only code outside handlers can change it."""
+    return _Sharing().of(value)
+
+
+def share_attributes(owners: Iterable[object]) -> None:
+    """Replace the attributes of classes or objects by `shared` ones, except for private ones."""
+    sharing = _Sharing()
+    for owner in owners:
+        for name, value in list(vars(owner).items()):
+            if not name.startswith("_") and (copy := sharing.of(value)) is not value:
+                setattr(owner, name, copy)
+
+
+SCALARS = frozenset({NoneType, bool, int, float, str, bytes})
+
+
+def changeable(value: Any) -> Any:
+    """`value` with a plain copy in place of each read-only part. The rest keeps its identity."""
+    if isinstance(value, _ReadOnly):
+        return deepcopy(value)
+    if isinstance(value, tuple):
+        return _with_parts(value, changeable)
+    if isinstance(value, list | dict):
+        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+            kind = type(part)
+            if kind in SCALARS or (kind is dict and SCALARS.issuperset(map(type, part.values()))):
+                continue
+            if (copy := changeable(part)) is not part:
+                value[key] = copy
+    return value
