@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
+from shard.entities.course import Pursuit
 from shard.entities.journal import Journal
 from shard.entities.population import Population
 from shard.entities.resident import Resident
@@ -65,6 +66,8 @@ def _try_methods(resident: Resident) -> None:
     for trap in resident.traps:
         for name in filter(None, (trap.enter, trap.leave)):
             classes_noticed(kind.function(name))
+    if isinstance(resident.course, Pursuit) and resident.course.no_way:
+        kind.function(resident.course.no_way)
 
 
 def _try_mail(letter: Mail, kinds: dict[int, Kind], rules: Rules) -> Iterator[str]:

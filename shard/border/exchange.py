@@ -34,6 +34,9 @@ class Exchange:
         self._follow_map()
         self._sources = set(self._halos)
         """The regions whose entities can be seen from here in this tick."""
+        self._awaited = set(self._sources)
+        self._far_watchers: set[int] = set()
+        """The regions that were sent ghosts for their interests or groups in the last batches."""
         self._told: set[int] = set()
         self._coast = max(2, round(COAST_SECONDS * settings.tick_rate))
         self._memory = max(4, round(FORGET_SECONDS * settings.tick_rate))
@@ -74,10 +77,13 @@ class Exchange:
         sharing = self._halos.keys() | groups.regions
         sources = (sharing | interest.seen_into(population)) - {population.region}
         self._sources = sources & territory.newest_regions
+        self._awaited = (sources | self._far_watchers) & territory.newest_regions
+        self._far_watchers = (asked.keys() | groups.regions) - {population.region}
+        owed_reply = {r for r, peer in self._peers.items() if peer.wanted_reply >= max(tick - 1, 0)}
 
         # A region that drops out of reach gets one more batch, which clears its ghosts.
         concerned = sharing | asked.keys() | interests.keys() | heirs
-        receivers, self._told = sorted(concerned | self._told), concerned
+        receivers, self._told = sorted(concerned | self._told | owed_reply), concerned
         batches, removals = [], list(population.removals.current)
         table = population.table
         watched = np.flatnonzero((table.audience > 0) & (table.role == GHOST))
@@ -93,13 +99,14 @@ class Exchange:
             batch = BorderBatch(
                 epoch, tick, *listed, adopted, asking, region in heirs, removals, theirs
             )
+            batch.wants_reply = region in self._far_watchers
             batch.vacated = territory.vacated
             batches.append(Envelope(region_address(region), batch))
         return batches
 
     def awaited(self) -> list[Peer]:
         tick = self._population.moment.tick
-        peers = (self._peers[region] for region in self._sources)
+        peers = (self._peers[region] for region in self._awaited)
         return [peer for peer in peers if peer.heard < tick and not peer.lagging]
 
     def mirror(self) -> list[Envelope]:
@@ -128,10 +135,15 @@ class Exchange:
 
     def watched_rows(self) -> Iterator[Ints]:
         """For each other region, the rows that its players saw on the previous tick."""
-        population = self._population
-        for peer in self._peers.values():
-            if peer.watches and peer.mirrored >= population.moment.tick - self._memory:
-                yield among(peer.shown, population.table.id, unpacked(peer.watches, np.int64))
+        table, tick = self._population.table, self._population.moment.tick
+        for region, peer in self._peers.items():
+            oldest = tick - self._memory if region in self._awaited else tick
+            if peer.watches and peer.mirrored >= oldest:
+                watched = unpacked(peer.watches, np.int64)
+                yield (rows := among(peer.shown, table.id, watched))
+                if len(rows) < len(watched):  # it has had no ghosts of the rest since then
+                    rest = np.setdiff1d(watched, table.id[rows], assume_unique=True).tolist()
+                    yield np.array([table.row_of[e] for e in rest if e in table.row_of], np.int64)
 
     def _follow_map(self) -> None:
         """A region that is new may not be running yet, so it is waited for once it is heard."""

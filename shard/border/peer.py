@@ -20,6 +20,8 @@ class Peer:
         """The tick of the last of its batches that was applied."""
         self.promised = self.delivered = -1
         """The last tick for which it announced handoffs, and the last for which they came."""
+        self.wanted_reply = -1
+        """The last tick on which it asked for our batch of the next."""
         self.listed: Ints = np.empty(0, np.int64)
         """By our row: the id that our last batch listed there, or -1."""
         self.rows: Ints = np.empty(0, np.int64)
@@ -47,6 +49,8 @@ class Peer:
         self.heard = max(self.heard, batch.tick)
         if batch.handoffs_follow:
             self.promised = max(self.promised, batch.tick)
+        if batch.wants_reply:
+            self.wanted_reply = max(self.wanted_reply, batch.tick)
         self._waiting[batch.tick] = batch
         if len(self._waiting) > MAX_WAITING_BATCHES:
             del self._waiting[min(self._waiting)]

@@ -31,7 +31,7 @@ class Route(msgspec.Struct, tag=0, frozen=True, gc=False, array_like=True):
     fixed_speed: bool = True
     """If not, the walk follows the entity's `speed` property."""
     waiting: bool = False
-    """It has no legs yet: its speed is 0, or its search for a path has not had its turn."""
+    """It has not set off: its speed is 0, or its search for a path has not had its turn."""
 
 
 class Progress(msgspec.Struct, frozen=True, gc=False, array_like=True):

@@ -222,10 +222,11 @@ def _steer(
             continue
         was_cut_off, chase.cut_off = chase.cut_off, False
         corner_x, corner_y, detour = to_x, to_y, False
+        may_search = ground.work[0] < last_work
         if ground.blocked.size and not reachable(ground, x, y, to_x, to_y):
             corner_x, corner_y, chase.cut_off = x, y, True
         elif ground.blocked.size and not cast(ground, x, y, to_x, to_y)[2]:
-            if ground.work[0] >= last_work:
+            if not may_search:
                 chase.aim_x, fates[i] = math.inf, DELAYED
                 continue
             path = find_path(ground, x, y, to_x, to_y)

@@ -45,8 +45,11 @@ class Searches:
         self, searcher: Searcher, entity: int, terrain: Terrain, start: Point, end: Point
     ) -> list[Point] | None:
         """The corners of a way that is known to exist, or None if the search has to wait."""
-        if self.work_left(searcher) <= 0 or next(iter(self._queues[searcher]), entity) != entity:
+        queue = self._queues[searcher]
+        if self.work_left(searcher) <= 0 or next(iter(queue), entity) != entity:
             return None
+        if queue:  # it stays in line, since its handler may yet be rolled back
+            queue.move_to_end(entity)
         work = terrain._ground.work
         before = int(work[0])
         path = terrain.find_path(start, end)

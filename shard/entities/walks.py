@@ -32,7 +32,7 @@ class WalkPlanner:
         self._searches = searches
 
     def plan(self, resident: Resident, layer: int, leg: Leg, order: Route, time: float) -> Motion:
-        """The walk that turns off `leg` at `time`, or a stand with the order if it has to wait."""
+        """The walk that turns off `leg` at `time`, or `leg` and the order if that has to wait."""
         if order.speed == 0:
             return leg.stopped(time), None if order.fixed_speed else order
         assert order.goal is not None
@@ -51,7 +51,7 @@ class WalkPlanner:
             ):
                 path = found
             else:
-                return leg.stopped(time), order
+                return leg, order
         leg = leg.towards(*path[0], order.speed, time)
         hook = ending if ending in resident.kind.hooks else None
         unreached = None if path[-1] == goal else goal
@@ -67,7 +67,7 @@ class WalkPlanner:
         if isinstance(course, Pursuit):
             return leg.stopped(time), _unaimed(course)
         order = _order_behind(leg, course, time)
-        return motion if order is None else self.plan(resident, layer, leg, order, time)
+        return self.plan(resident, layer, leg.stopped(time), order, time) if order else motion
 
     def at_speed(
         self, resident: Resident, layer: int, motion: Motion, speed: float, time: float
@@ -85,7 +85,7 @@ class WalkPlanner:
         if order is None:
             return motion
         if order is course or speed == 0:
-            return self.plan(resident, layer, leg, replace(order, speed=speed), time)
+            return self.plan(resident, layer, leg.stopped(time), replace(order, speed=speed), time)
         return leg.towards(leg.to_x, leg.to_y, speed, time), course and replace(course, speed=speed)
 
 

@@ -56,6 +56,8 @@ class BorderBatch(Message):
     removals: list[Removal]
     watched: bytes
     """The receiver's entities that the sender's players saw a tick ago, as packed 64-bit ids."""
+    wants_reply: bool = False
+    """The receiver sees into the sender from afar, so the sender waits for its next `watched`."""
     vacated: bool = False
     """The sender is retiring and has handed everything over, so it is not to be waited for."""
 

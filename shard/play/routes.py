@@ -1,8 +1,6 @@
 """Turns walkers at their waypoints, and tells them when a walk or a pursuit has ended."""
 
-from functools import partial
 from operator import methodcaller
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -46,11 +44,8 @@ def steer_followers(stage: Stage, population: Population) -> None:
         assert isinstance(pursuit, Pursuit)
         population.journal.changed(resident)
         if pursuit.no_way:
-            stage.run_hook(resident, partial(_call, pursuit.no_way, pursuit.target))
-
-
-def _call(name: str, target: int, entity: Any) -> None:
-    entity._turn.resident.kind.method(name).method(entity, target)
+            method = resident.kind.renamed_methods.get(pursuit.no_way, pursuit.no_way)
+            stage.run_hook(resident, methodcaller(method, pursuit.target))
 
 
 def _serve_searches(stage: Stage, population: Population) -> None:

@@ -4,7 +4,8 @@ import math
 
 import pytest
 
-from tests.game.workshop import WALLED, Shop, Thing, setting
+from tests.game.workshop import PENNED, WALLED, Shop, Thing, Workshop, setting
+from worldshard import GameError, formerly
 
 
 def track(world, entity, done):
@@ -120,3 +121,173 @@ def test_a_follower_that_teleports_goes_on_from_where_it_lands(world):
     world.run(1)
 
     assert world.get(Thing, dog).position == (298, 300)
+
+
+WALKS = {
+    "move_to": lambda self, prey, speed: self.move_to(225, 100, speed),
+    "navigate_to": lambda self, prey, speed: self.navigate_to(225, 100, speed),
+    "follow": lambda self, prey, speed: self.follow(prey, speed=speed),
+}
+
+
+def pace(world, entity):
+    before = world.get(Thing, entity).position
+    world.step(10)
+    return round(2 * math.dist(before, world.get(Thing, entity).position), 3)
+
+
+@pytest.mark.parametrize("walk", WALKS.values(), ids=WALKS)
+def test_a_walk_follows_the_speed_property_through_a_handoff_and_a_crash(world, walk):
+    prey, thing = world.spawn(Thing(at=(225, 100))), world.spawn(Thing(at=(195, 100), speed=4))
+    world.have(thing, lambda self: walk(self, prey, None))
+    paces = [pace(world, thing)]
+    for speed in (16, 0, 2, 0):
+        world.have(thing, setting(speed=speed))
+        paces.append(pace(world, thing))
+    world.crash(world.region_of(thing))
+    paces.append(pace(world, thing))
+    assert (paces, world.log(thing)) == ([4, 16, 0, 2, 0, 0], [])
+
+    world.have(thing, setting(speed=1000))
+    assert world.get(Thing, thing).velocity == (50, 0)
+    world.run(1)
+    assert world.get(Thing, thing).position == (225, 100)
+    assert world.log(thing) == ["arrive 225 100"] * (walk is not WALKS["follow"])
+
+
+@pytest.mark.parametrize("walk", [*WALKS.values(), lambda self, _, v: self.set_velocity(v, 0)])
+def test_a_walk_with_a_speed_of_its_own_keeps_it(world, walk):
+    prey, thing = world.spawn(Thing(at=(225, 100))), world.spawn(Thing(at=(195, 100), speed=4))
+    world.have(thing, lambda self: walk(self, prey, 4))
+    world.have(thing, setting(speed=0))
+
+    assert pace(world, thing) == 4
+
+
+def test_a_path_keeps_its_corners_at_a_new_speed(world):
+    thing = world.spawn(Thing(at=(180, 280), layer=WALLED))
+    world.have(thing, lambda self: self.navigate_to(230, 280))
+    places = []
+    for speed in (40, 0, 10, 50):
+        world.have(thing, setting(speed=speed))
+        places += track(world, thing, lambda end=world.tick + 5: world.tick >= end)
+    places += track(world, thing, lambda: world.log(thing))
+
+    assert not any(200 < x < 210 and y < 300 for x, y in places)
+    assert world.log(thing) == ["arrive 230 280"]
+
+
+@pytest.mark.parametrize(
+    ("first", "walk", "second", "end"),
+    [
+        (0, lambda self: self.move_to(230, 280), WALLED, "blocked 200 280"),
+        (0, lambda self: self.set_velocity(20, 0), WALLED, "blocked 200 280"),
+        (0, lambda self: self.navigate_to(230, 280), WALLED, "arrive 230 280"),
+        (0, lambda self: self.navigate_to(205, 280), WALLED, "blocked 18"),
+        (WALLED, lambda self: self.move_to(230, 280), 0, "arrive 230 280"),
+        (WALLED, lambda self: self.set_velocity(50, 0), 0, "blocked 400 280"),
+    ],
+)
+def test_a_walk_goes_on_among_the_walls_of_a_new_layer(world, first, walk, second, end):
+    thing = world.spawn(Thing(at=(180, 280), layer=first))
+    world.have(thing, walk)
+    world.have(thing, setting(layer=second))
+    world.until(lambda: world.log(thing))
+    world.step(5)
+
+    (line,) = world.log(thing)
+    assert line.startswith(end)
+
+
+def test_a_follower_with_no_way_is_told_once_and_goes_on_when_there_is_one(world):
+    prey = world.spawn(Thing(at=(195, 200), layer=PENNED))
+    dog = world.spawn(Thing(at=(175, 200), layer=PENNED))
+    world.have(dog, lambda self: self.follow(prey, no_way=self.cut_off))
+    world.have(prey, lambda self: self.move_to(190.05, 200))
+    world.run(1)
+    world.crash(world.region_of(dog))
+    world.run(1)
+    assert world.log(dog) == [f"no way to {prey}"]
+    assert (world.get(Thing, dog).position, world.get(Thing, dog).following) == ((175, 200), prey)
+
+    world.have(prey, lambda self: self.teleport(179.9, 200))
+    world.run(1)
+    assert world.get(Thing, dog).position == (179.9, 200)
+
+    world.have(prey, lambda self: self.teleport(200, 200))
+    world.step(3)
+    assert world.log(dog) == [f"no way to {prey}"] * 2
+
+
+def test_a_follower_sets_off_when_its_target_takes_the_smallest_step_out_of_a_wall(world):
+    prey = world.spawn(Thing(at=(180.1, 200), layer=PENNED))
+    dog = world.spawn(Thing(at=(150, 200), layer=PENNED))
+    world.have(dog, lambda self: self.follow(prey))
+    world.have(prey, lambda self: self.teleport(179.9, 200))
+    world.run(2)
+
+    assert world.get(Thing, dog).position == (179.9, 200)
+
+
+def test_a_stored_no_way_method_cannot_be_dropped_and_can_be_renamed(world, monkeypatch):
+    prey = world.spawn(Thing(at=(175, 200), layer=PENNED))
+    dog = world.spawn(Thing(at=(170, 200), layer=PENNED))
+    world.have(dog, lambda self: self.follow(prey, no_way=self.cut_off))
+    monkeypatch.delattr(Thing, "cut_off")
+    with pytest.raises(GameError, match='@formerly\\("cut_off"\\)'):
+        world.upgrade(Workshop)
+
+    @formerly("cut_off")
+    def whine(self, target):
+        self.note("whine")
+
+    monkeypatch.setattr(Thing, "whine", whine, raising=False)
+    world.upgrade(Workshop)
+    world.have(prey, lambda self: self.teleport(195, 200))
+    world.step(2)
+    assert world.log(dog) == ["whine"]
+
+
+def test_no_way_must_be_a_method_of_its_own_that_takes_the_target(world):
+    dog = world.spawn(Thing(at=(10, 10)))
+    for method, error in [(lambda self: print, "own entity"), (lambda self: self.stop, "one arg")]:
+        with pytest.raises(TypeError, match=error):
+            world.have(dog, lambda self, method=method: self.follow(1, no_way=method(self)))
+
+
+@pytest.mark.parametrize(
+    ("hide", "sense", "lost"),
+    [
+        (setting(stealth=1), setting(), True),
+        (setting(seen=False), setting(detection=1), True),
+        (setting(stealth=3), setting(detection=1), True),
+        (setting(stealth=1), setting(detection=1), False),
+        (setting(stealth=1, team=2), setting(team=2), False),
+        (
+            lambda s: s.join_group("pack") or setting(stealth=1)(s),
+            lambda s: s.join_group("pack"),
+            False,
+        ),
+        (lambda s: s.reveal_to(s.nearest(Thing)) or setting(stealth=1)(s), setting(), False),
+    ],
+)
+def test_a_follower_loses_a_hidden_target_only_if_asked_to(world, hide, sense, lost):
+    prey, dog = world.spawn(Thing(at=(210, 100))), world.spawn(Thing(at=(190, 100), speed=1))
+    hound = world.spawn(Thing(at=(180, 100), speed=1))
+    world.have(dog, lambda self: sense(self) or self.follow(prey, lose_hidden=True))
+    world.have(hound, lambda self: self.follow(prey))
+    world.have(prey, hide)
+    world.run(1)
+
+    assert (world.log(dog), world.log(hound)) == (["lost"] * lost, [])
+
+
+def test_a_follower_whose_detection_wears_off_loses_its_target_and_is_not_led_to_it(world):
+    prey = world.spawn(Thing(at=(210, 100), stealth=1))
+    dog = world.spawn(Thing(at=(190, 100), speed=1, detection=1))
+    world.have(dog, lambda self: self.follow(prey, lose_hidden=True))
+    world.have(dog, setting(detection=0))
+    world.have(prey, lambda self: self.teleport(190, 120))
+    world.run(1)
+
+    assert (world.log(dog), world.get(Thing, dog).position[1]) == (["lost"], 100)

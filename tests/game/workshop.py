@@ -26,6 +26,13 @@ WALLED = 5
 """A layer with a wall along x = 200, from y = 0 to y = 300."""
 WALLS = Terrain([[column == 20 and row < 30 for column in range(40)] for row in range(40)], cell=10)
 
+PENNED = 6
+"""A layer with a closed pen, whose inside is from 190 to 220 both ways."""
+PEN = Terrain(
+    [[max(abs(column - 20), abs(row - 20)) == 2 for column in range(40)] for row in range(40)],
+    cell=10,
+)
+
 
 def script(code):
     """The number under which a handler finds `code`, which takes the entity."""
@@ -65,6 +72,9 @@ class Thing(Scripted, Entity):
     def on_lost(self, target):
         self.note("lost")
 
+    def cut_off(self, target):
+        self.note(f"no way to {target}")
+
     def on_destroy(self):
         self.emit("gone")
 
@@ -83,6 +93,13 @@ class Sentry(Thing):
 
     def freed(self, other: Avatar):
         self.note(f"freed {other.id}")
+
+
+class Spark(Thing):
+    """Runs the script whose number is its `secret` as it spawns."""
+
+    def on_spawn(self):
+        self.run(int(self.secret))
 
 
 class Sleeper(Thing):
@@ -136,7 +153,7 @@ class Avatar(Scripted, Player):
 
 class Workshop(Game):
     def terrain(self, layer):
-        return WALLS if layer == WALLED else None
+        return {WALLED: WALLS, PENNED: PEN}.get(layer)
 
     def admit(self, login):
         if login.name in BANNED:

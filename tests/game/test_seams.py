@@ -1,0 +1,21 @@
+"""Game code behaves the same on one shard as on many."""
+
+from collections import Counter
+
+import pytest
+
+from tests.game.scripted_game import play
+
+QUICK, LONG = [17, 31], range(100, 130)
+
+
+@pytest.mark.parametrize(
+    "seed", [*QUICK, *(pytest.param(seed, marks=pytest.mark.long) for seed in LONG)]
+)
+def test_a_random_game_has_the_same_hook_calls_on_the_same_ticks_on_1_4_and_9_shards(seed):
+    alone = play(1, seed)
+
+    assert play(4, seed) == alone
+    assert play(9, seed) == alone
+    calls = Counter(hook for _, _, hook, *_ in alone)
+    assert min(calls["enter"], calls["trap enter"], calls["trap leave"], calls["survey"]) > 5
