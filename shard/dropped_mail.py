@@ -36,12 +36,12 @@ class DropLog:
         self._written.add(kind)
         log.log(
             logging.INFO if mail.purpose == Purpose.EVENT else logging.WARNING,
-            "dropped a %s%s from %s to %s: %.300r%s; more like it are only counted for up to %g s",
+            "dropped a %s%s from %s to %s: %r%s; more like it are only counted for up to %g s",
             _NOUNS.get(mail.purpose, "message"),
-            f" for {mail.handler!r:.200}" if mail.handler else "",
+            f" for {mail.handler[:200]!r}" if mail.handler else "",
             _described(mail.target),
             _recipient(mail),
-            mail.reason,
+            str(mail.reason)[:300],
             f", and {why_not_returned}" if why_not_returned else "",
             PERIOD_SECONDS,
         )
@@ -55,4 +55,4 @@ def _recipient(mail: Mail) -> str:
     if not mail.name:
         return f"entity {mail.sender}"
     name = mail.name if mail.purpose == Purpose.EVENT else mail.name.lstrip(":=")
-    return f"{name!r:.300}" + ("" if mail.sender == NOBODY else f" (entity {mail.sender})")
+    return f"{name[:300]!r}" + ("" if mail.sender == NOBODY else f" (entity {mail.sender})")

@@ -12,6 +12,7 @@ from shard.frames.pacing import Pacer
 from shard.frames.survey import Surveyor
 from shard.game import Rules
 from shard.machine import Address, Envelope, gateway_address
+from shard.messages.border import Sender
 from shard.messages.operation import Examine, Examined
 from shard.messages.play import FRAME_HEAD, Frames
 from shard.messages.storage import Commit, Committed, Opened
@@ -36,7 +37,9 @@ class Region:
         )
         self._pacer = Pacer(self.population)
         self.play = Play(self.population, self._pacer, stats, opened)
-        self.exchange = Exchange(self.population)
+        self.exchange = Exchange(
+            self.population, opened.epoch, Sender(opened.nonce, opened.last_tick)
+        )
         self.surveyor = Surveyor(self.population, stats, opened.epoch)
 
     def simulate(self, tick: int, *, last: bool) -> Commit:
@@ -64,7 +67,7 @@ class Region:
             self.population.territory.learn(committed.regions)
         if committed.ids is not None:
             self._journal.add_ids(committed.ids)
-        batches = self.exchange.batches(self._epoch, self._adopted)
+        batches = self.exchange.batches(self._adopted)
         self._stats.lap("border", began)
         return batches
 

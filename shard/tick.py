@@ -21,7 +21,7 @@ from shard.machine import STORE, Address, Machine, Message
 from shard.messages.border import BorderBatch, Handoffs, Resync
 from shard.messages.operation import AskLoad, Examine
 from shard.messages.play import Inputs, Vet
-from shard.messages.storage import Committed, Fenced, Open, Opened
+from shard.messages.storage import Acknowledged, Commit, Committed, Fenced, Open, Opened
 from shard.messages.survey import Inspect
 from shard.play.trail import Trail
 from shard.region import Region
@@ -78,7 +78,8 @@ class Shard(Machine):
         self._clock = WorldClock(settings.tick_rate)
         self._stopping = self._last_tick = self._populates = False
         self._newcomers = deque([0], maxlen=2)
-        self._request: Message = Open(nonce)
+        self._request: Open | Commit = Open(nonce)
+        self._acknowledged = Acknowledged(nonce, 0)
         self._retry_after = FIRST_RETRY_SECONDS
         self._first_asked = math.inf
         self._due = self._committed_at = -math.inf
@@ -156,6 +157,8 @@ class Shard(Machine):
             self._start_tick(region, tick)
         if self.phase in (Phase.OPENING, Phase.COMMITTING) and now >= self._due:
             self._first_asked = min(self._first_asked, now)
+            if region and isinstance(self._request, Commit):
+                self._request.saw_loss = region.exchange.saw_loss
             self.send(STORE, self._request)
             self._due = now + self._retry_after
             self._retry_after = min(2 * self._retry_after, LAST_RETRY_SECONDS)
@@ -164,6 +167,7 @@ class Shard(Machine):
     def _open(self, opened: Opened, now: float) -> None:
         self._clock.observe(opened.world_time, self._first_asked, now)
         self.epoch, self._populates = opened.epoch, opened.populate
+        self._acknowledged = Acknowledged(self._nonce, opened.last_tick, opened.ids[1])
         self._newcomers.append(len(opened.residents))
         self.region = Region(self.number, self._settings, self._rules, self.stats, opened)
         self.region.play.stage.on_error = self._on_error
@@ -172,6 +176,8 @@ class Shard(Machine):
         self._rest(now)
 
     def _note_answer(self, committed: Committed, now: float) -> None:
+        _, ids_end = committed.ids or (0, 0)
+        self._acknowledged = Acknowledged(self._nonce, committed.tick, ids_end)
         stats, self._committed_at = self.stats, now
         stats.commit_duration.observe(now - self._first_asked)
         error = self._clock.error(committed.world_time, self._first_asked, now)
@@ -184,6 +190,7 @@ class Shard(Machine):
         self.stats.skipped_ticks += tick - self.tick - 1
         self.tick, self._last_tick = tick, self._stopping
         self._request = region.simulate(tick, last=self._last_tick)
+        self._request.acknowledged = self._acknowledged
         self._retry_after, self._first_asked = FIRST_RETRY_SECONDS, math.inf
         self.phase = Phase.COMMITTING
 

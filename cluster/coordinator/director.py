@@ -24,6 +24,7 @@ from shard.machine import (
 )
 from shard.messages.layout import AskMap, CurrentMap, SetGoal, SetMap
 from shard.messages.operation import AskLoad, Examined, Load
+from shard.messages.storage import generation_of
 
 log = logging.getLogger(__name__)
 
@@ -169,19 +170,25 @@ class Director(Machine):
         known = self.current.regions.version if self.current else 0
         if self.roster.closing:
             return
-        if answer.regions.version < known:
+        generation = self.current.generation if self.current else answer.generation
+        if answer.generation > generation:
+            self._start_over(answer.generation, now)
+        elif (answer.generation, answer.regions.version) < (generation, known):
             self._behind_since = min(self._behind_since, now)
             if now - self._behind_since < REGRESS_SECONDS:
                 return
-            self._start_over(now)
+            log.error("the store has gone back to an older map, so every region loads it again")
+            self._start_over(math.inf, now)
         self._behind_since, stored = math.inf, _read_goal(answer.goal)
         if self.current is None:
-            self.goal = stored
+            drained, self.goal = self.goal.drained, stored
             if stored.gateways_in_file not in (0, self._wishes.gateways):
                 self.goal, self.goal_is_stored = (
                     replace(stored, gateways=0, gateways_in_file=0),
                     False,
                 )
+            if not set(drained) <= set(stored.drained):  # the store has lost it, and the node goes
+                self.goal, self.goal_is_stored = replace(self.goal, drained=drained), False
             self.balance.note_scaling(now)
         self.goal_is_stored |= stored == self.goal
         self.current, self._loads = answer, {}
@@ -206,12 +213,14 @@ class Director(Machine):
             for address in wanted:
                 self.send(address, AskLoad())
 
-    def _start_over(self, now: float) -> None:
-        log.error("the store has gone back to an older map, so every region loads it again")
+    def _start_over(self, generation: float, now: float) -> None:
+        """Go by the store's map and goal again, and replace the regions of earlier generations."""
         self.current, self.goal_is_stored = None, True
         self._mapper = Mapper(by_load=self._wishes.balance, least_side=self._wishes.least_side)
         for address, seat in list(self.roster.seats.items()):
-            if address.role is Role.REGION:
+            epoch = int(seat.report.stats.get("epoch", 0)) if seat.report else 0
+            runs = address.role is Role.REGION and seat.state == "running"
+            if runs and generation_of(epoch) < generation:
                 self.roster.lost(address, seat.term, "it is ahead of the store", now)
 
     def _consider_loads(self, now: float) -> None:

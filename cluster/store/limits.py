@@ -2,6 +2,9 @@
 
 ID_BLOCK = 1 << 20
 
+IDS_PER_GENERATION = 1 << 36
+"""Skipped after a loss of commits, in which up to 65,536 blocks may have been given out."""
+
 ARRIVALS_PER_COMMIT = 5000
 MAIL_PER_COMMIT = 5000
 BYTES_PER_COMMIT = 16 << 20

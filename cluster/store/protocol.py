@@ -84,9 +84,16 @@ class Live:
 
     def __init__(self, regions: RegionMap) -> None:
         self._live = regions.covers().keys()
+        self.version = regions.version
+
+    def proves_loss(self, commit: Commit) -> bool:
+        """Whether it shows that commits were lost, whatever the region's row says."""
+        return commit.saw_loss or commit.map_version > self.version
 
     def fence(self, request: Request) -> Fenced | None:
         region, message = request
+        if isinstance(message, Commit) and self.proves_loss(message):
+            return None  # this map cannot judge it, and the database must be told
         if isinstance(message, Open | Commit) and region not in self._live:
             epoch = message.epoch if isinstance(message, Commit) else 0
             return Fenced(epoch, f"region {region} has retired")
@@ -103,7 +110,7 @@ def taken_over(region: int, commit: Commit) -> Fenced:
 
 
 def not_owned(region: int, commit: Commit) -> Fenced:
-    return Fenced(commit.epoch, f"region {region} wrote an entity that it does not own")
+    return Fenced(commit.epoch, f"region {region} wrote an entity or mail that is not its own")
 
 
 def unstorable(request: Request, reason: object) -> Fenced | None:

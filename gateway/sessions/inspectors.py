@@ -8,7 +8,6 @@ from gateway.sessions.session import Session
 from shard.machine import STORE, Address, Message, region_address
 from shard.messages.layout import AskMap, CurrentMap
 from shard.messages.survey import Inspect
-from shard.regions import RegionMap
 from shard.settings import WorldSettings
 
 ASK_SECONDS = 1.0
@@ -24,7 +23,8 @@ class Inspectors:
         self._unsent: dict[Session, dict[int, bytes]] = {}
         """For each inspector, the newest survey of each region that it has had no room for."""
         self._expiries: dict[Session, float] = {}
-        self._regions: RegionMap | None = None
+        self._version = 0, 0
+        """The store's generation and the version of its map, as last shown."""
         self._numbers: set[int] = set()
         self._chart = b""
         self._due = -math.inf
@@ -43,14 +43,15 @@ class Inspectors:
     def remove(self, session: Session) -> None:
         del self._unsent[session], self._expiries[session]
         if not self._unsent:
-            self._regions, self._numbers, self._chart, self._due = None, set(), b"", -math.inf
+            self._version, self._numbers, self._chart, self._due = (0, 0), set(), b"", -math.inf
 
     def take_map(self, answer: CurrentMap) -> None:
         regions, world = answer.regions, self._settings
-        if not self._unsent or (self._regions and self._regions.version >= regions.version):
+        if not self._unsent or (answer.generation, regions.version) <= self._version:
             return
         bounds = regions.bounds()
-        self._regions, self._numbers, self._due = regions, set(bounds), -math.inf
+        self._version = answer.generation, regions.version
+        self._numbers, self._due = set(bounds), -math.inf
         corners = [(region, *rect) for region, rect in sorted(bounds.items())]
         size = float(world.width), float(world.height)
         self._chart = protocol.encode(

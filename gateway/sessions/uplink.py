@@ -82,5 +82,7 @@ class Uplink:
 
     def _write_run(self, session: Session) -> None:
         inputs = session.inputs
-        run = Run(session.entity, session.ticket, inputs.run(), inputs.acknowledged)
+        run = Run(
+            session.entity, session.ticket, inputs.run(), inputs.acknowledged, inputs.awaited()
+        )
         self._batches[session.region].runs.append(run)

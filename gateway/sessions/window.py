@@ -11,12 +11,14 @@ RUN_BYTES = 32 * 1024
 class InputWindow:
     """`unapplied` rises in number, and all of it is above the last `applied`."""
 
-    __slots__ = ("_applied", "_expected", "_walk", "acknowledged", "unapplied")
+    __slots__ = ("_applied", "_calls", "_expected", "_walk", "acknowledged", "unapplied")
 
     def __init__(self) -> None:
         self.unapplied: list[Input] = []
         self.acknowledged = 0
         self._applied = 0
+        self._calls: list[int] = []
+        """Those that have been applied, and perhaps not acknowledged."""
         self._expected: int | None = 1
         self._walk: Move | None = None
 
@@ -45,18 +47,26 @@ class InputWindow:
         matters, and it is put back so that the player still gets where it was going.
         """
         self._applied = applied
+        lost_calls = bool(self._calls) and self._calls[-1] > max(applied, self.acknowledged)
         if self._walk is not None and self._walk.number > applied:
             self.unapplied.insert(0, self._walk)
             self._walk = None
             return True
         done = sum(waiting.number <= applied for waiting in self.unapplied)
         if not done:
-            return False
+            return lost_calls
+        self._calls += [each.number for each in self.unapplied[:done] if isinstance(each, Call)]
         held_back = len(self.run()) < len(self.unapplied)
         last = self.unapplied[done - 1]
         self._walk = last if isinstance(last, Move) else None
         del self.unapplied[:done]
         return held_back
+
+    def awaited(self) -> list[int]:
+        """The calls that were applied and whose results the client has not acknowledged."""
+        if self._calls:
+            self._calls = [number for number in self._calls if number > self.acknowledged]
+        return self._calls.copy()
 
     def run(self) -> list[Input]:
         size = 0

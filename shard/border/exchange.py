@@ -14,7 +14,8 @@ from shard.entities import movement
 from shard.entities.population import Population
 from shard.entities.table import GHOST
 from shard.machine import Envelope, region_address
-from shard.messages.border import BorderBatch, Handoffs, Resync
+from shard.messages.border import BorderBatch, Handoffs, Resync, Sender
+from shard.messages.storage import generation_of
 from shard.regions import NOWHERE, Rect
 
 COAST_SECONDS = 0.25
@@ -25,8 +26,11 @@ FORGET_SECONDS = 1.0
 
 
 class Exchange:
-    def __init__(self, population: Population) -> None:
+    def __init__(self, population: Population, epoch: int, sender: Sender) -> None:
         self._population = population
+        self._epoch, self._sender = epoch, sender
+        self.saw_loss = False
+        """The store has lost a commit of which another region had told this one."""
         settings = population.settings
         self._covers: dict[int, Rect] = {}
         self._halos: dict[int, Rect] = {}
@@ -47,6 +51,11 @@ class Exchange:
         peer = self._peers[region]
         if isinstance(message, Resync):
             peer.forget_listed()
+        elif generation_of(message.epoch) != generation_of(self._epoch):
+            return False
+        elif isinstance(message, BorderBatch) and peer.contradicts(message):
+            self.saw_loss = True
+            return False
         elif not peer.admits(message.epoch):
             return False
         elif isinstance(message, Handoffs):
@@ -63,7 +72,7 @@ class Exchange:
         """Whether entities that are ours from `tick` on were announced and have not come."""
         return any(peer.delivered < peer.promised == tick - 1 for peer in self._peers.values())
 
-    def batches(self, epoch: int, adopted: list[int]) -> list[Envelope]:
+    def batches(self, adopted: list[int]) -> list[Envelope]:
         population = self._population
         tick, groups, territory = population.moment.tick, population.groups, population.territory
         if territory.covers is not self._covers:
@@ -89,6 +98,7 @@ class Exchange:
         watched = np.flatnonzero((table.audience > 0) & (table.role == GHOST))
         watched_ids, their_sources = table.id[watched], table.source[watched]
         lister, bounds = Lister(population), territory.cover.grown(1)
+        head = self._epoch, self._sender, tick
         for region in receivers:
             halo = self._halos.get(region, NOWHERE)
             need = Need(halo, asked.get(region, NO_INTERESTS), groups.rows_for(region))
@@ -96,9 +106,7 @@ class Exchange:
             listed = lister.list_for(self._peers[region], rows)
             asking = interests.get(region, NO_INTERESTS).tobytes()
             theirs = watched_ids[their_sources == region].tobytes()
-            batch = BorderBatch(
-                epoch, tick, *listed, adopted, asking, region in heirs, removals, theirs
-            )
+            batch = BorderBatch(*head, *listed, adopted, asking, region in heirs, removals, theirs)
             batch.wants_reply = region in self._far_watchers
             batch.vacated = territory.vacated
             batches.append(Envelope(region_address(region), batch))

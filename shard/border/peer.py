@@ -30,6 +30,7 @@ class Peer:
         """Our rows in the last batch to it."""
         self.watches = b""
         """Those of our entities that its players see, as of its last batch."""
+        self._newest: BorderBatch | None = None
         self._waiting: dict[int, BorderBatch] = {}
         self._interests: dict[int, bytes] = {}
 
@@ -40,10 +41,20 @@ class Peer:
             self.forget_listed()
         return epoch == self.epoch
 
+    def contradicts(self, batch: BorderBatch) -> bool:
+        """Whether one of the region's processes has loaded it without another's last commit."""
+        known = self._newest
+        if known is None or known.sender == batch.sender:
+            return False
+        older, newer = (known, batch) if known.epoch < batch.epoch else (batch, known)
+        return older.epoch == newer.epoch or older.tick > newer.sender.loaded_tick
+
     def forget_listed(self) -> None:
         self.listed[:] = -1
 
     def receive(self, batch: BorderBatch) -> None:
+        if self._newest is None or batch.tick > self._newest.tick:
+            self._newest = batch
         if batch.tick <= self.mirrored:
             return
         self.heard = max(self.heard, batch.tick)

@@ -59,6 +59,8 @@ class Seat(msgspec.Struct, omit_defaults=True, gc=False):
     steering: Steering | None = None
     graves: dict[int, int] | None = None
     """Between two owners: the latest destructions that it may have seen, with their ticks."""
+    generation: int = 0
+    """The store's, when its client's gateway was last heard from."""
     events: tuple[bytes, ...] = ()
     """Between two owners: those for its client, if it was passed on before it had a frame."""
     kicked: str | None = None

@@ -38,10 +38,19 @@ class Removal(msgspec.Struct, array_like=True):
     """The previous tick showed it like this, so it has the same watchers."""
 
 
+class Sender(msgspec.Struct, array_like=True, frozen=True):
+    """One process of a region."""
+
+    nonce: bytes
+    loaded_tick: int
+    """The last commit that the store had when it took the region over."""
+
+
 class BorderBatch(Message):
     """What a region tells another in step 3 of a tick. It also closes every earlier tick."""
 
     epoch: int
+    sender: Sender
     tick: int
     ghosts: bytes
     """Every entity that the receiver should mirror, as packed `LISTING` rows."""

@@ -23,3 +23,5 @@ class CurrentMap(Message):
     settled: bool = False
     goal: bytes = b""
     """What the coordinator is working towards. Opaque to the store."""
+    generation: int = 0
+    """It rises when the store has lost commits. The map and the goal may then be older ones."""

@@ -188,6 +188,8 @@ class Run(msgspec.Struct, array_like=True):
     inputs: list[Input]
     acknowledged: int = 0
     """The client has every result up to this input number."""
+    awaited: list[int] = []
+    """Later calls that a frame has shown as applied. The store may have lost them since."""
 
 
 class Inputs(Message):

@@ -104,6 +104,25 @@ class GroupLink(msgspec.Struct, array_like=True):
     number: int
 
 
+EPOCHS_PER_GENERATION = 10**9
+
+
+def generation_of(epoch: int) -> int:
+    """A store starts a new generation of epochs each time that it finds it has lost commits."""
+    return epoch // EPOCHS_PER_GENERATION
+
+
+class Acknowledged(msgspec.Struct, array_like=True, frozen=True):
+    """What the store last told a region. If the store no longer has it, it has lost commits."""
+
+    nonce: bytes
+    """Of the region's `Open`. After a loss, another process may be given the same epoch."""
+    tick: int
+    """Of the region's last stored commit."""
+    ids_end: int = 0
+    """The end of the range of ids that came with that answer, if one did."""
+
+
 class Open(Message):
     """Take the region over under a new epoch. A repeat with the same nonce keeps the epoch."""
 
@@ -153,6 +172,9 @@ class Commit(Message):
     """That map is in effect here, and the region has handed over all that lies outside it."""
     hold_mail_for: list[int] = []
     """Entities whose mail is to be left out of the answer, so that it takes no other's place."""
+    acknowledged: Acknowledged | None = None
+    saw_loss: bool = False
+    """Another region has loaded without a commit of which it had told this one."""
 
 
 class Committed(Message):

@@ -8,6 +8,7 @@ from shard.entities.population import Population
 from shard.entities.resident import OFF_MAP, Resident, Seat
 from shard.entities.table import NO_GATEWAY
 from shard.frames.assembly import last_frame
+from shard.game.pending import Caller
 from shard.game.values import pack
 from shard.messages.play import (
     GATEWAY_SILENCE_SECONDS,
@@ -19,17 +20,21 @@ from shard.messages.play import (
     Inputs,
     Run,
 )
+from shard.messages.storage import generation_of
 from shard.play.answers import Answers
 from shard.play.commands import apply_run
 from shard.play.logins import LOGIN_SECONDS, Logins
 from shard.play.requests import Requests
 from shard.play.stage import Stage
 
+_LOST = "the world's store has lost its latest changes"
+
 
 class Players:
     def __init__(self, stage: Stage, population: Population, answers: Answers) -> None:
         self._stage = stage
         self._answers = answers
+        self._generation = generation_of(population.journal.commit.epoch)
         self._population = population
         self._attaches: Requests[Attach] = Requests(lambda attach: (attach.ticket,))
         self._detaches: Requests[Detach] = Requests(lambda detach: (detach.ticket, detach.logout))
@@ -192,11 +197,17 @@ class Players:
                 self._refuse(attach, gateway, reason)
                 self._log_out(resident, seat)
                 return True
+        elif attach.ticket > seat.ticket and seat.generation < self._generation:
+            # Only the gateway of its last connection knew which of its calls have been lost.
+            lost = Dismissal(resident.id, attach.ticket, Ending.EXPIRED, f"{_LOST}; log in again")
+            self.dismissals[gateway].append(lost)
+            return True
         elif attach.ticket > seat.ticket and seat.gateway is not None:
             superseded = Dismissal(resident.id, seat.ticket, Ending.SUPERSEDED)
             self.dismissals[seat.gateway].append(superseded)
         returns = seat.gateway is None
         seat.ticket, seat.gateway, seat.leaves_at = attach.ticket, gateway, None
+        seat.generation = self._generation
         self._population.journal.changed(resident)
         self._unsent.setdefault(resident, [])
         self._afresh[resident] = not joins
@@ -221,7 +232,20 @@ class Players:
         if resident.owed:
             return False
         self._unsent.setdefault(resident, [])
+        if run.awaited or resident.seat.generation != self._generation:
+            self._end_lost_calls(resident, resident.seat, run.awaited)
         return apply_run(self._stage, self._population, self._answers, resident, run)
+
+    def _end_lost_calls(self, resident: Resident, seat: Seat, awaited: list[int]) -> None:
+        """A call is stored before it is shown as applied, so only the store can have lost one."""
+        if seat.generation != self._generation:
+            seat.generation = self._generation
+            self._population.journal.changed(resident)
+        for number in awaited:
+            if number > seat.applied:
+                seat.applied, call = number, Caller(seat.session, number)
+                self._answers.expect(resident, call)
+                self._answers.fail(resident, call, "unknown", _LOST)
 
     def _detach(self, detach: Detach, gateway: int) -> bool:
         if self.logins.is_pending(detach.entity):

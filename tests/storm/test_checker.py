@@ -28,7 +28,7 @@ def no_fencing(patch):
         if isinstance(message, Commit):
             key = self._settings.seed, self.number
             newest[key] = max(newest.get(key, 0), self.epoch)
-            message = replace(message, epoch=newest[key])
+            message = replace(message, epoch=newest[key], acknowledged=None, saw_loss=False)
         send(self, to, message)
 
     def receive_any_epoch(self, sender, message, now):

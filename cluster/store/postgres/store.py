@@ -14,10 +14,12 @@ from cluster.store.location import PostgresUrl
 from cluster.store.postgres import connection, lease, wire
 from cluster.store.postgres.connection import Connection, Silence, connect, first_line
 from cluster.store.postgres.tables import read_rows
-from cluster.store.protocol import Live, Request, Store, log, not_owned, taken_over, unstorable
+from cluster.store.protocol import Live, Request, Store, not_owned, taken_over, unstorable
+from cluster.store.rollback import fenced_by_rollback, log_rollback
 from shard.machine import Message
 from shard.messages.layout import CurrentMap, SetMap
 from shard.messages.storage import (
+    EPOCHS_PER_GENERATION,
     NO_MEMBERS,
     Arrival,
     Commit,
@@ -46,10 +48,13 @@ _PLANS = {
 
 
 class PostgresStore(Store):
+    _origin: float
+    _tick_rate: float
+
     def __init__(self, url: PostgresUrl, schema: str, holder: str, db: Connection) -> None:
         """`holder` has the lease."""
         self._url, self._schema, self._holder = url, schema, holder
-        self._batches = self._silences = 0
+        self._silences = 0
         self.dropped = Dropped()
         self._prepare(db)
         self._db = db
@@ -109,7 +114,7 @@ class PostgresStore(Store):
                 lines[index] = wire.map_change_line(self.regions, regions, tick)
                 break
             try:
-                lines[index] = wire.request_line(region, message, regions.version, tick)
+                lines[index] = wire.request_line(region, message, self._live, tick)
             except ValueError as error:
                 answers[index] = unstorable(request, error)
             else:
@@ -121,6 +126,9 @@ class PostgresStore(Store):
         for index, outcome in zip(lines, outcomes, strict=True):
             if isinstance(outcome, wire.MapState) and outcome.changed:
                 self._follow(regions)
+            elif isinstance(outcome, wire.RolledBack) and outcome.new_generation:
+                log_rollback(outcome.new_generation)
+                [self._origin] = db.one("SELECT origin FROM world")
             answers[index] = self._answer(requests[index], outcome, self.world_time(now))
         return answers
 
@@ -131,7 +139,6 @@ class PostgresStore(Store):
         if text is None:
             raise Ousted
         served = wire.read_served(text)
-        self._batches = served.batches
         self.dropped.add(*served.dropped, now)
         if lines:
             self._silences = 0
@@ -145,13 +152,15 @@ class PostgresStore(Store):
                 return Committed(commit.epoch, commit.tick, time, arrivals, mail, ids, links, news)
             case Commit() as commit, wire.TakenOver():
                 return taken_over(region, commit)
+            case Commit() as commit, wire.RolledBack():
+                return fenced_by_rollback(region, commit)
             case Commit() as commit, wire.NotOwned():
                 return not_owned(region, commit)
             case Open(nonce), wire.Loaded(epoch, last_tick, ids, populated, residents):
                 populate = not populated and region == min(regions.bounds())
                 return Opened(nonce, epoch, time, last_tick, regions, residents, ids, populate)
-            case _, wire.MapState(_, settled, goal):
-                return CurrentMap(regions, settled, goal)
+            case _, wire.MapState(_, settled, goal, generation):
+                return CurrentMap(regions, settled, goal, generation)
             case _, wire.Unstorable(reason):
                 return unstorable(request, reason)
         return outcome
@@ -173,27 +182,18 @@ class PostgresStore(Store):
     def _reclaim(self, db: Connection) -> None:
         """Once this has had the lease's row, nothing that was sent before can take effect."""
         lease.end_connections(db, self._holder)
-        held = db.execute("SELECT batches FROM lease WHERE holder = %s FOR UPDATE", (self._holder,))
-        if (row := held.fetchone()) is None:
+        held = db.execute("SELECT FROM lease WHERE holder = %s FOR UPDATE", (self._holder,))
+        if not held.rowcount:
             db.close()
             raise Ousted
-        if row[0] < self._batches:
-            log.error(
-                "the database has lost commits, so every region starts again from what it has"
-            )
-            db.execute(  # by more than the epochs and ids that it can have forgotten
-                "UPDATE regions SET epoch = epoch + 1000, nonce = NULL; "
-                f"UPDATE world SET next_id = next_id + {1000 * limits.ID_BLOCK}"
-            )
-            self._batches = row[0]
 
     def _prepare(self, db: Connection) -> None:
-        constants = {**vars(limits), **DeliveryFailure.__members__, "NO_MEMBERS": NO_MEMBERS}
+        constants = {**vars(limits), **DeliveryFailure.__members__}
+        constants |= {"NO_MEMBERS": NO_MEMBERS, "EPOCHS_PER_GENERATION": EPOCHS_PER_GENERATION}
         ours = {f"worldshard.{n.lower()}": v for n, v in constants.items() if n.isupper()}
         db.configure(_PLANS | ours)
         if db.one("SHOW synchronous_commit") == ("off",):
             db.configure({"synchronous_commit": "on"})
-        self._origin: float
         self._origin, self._tick_rate, packed = db.one(
             "SELECT origin, tick_rate, regions FROM world"
         )

@@ -10,7 +10,10 @@ from cluster.store.format import TABLES, Row, Rows
 from cluster.store.postgres.connection import Connection
 from cluster.store.postgres.text import escaped, original
 
-_FUNCTIONS = "values", "names", "groups", "inboxes", "accounts", "layout", "commits", "batches"
+_FUNCTIONS = (
+    *("values", "names", "groups", "inboxes", "accounts"),
+    *("rollback", "layout", "commits", "batches"),
+)
 
 
 def script(name: str) -> str:

@@ -7,6 +7,7 @@ import msgspec
 
 from cluster.store.format import pack_map, with_reason
 from cluster.store.postgres.text import escaped_json, original_json
+from cluster.store.protocol import Live
 from shard.machine import Message
 from shard.messages.layout import SetGoal
 from shard.messages.play import Locate, Located, LoggedIn, Login, LoginRefused, Occupied
@@ -33,6 +34,12 @@ class MapState(Message):
     changed: bool
     settled: bool
     goal: bytes
+    generation: int
+
+
+class RolledBack(Message):
+    new_generation: int | None
+    """None if an earlier request has started it."""
 
 
 class TakenOver(Message):
@@ -48,13 +55,12 @@ class Unstorable(Message):
 
 
 Outcome = (
-    Stored | Loaded | MapState | TakenOver | NotOwned | Unstorable
+    Stored | Loaded | MapState | RolledBack | TakenOver | NotOwned | Unstorable
     | LoggedIn | LoginRefused | Occupied | Located
 )  # fmt: skip
 
 
 class Served(msgspec.Struct, array_like=True):
-    batches: int
     dropped: tuple[int, int, list[Mail]]
     """How many messages and events, and some examples."""
     outcomes: list[Outcome]
@@ -63,25 +69,26 @@ class Served(msgspec.Struct, array_like=True):
 _encode = msgspec.json.Encoder().encode
 
 
-def request_line(region: int, message: Message, version: int, tick: int) -> bytes:
+def request_line(region: int, message: Message, live: Live, tick: int) -> bytes:
     """Raise ValueError if it contradicts itself. Any other message asks for the map."""
     match message:
         case Commit():
             settled = message.map_version * message.settled
             head = region, message.epoch, message.tick, settled, message.want_ids
-            return _line("commit", *head, _changes(region, message))
+            loss = message.acknowledged, live.proves_loss(message), max(message.tick - tick, 0)
+            return _line("commit", *head, _changes(region, message), *loss)
         case Open():
             return _line("open", region, message.nonce)
         case Login():
             proof = message.nonce, hashlib.sha256(message.secret).digest()
             if message.resume is not None:
-                return _line("resume", message.resume, *proof)
+                return _line("resume", message.resume, *proof, tick)
             return _line("login", message.account, *proof, message.unvetted, tick)
         case Locate():
             return _line("locate", message.claims)
         case SetGoal():
-            return _line("set_goal", version, message.goal)
-    return _line("ask_map", version)
+            return _line("set_goal", live.version, message.goal)
+    return _line("ask_map", live.version)
 
 
 def map_change_line(current: RegionMap, new: RegionMap, tick: int) -> bytes:
@@ -115,7 +122,7 @@ def _changes(region: int, commit: Commit) -> dict[str, object]:
     parts = {
         "adopted": list(set(commit.adopted)),
         "walks": dict(zip(commit.walkers, commit.legs, strict=True)),
-        "consumed": commit.consumed,
+        "consumed": list(set(commit.consumed)),
         "followed": commit.followed,
         "staying": {r.id: r for r in records if r.owner == region},
         "leaving": leaving,

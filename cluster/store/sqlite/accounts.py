@@ -31,6 +31,10 @@ class _Account(NamedTuple):
     def with_nonce(self, nonce: bytes) -> bytes:
         return msgspec.msgpack.encode([nonce, *self._recent()][: limits.REMEMBERED_CONNECTIONS])
 
+    def next_ticket(self, tick: int) -> int:
+        """Following the clock, it is also above any that the database has given out and lost."""
+        return max(self.ticket + 1, tick)
+
     def _recent(self) -> list[bytes]:
         return msgspec.msgpack.decode(self.nonces, type=list[bytes]) if self.nonces else []
 
@@ -47,7 +51,7 @@ class Accounts:
     def login(self, login: Login, tick: int) -> LoggedIn | LoginRefused | Occupied:
         secret = hashlib.sha256(login.secret).digest()
         if login.resume is not None:
-            return self._resume(login, secret)
+            return self._resume(login, secret, tick)
         account = self._find("name", login.account) or self._create(login.account)
         session = account.session
         if account.secret != secret:
@@ -55,7 +59,7 @@ class Accounts:
                 return LoginRefused(login.nonce, Ending.REPLACED)
             if login.unvetted and account.owner is not None:
                 return Occupied(login.nonce, account.entity, account.owner)
-            session = account.ticket + 1
+            session = account.next_ticket(tick)
             self._db.execute(
                 "UPDATE accounts SET session = ?1, ticket = ?1, secret = ?2, nonces = ?3 "
                 "WHERE entity = ?4",
@@ -68,7 +72,7 @@ class Accounts:
 
     def locate(self, claim: Claim) -> Whereabouts:
         account = self._find("entity", claim.entity)
-        if account is None or account.owner is None:
+        if account is None or account.owner is None or claim.ticket > account.ticket:
             ending = Ending.EXPIRED
         elif account.session != claim.session:
             ending = Ending.REPLACED
@@ -88,7 +92,7 @@ class Accounts:
             self._db.execute("DELETE FROM entities WHERE id = ?", (record.id,))
             self._names.forget(record.id)
 
-    def _resume(self, login: Login, secret: bytes) -> LoggedIn | LoginRefused:
+    def _resume(self, login: Login, secret: bytes, tick: int) -> LoggedIn | LoginRefused:
         account = self._find("entity", login.resume)
         if account is None or account.owner is None:
             return LoginRefused(login.nonce, Ending.EXPIRED)
@@ -96,7 +100,7 @@ class Accounts:
             return LoginRefused(login.nonce, Ending.REPLACED)
         ticket, age = account.ticket, account.age_of(login.nonce)
         if age is None:
-            ticket += 1
+            ticket = account.next_ticket(tick)
             self._db.execute(
                 "UPDATE accounts SET ticket = ?, nonces = ? WHERE entity = ?",
                 (ticket, account.with_nonce(login.nonce), account.entity),

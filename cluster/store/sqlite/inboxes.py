@@ -35,12 +35,14 @@ class Inboxes:
                 break
         return letters
 
-    def consume(self, numbers: list[int]) -> None:
-        if numbers:
-            self._db.execute(
-                "DELETE FROM mail WHERE number IN (SELECT value FROM json_each(?))",
-                (json.dumps(numbers),),
-            )
+    def consume(self, numbers: list[int], region: int) -> int:
+        """Return how many of them the region had."""
+        if not numbers:
+            return 0
+        return self._db.execute(
+            "DELETE FROM mail WHERE number IN (SELECT value FROM json_each(?)) AND +owner = ?",
+            (json.dumps(numbers), region),
+        ).rowcount
 
     def follow(self, entity: int, owner: int | None) -> None:
         self._db.execute("UPDATE mail SET owner = ? WHERE target = ?", (owner, entity))
@@ -74,7 +76,7 @@ class Inboxes:
     def turn_back(self, entity: int, reason: str, which: str = "1") -> None:
         """Return the inbox of an entity that is no more, or some of it."""
         if waiting := list(self._select(f"target = ? AND {which} ORDER BY number", entity)):
-            self.consume([mail.number for mail in waiting])
+            self._db.execute(f"DELETE FROM mail WHERE target = ? AND {which}", (entity,))
             self._send_back([(mail, reason) for mail in waiting])
 
     def _send_back(self, refused: list[tuple[Mail, str]]) -> None:

@@ -8,6 +8,8 @@ from msgspec.structs import replace
 from cluster.store.limits import NOTICE_TICKS
 from cluster.store.sqlite.groups import Memberships
 from cluster.store.sqlite.inboxes import Inboxes
+from cluster.store.sqlite.rollback import stored_generation
+from shard.messages.storage import EPOCHS_PER_GENERATION
 from shard.regions import RegionMap
 
 
@@ -28,8 +30,9 @@ class Layout:
         new = replace(wanted, previous=current.root, since=tick + NOTICE_TICKS)
         self._db.execute("UPDATE world SET regions = ?", (msgspec.msgpack.encode(new),))
         before, after = current.covers().keys(), new.covers().keys()
+        epoch = stored_generation(self._db) * EPOCHS_PER_GENERATION
         for region in sorted(after - before):
-            self._db.execute("INSERT INTO regions VALUES (?, 0, NULL, ?, 0)", (region, tick))
+            self._db.execute("INSERT INTO regions VALUES (?, ?, NULL, ?, 0)", (region, epoch, tick))
         for region in sorted(before - after):
             self._retire(region, min(new.bounds()), tick)
         return new

@@ -10,11 +10,13 @@ from cluster.store.dropped import Dropped
 from cluster.store.errors import Ousted, Outage
 from cluster.store.format import TABLES, Row, unpack_map
 from cluster.store.protocol import Live, Request, Store, not_owned, taken_over, unstorable
+from cluster.store.rollback import fenced_by_rollback, log_rollback
 from cluster.store.sqlite.accounts import Accounts
 from cluster.store.sqlite.groups import Memberships
 from cluster.store.sqlite.inboxes import Inboxes
 from cluster.store.sqlite.layout import Layout
 from cluster.store.sqlite.names import Names
+from cluster.store.sqlite.rollback import contradicts, start_generation, stored_generation
 from shard.machine import Message
 from shard.messages.layout import AskMap, CurrentMap, SetGoal, SetMap
 from shard.messages.play import Locate, Located, Login
@@ -28,6 +30,7 @@ from shard.messages.storage import (
     Opened,
     Purpose,
     Record,
+    generation_of,
 )
 from shard.regions import RegionMap
 
@@ -69,19 +72,19 @@ def rows_of(db: sqlite3.Connection, table: str) -> Iterator[Row]:
 
 
 class SqliteStore(Store):
+    _origin: float
+    _tick_rate: float
+
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-        self._origin: float
-        self._origin, self._tick_rate, regions, self._holder = db.execute(
-            "SELECT origin, tick_rate, regions, holder FROM world, lease"
-        ).fetchone()
+        [(self._holder,)] = db.execute("SELECT holder FROM lease")
         self.dropped = Dropped()
         self._names = Names(db, [])
         self.inboxes = Inboxes(db, self._names)
         self._groups = Memberships(db)
         self._accounts = Accounts(db, self.inboxes, self._groups, self._names)
         self._layout = Layout(db, self.inboxes, self._groups)
-        self._follow(unpack_map(regions))
+        self._read_world()
 
     @property
     def db(self) -> sqlite3.Connection:
@@ -102,7 +105,7 @@ class SqliteStore(Store):
         return rows_of(self.db, table)
 
     def serve(self, requests: Sequence[Request], now: float) -> list[Message | None]:
-        regions = self.regions
+        regions, origin = self.regions, self._origin
         dropped = self.inboxes.dropped = []
         try:
             with transaction(self.db):
@@ -111,6 +114,7 @@ class SqliteStore(Store):
                 answers = [self._live.fence(r) or self._serve_whole(r, now) for r in requests]
         except sqlite3.DatabaseError as error:
             self._follow(regions)
+            self._origin = origin
             raise Outage(f"the store cannot write: {error}") from None
         if dropped:
             events = sum(mail.purpose == Purpose.EVENT for mail in dropped)
@@ -123,6 +127,12 @@ class SqliteStore(Store):
             (region, limit),
         )
         return [Arrival(Record(*row[:-1]), row[-1]) for row in rows]
+
+    def _read_world(self) -> None:
+        self._origin, self._tick_rate, regions = self.db.execute(
+            "SELECT origin, tick_rate, regions FROM world"
+        ).fetchone()
+        self._follow(unpack_map(regions))
 
     def _follow(self, regions: RegionMap) -> None:
         self.regions, self._live = regions, Live(regions)
@@ -169,7 +179,8 @@ class SqliteStore(Store):
             case _:
                 return None
         [(goal,)] = self.db.execute("SELECT goal FROM world")
-        return CurrentMap(self.regions, self._layout.is_settled(self.regions), goal)
+        settled = self._layout.is_settled(self.regions)
+        return CurrentMap(self.regions, settled, goal, stored_generation(self.db))
 
     def _open(self, region: int, nonce: bytes, now: float) -> Opened:
         db = self.db
@@ -189,7 +200,14 @@ class SqliteStore(Store):
 
     def _commit(self, region: int, commit: Commit, now: float) -> Committed | Fenced:
         db = self.db
-        [(epoch, tick)] = db.execute("SELECT epoch, tick FROM regions WHERE id = ?", (region,))
+        row = db.execute(
+            "SELECT epoch, nonce, tick FROM regions WHERE id = ?", (region,)
+        ).fetchone()
+        if row is None or self._live.proves_loss(commit) or contradicts(db, commit, *row):
+            return self._fence_all(region, commit, now)
+        epoch, _, tick = row
+        if generation_of(commit.epoch) < generation_of(epoch):
+            return fenced_by_rollback(region, commit)
         if commit.epoch != epoch:
             return taken_over(region, commit)
         if commit.tick > tick:
@@ -206,6 +224,16 @@ class SqliteStore(Store):
         time = self.world_time(now)
         return Committed(epoch, commit.tick, time, arrivals, mail, ids, links, regions)
 
+    def _fence_all(self, region: int, commit: Commit, now: float) -> Fenced:
+        generation = generation_of(commit.epoch) + 1
+        if generation > stored_generation(self.db):
+            self._read_world()
+            behind = commit.tick - int(self.world_time(now) * self._tick_rate)
+            start_generation(self.db, generation, max(behind, 0))
+            self._read_world()
+            log_rollback(generation)
+        return fenced_by_rollback(region, commit)
+
     def _apply(self, region: int, commit: Commit) -> None:
         self._write_owned(
             "UPDATE entities SET arrives = NULL WHERE id = ? AND owner = ?",
@@ -215,7 +243,8 @@ class SqliteStore(Store):
             "UPDATE entities SET leg = ? WHERE id = ? AND owner = ?",
             [(leg, id_, region) for id_, leg in zip(commit.walkers, commit.legs, strict=True)],
         )
-        self.inboxes.consume(commit.consumed)
+        if self.inboxes.consume(commit.consumed, region) != len(set(commit.consumed)):
+            raise _NotOwned  # it was sent in a commit that the database has lost
         self._groups.followed(commit.followed)
         rows = []
         for record in commit.records:

@@ -12,7 +12,7 @@ from cluster.store import limits, open_store
 from cluster.store.protocol import Request
 from shard.messages.layout import AskMap, SetGoal, SetMap
 from shard.messages.play import Claim, Locate, Login
-from shard.messages.storage import Commit, Committed, Mail, Open, Record
+from shard.messages.storage import Acknowledged, Commit, Committed, Mail, Open, Record
 from shard.regions import Cut
 from shard.settings import WorldSettings
 from tests.cluster.store.records import contents
@@ -66,7 +66,11 @@ class Requests:
 
     def locate(self):
         claims = [
-            Claim(entity + self.chance(0.1), session - self.chance(0.2), ticket - self.chance(0.2))
+            Claim(
+                entity + self.chance(0.1),
+                session - self.chance(0.2),
+                ticket + self.chance(0.2) - self.chance(0.2),
+            )
             for entity, _, session, ticket, *_ in self.some(self.rows["accounts"])
         ]
         return Request(0, Locate(claims))
@@ -87,7 +91,9 @@ class Requests:
 
     def commit(self):
         random = self.random
-        region, epoch, *_ = self.idle.pop() if self.idle else random.choice(self.rows["regions"])
+        region, epoch, nonce, last, _ = (
+            self.idle.pop() if self.idle else random.choice(self.rows["regions"])
+        )
         self.tick += 1
         own = [id_ for id_, owner, *_ in self.rows["entities"] if owner == region]
         own += self.some(self.ids, 1) * self.chance(0.1)
@@ -101,7 +107,7 @@ class Requests:
             id_ for id_ in own + new if all(r.id != id_ or r.owner == region for r in records)
         ]
         commit = Commit(
-            epoch - self.chance(0.02),
+            max(epoch - self.chance(0.02), 0),
             self.tick,
             adopted=self.some(own),
             records=records,
@@ -117,6 +123,8 @@ class Requests:
             followed=self.some(links, 8),
             map_version=self.regions.version - self.chance(0.1),
             settled=self.chance(0.9),
+            acknowledged=nonce and Acknowledged(nonce, last + self.chance(0.01)),
+            saw_loss=self.chance(0.003),
         )
         return Request(region, commit)
 

@@ -13,7 +13,7 @@ from cluster.store import Outage, StoreError, await_release, check_store, open_s
 from cluster.store.batching import BatchingStoreService
 from cluster.store.postgres import connection, lease
 from shard.machine import region_address
-from shard.messages.storage import Commit, Committed, Fenced
+from shard.messages.storage import Commit, Committed
 from shard.settings import WorldSettings
 from tests.cluster.store.records import contents, record
 from tests.postgres import PASSWORD
@@ -107,14 +107,6 @@ def test_a_process_that_stalls_inside_a_transaction_does_not_block_its_successor
         with closing(open_store(postgres_url, SETTINGS, 1, 0.0, "run")) as new:
             new.commit(0, commit(2), 0.0)
             assert [row[0] for row in new.rows("entities")] == [2]
-
-
-def test_regions_start_again_if_the_server_has_lost_commits(postgres_url):
-    with closing(open_store(postgres_url, SETTINGS, 1, 0.0)) as store:
-        store.commit(0, commit(1), 0.0)
-        store.db.execute("UPDATE lease SET batches = batches - 1")
-        store.db.close()
-        assert isinstance(store.commit(0, commit(2), 0.0), Fenced)
 
 
 def test_another_run_is_refused_while_the_world_runs_and_final_once_it_has_died(

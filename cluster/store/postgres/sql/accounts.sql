@@ -45,8 +45,8 @@ BEGIN
         ELSIF unvetted AND here IS NOT NULL THEN
             RETURN json_build_array('Occupied', base64(nonce), a.entity, here);
         END IF;
-        UPDATE accounts SET session = ticket + 1, ticket = ticket + 1, secret = digest,
-            nonces = with_nonce(nonces, nonce)
+        UPDATE accounts SET session = greatest(ticket + 1, at_tick),
+            ticket = greatest(ticket + 1, at_tick), secret = digest, nonces = with_nonce(nonces, nonce)
         WHERE entity = a.entity RETURNING * INTO a;
     ELSIF here IS NULL THEN
         RETURN json_build_array('LoginRefused', base64(nonce), 'expired');
@@ -55,7 +55,7 @@ BEGIN
     RETURN json_build_array('LoggedIn', base64(nonce), a.entity, a.session, a.session, here);
 END $$;
 
-CREATE FUNCTION resume(player bigint, nonce bytea, digest bytea) RETURNS json
+CREATE FUNCTION resume(player bigint, nonce bytea, digest bytea, at_tick bigint) RETURNS json
 LANGUAGE plpgsql AS $$
 DECLARE
     a accounts;
@@ -68,7 +68,7 @@ BEGIN
     ELSIF a.secret <> digest THEN
         RETURN json_build_array('LoginRefused', base64(nonce), 'replaced');
     ELSIF nonce <> ALL(a.nonces) THEN
-        UPDATE accounts SET ticket = ticket + 1, nonces = with_nonce(nonces, nonce)
+        UPDATE accounts SET ticket = greatest(ticket + 1, at_tick), nonces = with_nonce(nonces, nonce)
         WHERE entity = player RETURNING * INTO a;
     ELSIF nonce <> a.nonces[1] THEN
         RETURN json_build_array('LoginRefused', base64(nonce), 'superseded');
@@ -85,7 +85,7 @@ BEGIN
         LEFT JOIN LATERAL (SELECT * FROM accounts WHERE entity = (c->0)::bigint OFFSET 0) a ON true
         LEFT JOIN LATERAL (SELECT owner FROM entities WHERE id = a.entity OFFSET 0) e ON true
         CROSS JOIN LATERAL (SELECT CASE
-            WHEN e.owner IS NULL THEN 'expired'
+            WHEN e.owner IS NULL OR a.ticket < (c->2)::numeric THEN 'expired'
             WHEN a.session <> (c->1)::numeric THEN 'replaced'
             WHEN a.ticket <> (c->2)::numeric THEN 'superseded' END) endings(ending));
 END $$;

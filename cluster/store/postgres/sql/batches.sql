@@ -5,13 +5,14 @@ BEGIN
     CASE r->>0
     WHEN 'commit' THEN
         RETURN commit_tick(
-            (r->1)::bigint, (r->2)::bigint, (r->3)::bigint, (r->4)::bigint, (r->5)::boolean, r->6);
+            (r->1)::bigint, (r->2)::bigint, (r->3)::bigint, (r->4)::bigint, (r->5)::boolean, r->6,
+            bytes(r->7->>0), (r->7->>1)::bigint, (r->7->>2)::bigint, (r->8)::boolean, (r->9)::bigint);
     WHEN 'open' THEN
         RETURN open_region((r->1)::bigint, bytes(r->>2));
     WHEN 'login' THEN
         RETURN login(r->>1, bytes(r->>2), bytes(r->>3), (r->4)::boolean, (r->5)::bigint);
     WHEN 'resume' THEN
-        RETURN resume((r->1)::bigint, bytes(r->>2), bytes(r->>3));
+        RETURN resume((r->1)::bigint, bytes(r->>2), bytes(r->>3), (r->4)::bigint);
     WHEN 'locate' THEN
         RETURN locate(r->1);
     WHEN 'change_map' THEN
@@ -37,15 +38,14 @@ EXCEPTION
 END $$;
 
 -- `requests` has one on each line, and `homes` are the regions that take new entities.
--- Returns [batches, dropped mail, answers], or NULL to a process that has lost the lease.
+-- Returns [dropped mail, answers], or NULL to a process that has lost the lease.
 CREATE FUNCTION serve(process text, homes text, requests text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     lines text[] := string_to_array(requests, E'\n');
-    batch bigint;
     answers json;
 BEGIN
     UPDATE lease SET batches = batches + 1, renewed = CASE WHEN run <> '' THEN now() END
-    WHERE holder = process RETURNING batches INTO batch;
+    WHERE holder = process;
     IF NOT FOUND THEN
         RETURN NULL;
     END IF;
@@ -58,6 +58,5 @@ BEGIN
             OR program_limit_exceeded
         THEN SELECT json_agg(answer_alone(line)) INTO answers FROM unnest(lines) line;
     END;
-    RETURN json_build_array(
-        batch, current_setting('worldshard.dropped')::json, coalesce(answers, '[]'));
+    RETURN json_build_array(current_setting('worldshard.dropped')::json, coalesce(answers, '[]'));
 END $$;

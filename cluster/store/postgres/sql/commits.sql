@@ -119,7 +119,9 @@ BEGIN
     END IF;
     IF c ? 'consumed' THEN
         ids := numbers(c->'consumed');
-        DELETE FROM mail WHERE number = ANY(ids);
+        DELETE FROM mail WHERE number = ANY(ids) AND owner IS NOT DISTINCT FROM here;
+        GET DIAGNOSTICS written = ROW_COUNT;
+        PERFORM require_owned(written, cardinality(ids));
     END IF;
     IF c ? 'followed' THEN
         ids := numbers(c->'followed');
@@ -159,19 +161,36 @@ LANGUAGE sql STABLE AS $$
         ORDER BY arrives, id LIMIT most) e
 $$;
 
+-- `process`, `last_tick` and `ids_end` are what was last acknowledged to the region, or NULL.
 CREATE FUNCTION commit_tick(
-    here bigint, its_epoch bigint, at_tick bigint, settled_in bigint, want_ids boolean, c jsonb
+    here bigint, its_epoch bigint, at_tick bigint, settled_in bigint, want_ids boolean, c jsonb,
+    process bytea, last_tick bigint, ids_end bigint, proves_loss boolean, ticks_behind bigint
 ) RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
     ids json;
+    stored regions;
     most_arrivals bigint := limit_of('arrivals_per_commit');
     most_mail bigint := limit_of('mail_per_commit');
     held bigint[] := CASE WHEN c ? 'held' THEN numbers(c->'held') ELSE '{}' END;
 BEGIN
+    IF ids_end > 0 THEN
+        proves_loss := proves_loss OR ids_end > (SELECT next_id FROM world);
+    END IF;
+    IF proves_loss THEN
+        RETURN fence_all(its_epoch, ticks_behind);
+    END IF;
     UPDATE regions SET tick = at_tick, settled = settled_in
-    WHERE id = here AND epoch = its_epoch AND tick < at_tick;
+    WHERE id = here AND epoch = its_epoch AND tick < at_tick
+        AND (process IS NULL OR nonce = process AND tick >= last_tick);
     IF NOT FOUND THEN
-        IF NOT EXISTS (SELECT FROM regions WHERE id = here AND epoch = its_epoch) THEN
+        SELECT * INTO stored FROM regions WHERE id = here;
+        IF NOT FOUND OR its_epoch > stored.epoch OR last_tick > stored.tick
+            OR its_epoch = stored.epoch AND process IS NOT NULL
+                AND process IS DISTINCT FROM stored.nonce
+            OR its_epoch / limit_of('epochs_per_generation') < stored_generation()
+        THEN
+            RETURN fence_all(its_epoch, ticks_behind);
+        ELSIF its_epoch <> stored.epoch THEN
             RETURN '["TakenOver"]';
         END IF;
     ELSIF c <> '{}' THEN

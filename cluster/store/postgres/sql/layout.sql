@@ -2,7 +2,8 @@
 
 CREATE FUNCTION map_state(version bigint, changed boolean) RETURNS json LANGUAGE sql AS $$
     SELECT json_build_array(
-        'MapState', changed, NOT EXISTS (SELECT FROM regions WHERE settled <> version), base64(goal))
+        'MapState', changed, NOT EXISTS (SELECT FROM regions WHERE settled <> version), base64(goal),
+        stored_generation())
     FROM world
 $$;
 
@@ -17,7 +18,9 @@ BEGIN
         RETURN map_state(version, false);
     END IF;
     UPDATE world SET regions = packed;
-    INSERT INTO regions SELECT id, 0, NULL, at_tick, 0 FROM unnest(added) id;
+    INSERT INTO regions
+    SELECT id, stored_generation() * limit_of('epochs_per_generation'), NULL, at_tick, 0
+    FROM unnest(added) id;
     FOREACH gone IN ARRAY retired LOOP
         left_behind := ARRAY(SELECT id FROM entities WHERE owner = gone ORDER BY id);
         UPDATE entities SET owner = heir, arrives = at_tick, hop = hop + 1 WHERE owner = gone;
