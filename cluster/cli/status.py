@@ -61,6 +61,10 @@ def remarks(status: dict[str, Any]) -> Iterator[str]:
         yield f"Region {status['crowded_region']} has a crowd that more borders do not relieve."
     if trouble := status["store"]["trouble"]:
         yield f"The world is paused until the store can go on: {trouble}"
+    members = [status["store"], *status["regions"]]
+    for what in ("messages", "events"):
+        if dropped := sum(member.get(f"dropped_{what}", 0) for member in members):
+            yield f"Undeliverable {what} dropped: {dropped:,}. The log says which, and why."
     for reason in status["refused_nodes"]:
         yield f"Not in use: {reason}."
     for culprit in status["set_aside"]:

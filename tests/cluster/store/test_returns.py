@@ -4,6 +4,7 @@ import logging
 
 import pytest
 
+from cluster.cli.status import remarks
 from cluster.store import limits, open_store, stored_mail
 from cluster.store.protocol import Request
 from shard.messages.play import Login
@@ -83,3 +84,14 @@ def test_a_commit_that_is_refused_drops_nothing(store, caplog):
     store.serve([Request(0, good), Request(0, bad)], 0.0)
 
     assert (store.dropped.messages, len(caplog.messages)) == (1, 1)
+
+
+def test_status_adds_up_the_store_and_the_regions():
+    quiet = dict.fromkeys(["changing", "shortage", "crowded_region"])
+    status = quiet | {
+        "regions": [{"state": "running", "dropped_messages": 1200}, {"state": "starting"}],
+        "store": {"state": "running", "trouble": None, "dropped_messages": 34, "dropped_events": 0},
+        **{name: [] for name in ("gateways", "refused_nodes", "set_aside")},
+    }
+    [remark] = remarks(status)
+    assert "messages dropped: 1,234" in remark
