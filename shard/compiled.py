@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
 from numba.extending import is_jitted
 
@@ -32,6 +33,35 @@ def in_place(function: F) -> F:
 def inlined(function: F) -> F:
     """Compile `function` into each kernel that calls it: for small steps of inner loops."""
     return _compile(function, forceinline=True)
+
+
+def subroutine(function: F) -> F:
+    """A function that only kernels call, and that allocates nothing. It is the quickest to compile.
+
+    It gets no entry for Python, and one version serves whatever constants it is called with.
+    """
+    return _compile_subroutine(function)
+
+
+def inlined_subroutine(function: F) -> F:
+    """A subroutine that is compiled into each of its callers."""
+    return _compile_subroutine(function, forceinline=True)
+
+
+def _compile_subroutine(function: F, **options: bool) -> F:
+    no_entry = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    dispatcher = numba.njit(error_model="numpy", _nrt=False, **no_entry, **options)(function)
+    if is_jitted(dispatcher):
+        dispatcher.__class__ = _Subroutine
+    return cast(F, dispatcher)
+
+
+class _Subroutine(CPUDispatcher):  # type: ignore[misc]
+    def get_call_template(self, args: tuple[object, ...], kws: dict[str, object]) -> object:
+        return super().get_call_template(tuple(map(numba.types.unliteral, args)), kws)
+
+    def __call__(self, *args: object) -> None:
+        raise TypeError(f"only a kernel can call {self.py_func.__name__}")
 
 
 def _compile(function: F, **options: bool) -> F:

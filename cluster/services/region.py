@@ -17,7 +17,7 @@ from cluster.services.plan import Plan
 from cluster.services.service import Unfit, until
 from shard.play.trail import Trail
 from shard.tick import Shard
-from shard.warmup import warm_up
+from shard.warmup import prepare_terrains, warm_up
 
 _LOAD_SECONDS = 1.0
 """Over which the load is smoothed."""
@@ -33,8 +33,9 @@ _RELEASE_SECONDS = 10.0
 class RegionService(Member):
     @classmethod
     def prepare(cls, plan: Plan) -> None:
-        load_rules(plan.world)
+        rules = load_rules(plan.world)
         warm_up()
+        prepare_terrains(plan.world.settings, rules)
 
     async def open(self) -> None:
         world, region = self._world, self._post.address.number

@@ -23,8 +23,9 @@ from shard.entities.searches import Searcher, Searches
 from shard.entities.sight import Sight
 from shard.entities.table import Table
 from shard.terrain import Terrain
-from shard.terrain.paths import OPEN, find_path, reachable
-from shard.terrain.rays import Ground, cast
+from shard.terrain.ground import Ground
+from shard.terrain.paths import OPEN, SHORT_HORIZON, find_path, reachable
+from shard.terrain.rays import cast
 
 TOLERANCE = 0.1
 """A follower under way keeps its leg until its target has moved by this share of their distance."""
@@ -225,12 +226,14 @@ def _steer(
         may_search = ground.work[0] < last_work
         if ground.blocked.size and not reachable(ground, x, y, to_x, to_y):
             corner_x, corner_y, chase.cut_off = x, y, True
-        elif ground.blocked.size and not cast(ground, x, y, to_x, to_y)[2]:
-            if not may_search:
+        elif ground.blocked.size:
+            corner_x, corner_y, in_sight = cast(ground, x, y, to_x, to_y)
+            if not (in_sight or may_search):
                 chase.aim_x, fates[i] = math.inf, DELAYED
                 continue
-            path = find_path(ground, x, y, to_x, to_y)
-            corner_x, corner_y, detour = path[0, 0], path[0, 1], len(path) > 1
+            if not in_sight:
+                path = find_path(ground, x, y, to_x, to_y, SHORT_HORIZON)
+                corner_x, corner_y, detour = path[0, 0], path[0, 1], True
         chase.aim_x, chase.aim_y, chase.detour = to_x, to_y, detour
         if _set_off(chase, leg, x, y, corner_x, corner_y, time):
             columns.turned[row] = True

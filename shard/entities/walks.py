@@ -42,7 +42,10 @@ class WalkPlanner:
             "on_blocked" if order.walk_type == WalkType.UNTIL_BLOCKED else "on_arrive",
         )
         if terrain is not None and (end := terrain.furthest(start := leg.at(time), goal)) != goal:
-            if order.walk_type != WalkType.AROUND_WALLS:
+            goal = terrain.furthest(goal, goal)  # a walk ends just clear of a diagonal gap
+            if end == goal:
+                path = [end]
+            elif order.walk_type != WalkType.AROUND_WALLS:
                 path, ending = [end], "on_blocked"
             elif not terrain.is_reachable(start, goal):
                 path, ending = [start], "on_blocked"

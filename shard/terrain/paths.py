@@ -1,113 +1,168 @@
-"""Paths: A* over eight neighbours without cutting a corner, then pulled straight."""
+"""Paths: the shortest way from cell to cell, within a corridor if it is long, pulled straight."""
 
-import heapq
 import math
 
 import numpy as np
 
-from shard.arrays import Floats, Ints
-from shard.compiled import inlined, kernel
-from shard.terrain.rays import Ground, cast, foothold, free_share, is_blocked
+from shard.arrays import Floats
+from shard.compiled import inlined_subroutine, kernel, subroutine
+from shard.terrain.areas import area_of, build_ground
+from shard.terrain.cells import (
+    CHOSEN,
+    FREE,
+    NO_LIMIT,
+    at,
+    cell_at,
+    direction_to,
+    forget,
+    open_cost_between,
+    place_of,
+    search,
+)
+from shard.terrain.corridor import CELLS_A_MICROSECOND, close_corridor, measure, open_corridor
+from shard.terrain.ground import SMALL, STRAIGHT, Cells, Grid, Ground
+from shard.terrain.rays import cast, foothold, free_share
 
-MAX_SEARCHED = 65_536
-"""A search gives up after this many cells."""
+NEAR = 576 * STRAIGHT
+"""A way of up to this cost is sought among all cells, so it is the shortest on the grid. Since
+what remains of such a way is another, planning again never goes back to a corridor."""
 
-_ACROSS = np.array([1, -1, 0, 0, 1, 1, -1, -1])
-_ALONG = np.array([0, 0, 1, -1, 1, -1, 1, -1])
-_DIAGONAL = math.sqrt(2)
-_SETTLED = 8  # a bit of `came_by`, above the direction
+WHOLE_WAY, SHORT_HORIZON = np.int64(1 << 30), np.int64(40_000)
+"""Values of `horizon`. The second suits a caller that plans again at the first corner. Numba
+would compile `find_path` anew for a plain integer constant."""
 
-OPEN = Ground.of(np.zeros((0, 0), np.bool_), 1.0, 0.0, 0.0)
+_LOOKS_A_MICROSECOND = 150
+
+OPEN = build_ground(Grid(np.zeros((0, 0), np.bool_), 1.0, 0.0, 0.0))
 """Stands for no terrain, in kernels that must be given a ground. It has no cells."""
 
 
 def warm_up() -> None:
-    find_path(OPEN, 0.0, 0.0, 0.0, 0.0)
-    reachable(OPEN, 0.0, 0.0, 0.0, 0.0)
-    cast(OPEN, 0.0, 0.0, 0.0, 0.0)
+    grid = Grid(np.zeros((1, 1), np.bool_), 1.0, 0.0, 0.0)
+    ground = build_ground(grid)
+    measure(ground, 0)
+    cast(grid, 0.0, 0.0, 0.0, 0.0)
+    reachable(ground, 0.0, 0.0, 0.0, 0.0)
+    find_path(ground, 0.0, 0.0, 0.0, 0.0, WHOLE_WAY)
 
 
 @kernel
 def reachable(ground: Ground, x: float, y: float, to_x: float, to_y: float) -> bool:
-    return len(find_path(ground, x, y, to_x, to_y)) > 0
-
-
-@kernel
-def find_path(ground: Ground, x: float, y: float, to_x: float, to_y: float) -> Floats:
-    """Rows of (x, y) after the start, the goal last. There are none if there is no way."""
     u, v, free = foothold(ground, x, y)
     to_u, to_v, goal_free = foothold(ground, to_x, to_y)
     if not (free and goal_free):
-        return np.empty((0, 2))
-    if free_share(ground.blocked, u, v, to_u, to_v) == math.inf:
-        return np.array([[to_x, to_y]])
-    columns = ground.blocked.shape[1]
-    cells = _search(ground, int(v) * columns + int(u), int(to_v) * columns + int(to_u))
-    if not len(cells):
-        return np.empty((0, 2))
-    points = np.empty((len(cells) + 1, 2))
-    points[:-1, 0], points[:-1, 1] = cells % columns + 0.5, cells // columns + 0.5
-    points[-1, 0], points[-1, 1] = to_u, to_v
-    corners = np.empty_like(points)
-    count = 0
-    for i in range(len(points) - 1):
-        if free_share(ground.blocked, u, v, points[i + 1, 0], points[i + 1, 1]) != math.inf:
-            u, v = points[i, 0], points[i, 1]
-            corners[count, 0], corners[count, 1] = (
-                ground.x + u * ground.cell,
-                ground.y + v * ground.cell,
-            )
-            count += 1
-    corners[count, 0], corners[count, 1] = to_x, to_y
-    return corners[: count + 1].copy()
-
-
-@inlined
-def _least_cost(cell: int, goal: int, columns: int) -> float:
-    across, along = abs(cell % columns - goal % columns), abs(cell // columns - goal // columns)
-    # A shade over, which breaks ties towards the goal.
-    return 1.0001 * (max(across, along) + (_DIAGONAL - 1) * min(across, along))
+        return False
+    cells = ground.cells
+    start, goal = cell_at(cells, int(u), int(v)), cell_at(cells, int(to_u), int(to_v))
+    area, goal_area = area_of(cells, start), area_of(cells, goal)
+    component = ground.areas[area].component
+    if component:
+        return bool(component == ground.areas[goal_area].component)
+    # An enclosed area has no number, but a search cannot leave its chunk.
+    if area != goal_area:
+        return False
+    found = search(cells, goal, start, FREE, NO_LIMIT)
+    ground.work[0] += forget(cells) // CELLS_A_MICROSECOND
+    return found
 
 
 @kernel
-def _search(ground: Ground, start: int, goal: int) -> Ints:
-    """The cells from start to goal. Costs count from 1, so that 0 is a cell not yet reached."""
-    blocked, cost, came_by = ground.blocked, ground.cost, ground.came_by
-    columns = blocked.shape[1]
-    cost[start] = 1
-    frontier, touched = [(0.0, start)], [start]
-    searched = 0
-    while frontier and searched < MAX_SEARCHED and not came_by[goal] & _SETTLED:
-        cell = heapq.heappop(frontier)[1]
-        if came_by[cell] & _SETTLED:
-            continue
-        came_by[cell] |= _SETTLED
-        searched += 1
-        column, row = cell % columns, cell // columns
-        for way in range(8):
-            to_column, to_row = column + _ACROSS[way], row + _ALONG[way]
-            if (
-                is_blocked(blocked, to_column, to_row)
-                or is_blocked(blocked, to_column, row)
-                or is_blocked(blocked, column, to_row)
-            ):
-                continue
-            other, reached = (
-                to_row * columns + to_column,
-                cost[cell] + (_DIAGONAL if way >= 4 else 1.0),
-            )
-            if cost[other] == 0:
-                touched.append(other)
-            elif reached >= cost[other] or came_by[other] & _SETTLED:
-                continue
-            cost[other], came_by[other] = reached, way
-            heapq.heappush(frontier, (reached + _least_cost(other, goal, columns), other))
+def find_path(
+    ground: Ground, x: float, y: float, to_x: float, to_y: float, horizon: np.int64
+) -> Floats:
+    """Rows of (x, y) after the start, the goal last. There are none if there is no way.
 
-    ground.work[0] += 1 + searched // 5
-    cells = [goal] if came_by[goal] & _SETTLED else touched[:0]
-    while cells and cells[-1] != start:
-        way = came_by[cells[-1]] % _SETTLED
-        cells.append(cells[-1] - _ALONG[way] * columns - _ACROSS[way])
-    for cell in touched:
-        cost[cell] = came_by[cell] = 0
-    return np.array(cells[::-1])
+    A long way is cut short where its corridor holds `horizon` cells, which bounds the time taken.
+    """
+    ground.work[0] += 2
+    if not reachable(ground, x, y, to_x, to_y):
+        return np.empty((0, 2))
+    cells = ground.cells
+    u, v, _ = foothold(ground, x, y)
+    to_u, to_v, _ = foothold(ground, to_x, to_y)
+    start, goal = cell_at(cells, int(u), int(v)), cell_at(cells, int(to_u), int(to_v))
+    count = 0
+    ground.work[0] += int(abs(to_u - u) + abs(to_v - v)) // _LOOKS_A_MICROSECOND
+    if free_share(ground.blocked, u, v, to_u, to_v) == math.inf:
+        path = np.empty((1, 2))
+    else:
+        last, chunks = goal, 0
+        if not _search_nearby(ground, start, goal):
+            last, chunks = open_corridor(ground, start, goal, int(horizon))
+            search(cells, last, start, CHOSEN, NO_LIMIT)
+        if last != goal:
+            column, row = place_of(cells, last)
+            to_u, to_v = column + 0.5, row + 0.5
+            to_x, to_y = ground.x + to_u * ground.cell, ground.y + to_v * ground.cell
+        path = np.empty((cells.queued[0] + cells.queued[1] + 2, 2))
+        turns = _trace(cells, start, last, path)
+        ground.work[0] += forget(cells) // CELLS_A_MICROSECOND
+        close_corridor(ground, chunks)
+        path[turns, 0], path[turns, 1] = to_u, to_v
+        count = _pull_straight(ground, u, v, path, turns)
+    path[count, 0], path[count, 1] = to_x, to_y
+    return path[: count + 1]
+
+
+@inlined_subroutine
+def _search_nearby(ground: Ground, start: int, goal: int) -> bool:
+    """Search from the goal, and say whether a way was found, which is then still marked."""
+    cells = ground.cells
+    most = NO_LIMIT if ground.blocked.size <= SMALL else NEAR
+    least = open_cost_between(cells, start, goal)
+    # Most detours are short, and a tight limit keeps the search close to the straight line.
+    detour = least // 8 + 8 * STRAIGHT
+    while least <= most:
+        limit = min(least + detour, most)
+        if search(cells, goal, start, FREE, limit):
+            return True
+        ground.work[0] += forget(cells) // CELLS_A_MICROSECOND
+        if limit == most:
+            break
+        detour *= 6
+    return False
+
+
+@inlined_subroutine
+def _trace(cells: Cells, start: int, goal: int, points: Floats) -> int:
+    """Write the centres of the start, each cell where the way turns, and the goal; count them."""
+    count, cell, before = 0, start, -1
+    while True:
+        way = direction_to(cells, cell)
+        if way != before or cell == goal:
+            column, row = place_of(cells, cell)
+            points[at(count), 0], points[at(count), 1] = column + 0.5, row + 0.5
+            count += 1
+        if cell == goal:
+            return count
+        cell, before = cell - cells.steps[at(way)], way
+
+
+@subroutine
+def _pull_straight(ground: Ground, u: float, v: float, points: Floats, last: int) -> int:
+    """Keep, in map units at the head of `points`, the corners on the way to `points[last]`.
+
+    From each corner it looks ahead in doubling strides, and then in halving ones, for a far point
+    in sight. Trying each point in turn would take time by the square of a leg's length.
+    """
+    count, seen, looked = 0, 0, 0.0
+    while True:
+        hidden, stride = last + 1, 1
+        while seen + 1 < hidden:
+            tried = min(seen + stride, last) if hidden > last else (seen + hidden) // 2
+            to_u, to_v = points[at(tried), 0], points[at(tried), 1]
+            share = free_share(ground.blocked, u, v, to_u, to_v)
+            looked += 6 + min(share, 1.0) * (abs(to_u - u) + abs(to_v - v))
+            if share == math.inf:
+                seen, stride = tried, 2 * stride
+            else:
+                hidden = tried
+        if seen == last:
+            ground.work[0] += int(looked) // _LOOKS_A_MICROSECOND
+            return count
+        u, v = points[at(seen), 0], points[at(seen), 1]
+        points[at(count), 0], points[at(count), 1] = (
+            ground.x + u * ground.cell,
+            ground.y + v * ground.cell,
+        )
+        count, seen = count + 1, seen + 1

@@ -1,21 +1,25 @@
 """`Terrain`, the plain class in front of the kernels. It loads them, and Numba, on first use."""
 
 import math
-import textwrap
+import struct
+import warnings
+import weakref
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-if TYPE_CHECKING:
-    from shard.terrain.rays import Ground
+from shard.terrain.ground import SMALL, Grid, Ground
+from shard.terrain.text import read_map
 
 Point = tuple[float, float]
 
 MAX_SIDE = 4096
 """In cells."""
+
+_large: weakref.WeakSet["Terrain"] = weakref.WeakSet()
+_prepared: list[Ground] = []
 
 
 class Terrain:
@@ -27,32 +31,42 @@ class Terrain:
     def __init__(
         self, blocked: ArrayLike, cell: float = 1.0, origin: Sequence[float] = (0.0, 0.0)
     ) -> None:
-        self._blocked = np.array(blocked, np.bool_, order="C")
-        shape = self._blocked.shape
+        cells = np.array(blocked, np.bool_, order="C")
+        shape = cells.shape
+        is_text = (len(shape) != 2 or cells.all()) and _holds_text(blocked)
         if len(shape) != 2 or not 0 < min(shape) <= max(shape) <= MAX_SIDE:
-            raise ValueError(f"a terrain has 1 to {MAX_SIDE} rows and columns, not shape {shape}")
+            advice = "; Terrain.from_text reads a map drawn in text" if is_text else ""
+            raise ValueError(
+                f"a terrain has 1 to {MAX_SIDE} rows and columns, not shape {shape}{advice}"
+            )
         if not 0 < cell < math.inf:
             raise ValueError(f"a terrain's cell must have a positive size, not {cell}")
-        self._cell = float(cell)
-        self._origin = _finite(origin)
+        if is_text:
+            warnings.warn(
+                "every cell of this terrain is blocked, since any text counts as true, even '0'; "
+                "give booleans or numbers, or use Terrain.from_text",
+                stacklevel=2,
+            )
+        self._grid = Grid(cells, float(cell), *_finite(origin))
+        if cells.size > SMALL:
+            _large.add(self)
 
     @classmethod
     def from_text(
         cls, text: str, cell: float = 1.0, origin: Sequence[float] = (0.0, 0.0), walls: str = "#"
     ) -> "Terrain":
         """One line for each row, the lowest y first, in which any of `walls` is a blocked cell."""
-        rows = (
-            textwrap.dedent("\n".join(text.lstrip("\ufeff").splitlines())).strip("\n").split("\n")
-        )
-        for number, row in enumerate(rows, start=1):
-            if len(row) != len(rows[0]):
-                raise ValueError(f"row {number} has {len(row)} cells and row 1 has {len(rows[0])}")
-        return cls([[mark in walls for mark in row] for row in rows], cell, origin)
+        blocked, doubts = read_map(text, walls)
+        rows, columns = blocked.shape
+        for doubt in doubts:
+            message = f"this map was read as {columns} by {rows} cells: {doubt}"
+            warnings.warn(message, stacklevel=2)
+        return cls(blocked, cell, origin)
 
     @property
     def bounds(self) -> tuple[float, float, float, float]:
-        (x, y), (rows, columns) = self._origin, self._blocked.shape
-        return x, y, x + columns * self._cell, y + rows * self._cell
+        blocked, cell, x, y = self._grid
+        return x, y, x + blocked.shape[1] * cell, y + blocked.shape[0] * cell
 
     def is_free(self, point: Sequence[float]) -> bool:
         return self.line_of_sight(point, point)
@@ -72,22 +86,49 @@ class Terrain:
         return reachable(self._ground, *_finite(start), *_finite(end))
 
     def find_path(self, start: Sequence[float], end: Sequence[float]) -> list[Point] | None:
-        """The corners of a short way, `end` the last. None if a bounded search finds none."""
-        from shard.terrain.paths import find_path
+        """The corners of a short way, `end` the last. None if there is no way."""
+        from shard.terrain.paths import WHOLE_WAY, find_path
 
-        path = find_path(self._ground, *_finite(start), *_finite(end))
-        return [(x, y) for x, y in path.tolist()] or None
+        path = find_path(self._ground, *_finite(start), *_finite(end), WHOLE_WAY)
+        return list(struct.iter_unpack("dd", path.data)) if len(path) else None
 
     @cached_property
-    def _ground(self) -> "Ground":
-        from shard.terrain.rays import Ground
+    def _ground(self) -> Ground:
+        from shard.terrain.areas import build_ground
 
-        return Ground.of(self._blocked, self._cell, *self._origin)
+        blocked, *placing = self._grid
+        for ground in _prepared:
+            if [ground.cell, ground.x, ground.y] == placing and np.array_equal(
+                ground.blocked, blocked
+            ):
+                return ground
+        return build_ground(self._grid)
 
     def _cast(self, start: Sequence[float], end: Sequence[float]) -> tuple[float, float, bool]:
         from shard.terrain.rays import cast
 
-        return cast(self._ground, *_finite(start), *_finite(end))
+        return cast(self._grid, *_finite(start), *_finite(end))
+
+
+def prepare_large_terrains() -> None:
+    """Work out now all that searches need, for each large terrain that exists in this process.
+
+    An equal terrain that is made later takes over the result. Small ones are quick to prepare at
+    their first search, and take no more memory until then.
+    """
+    from shard.terrain.corridor import measure
+
+    for terrain in list(_large):
+        ground = terrain._ground
+        for chunk in np.flatnonzero(~ground.chunks["measured"]).tolist():
+            measure(ground, chunk)
+        if not any(ground is other for other in _prepared):
+            _prepared.append(ground)
+
+
+def _holds_text(cells: ArrayLike) -> bool:
+    array = np.asarray(cells)
+    return array.dtype.kind in "USTO" and any(isinstance(one, str | bytes) for one in array.flat)
 
 
 def _finite(point: Sequence[float]) -> Point:

@@ -3,7 +3,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numba
+import pytest
+
 import shard
+from shard.compiled import subroutine
 
 CALLER = """
 from callee import scale
@@ -39,3 +43,14 @@ def test_cached_kernel_is_recompiled_only_when_a_callee_in_another_file_changes(
     assert result_and_cache_hits(3) == ["6", "0"]
     assert result_and_cache_hits(3) == ["6", "1"]
     assert result_and_cache_hits(5) == ["10", "0"]
+
+
+def test_a_subroutine_is_compiled_once_and_only_for_kernels():
+    @subroutine
+    def double(number):
+        return 2 * number
+
+    assert numba.njit(lambda: double(1) + double(2))() == 6
+    assert len(double.signatures) == 1
+    with pytest.raises(TypeError, match="only a kernel can call double"):
+        double(1)

@@ -89,22 +89,58 @@ def test_pushing_at_a_wall_again_and_again_never_gets_through():
     assert terrain.find_path(place, (11, 21)) == [(11, 21)]
 
 
-def test_a_search_gives_up_within_its_bound_and_leaves_no_trace():
-    blocked = np.zeros((1000, 1000), bool)
-    blocked[500, 1:] = True
-    terrain = Terrain(blocked)
+@pytest.mark.parametrize("rows", [".#\n#.", "#.\n.#"])
+@pytest.mark.parametrize(("cell", "origin"), [(1, (0, 0)), (0.3, (7.1, 1000.7))])
+def test_no_walks_lead_through_a_diagonal_gap(rows, cell, origin):
+    """Walks aim on and around the gap. Some are broken off, and rounded as a region rounds them."""
+    terrain, random = Terrain.from_text(rows, cell, origin), np.random.default_rng(0)
+    gap, offsets = (
+        np.add(origin, cell),
+        np.array([0, 0, 1e-12, 1e-7, 5e-4, 1e-3, 1.5e-3, 3e-3, 0.5]),
+    )
+    home, away = gap + cell * np.array([[-0.5, -0.5 if rows[0] == "." else 0.5]]) * [[1], [-1]]
+    for here, there in (home, away), (away, home):
+        place = here
+        for _ in range(1500):
+            goal = gap + cell * random.choice(offsets, 2) * random.choice([-1, 1], 2)
+            step = terrain.furthest(place, goal) - place
+            place = place + step
+            if random.random() < 0.5:
+                place = place - step + step.astype(np.float32) * random.choice([0.3, 0.9, 1])
+            assert not terrain.is_reachable(place, there)
+            assert not terrain.line_of_sight(place, there)
+            if random.random() < 0.2 or not terrain.is_free(place):
+                place = here
 
-    assert terrain.find_path((900.5, 499.5), (900.5, 501.5)) is None
-    assert terrain.find_path((9.5, 499.5), (9.5, 501.5))[0] == (0.5, 499.5)
+
+def test_a_walk_to_the_very_point_of_a_diagonal_gap_stays_on_its_side():
+    terrain = Terrain.from_text(".#\n#.")
+
+    assert not terrain.line_of_sight((0.5, 0.5), (1, 1))
+    assert terrain.find_path((0.5, 0.5), (1, 1)) is None
+    assert terrain.line_of_sight((1.5, 1.5), (1, 1))
+    assert terrain.furthest((1.5, 1.5), (1, 1)) == (1.001, 1.001)
 
 
-def test_a_map_as_people_save_it_reads_the_same():
-    terrain = Terrain.from_text("\ufeff\r\n  .#\r\n  ..\r\n\r\n", cell=2)
+def test_a_line_to_a_very_far_point_stops_at_the_first_wall():
+    blocked = np.zeros((9, 9), bool)
+    blocked[0, 2] = True
 
-    assert terrain.bounds == (0, 0, 4, 4)
-    assert [terrain.is_free(p) for p in [(1, 1), (3, 1), (3, 3), (4, 4), (5, 1)]] == [
-        *(True, False, True, True, False)
-    ]
+    assert Terrain(blocked).furthest((0.5, 0.5), (1e14, 1e13))[0] == pytest.approx(2, abs=0.01)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_walks_to_edges_and_corners_reach_only_what_is_reachable(seed):
+    random = np.random.default_rng(seed)
+    blocked = random.random((SIDE, SIDE)) < 0.4
+    terrain, centres = Terrain(blocked), (np.argwhere(~blocked)[:, ::-1] + 0.5).tolist()
+    for start in centres[::4]:
+        joined = [steps_between(blocked, start, end) is not None for end in centres]
+        place = start
+        for _ in range(10):
+            for near in random.choice([0, 0, 9e-4, -9e-4, 2e-3, 0.5], (30, 2)):
+                place = terrain.furthest(place, np.round(place) + random.integers(-1, 2, 2) + near)
+            assert [terrain.is_reachable(place, end) for end in centres] == joined
 
 
 @pytest.mark.parametrize(
@@ -112,7 +148,6 @@ def test_a_map_as_people_save_it_reads_the_same():
     [
         (lambda: Terrain([1, 0]), r"not shape \(2,\)"),
         (lambda: Terrain([[0]], cell=0), "not 0"),
-        (lambda: Terrain.from_text("..\n..."), "row 2 has 3 cells"),
         (lambda: Terrain([[0]]).is_free((math.nan, 0)), "not .nan, 0."),
     ],
 )

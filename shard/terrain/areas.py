@@ -1,0 +1,178 @@
+"""Finds a terrain's areas, portals and components. `ground.py` says what those are."""
+
+import numpy as np
+
+from shard.arrays import Flags, Ints, Records
+from shard.compiled import in_place, inlined_subroutine
+from shard.terrain.cells import FREE, at, chunk_of, first_cell
+from shard.terrain.ground import (
+    AREA,
+    CHUNK,
+    CHUNK_STATE,
+    ENCLOSED,
+    FIRST_LABEL,
+    PORTAL,
+    SLOTS,
+    WALL,
+    Cells,
+    Grid,
+    Ground,
+)
+
+_FEW_CHUNKS, _CLOSE_SPACING = (1024 // CHUNK) ** 2, 8
+"""Two areas have one portal or, on a terrain of few chunks, one every so many cells. More portals
+give better estimates, and take longer to measure."""
+
+
+def build_ground(grid: Grid) -> Ground:
+    """All but the costs between portals, which are measured for each chunk when first needed.
+
+    Room for searches is set aside for the worst case. It takes memory only as far as it is used.
+    """
+    cells = _cells_of(grid.blocked)
+    count = (len(cells.labels) // cells.width // CHUNK) * (cells.width // CHUNK)
+    chunks = np.zeros(count, CHUNK_STATE)
+    areas, portals = np.zeros(count * SLOTS, AREA), np.zeros(count * SLOTS, PORTAL)
+    stack = np.empty(len(areas) + CHUNK * CHUNK + 1, np.int64)
+    for chunk in range(count):
+        _label_areas(cells, chunk, areas, stack)
+    cost_count = 0
+    if count:  # so that making the empty ground compiles nothing
+        cost_count = _place_all_portals(cells, chunks, areas, portals, stack)
+        _join_areas(areas, portals, stack)
+    costs = np.zeros(cost_count, np.int16)
+    notes = np.empty((3, cost_count + SLOTS), np.int64)
+    return Ground(*grid, cells, chunks, areas, portals, costs, notes, np.zeros(1, np.int64))
+
+
+def _cells_of(blocked: Flags) -> Cells:
+    rows, columns = blocked.shape
+    height, width = (-(-side // CHUNK) * CHUNK + 2 for side in blocked.shape)
+    labels = np.zeros((height, width), np.uint8)
+    np.logical_not(blocked, out=labels[1 : rows + 1, 1 : columns + 1].view(np.bool_))
+    steps = np.array([1, width + 1, width, width - 1, -1, -width - 1, -width, 1 - width], np.int64)
+    queues = np.empty((2, np.count_nonzero(labels) + 1), np.int64)
+    marks = labels * np.uint8(FREE)
+    return Cells(labels.ravel(), marks.ravel(), queues, np.zeros(2, np.int64), steps, width)
+
+
+@inlined_subroutine
+def area_of(cells: Cells, cell: int) -> int:
+    return chunk_of(cells, cell) * SLOTS + int(cells.labels[cell])
+
+
+@inlined_subroutine
+def area_at(portals: Records, portal: int) -> int:
+    return portal // SLOTS * SLOTS + int(portals[at(portal)].label)
+
+
+@inlined_subroutine
+def portals_of(areas: Records, area: int) -> tuple[int, int]:
+    """The range of their rows."""
+    first = area // SLOTS * SLOTS + areas[at(area)].first
+    return first, first + areas[at(area)].count
+
+
+@inlined_subroutine
+def _side(cells: Cells, chunk: int, side: int) -> tuple[int, int, int]:
+    """The first cell on a side of a chunk, the step along that side, and the step out of it."""
+    along, out = (1, cells.width) if side & 1 else (cells.width, 1)
+    first = first_cell(cells, chunk)
+    return (first + (CHUNK - 1) * out, along, out) if side < 2 else (first, along, -out)
+
+
+@in_place
+def _label_areas(cells: Cells, chunk: int, areas: Records, stack: Ints) -> None:
+    """Flood each area that touches a side. All free cells of the chunk start as ENCLOSED."""
+    labels, first, label = cells.labels, first_cell(cells, chunk), FIRST_LABEL
+    for i in range(4 * CHUNK):
+        edge = (CHUNK - 1) * (i // CHUNK & 1)
+        column, row = (i % CHUNK, edge) if i < 2 * CHUNK else (edge, i % CHUNK)
+        if labels[first + row * cells.width + column] != ENCLOSED:
+            continue
+        labels[first + row * cells.width + column] = label
+        stack[0], done, size = row * CHUNK + column, 0, 1
+        while done < size:
+            place = stack[at(done)]
+            done += 1
+            for across, along in ((1, 0), (-1, 0), (0, 1), (0, -1)):
+                column, row = place % CHUNK + across, place // CHUNK + along
+                cell = at(first + row * cells.width + column)
+                fresh = (at(column | row) < at(CHUNK)) & (labels[cell] == ENCLOSED)
+                labels[cell] += fresh * (label - ENCLOSED)
+                stack[at(size)] = row * CHUNK + column
+                size += fresh
+        areas[chunk * SLOTS + label].size = size
+        label += 1
+
+
+@in_place
+def _place_all_portals(
+    cells: Cells, chunks: Records, areas: Records, portals: Records, found: Ints
+) -> int:
+    """Return how many costs there are to measure."""
+    costs = 0
+    for chunk in range(len(chunks)):
+        chunks[chunk].costs = costs
+        costs += _place_portals(cells, chunk, areas, portals, found)
+    return costs
+
+
+@inlined_subroutine
+def _place_portals(cells: Cells, chunk: int, areas: Records, portals: Records, found: Ints) -> int:
+    """Place a chunk's portals, from the middle of each side outwards.
+
+    Return the size of the chunk's tables of costs.
+    """
+    labels, base, count = cells.labels, chunk * SLOTS, 0
+    spacing = _CLOSE_SPACING if len(areas) <= _FEW_CHUNKS * SLOTS else CHUNK
+    for side in range(4):
+        first, along, out = _side(cells, chunk, side)
+        earlier = count
+        for i in range(CHUNK):
+            cell = first + along * (CHUNK // 2 + (-(i + 1) // 2 if i & 1 else i // 2))
+            new = labels[cell] != WALL and labels[cell + out] != WALL
+            for j in range(earlier, count):
+                other = found[2 * j]
+                same = labels[other] == labels[cell] and labels[other + out] == labels[cell + out]
+                new &= not same or abs(other - cell) >= spacing * along
+            if new:
+                found[2 * count], found[2 * count + 1] = cell, cell + out
+                areas[base + labels[cell]].count += 1
+                count += 1
+    slot = costs = 0
+    for label in range(FIRST_LABEL, SLOTS):
+        area = areas[base + label]
+        area.first, area.costs = slot, costs
+        slot, costs = slot + area.count, costs + area.count * area.count
+        area.count = 0
+    for j in range(count):
+        cell, across = found[2 * j], found[2 * j + 1]
+        area = areas[base + labels[cell]]
+        row = base + area.first + area.count
+        area.count += 1
+        # Until the chunk across the side has its portals too, `twin` holds the cell there, negated.
+        portals[row].cell, portals[row].label, portals[row].twin = cell, labels[cell], -across
+        first, end = portals_of(areas, area_of(cells, across))
+        for twin in range(first, end):
+            if portals[twin].cell == across and portals[twin].twin == -cell:
+                portals[row].twin, portals[twin].twin = twin, row
+    return costs
+
+
+@in_place
+def _join_areas(areas: Records, portals: Records, stack: Ints) -> None:
+    """Number each component by its first area."""
+    for component in range(len(areas)):
+        if areas[component].component or not areas[component].size:
+            continue
+        areas[component].component = component
+        stack[0], size = component, 1
+        while size:
+            size -= 1
+            first, end = portals_of(areas, stack[size])
+            for portal in range(first, end):
+                other = area_at(portals, portals[portal].twin)
+                if not areas[other].component:
+                    areas[other].component, stack[size] = component, other
+                    size += 1
