@@ -26,7 +26,8 @@ class Route(msgspec.Struct, tag=0, frozen=True, gc=False, array_like=True):
     hook: str | None
     """To run at the end."""
     goal: Point | None = None
-    """Where it was sent, if its legs do not end there."""
+    """Where it was sent, if its legs do not end there. If it has waypoints too, the last is this
+    goal, and the way to it is searched when the one before is reached."""
     walk_type: WalkType = WalkType.STRAIGHT
     fixed_speed: bool = True
     """If not, the walk follows the entity's `speed` property."""

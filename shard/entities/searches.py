@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from enum import IntEnum
 
 from shard.terrain import Point, Terrain
+from shard.terrain.paths import SHORT_HORIZON
 
 SHARED = 0.4
 """The share of a tick that all searches together may take."""
@@ -44,7 +45,10 @@ class Searches:
     def find_path(
         self, searcher: Searcher, entity: int, terrain: Terrain, start: Point, end: Point
     ) -> list[Point] | None:
-        """The corners of a way that is known to exist, or None if the search has to wait."""
+        """The corners of a way that is known to exist, or None if the search has to wait.
+
+        Of a very long way they are the first stretch only, and stop short of `end`.
+        """
         queue = self._queues[searcher]
         if self.work_left(searcher) <= 0 or next(iter(queue), entity) != entity:
             return None
@@ -52,7 +56,7 @@ class Searches:
             queue.move_to_end(entity)
         work = terrain._ground.work
         before = int(work[0])
-        path = terrain.find_path(start, end)
+        path = terrain._find_path(start, end, SHORT_HORIZON)
         self.charge(searcher, int(work[0]) - before)
         return path
 

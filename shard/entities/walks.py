@@ -41,6 +41,7 @@ class WalkPlanner:
             [goal],
             "on_blocked" if order.walk_type == WalkType.UNTIL_BLOCKED else "on_arrive",
         )
+        unfinished = False
         if terrain is not None and (end := terrain.furthest(start := leg.at(time), goal)) != goal:
             goal = terrain.furthest(goal, goal)  # a walk ends just clear of a diagonal gap
             if end == goal:
@@ -52,17 +53,27 @@ class WalkPlanner:
             elif found := self._searches.find_path(
                 searcher_of(resident), resident.id, terrain, start, goal
             ):
-                path = found
+                path, unfinished = found, found[-1] != goal
             else:
                 return leg, order
         leg = leg.towards(*path[0], order.speed, time)
         hook = ending if ending in resident.kind.hooks else None
         unreached = None if path[-1] == goal else goal
+        if unfinished:
+            path.append(goal)
         if not (hook or unreached or order.walk_type or order.fixed_speed):
             return leg, None
         return leg, Route(
             tuple(path[1:]), order.speed, hook, unreached, order.walk_type, order.fixed_speed
         )
+
+    def turn_corner(self, resident: Resident, route: Route, time: float) -> Motion:
+        """The walk on from the end of the present leg, which is reached at `time`."""
+        if len(route.waypoints) == 1 and route.goal is not None:
+            order = replace(route, waypoints=(), hook=None, waiting=True)
+            return self.plan(resident, resident.trait("layer"), resident.leg, order, time)
+        leg = resident.leg.towards(*route.waypoints[0], route.speed, time)
+        return leg, replace(route, waypoints=route.waypoints[1:])
 
     def on_layer(self, resident: Resident, layer: int, motion: Motion, time: float) -> Motion:
         """The same walk or pursuit, among the walls of `layer`."""

@@ -2,8 +2,6 @@
 
 from operator import methodcaller
 
-from msgspec.structs import replace
-
 from shard.entities.course import Pursuit, Route
 from shard.entities.population import Population
 from shard.entities.resident import Resident
@@ -63,6 +61,5 @@ def _turn_corners(population: Population, resident: Resident) -> None:
         reached = route_due(resident, 0.0)
         if reached > population.moment.now:
             return
-        leg = resident.leg.towards(*route.waypoints[0], route.speed, reached)
-        resident.set_motion(leg, replace(route, waypoints=route.waypoints[1:]))
+        resident.set_motion(*population.walks.turn_corner(resident, route, reached))
         population.rerouted(resident)

@@ -28,7 +28,7 @@ NEAR = 576 * STRAIGHT
 what remains of such a way is another, planning again never goes back to a corridor."""
 
 WHOLE_WAY, SHORT_HORIZON = np.int64(1 << 30), np.int64(40_000)
-"""Values of `horizon`. The second suits a caller that plans again at the first corner. Numba
+"""Values of `horizon`. The second suits a caller that plans again on the way. Numba
 would compile `find_path` anew for a plain integer constant."""
 
 _LOOKS_A_MICROSECOND = 150

@@ -87,9 +87,16 @@ class Terrain:
 
     def find_path(self, start: Sequence[float], end: Sequence[float]) -> list[Point] | None:
         """The corners of a short way, `end` the last. None if there is no way."""
-        from shard.terrain.paths import WHOLE_WAY, find_path
+        from shard.terrain.paths import WHOLE_WAY
 
-        path = find_path(self._ground, *_finite(start), *_finite(end), WHOLE_WAY)
+        return self._find_path(start, end, WHOLE_WAY)
+
+    def _find_path(
+        self, start: Sequence[float], end: Sequence[float], horizon: np.int64
+    ) -> list[Point] | None:
+        from shard.terrain.paths import find_path
+
+        path = find_path(self._ground, *_finite(start), *_finite(end), horizon)
         return list(struct.iter_unpack("dd", path.data)) if len(path) else None
 
     @cached_property
