@@ -38,7 +38,8 @@ def inlined(function: F) -> F:
 def subroutine(function: F) -> F:
     """A function that only kernels call, and that allocates nothing. It is the quickest to compile.
 
-    It gets no entry for Python, and one version serves whatever constants it is called with.
+    It gets no entry for Python. One version serves whatever constants it is called with, and it
+    takes every integer as an int64.
     """
     return _compile_subroutine(function)
 
@@ -58,7 +59,11 @@ def _compile_subroutine(function: F, **options: bool) -> F:
 
 class _Subroutine(CPUDispatcher):  # type: ignore[misc]
     def get_call_template(self, args: tuple[object, ...], kws: dict[str, object]) -> object:
-        return super().get_call_template(tuple(map(numba.types.unliteral, args)), kws)
+        types = numba.types
+        plain = [
+            types.int64 if isinstance(arg, types.Integer) else types.unliteral(arg) for arg in args
+        ]
+        return super().get_call_template(tuple(plain), kws)
 
     def __call__(self, *args: object) -> None:
         raise TypeError(f"only a kernel can call {self.py_func.__name__}")

@@ -21,14 +21,24 @@ from shard.play.stage import Stage
 from shard.regions import RegionMap
 from shard.settings import WorldSettings
 from shard.stats import ShardStats
+from shard.terrain import Terrain
 
 
 def try_populating(settings: WorldSettings, rules: Rules) -> None:
     """Run `populate` to no effect. Whatever it raises escapes."""
-    whole_map = RegionMap.even(settings.width, settings.height, 1)
-    population = Population(0, settings, rules, whole_map, Journal(0, 0, (1, 1 << 20)))
+    population = _empty_world(settings, rules)
     checked_terrain(population.game, 0)
     Stage(population, ShardStats()).rehearse()
+
+
+def first_terrain(settings: WorldSettings, rules: Rules) -> Terrain | None:
+    """That of layer 0, as a region would get it. A game may make it only when it is asked."""
+    return _empty_world(settings, rules).terrain(0)
+
+
+def _empty_world(settings: WorldSettings, rules: Rules) -> Population:
+    whole_map = RegionMap.even(settings.width, settings.height, 1)
+    return Population(0, settings, rules, whole_map, Journal(0, 0, (1, 1 << 20)))
 
 
 def try_loading(records: Iterable[Record], mail: Iterable[Mail], rules: Rules) -> list[str]:

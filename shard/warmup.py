@@ -4,8 +4,6 @@ from shard import aoi
 from shard.bandwidth import Bandwidth
 from shard.border import selection
 from shard.entities import pursuits
-from shard.entities.journal import Journal
-from shard.entities.population import Population
 from shard.game import Rules
 from shard.game.values import pack
 from shard.games import demo
@@ -14,6 +12,7 @@ from shard.messages.play import Application, Attach, Inputs
 from shard.messages.storage import Committed, Opened, Record
 from shard.region import Region
 from shard.regions import RegionMap
+from shard.rehearsal import first_terrain
 from shard.settings import WorldSettings
 from shard.stats import ShardStats
 from shard.terrain import paths
@@ -22,9 +21,7 @@ from shard.terrain.terrain import prepare_large_terrains
 
 def prepare_terrains(settings: WorldSettings, rules: Rules) -> None:
     """Prepare the large terrains that the game made at import, and that of layer 0."""
-    whole_map = RegionMap.even(settings.width, settings.height, 1)
-    population = Population(0, settings, rules, whole_map, Journal(0, 0, (1, 1)))
-    population.terrain(0)
+    _kept_alive = first_terrain(settings, rules)
     prepare_large_terrains()
 
 

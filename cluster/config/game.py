@@ -43,10 +43,11 @@ def rehearse(
 
     Return what its operator should know.
     """
-    from shard.rehearsal import try_loading, try_populating
+    from shard.rehearsal import first_terrain, try_loading, try_populating
 
     game = f"game {world.file.world.game}"
     if stored is not None:
+        first_terrain(world.settings, rules)  # for any warnings about its map
         try:
             return try_loading(stored, mail, rules)
         except GameError as error:

@@ -1,6 +1,8 @@
 """Maps as people type and save them are read as drawn, or with a warning that says why not."""
 
 import re
+import subprocess
+import sys
 import warnings
 
 import pytest
@@ -94,3 +96,16 @@ def test_text_given_for_booleans_is_pointed_out():
     with warnings.catch_warnings(action="error"):
         assert drawing(Terrain([[1, True]])) == "##"
         assert drawing(Terrain([["", "tree"]])) == ".#"
+
+
+def test_check_shows_the_warning(tmp_path):
+    (tmp_path / "world.toml").write_text('[world]\ngame = "caves.py"\n')
+    (tmp_path / "caves.py").write_text(
+        "from worldshard import Game, Terrain\n"
+        "CAVE = Terrain.from_text('## \\n#. ')\n"
+        "class Caves(Game): pass\n"
+    )
+    command = [sys.executable, "-c", "from cluster.cli import main; main()", "check"]
+    said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
+
+    assert "caves.py:2: UserWarning: this map was read as 3 by 2 cells: every row ends" in said
