@@ -81,7 +81,8 @@ def test_a_game_that_fails_only_in_its_actor_ends_the_start_with_its_line(new_wo
 
 
 def ray_process(world, *marks):
-    (found,) = [p for p in world.processes() if any(m in str(p.cmdline()[:3]) for m in marks)]
+    living = survivors(world.processes())
+    (found,) = [p for p in living if any(m in str(p.cmdline()[:3]) for m in marks)]
     return found
 
 

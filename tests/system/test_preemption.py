@@ -22,8 +22,10 @@ def nodes():
 
 
 async def test_the_world_leaves_a_node_that_ray_drains(nodes, tmp_path, free_ports, postgres_url):
-    # Ray ends the node once it is empty, so this long deadline costs no time.
-    doomed, process = nodes.add_process(cpus=8, RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S=str(PATIENCE))
+    # The deadline is past our patience: Ray must end the node because it is empty.
+    doomed, process = nodes.add_process(
+        cpus=8, RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S=str(2 * PATIENCE)
+    )
     world = DeployedWorld(nodes, tmp_path, free_ports(3), shards=2, gateways=2)
     world.edit("[cluster]", f'[cluster]\nstore = "{postgres_url}"')
     world.edit("spares = 0", "spares = 1")
