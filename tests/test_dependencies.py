@@ -18,7 +18,7 @@ PRIVATE_MODULES = ("numba.core", "llvmlite", "picows.picows", "ray.experimental"
 
 
 def privately_used():
-    packages = {"aiofastnet"}  # through a method of its transport
+    packages = {"aiofastnet", "psycopg"}  # through undocumented methods, which no import shows
     for folder in ("cluster", "gateway", "shard", "worldshard"):
         for path in (ROOT / folder).rglob("*.py"):
             for node in ast.walk(ast.parse(path.read_text())):
@@ -40,6 +40,6 @@ def test_a_package_that_is_used_through_private_names_is_held_to_its_tested_mino
         assert f"{tested.major}.{tested.minor + 1}" not in BOUNDS[package], package
 
 
-@pytest.mark.parametrize(("package", "faulty"), [("pyjwt", "2.10.0")])
+@pytest.mark.parametrize(("package", "faulty"), [("pyjwt", "2.10.0"), ("psycopg", "3.2.4")])
 def test_a_version_that_is_known_to_be_faulty_is_not_admitted(package, faulty):
     assert faulty not in BOUNDS[package]

@@ -5,13 +5,12 @@ import json
 import socket
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from socketserver import TCPServer
+from socketserver import TCPServer, ThreadingMixIn
 from typing import Any, NamedTuple
-from wsgiref.simple_server import WSGIRequestHandler
+from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 from prometheus_client import CollectorRegistry, make_wsgi_app
-from prometheus_client.exposition import ThreadingWSGIServer
 
 from cluster.binding import authority
 from cluster.loopback import LOOPBACK
@@ -29,7 +28,9 @@ class Commands(NamedTuple):
     answer: Callable[[dict[str, Any]], dict[str, Any]]
 
 
-class _Server(ThreadingWSGIServer):
+class _Server(ThreadingMixIn, WSGIServer):
+    daemon_threads = True
+
     def server_bind(self) -> None:
         # The base class asks DNS for the host's name.
         TCPServer.server_bind(self)
