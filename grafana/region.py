@@ -47,11 +47,12 @@ def _tick() -> list[Panel]:
         ),
         graph(
             "Lateness",
-            "Ticks skipped, and waits for a neighbour that were given up.",
+            "Ticks skipped, waits for a neighbour given up, and searches for paths put off.",
             "ops",
             {
                 "skipped ticks": REGION.rate("skipped_ticks_total"),
                 "missed deadlines": REGION.rate("missed_deadlines_total"),
+                "delayed searches": REGION.rate("delayed_searches_total"),
             },
         ),
         graph(

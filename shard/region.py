@@ -94,6 +94,7 @@ class Region:
         stats.enters += len(changes.entered)
         stats.leaves += len(changes.left)
         stats.pile_ups += population.sight.piled_up
+        stats.delayed_searches += population.searches.waiting
         stats.entities = len(population.residents)
         stats.ghosts = int((population.table.role == GHOST).sum())
         stats.players = sum(len(batch.heads) for batch in frames.values()) // FRAME_HEAD.itemsize

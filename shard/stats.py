@@ -48,6 +48,8 @@ class ShardStats:
     leaves: int = 0
     pile_ups: int = 0
     """Ticks on which pairs past the limit were withheld."""
+    delayed_searches: int = 0
+    """Searches for a path that had to wait, each counted once for every tick that it did."""
     dropped_messages: int = 0
     """Returned messages, replies and failed requests that no game code and no client took."""
     dropped_events: int = 0

@@ -35,6 +35,7 @@ REGION_SERIES = (
     Series("visible_pairs", "visible_pairs", "Pairs of a watcher and an entity in its view."),
     Series("enters", "enters_total", "Entities that entered a view."),
     Series("leaves", "leaves_total", "Entities that left a view."),
+    Series("delayed_searches", "delayed_searches_total", "Ticks that searches for paths waited."),
     Series("pile_ups", "pile_ups_total", "Ticks whose views were cut short by view.max_pairs."),
     Series("handoffs_out", "handoffs_out_total", "Entities handed to another region."),
     Series("handoffs_in", "handoffs_in_total", "Entities taken from another region."),

@@ -153,6 +153,7 @@ class Pursuits:
                 ids += columns.id[rows[fates == fate]].tolist()
             if len(delayed := rows[fates == DELAYED]):
                 self._first_delayed[terrain] = delayed[0]
+                searches.delayed_followers += len(delayed)
                 if left > 0:  # it has had its turn, so other terrains go first
                     self._followers[terrain] = self._followers.pop(terrain)
         return outcomes

@@ -32,8 +32,15 @@ class Searches:
         self._spent = [0] * len(Searcher)
         self._queues: list[OrderedDict[int, None]] = [OrderedDict() for _ in Searcher]
         """The ids of those that wait, oldest first. Asking again keeps one's place."""
+        self.delayed_followers = 0
+        """On this tick. Followers take turns by themselves, and are in no queue."""
+
+    @property
+    def waiting(self) -> int:
+        return self.delayed_followers + sum(map(len, self._queues))
 
     def begin_tick(self) -> None:
+        self.delayed_followers = 0
         self._spent = [0] * len(Searcher)
 
     def work_left(self, searcher: Searcher) -> int:

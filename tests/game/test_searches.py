@@ -63,6 +63,10 @@ def race(shards, follows):
     return World(Race, shards=shards, config=config)
 
 
+def delayed(world):
+    return sum(shard.stats.delayed_searches for shard in world._simulation.shards.values())
+
+
 def under_way(world):
     return sum(runner.position[0] != 90 for runner in world.all(Runner))
 
@@ -72,7 +76,7 @@ def test_within_the_budget_all_set_off_at_once(shards, follows):
     world = race(shards, follows)
     world.until(lambda: under_way(world))
 
-    assert under_way(world) == RUNNERS
+    assert (under_way(world), delayed(world)) == (RUNNERS, 0)
 
 
 @pytest.mark.usefixtures("one_search_a_tick")
@@ -81,7 +85,7 @@ def test_past_the_budget_they_take_turns_and_all_arrive_even_after_a_crash(shard
     world = race(shards, follows)
     world.until(lambda: under_way(world), seconds=2)
     world.step(4)
-    assert under_way(world) == 5
+    assert (under_way(world), delayed(world)) == (5, 29 + 28 + 27 + 26 + 25)
 
     world.crash(world.region_of(world.all(Runner)[-1].id))
     world.until(lambda: {runner.position for runner in world.all(Runner)} == {GOAL}, seconds=20)

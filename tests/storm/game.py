@@ -128,6 +128,26 @@ class Guard(Drifter):
         write(self, "freed", other.id)
 
 
+class Hound(Drifter):
+    def roam(self):
+        self.speed = self.random.choice([0.0, SPEED / 2, SPEED])
+        if prey := self.nearest(Entity):
+            self.follow(prey, distance=2, lose_hidden=True)
+        else:
+            super().roam()
+
+
+class Spark(Thing):
+    """It is gone before anyone sees it, so only its last event is shown."""
+
+    def on_spawn(self):
+        if self.random.random() < 0.5:
+            self.teleport(*anywhere(self, self.game))
+        self.stealth = self.random.randrange(2)
+        self.emit("shouted", n=-self.id, text="<stealth>" if self.stealth else "")
+        self.destroy()
+
+
 class Crate(Thing):
     made_by: int = server(0)
 
@@ -225,6 +245,7 @@ class Trader(Chiming, Player):
     @command
     def shout(self, n: int):
         self.emit("shouted", n=n)
+        self.spawn(Spark(at=self.position))
         return self.did(n)
 
     @command
@@ -283,7 +304,7 @@ class Lookout(Trader):
         write(self, "leave", other.id)
 
 
-NATIVES = [Drifter] * 4 + [Spy] * 2 + [Guard]
+NATIVES = [Drifter] * 3 + [Spy] * 2 + [Guard, Hound]
 
 
 class Bazaar(Game):
