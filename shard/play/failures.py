@@ -30,7 +30,9 @@ def with_exception(error: Exception, game: type, handler: Callable[..., Any] | N
         if _is_game_code(frame, own)
     )
     where = " at {}, line {}".format(*places[-1]) if places else ""
-    return f"{_WITH_EXCEPTION}{traceback.format_exception_only(error)[0].strip():.500}{where}"
+    lines = traceback.format_exception_only(error)  # a SyntaxError's begin with its indented source
+    exception = next((line for line in lines if not line.startswith(" ")), lines[0])
+    return f"{_WITH_EXCEPTION}{exception.strip():.500}{where}"
 
 
 def without_exception(reason: str) -> str:
