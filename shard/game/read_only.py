@@ -1,4 +1,4 @@
-"""Lists, dicts and sets that game code can read at full speed and cannot change.
+"""Lists, dicts and sets that game code can read without a copy and cannot change.
 
 Each is an instance of a subclass of its plain type, and every copy of one is plain again.
 """
