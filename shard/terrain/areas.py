@@ -4,7 +4,7 @@ import numpy as np
 
 from shard.arrays import Flags, Ints, Records
 from shard.compiled import in_place, inlined_subroutine
-from shard.terrain.cells import FREE, at, chunk_of, first_cell
+from shard.terrain.cells import FREE, NO_LIMIT, at, chunk_of, first_cell
 from shard.terrain.ground import (
     AREA,
     CHUNK,
@@ -13,13 +13,15 @@ from shard.terrain.ground import (
     FIRST_LABEL,
     PORTAL,
     SLOTS,
+    SMALL,
+    STRAIGHT,
     WALL,
     Cells,
     Grid,
     Ground,
 )
 
-_FEW_CHUNKS, _CLOSE_SPACING = (1024 // CHUNK) ** 2, 8
+FEW_CHUNKS, _CLOSE_SPACING = (2048 // CHUNK) ** 2, 8
 """Two areas have one portal or, on a terrain of few chunks, one every so many cells. More portals
 give better estimates, and take longer to measure."""
 
@@ -38,11 +40,28 @@ def build_ground(grid: Grid) -> Ground:
         _label_areas(cells, chunk, areas, stack)
     cost_count = 0
     if count:  # so that making the empty ground compiles nothing
-        cost_count = _place_all_portals(cells, chunks, areas, portals, stack)
+        spacing = _CLOSE_SPACING if count <= FEW_CHUNKS else CHUNK
+        cost_count = _place_all_portals(cells, chunks, areas, portals, stack, spacing)
         _join_areas(areas, portals, stack)
     costs = np.zeros(cost_count, np.int16)
-    notes = np.empty((3, cost_count + SLOTS), np.int64)
-    return Ground(*grid, cells, chunks, areas, portals, costs, notes, np.zeros(1, np.int64))
+    notes, work = np.empty((3, cost_count + SLOTS), np.int64), np.zeros(1, np.int64)
+    return Ground(*grid, _near(grid.blocked), cells, chunks, areas, portals, costs, notes, work)
+
+
+def _near(blocked: Flags) -> int:
+    """How long a way must be for the error of a corridor, some tens of cells, not to matter.
+
+    In passages one cell wide that error is larger, and pulling straight wins none of it back. Up to
+    512 cells a side, the limit there is set so that a typical search stays under a millisecond.
+    """
+    if blocked.size <= SMALL:
+        return NO_LIMIT
+    pairs = blocked[1:] | blocked[:-1]
+    squares = pairs[:, 1:] | pairs[:, :-1]
+    free, roomy = (cells.size - np.count_nonzero(cells) for cells in (blocked, squares))
+    if roomy > free // 8:
+        return 512 * STRAIGHT
+    return (896 if blocked.size <= 512 * 512 else 1408) * STRAIGHT
 
 
 def _cells_of(blocked: Flags) -> Cells:
@@ -108,24 +127,25 @@ def _label_areas(cells: Cells, chunk: int, areas: Records, stack: Ints) -> None:
 
 @in_place
 def _place_all_portals(
-    cells: Cells, chunks: Records, areas: Records, portals: Records, found: Ints
+    cells: Cells, chunks: Records, areas: Records, portals: Records, found: Ints, spacing: int
 ) -> int:
     """Return how many costs there are to measure."""
     costs = 0
     for chunk in range(len(chunks)):
         chunks[chunk].costs = costs
-        costs += _place_portals(cells, chunk, areas, portals, found)
+        costs += _place_portals(cells, chunk, areas, portals, found, spacing)
     return costs
 
 
 @inlined_subroutine
-def _place_portals(cells: Cells, chunk: int, areas: Records, portals: Records, found: Ints) -> int:
+def _place_portals(
+    cells: Cells, chunk: int, areas: Records, portals: Records, found: Ints, spacing: int
+) -> int:
     """Place a chunk's portals, from the middle of each side outwards.
 
     Return the size of the chunk's tables of costs.
     """
     labels, base, count = cells.labels, chunk * SLOTS, 0
-    spacing = _CLOSE_SPACING if len(areas) <= _FEW_CHUNKS * SLOTS else CHUNK
     for side in range(4):
         first, along, out = _side(cells, chunk, side)
         earlier = count

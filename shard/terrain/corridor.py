@@ -1,8 +1,8 @@
 """Chooses the areas that a long way may cross, by an A* search from portal to portal.
 
-One portal stands for a whole side, so its costs are only estimates. The corridor therefore holds
-the best way over the portals and, as far as a budget of cells allows, the next best. The search
-from cell to cell then finds the shortest way within it.
+One portal stands for many cells of a side, so its costs are only estimates. The corridor therefore
+holds the best way over the portals and, as far as a budget of cells allows, the next best. The
+search from cell to cell then finds the shortest way within it.
 
 Whoever plans again on the way must not be sent back and forth. So a corridor depends on the start's
 area but not on its cell, and each of its other areas is strictly nearer to the goal, measured from
@@ -28,11 +28,12 @@ from shard.terrain.cells import (
 )
 from shard.terrain.ground import CHUNK, FIRST_LABEL, SLOTS, STRAIGHT, Cells, Ground
 
-SLACK = 2 * CHUNK * STRAIGHT
+SLACK = 4 * CHUNK * STRAIGHT
 """How much more than the best way another may cost, on top of a twentieth of the best."""
 
-EXTRA_CELLS = 16_000
-"""How many cells those other ways may add to the corridor, on top of a share of the best's."""
+EXTRA_CELLS = 80_000
+"""How many cells those other ways may add to the corridor, on top of half of the best's. On a
+smaller terrain it is a sixteenth of all cells."""
 
 CELLS_A_MICROSECOND, PORTALS_A_MICROSECOND = 80, 12
 
@@ -237,7 +238,8 @@ def open_corridor(ground: Ground, start: int, goal: int, horizon: int) -> tuple[
                 cells += added
         if not widening:
             last = goal if portal < 0 else portals[at(entered)].cell
-            budget, widening = cells + cells // 2 + EXTRA_CELLS, True
+            budget = cells + cells // 2 + min(EXTRA_CELLS, ground.blocked.size // 16)
+            widening = True
 
     for i in range(reached):
         portal = ground.notes[_REACHED, i]

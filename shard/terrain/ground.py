@@ -1,8 +1,8 @@
 """The arrays in which the kernels keep a terrain.
 
 The grid is cut into square *chunks*. An *area* is a set of free cells that are connected within one
-chunk. Where two areas touch across the side of a chunk, one pair of touching cells is their
-*portal*. Areas that portals join, directly or not, are one *component*.
+chunk. Where two areas touch across the side of a chunk, some pairs of touching cells are their
+*portals*. Areas that portals join, directly or not, are one *component*.
 
 Each chunk has SLOTS rows of its own in `areas` and in `portals`. So a changed cell outdates only
 the rows of its chunk and of the four beside it, and the component numbers of the areas that it
@@ -98,6 +98,9 @@ class Ground(NamedTuple):
     cell: float
     x: float
     y: float
+    near: int
+    """A way of up to this cost is sought among all cells, so it is the shortest on the grid. What
+    remains of such a way is another, so planning again never goes back to a corridor."""
     cells: Cells
     chunks: Records
     areas: Records

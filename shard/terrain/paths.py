@@ -20,12 +20,8 @@ from shard.terrain.cells import (
     search,
 )
 from shard.terrain.corridor import CELLS_A_MICROSECOND, close_corridor, measure, open_corridor
-from shard.terrain.ground import SMALL, STRAIGHT, Cells, Grid, Ground
+from shard.terrain.ground import STRAIGHT, Cells, Grid, Ground
 from shard.terrain.rays import cast, foothold, free_share
-
-NEAR = 576 * STRAIGHT
-"""A way of up to this cost is sought among all cells, so it is the shortest on the grid. Since
-what remains of such a way is another, planning again never goes back to a corridor."""
 
 WHOLE_WAY, SHORT_HORIZON = np.int64(1 << 30), np.int64(40_000)
 """Values of `horizon`. The second suits a caller that plans again on the way. Numba
@@ -107,8 +103,7 @@ def find_path(
 @inlined_subroutine
 def _search_nearby(ground: Ground, start: int, goal: int) -> bool:
     """Search from the goal, and say whether a way was found, which is then still marked."""
-    cells = ground.cells
-    most = NO_LIMIT if ground.blocked.size <= SMALL else NEAR
+    cells, most = ground.cells, ground.near
     least = open_cost_between(cells, start, goal)
     # Most detours are short, and a tight limit keeps the search close to the straight line.
     detour = least // 8 + 8 * STRAIGHT
