@@ -1,7 +1,7 @@
 """The game object: what a world does as a whole."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, ClassVar, NotRequired, get_origin
@@ -108,10 +108,9 @@ class _SharedProperty(cached_property[Any]):
         return value
 
 
-def seal_classes(game: type[Game], others: Iterable[type]) -> None:
-    """Make what the classes of a game and their bases hold read-only."""
-    classes = dict.fromkeys(parent for cls in (game, *others) for parent in cls.__mro__)
-    share_attributes(classes)
+def seal_class(game: type[Game]) -> None:
+    """Make what a game's class and its bases hold read-only."""
+    share_attributes(game.__mro__)
     for parent in game.__mro__:
         for name, member in vars(parent).items():
             if type(member) is cached_property and not name.startswith("_"):

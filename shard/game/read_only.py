@@ -77,8 +77,8 @@ def _default_without_storing(shared: Any, key: object) -> Any:
 def _refuse_in_game_code() -> None:
     if running.turn is not None:
         raise RuntimeError(
-            "this value belongs to the game object or to a class, so a change would differ between "
-            "shards and be lost in a crash; change a copy.deepcopy() of it, or keep it in a Service"
+            "this value belongs to the game object, so a change would differ between shards and "
+            "be lost in a crash; change a copy.deepcopy() of it, or keep it in a Service"
         )
 
 

@@ -6,7 +6,7 @@ from types import ModuleType
 from shard.game.agent import Agent, Service
 from shard.game.entity import Entity, Player
 from shard.game.errors import GameError
-from shard.game.game import Game, seal_classes
+from shard.game.game import Game, seal_class
 from shard.game.history import all_names
 from shard.game.kinds import Kind
 from shard.game.mistakes import check_game, overridden_hooks
@@ -24,7 +24,7 @@ class Rules:
             for name in all_names(kind.cls):
                 if self._by_name.setdefault(name, kind) is not kind:
                     raise GameError(f"two entity classes are named {name}; rename one")
-        seal_classes(game, (kind.cls for kind in self.kinds))
+        seal_class(game)
 
     @classmethod
     def from_module(cls, module: ModuleType, game: type[Game] | None = None) -> "Rules":

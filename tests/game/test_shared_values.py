@@ -32,9 +32,11 @@ class Chest(Entity):
         self.items = items
 
 
-class Hero(Looter, Player):
-    TITLES: ClassVar = ["squire"]
-    RECIPES: ClassVar = (Recipe(["egg"]),)
+CACHE = {}
+
+
+class Hero(Player):
+    cache: ClassVar = CACHE
     bag: list[dict[str, int]] = server([])
     spare: list[dict[str, int]] = server([])
 
@@ -50,7 +52,9 @@ for room, following in zip(ROOMS, ROOMS[1:] + ROOMS[:1], strict=True):
     room["next"] = following
 
 
-class Realm(Game):
+class Realm(Looter, Game):
+    TITLES: ClassVar = ["squire"]
+    RECIPES: ClassVar = (Recipe(["egg"]),)
     prizes: list[str] = []  # noqa: RUF012
     kit: list[dict[str, int]] = [{"sword": 9}]  # noqa: RUF012
     banned: ClassVar = {"eve"}
@@ -97,7 +101,7 @@ def everything(self):
     game = self.game
     names = "prizes", "options", "kit", "banned", "rota", "odds", "recent", "drops", "heights"
     of_game = [getattr(game, name) for name in (*names, "ranks", "squares")]
-    return repr([*of_game, self.LOOT, self.TITLES, self.RECIPES])
+    return repr([*of_game, game.LOOT, game.TITLES, game.RECIPES])
 
 
 CHANGES = [
@@ -119,9 +123,9 @@ CHANGES = [
     lambda self: self.game.ranks["top"].append("bob"),
     lambda self: self.game.squares.append(9),
     lambda self: self.game.first_room["next"]["next"].clear(),
-    lambda self: self.LOOT["wolf"].pop(),
-    lambda self: Hero.TITLES.append("king"),
-    lambda self: self.RECIPES[0].parts.append("ham"),
+    lambda self: self.game.LOOT["wolf"].pop(),
+    lambda self: Realm.TITLES.append("king"),
+    lambda self: self.game.RECIPES[0].parts.append("ham"),
 ]
 
 
@@ -147,7 +151,7 @@ def test_reading_works_as_on_plain_values_and_copies_can_be_changed():
         assert json.dumps(game.options) == '{"prizes": ["cup", "ring"]}'
         assert self.random.choice(game.prizes) in ("cup", "ring")
         assert (game.drops["wolf"], len(game.drops), game.odds["miss"]) == ([], 0, 0)
-        assert (repr(game.banned), self.RECIPES[0].parts) == ("{'eve'}", ["egg"])
+        assert (repr(game.banned), game.RECIPES[0].parts) == ("{'eve'}", ["egg"])
         assert self.terrain.is_free((1, 1))
         room = game.first_room
         for _ in ROOMS:
@@ -251,3 +255,10 @@ def test_a_test_can_still_change_a_class_between_steps():
             world.join("bob", {"x": 1})
     finally:
         Realm.banned.remove("bob")
+
+
+def test_an_entity_class_can_keep_a_cache():
+    _, ann = realm()
+    do(ann, lambda self: self.cache.update(path=[1]))
+
+    assert CACHE.pop("path") == [1]
