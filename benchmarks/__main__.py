@@ -10,6 +10,7 @@ USUAL = (
     "demo",
     "aoi",
     "game",
+    "paths",
     "gateway",
     "bandwidth",
     "scale",

@@ -1,0 +1,101 @@
+"""Searches for paths: `python -m benchmarks.paths [--side N]`.
+
+Times are CPU times of whole calls between random free cells that a way joins. Lengths are compared
+with the shortest on the grid, which SciPy's Dijkstra finds.
+"""
+
+import argparse
+import time
+from collections.abc import Callable
+from functools import partial
+from itertools import islice, pairwise
+from statistics import median
+
+import numpy as np
+
+from benchmarks.figures import show
+from shard.arrays import Flags
+from shard.terrain import Point, Terrain, paths
+from shard.terrain.terrain import MAX_SIDE, _prepared, prepare_large_terrains
+from tests.shard.terrain import maps
+
+KINDS: dict[str, Callable[[int], Flags]] = {
+    "branching maze, 1 wide": partial(maps.maze, width=1, winding=False),
+    **{
+        f"winding maze, {width} wide{', loops' * bool(loops)}": partial(
+            maps.maze, width=width, loops=loops
+        )
+        for width in (1, 2, 4, 8, 32)
+        for loops in (0, 0.05)
+    },
+    "rooms of 15": partial(maps.rooms, size=15),
+    **{f"{share:.0%} scattered": partial(maps.scattered, share=share) for share in (0.1, 0.35)},
+    "a long wall": maps.long_wall,
+}
+
+LEFT_OUT_AT_THE_LARGEST = ("winding maze, 2", "winding maze, 4")
+"""They take long to draw, and lie between their neighbours."""
+
+
+def milliseconds(call: Callable[..., object], *arguments: object) -> float:
+    began = time.process_time()
+    call(*arguments)
+    return 1e3 * (time.process_time() - began)
+
+
+def routes(terrain: Terrain, blocked: Flags, count: int) -> list[tuple[Point, Point]]:
+    pairs = pairwise(maps.free_points(blocked, 20 * count, np.random.default_rng(0)))
+    return list(islice((pair for pair in pairs if terrain.is_reachable(*pair)), count))
+
+
+def worst_length(terrain: Terrain, blocked: Flags, pairs: list[tuple[Point, Point]]) -> float:
+    """As a multiple of the shortest, from three of the starts to each of the ends."""
+    lengths_from, ratios = maps.shortest_ways(blocked), []
+    for start, _ in pairs[:3]:
+        lengths = lengths_from(start)
+        for _, end in pairs:
+            if 0 < (least := lengths[int(end[1]), int(end[0])]) < np.inf:
+                ratios.append(maps.length(start, terrain.find_path(start, end)) / least)
+    return max(ratios)
+
+
+def measure(name: str, side: int) -> None:
+    blocked = KINDS[name](side)
+    terrain = Terrain(blocked)
+    preparing = milliseconds(prepare_large_terrains)
+    _prepared.clear()
+    pairs, work = routes(terrain, blocked, 100 if side <= 1024 else 40), terrain._ground.work
+    whole = [milliseconds(terrain.find_path, *pair) for pair in pairs]
+    before = int(work[0])
+    stretches = [milliseconds(terrain._find_path, *pair, paths.SHORT_HORIZON) for pair in pairs]
+    scale = 1e3 * sum(stretches) / (work[0] - before)
+    print(f"{name}, {side} a side: prepared in {preparing:,.0f} ms")
+    show(
+        "find_path, median ms",
+        median(whole),
+        1 if side == 512 else None,
+        beside=f"worst {max(whole):.1f}",
+    )
+    show(
+        "a walker's search, worst ms",
+        max(stretches),
+        20,
+        beside=f"median {median(stretches):.2f}, {scale:.1f} µs a unit of work",
+    )
+    if side <= 2048:  # beyond that, SciPy takes gigabytes
+        show("worst length over the shortest", worst_length(terrain, blocked, pairs), 1.05)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--side", type=int, help=f"in cells; by default 512 and {MAX_SIDE}")
+    chosen = parser.parse_args().side
+    paths.warm_up()
+    for side in [chosen] if chosen else [512, MAX_SIDE]:
+        for name in KINDS:
+            if side < MAX_SIDE or not name.startswith(LEFT_OUT_AT_THE_LARGEST):
+                measure(name, side)
+
+
+if __name__ == "__main__":
+    main()
