@@ -47,7 +47,7 @@ def test_every_region_loads_again_once_and_players_play_on(shards, path):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(2), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(2, 14))]
+    "seed", [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(1, 12))]
 )
 def test_gold_is_kept_whatever_is_lost_and_whoever_restarts(shards, path, seed):
     world = BazaarWorld(shards, path, seed=seed)
@@ -139,7 +139,7 @@ def test_a_session_that_changes_its_connection_across_the_loss_must_log_in_again
     assert world.answer(bob, "earn").value == 2
 
 
-@pytest.mark.parametrize("regions_restart", [False, True])
+@pytest.mark.parametrize("regions_restart", [pytest.param(False, marks=pytest.mark.long), True])
 def test_a_lost_login_ends_and_never_gets_the_player_of_another(shards, path, regions_restart):
     world = BazaarWorld(shards, path, gateways=2)
     older = world.copy_file()

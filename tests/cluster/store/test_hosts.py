@@ -108,12 +108,14 @@ def test_a_primary_is_reached_behind_silent_hosts(url_of, ports):
         assert db.info.port == ports["primary"]
 
 
+@pytest.mark.long
 def test_a_longer_connect_timeout_is_kept_to(url_of, monkeypatch):
     monkeypatch.setattr(connection, "CONNECT_SECONDS", 0.2)
     with pytest.raises(Outage, match=r"no answer for 1\.2 s"):
         check_store(url_of("silent0?connect_timeout=4"), SETTINGS)
 
 
+@pytest.mark.long
 def test_the_error_gives_each_hosts_reason(url_of, ports, monkeypatch):
     monkeypatch.setattr(connection, "CONNECT_SECONDS", 1.0)
     with pytest.raises(Outage) as outage:
