@@ -1,23 +1,31 @@
 """Searches for paths: `python -m benchmarks.paths [--side N]`.
 
 Times are CPU times of whole calls between random free cells that a way joins. Lengths are compared
-with the shortest on the grid, which SciPy's Dijkstra finds.
+with the shortest on the grid, which SciPy's Dijkstra finds. Then a region runs a horde that sets
+off all at once, and its whole ticks are timed.
 """
 
 import argparse
+import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
 from itertools import islice, pairwise
+from pathlib import Path
 from statistics import median
 
 import numpy as np
 
 from benchmarks.figures import show
+from benchmarks.game import Rig
 from shard.arrays import Flags
+from shard.game import Rules
+from shard.settings import WorldSettings
 from shard.terrain import Point, Terrain, paths
 from shard.terrain.terrain import MAX_SIDE, _prepared, prepare_large_terrains
+from shard.warmup import warm_up
 from tests.shard.terrain import maps
+from worldshard import Entity, Game
 
 KINDS: dict[str, Callable[[int], Flags]] = {
     "branching maze, 1 wide": partial(maps.maze, width=1, winding=False),
@@ -35,6 +43,46 @@ KINDS: dict[str, Callable[[int], Flags]] = {
 
 LEFT_OUT_AT_THE_LARGEST = ("winding maze, 2", "winding maze, 4")
 """They take long to draw, and lie between their neighbours."""
+
+
+WALKERS, FOLLOWERS, TICKS = 1000, 200, 200
+
+
+class Walker(Entity):
+    """Sets off for anywhere on the map on the first tick that is timed, and every 5 s after."""
+
+    def on_spawn(self) -> None:
+        self.after(2, self.set_off)
+
+    def set_off(self) -> None:
+        self.navigate_to(*self.random.choice(self.game.options["places"]))
+        self.after(5, self.set_off)
+
+
+class Follower(Walker):
+    def set_off(self) -> None:
+        self.follow(self.nearest(Walker) or self)
+
+
+def horde_ticks(terrain: Terrain, blocked: Flags, places: list[Point]) -> list[float]:
+    class Horde(Game):
+        def terrain(self, layer: int) -> Terrain:
+            return terrain
+
+        def populate(self) -> None:
+            homes = maps.free_points(blocked, WALKERS, np.random.default_rng(1))
+            for home in homes:
+                self.spawn(Walker(at=home))
+            for x, y in homes[:FOLLOWERS]:
+                near = ((self.random.uniform(-30, 30) + x, y) for _ in range(1000))
+                self.spawn(Follower(at=next(filter(terrain.is_free, near))))
+
+    settings = WorldSettings(width=len(blocked), height=len(blocked), game={"places": places})
+    with tempfile.TemporaryDirectory() as folder:
+        rig = Rig(Path(folder), settings, Rules(Horde, [Walker, Follower]))
+        ticks = [1e3 * rig.tick() for _ in range(TICKS)]
+        rig.store.close()
+    return ticks
 
 
 def milliseconds(call: Callable[..., object], *arguments: object) -> float:
@@ -82,6 +130,8 @@ def measure(name: str, side: int) -> None:
         20,
         beside=f"median {median(stretches):.2f}, {scale:.1f} µs a unit of work",
     )
+    ticks = horde_ticks(terrain, blocked, [end for _, end in pairs])
+    show("a horde's worst tick, ms", max(ticks), 50, beside=f"mean {np.mean(ticks):.1f}")
     if side <= 2048:  # beyond that, SciPy takes gigabytes
         show("worst length over the shortest", worst_length(terrain, blocked, pairs), 1.05)
 
@@ -90,7 +140,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--side", type=int, help=f"in cells; by default 512 and {MAX_SIDE}")
     chosen = parser.parse_args().side
-    paths.warm_up()
+    warm_up()
     for side in [chosen] if chosen else [512, MAX_SIDE]:
         for name in KINDS:
             if side < MAX_SIDE or not name.startswith(LEFT_OUT_AT_THE_LARGEST):

@@ -1,6 +1,7 @@
 """Shares out a tick's searches for paths, so that many at once do not hold the tick up.
 
-Work is counted by the search itself and not by a clock, so a seeded run always plays the same.
+Work is counted by the search itself and not by a clock, so a seeded run always plays the same. A
+search that has begun runs to its end, and what it overdraws is paid off on the following ticks.
 """
 
 from collections import OrderedDict
@@ -16,6 +17,9 @@ SHARED = 0.4
 RESERVED = 0.05
 """The share that each kind of searcher gets, however much the others have taken."""
 
+LATEST_START = 0.5
+"""The share of a tick after which no search begins, so that only one can overdraw it."""
+
 WORK_PER_SECOND = 1_000_000
 
 
@@ -27,9 +31,9 @@ class Searcher(IntEnum):
 
 class Searches:
     def __init__(self, tick_seconds: float) -> None:
-        self._shared = round(SHARED * tick_seconds * WORK_PER_SECOND)
-        self._reserved = round(RESERVED * tick_seconds * WORK_PER_SECOND)
-        self._spent = [0] * len(Searcher)
+        self._tick = tick_seconds * WORK_PER_SECOND
+        self._spent = self._shared_credit = 0
+        self._own_credit = [0] * len(Searcher)
         self._queues: list[OrderedDict[int, None]] = [OrderedDict() for _ in Searcher]
         """The ids of those that wait, oldest first. Asking again keeps one's place."""
         self.delayed_followers = 0
@@ -41,13 +45,19 @@ class Searches:
 
     def begin_tick(self) -> None:
         self.delayed_followers = 0
-        self._spent = [0] * len(Searcher)
+        shared, reserved = round(SHARED * self._tick), round(RESERVED * self._tick)
+        self._spent, self._shared_credit = 0, min(self._shared_credit, 0) + shared
+        # A kind that has had the shared credit to itself for long owes no more than a tick.
+        self._own_credit = [min(max(c, -int(self._tick)), 0) + reserved for c in self._own_credit]
 
     def work_left(self, searcher: Searcher) -> int:
-        return max(self._shared - sum(self._spent), self._reserved - self._spent[searcher])
+        credit = max(self._shared_credit, self._own_credit[searcher])
+        return min(credit, round(LATEST_START * self._tick) - self._spent)
 
     def charge(self, searcher: Searcher, work: int) -> None:
-        self._spent[searcher] += work
+        self._spent += work
+        self._shared_credit -= work
+        self._own_credit[searcher] -= work
 
     def find_path(
         self, searcher: Searcher, entity: int, terrain: Terrain, start: Point, end: Point

@@ -13,7 +13,7 @@ from shard.entities.course import Course, Pursuit, Route, WalkType
 from shard.entities.leg import Leg
 from shard.entities.resident import Resident
 from shard.entities.searches import Searcher, Searches
-from shard.terrain import Terrain
+from shard.terrain import Point, Terrain
 
 Motion = tuple[Leg, Course | None]
 
@@ -35,37 +35,39 @@ class WalkPlanner:
         """The walk that turns off `leg` at `time`, or `leg` and the order if that has to wait."""
         if order.speed == 0:
             return leg.stopped(time), None if order.fixed_speed else order
-        assert order.goal is not None
-        goal, terrain = order.goal, self._terrain(layer)
-        path, ending = (
-            [goal],
-            "on_blocked" if order.walk_type == WalkType.UNTIL_BLOCKED else "on_arrive",
-        )
-        unfinished = False
-        if terrain is not None and (end := terrain.furthest(start := leg.at(time), goal)) != goal:
-            goal = terrain.furthest(goal, goal)  # a walk ends just clear of a diagonal gap
-            if end == goal:
-                path = [end]
-            elif order.walk_type != WalkType.AROUND_WALLS:
-                path, ending = [end], "on_blocked"
-            elif not terrain.is_reachable(start, goal):
-                path, ending = [start], "on_blocked"
-            elif found := self._searches.find_path(
-                searcher_of(resident), resident.id, terrain, start, goal
-            ):
-                path, unfinished = found, found[-1] != goal
-            else:
-                return leg, order
-        leg = leg.towards(*path[0], order.speed, time)
+        found = self._find_way(resident, self._terrain(layer), leg.at(time), order)
+        if found is None:
+            return leg, order
+        corners, unreached, ending = found
+        leg = leg.towards(*corners[0], order.speed, time)
         hook = ending if ending in resident.kind.hooks else None
-        unreached = None if path[-1] == goal else goal
-        if unfinished:
-            path.append(goal)
         if not (hook or unreached or order.walk_type or order.fixed_speed):
             return leg, None
+        waypoints = tuple(corners[1:])
         return leg, Route(
-            tuple(path[1:]), order.speed, hook, unreached, order.walk_type, order.fixed_speed
+            waypoints, order.speed, hook, unreached, order.walk_type, order.fixed_speed
         )
+
+    def _find_way(
+        self, resident: Resident, terrain: Terrain | None, start: Point, order: Route
+    ) -> tuple[list[Point], Point | None, str] | None:
+        """Its corners, its `Route.goal` and the hook at its end. None if the search has to wait."""
+        assert order.goal is not None
+        arrival = "on_blocked" if order.walk_type == WalkType.UNTIL_BLOCKED else "on_arrive"
+        end = order.goal if terrain is None else terrain.furthest(start, order.goal)
+        if terrain is None or end == order.goal:
+            return [end], None, arrival
+        goal = terrain.furthest(order.goal, order.goal)  # a walk ends just clear of a diagonal gap
+        if end == goal:
+            return [end], None, arrival
+        if order.walk_type != WalkType.AROUND_WALLS:
+            return [end], goal, "on_blocked"
+        if not terrain.is_reachable(start, goal):
+            return [start], goal, "on_blocked"
+        path = self._searches.find_path(searcher_of(resident), resident.id, terrain, start, goal)
+        if path is None:
+            return None
+        return (path, None, arrival) if path[-1] == goal else ([*path, goal], goal, arrival)
 
     def turn_corner(self, resident: Resident, route: Route, time: float) -> Motion:
         """The walk on from the end of the present leg, which is reached at `time`."""

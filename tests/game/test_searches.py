@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from shard.entities import searches
+from shard.entities.searches import Searcher, Searches
 from worldshard import Entity, Game, Player, Terrain, server
 from worldshard.testing import World
 
@@ -54,8 +55,11 @@ class Race(Game):
 
 @pytest.fixture
 def one_search_a_tick(monkeypatch):
+    """Each kind of searcher gets one unit of work a tick, and any search is charged as one."""
+    charge = Searches.charge
     monkeypatch.setattr(searches, "WORK_PER_SECOND", 1 / (searches.RESERVED * 0.05))
     monkeypatch.setattr(searches, "SHARED", searches.RESERVED)
+    monkeypatch.setattr(Searches, "charge", lambda self, who, work: charge(self, who, work > 0))
 
 
 def race(shards, follows):
@@ -104,3 +108,20 @@ def test_players_do_not_queue_behind_others_and_keep_their_place_when_they_ask_a
 
     assert all(player.me.position != (90, 120) for player in players)
     assert under_way(world) < RUNNERS
+
+
+@pytest.mark.parametrize("cost", [100, 5_000, 37_000])
+def test_searches_keep_to_their_share_overdraw_a_tick_once_at_most_and_starve_nobody(cost):
+    budget, ticks = Searches(0.05), []
+    for _ in range(400):
+        budget.begin_tick()
+        ticks.append(dict.fromkeys(Searcher, 0))
+        for searcher in Searcher:
+            while budget.work_left(searcher) > 0:
+                budget.charge(searcher, cost)
+                ticks[-1][searcher] += cost
+
+    totals = [sum(tick.values()) for tick in ticks]
+    assert max(totals) < 25_000 + cost
+    assert 0.39 < sum(totals) / 400 / 50_000 < 0.41
+    assert min(sum(tick[searcher] for tick in ticks) for searcher in Searcher) > 0.04 * 400 * 50_000
