@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -14,14 +14,15 @@ from psycopg.conninfo import conninfo_attempts, conninfo_to_dict, timeout_from_c
 from cluster.store.errors import Outage, StoreError
 from cluster.store.format import Row
 from cluster.store.location import PostgresUrl
+from cluster.store.protocol import log
 
 T = TypeVar("T")
 
 CONNECT_SECONDS = 7.0
 """For looking a URL's hosts up, and for each address. A longer `connect_timeout` adds to that."""
 
-HEAD_START_SECONDS = 0.2
-"""How long an address is tried alone, before the next is tried beside it."""
+SECOND_PRIMARY_SECONDS = 1.0
+"""How long the other addresses get to answer, once a primary has."""
 
 SILENCE_SECONDS = 10.0
 
@@ -66,6 +67,10 @@ class Connection(psycopg.Connection[Row]):
             raise
 
     @property
+    def address(self) -> str:
+        return f"{self.info.host}:{self.info.port}"
+
+    @property
     def is_standby(self) -> bool:
         return self.info.parameter_status("in_hot_standby") == "on"
 
@@ -97,7 +102,7 @@ class Connection(psycopg.Connection[Row]):
 
 
 def connect(url: PostgresUrl, schema: str, name: str, *, writable: bool) -> Connection:
-    """Connect to the first of the URL's addresses that is a primary.
+    """Connect to the primary among the URL's addresses.
 
     A reader gets a standby if there is no primary, or if the URL's `target_session_attrs` says so.
     """
@@ -134,32 +139,59 @@ def _first_to_suit(
 ) -> Connection | str:
     """Return a connection, or why there is none.
 
-    The tries overlap, so that silent hosts cost one time-out between them. Their order decides.
+    All are tried at once, so that silent hosts cost one time-out between them.
     """
-    tries: list[tuple[Future[Connection], float]] = []
+    tries = [_in_thread(partial(_connect, address, schema)) for address in addresses]
+    deadline = time.monotonic() + seconds
     chosen, reasons = None, []
     try:
-        for place, address in enumerate(addresses):
-            while len(tries) < len(addresses):
-                if len(tries) > place and wait([tries[place][0]], HEAD_START_SECONDS).done:
-                    break
-                started = _in_thread(partial(_connect, addresses[len(tries)], schema))
-                tries.append((started, time.monotonic() + seconds))
-            started, deadline = tries[place]
+        for address, tried in zip(addresses, tries, strict=True):
             try:
-                db = started.result(deadline - time.monotonic())
+                db = tried.result(deadline - time.monotonic())
             except (TimeoutError, psycopg.Error, UnicodeError) as error:
                 host = f"{address.get('host')}:{address.get('port', 5432)}: "
                 reasons.append(host * (len(addresses) > 1) + _reason(error, seconds))
                 continue
-            if not (wants_primary and db.is_standby):
-                chosen = db
+            if not db.is_standby:
+                answered = wait(tries, SECOND_PRIMARY_SECONDS).done
+                others = (t.result() for t in tries if t in answered and not t.exception())
+                chosen = _promoted_last(db, [o for o in others if o is not db and not o.is_standby])
                 break
             chosen = chosen or db
+            if not wants_primary:
+                break
         return chosen or ", ".join(dict.fromkeys(reasons))
     finally:
-        for started, _ in tries:
-            started.add_done_callback(partial(_close_unless, chosen))
+        for tried in tries:
+            tried.add_done_callback(partial(_close_unless, chosen))
+
+
+def _promoted_last(first: Connection, others: list[Connection]) -> Connection:
+    """A primary that starts again after a failover is writable, and lacks all that came since.
+
+    Each promotion starts a higher timeline. Those of unrelated servers cannot be compared.
+    """
+    chosen = first
+    for other in others:
+        with suppress(psycopg.Error):  # not every hosted service has these functions
+            (system, timeline), (its_system, its_timeline) = _timeline(chosen), _timeline(other)
+            if its_system == system and its_timeline != timeline:
+                stale, chosen = (chosen, other) if its_timeline > timeline else (other, chosen)
+                log.warning(
+                    "%s and %s are both primaries. The first was promoted later, and is used; "
+                    "stop the second, or make it a standby",
+                    chosen.address,
+                    stale.address,
+                )
+    return chosen
+
+
+def _timeline(db: Connection) -> tuple[int, int]:
+    """The id that a server shares with its standbys, and the timeline that it writes."""
+    system, wal_file = db.one(
+        "SELECT system_identifier, pg_walfile_name(pg_current_wal_lsn()) FROM pg_control_system()"
+    )
+    return system, int(wal_file[:8], 16)
 
 
 def _close_unless(chosen: Connection | None, tried: Future[Connection]) -> None:

@@ -15,7 +15,7 @@ from cluster.store.postgres import connection
 from shard.messages.storage import Commit, Committed
 from shard.settings import WorldSettings
 from tests.cluster.store.records import record
-from tests.postgres import PASSWORD
+from tests.postgres import PASSWORD, new_server
 
 SETTINGS = WorldSettings()
 
@@ -109,6 +109,30 @@ def test_a_primary_is_reached_behind_silent_hosts(url_of, ports):
 
 
 @pytest.mark.long
+def test_an_old_primary_that_is_back_gives_way_to_the_one_that_was_promoted(
+    postgres_server, monkeypatch, caplog
+):
+    def port_used(*ports, writable):
+        url = PostgresUrl(postgres_server.url_at(*ports))
+        with closing(connection.connect(url, "public", "test", writable=writable)) as db:
+            return db.info.port
+
+    monkeypatch.setattr(connection, "SECOND_PRIMARY_SECONDS", 60.0)
+    with new_server() as old, old.standby() as new:
+        new.promote()
+        for writable in (True, False):
+            assert port_used(old.port, new.port, writable=writable) == new.port
+            assert port_used(new.port, old.port, writable=writable) == new.port
+        warning = f"127.0.0.1:{new.port} and 127.0.0.1:{old.port} are both primaries"
+        assert caplog.text.count(warning) == 4
+
+        caplog.clear()
+        unrelated = postgres_server.port
+        assert port_used(unrelated, new.port, writable=True) == unrelated
+        assert port_used(new.port, new.port, writable=True) == new.port
+        assert caplog.text == ""
+
+
 def test_a_longer_connect_timeout_is_kept_to(url_of, monkeypatch):
     monkeypatch.setattr(connection, "CONNECT_SECONDS", 0.2)
     with pytest.raises(Outage, match=r"no answer for 1\.2 s"):
