@@ -22,10 +22,11 @@ class Origins:
         if text is None or self._any:
             return True
         origin = parse_origin(text)
-        if (origin or parse_app_origin(text) or text) in self._listed:
+        hostless = parse_app_origin(text)
+        if (origin or hostless or text) in self._listed:
             return True
         if origin is None:
-            return False
+            return hostless is not None and f"{hostless}*" in self._listed
         if f"{origin.scheme}://*" in self._listed:
             return True
         if self._local:

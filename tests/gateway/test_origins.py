@@ -79,6 +79,12 @@ def test_an_apps_origin_can_be_listed_and_lets_no_other_in(tmp_path, entry):
     assert allowed(LOCAL) == {"capacitor://localhost", "tauri://localhost"}
 
 
+def test_a_star_for_the_host_admits_an_origin_that_has_none(tmp_path):
+    origins = Origins(options_listing(tmp_path, "file://*"))
+    sent = "file://", "app://", "null"
+    assert [o for o in sent if origins.allow({"host": "game.example", "origin": o})] == ["file://"]
+
+
 @pytest.mark.parametrize(
     "entry", ["https://*", "HTTP://*", "https://", "*://*", "file:///game/index.html", "file"]
 )
