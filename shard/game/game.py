@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NotRequired, get_origin
 from shard.game.actor import Actor
 from shard.game.entity import Player
 from shard.game.errors import GameError, Refused
-from shard.game.read_only import running, share_attributes, shared
+from shard.game.read_only import outside_handlers, share_attributes, shared
 from shard.game.turn import NO_TURN
 from shard.game.values import Check, annotations_of, fields_form, strict_form
 from shard.settings import WorldSettings
@@ -87,6 +87,7 @@ class Game(Actor):
 def seal(game: Game) -> None:
     """Make the game object read-only, with all that it holds."""
     share_attributes([game])
+    vars(game)["terrain"] = outside_handlers(game.terrain)  # it may cache its maps on the game
     game._turn = NO_TURN
 
 
@@ -122,14 +123,11 @@ def terrains_of(game: Game) -> Callable[[int], Terrain | None]:
 
     @lru_cache(maxsize=1024)
     def terrain(layer: int) -> Terrain | None:
-        turn, running.turn = running.turn, None  # it is no part of the handler that first needs it
         try:
             return checked_terrain(game, layer)
         except Exception:
             log.exception("nothing can walk on layer %d, since the game gives no terrain", layer)
             return Terrain([[True]])
-        finally:
-            running.turn = turn
 
     return terrain
 

@@ -7,6 +7,7 @@ import threading
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable
 from copy import deepcopy
+from functools import wraps
 from types import NoneType
 from typing import Any
 
@@ -19,6 +20,21 @@ class _Running(threading.local):
 
 
 running = _Running()
+
+
+def outside_handlers(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function`, free to change shared values even when a handler calls it."""
+
+    @wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        turn, running.turn = running.turn, None
+        try:
+            return function(*args, **kwargs)
+        finally:
+            running.turn = turn
+
+    return call
+
 
 _MUTATORS = (
     *("append", "appendleft", "extend", "extendleft", "insert", "add", "update", "setdefault"),
@@ -78,7 +94,8 @@ def _refuse_in_game_code() -> None:
     if running.turn is not None:
         raise RuntimeError(
             "this value belongs to the game object, so a change would differ between shards and "
-            "be lost in a crash; change a copy.deepcopy() of it, or keep it in a Service"
+            "be lost in a crash; change a copy.deepcopy() of it, or keep it in a Service. "
+            "If it is only a cache, start its name with an underscore"
         )
 
 

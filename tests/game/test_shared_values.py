@@ -262,3 +262,20 @@ def test_an_entity_class_can_keep_a_cache():
     do(ann, lambda self: self.cache.update(path=[1]))
 
     assert CACHE.pop("path") == [1]
+
+
+def test_terrain_can_keep_a_cache_whoever_calls_it(shards):
+    class Caves(Realm):
+        maps: ClassVar = {}
+
+        def populate(self):
+            assert self.terrain(1).is_free((1, 1))
+
+    def look_and_then_meddle(self):
+        assert self.game.terrain(2).is_free((1, 1))
+        self.game.maps.clear()
+
+    ann = World(Caves, shards=shards).join("ann", {"x": 990})
+    with pytest.raises(RuntimeError, match="belongs to the game object"):
+        do(ann, look_and_then_meddle)
+    assert {1, 2} <= Caves.maps.keys()
