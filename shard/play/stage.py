@@ -250,7 +250,7 @@ class Stage:
             if turn.destroyed:
                 entity.on_destroy()
             writes = kind.changes(resident, turn.writes) if turn.writes else {}
-            if "speed" in turn.writes or "layer" in turn.writes:
+            if ("speed" in turn.writes or "layer" in turn.writes) and not kind.is_service:
                 revise_walk(turn)
         except Refused:
             raise

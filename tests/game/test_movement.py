@@ -5,7 +5,8 @@ import math
 import pytest
 
 from tests.game.workshop import PENNED, WALLED, Shop, Thing, Workshop, setting
-from worldshard import GameError, formerly
+from worldshard import Game, GameError, Service, formerly, message, server
+from worldshard.testing import World
 
 
 def track(world, entity, done):
@@ -291,3 +292,22 @@ def test_a_follower_whose_detection_wears_off_loses_its_target_and_is_not_led_to
     world.run(1)
 
     assert (world.log(dog), world.get(Thing, dog).position[1]) == (["lost"], 100)
+
+
+class Weather(Service):
+    speed: str = server("calm")
+
+    @message
+    def storm(self):
+        self.speed = "gale"
+
+
+class Sky(Game):
+    pass
+
+
+def test_a_service_can_have_a_speed_that_has_nothing_to_do_with_walking():
+    world = World(Sky)
+    world.send(Weather.named(), Weather.storm)
+
+    assert world.get(Weather, Weather.named()).speed == "gale"
