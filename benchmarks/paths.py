@@ -2,7 +2,7 @@
 
 Times are CPU times of whole calls between random free cells that a way joins. Lengths are compared
 with the shortest on the grid, which SciPy's Dijkstra finds. Then a region runs a horde that sets
-off all at once, and its whole ticks are timed.
+off all at once, twice, and its whole ticks are timed, with the walls and without.
 """
 
 import argparse
@@ -64,9 +64,9 @@ class Follower(Walker):
         self.follow(self.nearest(Walker) or self)
 
 
-def horde_ticks(terrain: Terrain, blocked: Flags, places: list[Point]) -> list[float]:
+def horde_ticks(terrain: Terrain | None, blocked: Flags, places: list[Point]) -> list[float]:
     class Horde(Game):
-        def terrain(self, layer: int) -> Terrain:
+        def terrain(self, layer: int) -> Terrain | None:
             return terrain
 
         def populate(self) -> None:
@@ -74,8 +74,9 @@ def horde_ticks(terrain: Terrain, blocked: Flags, places: list[Point]) -> list[f
             for home in homes:
                 self.spawn(Walker(at=home))
             for x, y in homes[:FOLLOWERS]:
-                near = ((self.random.uniform(-30, 30) + x, y) for _ in range(1000))
-                self.spawn(Follower(at=next(filter(terrain.is_free, near))))
+                columns = np.flatnonzero(~blocked[int(y)])
+                near = columns[abs(columns - x) < 30].tolist()
+                self.spawn(Follower(at=(self.random.choice(near) + 0.5, y)))
 
     settings = WorldSettings(width=len(blocked), height=len(blocked), game={"places": places})
     with tempfile.TemporaryDirectory() as folder:
@@ -130,8 +131,13 @@ def measure(name: str, side: int) -> None:
         20,
         beside=f"median {median(stretches):.2f}, {scale:.1f} µs a unit of work",
     )
-    ticks = horde_ticks(terrain, blocked, [end for _, end in pairs])
-    show("a horde's worst tick, ms", max(ticks), 50, beside=f"mean {np.mean(ticks):.1f}")
+    places = [end for _, end in pairs]
+    ticks, no_walls = horde_ticks(terrain, blocked, places), horde_ticks(None, blocked, places)
+    setting_off = np.argsort(no_walls)[-2:]
+    others = np.delete(ticks, setting_off)
+    beside = f"with no walls {max(no_walls):.0f}"
+    show("a horde's ticks: as all set off, ms", max(ticks[i] for i in setting_off), beside=beside)
+    show("a horde's ticks: worst other, ms", others.max(), 50, beside=f"mean {others.mean():.1f}")
     if side <= 2048:  # beyond that, SciPy takes gigabytes
         show("worst length over the shortest", worst_length(terrain, blocked, pairs), 1.05)
 

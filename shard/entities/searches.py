@@ -22,6 +22,12 @@ LATEST_START = 0.5
 
 WORK_PER_SECOND = 1_000_000
 
+CALL_WORK = 50
+"""What the Python around a walker's search costs."""
+
+MOST_CORNERS = 100
+"""Of a stretch. A route is copied at each corner, and stored with every change of its entity."""
+
 
 class Searcher(IntEnum):
     PLAYER = 0
@@ -64,7 +70,7 @@ class Searches:
     ) -> list[Point] | None:
         """The corners of a way that is known to exist, or None if the search has to wait.
 
-        Of a very long way they are the first stretch only, and stop short of `end`.
+        Of a long way they are the first stretch only, and stop short of `end`.
         """
         queue = self._queues[searcher]
         if self.work_left(searcher) <= 0 or next(iter(queue), entity) != entity:
@@ -73,8 +79,8 @@ class Searches:
             queue.move_to_end(entity)
         work = terrain._ground.work
         before = int(work[0])
-        path = terrain._find_path(start, end, SHORT_HORIZON)
-        self.charge(searcher, int(work[0]) - before)
+        path = terrain._find_path(start, end, SHORT_HORIZON, MOST_CORNERS)
+        self.charge(searcher, CALL_WORK + int(work[0]) - before)
         return path
 
     def wait(self, searcher: Searcher, entity: int) -> None:

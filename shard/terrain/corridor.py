@@ -35,7 +35,7 @@ EXTRA_CELLS = 80_000
 """How many cells those other ways may add to the corridor, on top of half of the best's. On a
 smaller terrain it is a sixteenth of all cells."""
 
-CELLS_A_MICROSECOND, PORTALS_A_MICROSECOND = 75, 8
+CELLS_A_MICROSECOND, PORTALS_A_MICROSECOND = 60, 4
 
 _HEAP, _REACHED, _CHUNKS = 0, 1, 2  # the rows of `Ground.notes`
 _ROW_BITS = 24  # an entry of the heap is a priority above the row of a portal

@@ -92,11 +92,15 @@ class Terrain:
         return self._find_path(start, end, WHOLE_WAY)
 
     def _find_path(
-        self, start: Sequence[float], end: Sequence[float], horizon: np.int64
+        self,
+        start: Sequence[float],
+        end: Sequence[float],
+        horizon: np.int64,
+        most_corners: int | None = None,
     ) -> list[Point] | None:
         from shard.terrain.paths import find_path
 
-        path = find_path(self._ground, *_finite(start), *_finite(end), horizon)
+        path = find_path(self._ground, *_finite(start), *_finite(end), horizon)[:most_corners]
         return list(struct.iter_unpack("dd", path.data)) if len(path) else None
 
     @cached_property

@@ -57,3 +57,19 @@ def test_a_walk_in_stretches_keeps_to_the_walls_and_arrives_once(shards, monkeyp
     assert all(map(MAZE.is_free, places))
     # Not through a wall, and with no pause between the stretches.
     assert crash or 0.97 < (len(places) - 20) * 5 / maps.length(START, whole) < 1.1
+
+
+def test_a_way_of_many_corners_is_held_a_few_at_a_time_and_walked_to_its_end(shards, monkeypatch):
+    monkeypatch.setattr(searches, "MOST_CORNERS", 3)
+    assert len(MAZE.find_path(START, GOAL)) > 12
+    config = {"world": {"width": 300, "height": 300, "max_speed": 100}}
+    world, held = World(Labyrinth, shards=shards, config=config), set()
+
+    def has_arrived():
+        (runner,) = world.all(Runner)
+        held.add(len(runner._turn.course.waypoints) if runner._turn.course else 0)
+        return runner.arrivals
+
+    world.until(has_arrived, seconds=60)
+
+    assert (world.all(Runner)[0].position, max(held)) == (GOAL, 3)
