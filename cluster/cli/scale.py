@@ -20,8 +20,14 @@ def scale(world: World, shards: int | None, gateways: int | None, patience: floa
     before = send_command(world, {"command": "scale", **wanted})
     undoing = {name: before[name] for name, count in wanted.items() if count is not None}
     status = _follow(world, patience, {"command": "scale", **undoing})
-    counts = (_count(len(status[key]), noun) for key, noun in _NOUNS.items())
-    say(f"World {world.name!r} runs on {' and '.join(counts)}.")
+    counts = " and ".join(_count(len(status[key]), noun) for key, noun in _NOUNS.items())
+    reached = {"shards": len(status["regions"]), "gateways": len(status["gateways"])}
+    if any(wanted[name] not in (None, count) for name, count in reached.items()):
+        raise Refusal(
+            f"world {world.name!r} runs on {counts}, because its goal was changed meanwhile, or "
+            "was lost with the store's last commits; see the log, and scale it again"
+        )
+    say(f"World {world.name!r} runs on {counts}.")
 
 
 def drain(world: World, node: str, undo: bool, patience: float) -> None:
