@@ -55,7 +55,7 @@ class Glimpse:
         raise RuntimeError(f"{self._kind.name} {self.actor} shows only {shown}; {_ADVICE}")
 
 
-def _refuse_change() -> NoReturn:
+def _refuse_change(_: object) -> NoReturn:
     raise RuntimeError(f"this value belongs to another entity; {_ADVICE}")
 
 

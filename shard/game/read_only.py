@@ -5,7 +5,9 @@ Each is an instance of a subclass of its plain type, and every copy of one is pl
 
 import threading
 from collections import Counter, OrderedDict, defaultdict, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from copy import copy as shallow_copy
 from copy import deepcopy
 from functools import wraps
 from types import NoneType
@@ -17,9 +19,24 @@ import numpy as np
 class _Running(threading.local):
     turn: object = None
     """That of the handler or hook that is running, if one is."""
+    originals: dict[int, tuple[Any, Any]] | None = None
+    """Within `changes_undone`: each changed container, and a copy of it as it was."""
 
 
 running = _Running()
+
+
+@contextmanager
+def changes_undone() -> Iterator[None]:
+    """Let game code change shared values for now, and then put them back as they were."""
+    originals = running.originals = {}
+    try:
+        yield
+    finally:
+        running.originals = None
+        for container, original in originals.values():
+            container._plain.clear(container)
+            _fill(container, container._plain, original, lambda part: part)
 
 
 def outside_handlers(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -27,11 +44,12 @@ def outside_handlers(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        turn, running.turn = running.turn, None
+        before = running.turn, running.originals
+        running.turn = running.originals = None
         try:
             return function(*args, **kwargs)
         finally:
-            running.turn = turn
+            running.turn, running.originals = before
 
     return call
 
@@ -66,13 +84,13 @@ def _arguments_of_empty(like: object) -> tuple[Any, ...]:
     return ((), like.maxlen) if isinstance(like, deque) else ()
 
 
-def read_only_type(plain: type, before_change: Callable[[], None]) -> Any:
+def read_only_type(plain: type, before_change: Callable[[Any], None]) -> Any:
     """A subclass of `plain` whose every change first calls `before_change`, which may raise."""
 
     def guarded(method: Callable[..., Any]) -> Callable[..., Any]:
-        def change(*args: Any, **kwargs: Any) -> Any:
-            before_change()
-            return method(*args, **kwargs)
+        def change(container: Any, /, *args: Any, **kwargs: Any) -> Any:
+            before_change(container)
+            return method(container, *args, **kwargs)
 
         return change
 
@@ -90,8 +108,11 @@ def _default_without_storing(shared: Any, key: object) -> Any:
     return _Sharing().of(shared.default_factory())
 
 
-def _refuse_in_game_code() -> None:
-    if running.turn is not None:
+def _refuse_in_game_code(container: Any) -> None:
+    if running.originals is not None:
+        if id(container) not in running.originals:
+            running.originals[id(container)] = container, shallow_copy(container)
+    elif running.turn is not None:
         raise RuntimeError(
             "this value belongs to the game object, so a change would differ between shards and "
             "be lost in a crash; change a copy.deepcopy() of it, or keep it in a Service. "
@@ -115,15 +136,8 @@ class _Sharing:
     def of(self, value: Any) -> Any:
         shared = self._start(value)
         while self._unfilled:
-            original, copy = self._unfilled.pop()
-            plain = type(original)
-            if isinstance(original, dict):
-                for key, part in original.items():
-                    plain.__setitem__(copy, key, self._start(part))
-            elif plain is set:
-                set.update(copy, original)
-            else:
-                plain.extend(copy, map(self._start, original))
+            original, empty = self._unfilled.pop()
+            _fill(empty, type(original), original, self._start)
         return shared
 
     def _start(self, value: Any) -> Any:
@@ -139,6 +153,17 @@ class _Sharing:
             value = value.view()
             value.flags.writeable = False
         return _with_parts(value, self._start) if isinstance(value, tuple) else value
+
+
+def _fill(empty: Any, plain: Any, original: Any, convert: Callable[[Any], Any]) -> None:
+    """Put in the parts of `original` by the methods of `plain`, which have no guard."""
+    if isinstance(original, dict):
+        for key, part in original.items():
+            plain.__setitem__(empty, key, convert(part))
+    elif plain is set:
+        set.update(empty, original)
+    else:
+        plain.extend(empty, map(convert, original))
 
 
 def _with_parts(value: tuple[Any, ...], change: Callable[[Any], Any]) -> tuple[Any, ...]:

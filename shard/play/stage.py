@@ -15,7 +15,7 @@ from shard.entities.resident import Resident, Seat
 from shard.entities.sensors import OWN_VIEW
 from shard.game import Entity, Game, Player, Refused
 from shard.game.game import seal
-from shard.game.read_only import running
+from shard.game.read_only import changes_undone, running
 from shard.game.turn import NO_TURN, EntityTurn, Turn
 from shard.game.walker import on_map, revise_walk
 from shard.messages.storage import NOBODY
@@ -46,6 +46,12 @@ def reason_of(refusal: object) -> str:
     except Exception:
         log.exception("the reason for a refusal cannot be turned into text")
         return "it was refused"
+
+
+def _populate(game: Game) -> None:
+    """It runs once and on one shard, so what it changes of the game object must not last."""
+    with changes_undone():
+        game.populate()
 
 
 class Stage:
@@ -177,7 +183,7 @@ class Stage:
     def populate(self) -> bool:
         """Return whether that went well."""
         try:
-            self.run_game(lambda game: game.populate())
+            self.run_game(_populate)
         except Refused as refusal:
             self._failure(type(self.game).__name__, NOBODY, refusal)
         except Failed:
@@ -190,7 +196,7 @@ class Stage:
         """Run `populate` to no effect, and let whatever it raises escape."""
         self.game._turn = running.turn = Turn(self, NOBODY)
         try:
-            self.game.populate()
+            _populate(self.game)
         finally:
             running.turn = None
 
@@ -285,6 +291,8 @@ class Stage:
             resident.set_motion(*turn.motion)
             population.rerouted(resident)
             self.routes.watch(resident)
+            if turn.sender is not None:  # its message is used up, so a crash must keep the walk
+                self._journal.changed(resident)
         if turn.groups != resident.groups:
             resident.groups = turn.groups
             self._journal.regrouped(resident)

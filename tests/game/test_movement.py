@@ -165,6 +165,16 @@ def test_a_walk_with_a_speed_of_its_own_keeps_it(world, walk):
     assert pace(world, thing) == 4
 
 
+@pytest.mark.parametrize("walk", WALKS.values(), ids=WALKS)
+def test_a_crash_does_not_lose_a_walk_that_a_message_ordered(world, walk):
+    prey, thing = world.spawn(Thing(at=(225, 100))), world.spawn(Thing(at=(195, 100)))
+    world.have(thing, lambda self: walk(self, prey, None))
+    world.crash(world.region_of(thing))
+    world.run(2)
+
+    assert world.get(Thing, thing).position == (225, 100)
+
+
 def test_a_path_keeps_its_corners_at_a_new_speed(world):
     thing = world.spawn(Thing(at=(180, 280), layer=WALLED))
     world.have(thing, lambda self: self.navigate_to(230, 280))

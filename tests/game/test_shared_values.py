@@ -279,3 +279,25 @@ def test_terrain_can_keep_a_cache_whoever_calls_it(shards):
     with pytest.raises(RuntimeError, match="belongs to the game object"):
         do(ann, look_and_then_meddle)
     assert {1, 2} <= Caves.maps.keys()
+
+
+class Dealer(Realm):
+    def populate(self):
+        self.random.shuffle(self.prizes)
+        self.recent.move_to_end("a")
+        self.banned.clear()
+        self.odds.update(["hit"])
+        self.rota.append(3)
+        self.terrain(7)
+        while self.kit:
+            self.spawn(Chest(at=(10, 10), items=[self.kit.pop()]))
+
+
+def test_populate_may_use_the_settings_up_and_they_are_whole_again_afterwards(shards):
+    world = World(Dealer, shards=shards, config={"game": {"prizes": ["cup", "ring"]}})
+    ann = world.join("ann", {"x": 990})
+
+    assert [chest.items for chest in world.all(Chest)] == [[{"sword": 9}]]
+    assert do(ann, everything) == do(realm()[1], everything)
+    assert "[{'sword': 9}], {'eve'}" in do(ann, everything)
+    assert 7 in Dealer.maps
