@@ -65,17 +65,21 @@ class Journal:
         commit.tick = tick
         commit.want_ids = sum(map(len, self._id_blocks)) < ID_RESERVE
         for resident in self._changed.values():
-            if resident.tether is None:  # a follower's later turns go unreported for a while
-                self._walking.pop(resident.id, None)
+            self._walk_saved(resident)
             commit.records.append(resident.to_record(self._region))
         self._changed.clear()
         latest = now if save_every_walk or self._walks_delayed else now - WALK_SAVED_WITHIN
         self._walks_delayed = False
         for _, resident in list(takewhile(lambda walk: walk[0] <= latest, self._walking.values())):
-            del self._walking[resident.id]
+            self._walk_saved(resident)
             commit.walkers.append(resident.id)
             commit.legs.append(resident.pack_motion())
         return commit
+
+    def _walk_saved(self, resident: Resident) -> None:
+        self._walking.pop(resident.id, None)
+        if resident.tether is not None:
+            resident.tether.saved(resident.row)
 
     def _forget(self, entity: int) -> None:
         self._changed.pop(entity, None)

@@ -15,7 +15,6 @@ from shard.arrays import Flags, Floats, Ints, Records, padded
 from shard.clock import Moment
 from shard.compiled import inlined, kernel
 from shard.entities.course import Progress, Pursuit
-from shard.entities.journal import WALK_SAVED_WITHIN
 from shard.entities.leg import Leg
 from shard.entities.movement import stand
 from shard.entities.resident import Resident
@@ -43,13 +42,13 @@ CHASE = np.dtype(
         ("cut_off", "?"),
         ("lose_hidden", "?"),
         ("hidden", "?"),  # the target hides from a follower that loses hidden ones
+        ("unsaved", "?"),  # the journal has been told of a new leg, and has yet to store one
         ("judged", "i8"),  # the digest of the target's aspect, when `hidden` was worked out
         ("target", "i8"),
         ("target_row", "i8"),
         ("layer", "i8"),
         ("distance", "f8"),
         ("speed", "f8"),
-        ("noted", "f8"),  # when the journal was last told of a new leg
     ],
     align=True,
 )
@@ -102,8 +101,8 @@ class Pursuits:
         self.end(row)
         self._chases = padded(self._chases, len(self._table.id))
         self._chases[row] = (
-            *(*astuple(pursuit.progress), pursuit.lose_hidden, False, 0, pursuit.target, -1),
-            *(resident.trait("layer"), pursuit.distance, pursuit.speed, -math.inf),
+            *(*astuple(pursuit.progress), pursuit.lose_hidden, False, False, 0),
+            *(pursuit.target, -1, resident.trait("layer"), pursuit.distance, pursuit.speed),
         )
         self._terrain_of[row] = terrain
         self._followers.setdefault(terrain, set()).add(row)
@@ -124,6 +123,10 @@ class Pursuits:
 
     def with_progress(self, row: int, pursuit: Pursuit) -> Pursuit:
         return replace(pursuit, progress=Progress(*self._chases[row].item()[:_PROGRESS_FIELDS]))
+
+    def saved(self, row: int) -> None:
+        """The follower's leg is being stored, so its next turn has to be reported."""
+        self._chases[row]["unsaved"] = False
 
     def look_again(self, row: int) -> None:
         """Call it when what a follower can see through may have changed."""
@@ -238,8 +241,8 @@ def _steer(
         chase.aim_x, chase.aim_y, chase.detour = to_x, to_y, detour
         if _set_off(chase, leg, x, y, corner_x, corner_y, time):
             columns.turned[row] = True
-            if time - chase.noted > WALK_SAVED_WITHIN - 1e-6:
-                chase.noted, fates[i] = time, UNSAVED
+            if not chase.unsaved:
+                chase.unsaved, fates[i] = True, UNSAVED
         if chase.cut_off and not was_cut_off:
             fates[i] = CUT_OFF
     return fates

@@ -93,6 +93,19 @@ def test_a_follower_keeps_its_distance_across_borders_and_through_a_crash(world)
     assert world.log(dog) == []
 
 
+@pytest.mark.parametrize("ticks", range(30, 66, 5))
+def test_a_crash_takes_a_follower_back_a_second_at_most_though_it_turns_on_every_tick(ticks):
+    world = Shop(1)
+    prey, dog = world.spawn(Thing(at=(100, 100))), world.spawn(Thing(at=(99, 100), speed=30))
+    world.have(prey, lambda self: self.set_velocity(10, 0))
+    world.have(dog, lambda self: self.follow(prey))
+    world.step(ticks)
+    x = world.get(Thing, dog).position[0]
+    world.crash(0)
+
+    assert world.get(Thing, dog).position[0] > x - 10
+
+
 def test_a_follower_goes_round_a_wall(world):
     prey = world.spawn(Thing(at=(215, 285), layer=WALLED))
     dog = world.spawn(Thing(at=(195, 285), layer=WALLED))

@@ -158,17 +158,21 @@ def timers_once(evidence, diaries):
 
 
 def repeating_timers_once_a_period(evidence, diaries):
-    """One fires on the first tick of each period on which its entity is run, and on no other."""
+    """One fires on the first tick of each period on which its entity is run, and on no other.
+
+    The history is in the order of the commits. A player who logs in at a region whose clock is
+    behind may be run on an earlier tick than its last.
+    """
     born = {e.id: e.props["born"] for e in evidence.stored if "born" in e.props}
-    fired = {(entity, 0) for entity in born}
-    for census in sorted(evidence.history, key=lambda census: census.tick):
+    fired = dict.fromkeys(born, 0)
+    for census in evidence.history:
         now = census.tick / evidence.tick_rate
         for entity in born.keys() & {*census.bodies, *census.services, *census.chimes}:
-            period = entity, math.floor((now - born[entity] + 1e-6) / evidence.period)
-            due, count = int(period not in fired), census.chimes.count(entity)
+            period = math.floor((now - born[entity] + 1e-6) / evidence.period)
+            due, count = int(period > fired[entity]), census.chimes.count(entity)
             if count != due:
                 yield f"the timer of {entity} fired {count} times on tick {census.tick}, not {due}"
-            fired.add(period)
+            fired[entity] = max(fired[entity], period)
 
 
 def totals_unchanged(evidence, diaries):
