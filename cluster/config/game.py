@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import os
 import pkgutil
 import sys
 import traceback
@@ -58,7 +59,7 @@ def rehearse(
         try_populating(world.settings, rules)
     except (Exception, SystemExit) as error:
         cause = _describe(error, "populate")
-        raise Refusal(f"{game} cannot populate the world: {cause}; mend it there") from None
+        raise Refusal(f"{game} cannot populate the world: {cause}; mend the game") from None
     return [f"There is no world in {world.store} yet, so this is a new one."]
 
 
@@ -119,6 +120,10 @@ def _describe(error: BaseException, function: str = "<module>") -> str:
     if isinstance(error, SyntaxError):
         return f"{error.msg} at {error.filename}, line {error.lineno}"
     frames = traceback.extract_tb(error.__traceback__)
-    blamed = next((frame for frame in reversed(frames) if frame.name == function), frames[-1])
     cause = traceback.format_exception_only(error)[0].strip()
+    ours = tuple(f"{Path(shard.__file__).parents[1] / name}{os.sep}" for name in _OUR_PACKAGES)
+    theirs = [frame for frame in reversed(frames) if not frame.filename.startswith(ours)]
+    if not theirs:
+        return cause
+    blamed = next((frame for frame in theirs if frame.name == function), theirs[0])
     return f"{cause} at {blamed.filename}, line {blamed.lineno}"

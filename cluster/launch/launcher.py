@@ -15,19 +15,22 @@ from cluster.logs import open_log, rotate
 from cluster.refusal import Refusal
 
 
-def check_world(world: World) -> list[str]:
+def check_world(world: World, *, at_primary: bool = False) -> list[str]:
     """Try the keys, the game and the store, and change nothing. Return any remarks."""
     from cluster.config.access import check_access
     from cluster.config.edge import check_certificate
     from cluster.config.game import load_rules, rehearse
-    from cluster.store import StoreError, stored_entities, stored_mail
+    from cluster.store import PostgresUrl, StoreError, stored_entities, stored_mail
 
     check_access(world)
     check_certificate(world)
     rules = load_rules(world)
     try:
         warnings: list[str] = []
-        place = world.store, world.settings, warnings.append
+        store = world.store
+        if at_primary and isinstance(store, PostgresUrl):
+            store = store.at_primary()
+        place = store, world.settings, warnings.append
         remarks = rehearse(world, rules, stored_entities(*place), stored_mail(*place))
         return warnings[:1] + remarks
     except StoreError as error:
@@ -117,7 +120,7 @@ def claim(world: World, private: bool = True) -> Lock:
         files.write(Run(secrets.token_hex(8), world.name, path, world.file.metrics.port, me))
         if private:
             check_ports(world)
-        check_world(world)
+        check_world(world, at_primary=True)
         _check_not_held(world)
         rotate(files.log, above=0)
     except BaseException:

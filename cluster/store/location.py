@@ -25,6 +25,12 @@ class PostgresUrl:
                 '"postgresql://user@host:5432/database", with %40 for @ and %2F for / in a password'
             )
 
+    def at_primary(self) -> "PostgresUrl":
+        """The same, even if it prefers a standby. Of two values for an option, the last counts."""
+        url = self.with_password.rstrip("?&")
+        mark = "&" if "?" in url.rpartition("@")[2] else "?"
+        return PostgresUrl(f"{url}{mark}target_session_attrs=read-write")
+
     def __repr__(self) -> str:
         parts = _URL.fullmatch(self.with_password)
         assert parts is not None

@@ -146,6 +146,14 @@ def test_a_game_that_cannot_populate_gets_one_line(worldshard, write_world, tmp_
         assert re.search("division by zero at .*game.py, line 4", refusal(worldshard(verb)))
 
 
+def test_a_terrain_off_the_map_is_not_blamed_on_worldshard(worldshard, write_world, tmp_path):
+    write_world('[world]\ngame = "game.py"')
+    terrain = " def terrain(self, layer):\n  return Terrain([[0]], cell=9999)"
+    (tmp_path / "game.py").write_text(f"from worldshard import *\nclass G(Game):\n{terrain}")
+
+    assert refusal(worldshard("check")).strip().endswith("is not on the map; mend the game")
+
+
 @pytest.mark.parametrize(
     ("changed", "words"),
     [

@@ -87,6 +87,13 @@ def test_check_says_when_it_has_read_a_standby(world_at):
         assert "".join(check_world(world_at(hosts))).count("read from the standby") == warnings
 
 
+def test_up_checks_the_game_against_the_primary_though_the_url_prefers_a_standby(world_at):
+    world = world_at("standby,primary?target_session_attrs=prefer-standby")
+
+    assert "read from the standby" in "".join(check_world(world))
+    assert "read from the standby" not in "".join(check_world(world, at_primary=True))
+
+
 def test_up_and_restore_refuse_a_standby(world_at, url_of, tmp_path):
     back_up_world(world_at("primary"), tmp_path / "copy", False)
 
