@@ -137,6 +137,7 @@ class Exchange:
             closed[region] = max(peer.mirrored, forgotten if unseen else -1)
         closed[population.region] = moment.tick
         ghosts.sweep(population, closed, forgotten, self._coast)
+        population.pursuits.awaits_ghosts = any(self._peers[r].mirrored < 0 for r in self._halos)
         movement.halt_ghosts(table, moment.tick - self._coast, moment.now)
         movement.walk(table, GHOST, moment.now)
         return requests

@@ -71,7 +71,7 @@ class Population:
         self.focus = Focus(settings, self.table, self.sight, self.groups, self.sensors)
         self.searches = Searches(settings.tick_seconds)
         self.walks = WalkPlanner(self.terrain, self.searches)
-        self._pursuits = Pursuits(self.table, self.sight, self.searches, settings.view.reach)
+        self.pursuits = Pursuits(self.table, self.sight, self.searches, settings.view.reach)
         self.removals = Removals(self.sight, self.territory)
         self.news = News()
         self.graves = Graves(settings.tick_rate)
@@ -143,7 +143,7 @@ class Population:
         for pending in (self._newcomers, self._rerouted, self.landing):
             pending.pop(resident.id, None)
         self.focus.drop(resident)
-        self._pursuits.end(resident.row)
+        self.pursuits.end(resident.row)
         resident.set_motion(resident.leg, resident.course)
         self._written.pop(resident, None)
         self._events.pop(resident, None)
@@ -173,7 +173,7 @@ class Population:
 
     def refocused(self, resident: Resident) -> None:
         self.focus.changed(resident)
-        self._pursuits.look_again(resident.row)
+        self.pursuits.look_again(resident.row)
         self.journal.changed(resident)
 
     def emitted(self, resident: Resident, events: list[bytes], own_events: list[bytes]) -> None:
@@ -197,7 +197,7 @@ class Population:
 
     def steer_followers(self) -> Outcomes:
         self._lay_legs()
-        outcomes = self._pursuits.steer(self.residents, self.moment)
+        outcomes = self.pursuits.steer(self.residents, self.moment)
         for entity in outcomes.unsaved:
             self.journal.walked(self.residents[entity], self.moment.now)
         return outcomes
@@ -244,7 +244,7 @@ class Population:
             del self.residents[resident.id]
             self.landing.pop(resident.id, None)
             self.focus.drop(resident)
-            self._pursuits.end(resident.row)
+            self.pursuits.end(resident.row)
             self.table.disown(resident.row, GHOST)
             self.table.as_of[resident.row] = self.moment.tick
             self.table.pledged[resident.row] = self.table.source[resident.row] != self.region
@@ -284,11 +284,11 @@ class Population:
         self.place_newcomers()
         rerouted, self._rerouted = self._rerouted, {}
         for resident in rerouted.values():
-            self._pursuits.end(resident.row)
+            self.pursuits.end(resident.row)
             if resident.id not in self.landing:
                 self.table.set_leg(resident.row, resident.leg.as_of(self.moment.before))
                 if isinstance(course := resident.course, Pursuit):
-                    self._pursuits.start(resident, course, self.terrain(resident.trait("layer")))
+                    self.pursuits.start(resident, course, self.terrain(resident.trait("layer")))
                 elif awaits_search(course):
                     self.searches.wait(searcher_of(resident), resident.id)
 

@@ -85,6 +85,8 @@ class _Columns(NamedTuple):
 
 class Pursuits:
     def __init__(self, table: Table, sight: Sight, searches: Searches, reach: float) -> None:
+        self.awaits_ghosts = False
+        """Some neighbour has yet to send its first batch, so a missing target may be there."""
         self._table = table
         self._sight = sight
         self._searches = searches
@@ -145,6 +147,8 @@ class Pursuits:
                 rows = np.roll(rows, -rows.searchsorted(self._first_delayed.pop(terrain)))
             for row in _outdated(rows, self._chases, columns).tolist():
                 self._look_up_target(residents[int(columns.id[row])])
+                if self.awaits_ghosts and self._chases[row]["target_row"] < 0:
+                    self._chases[row]["missed"] = 0
             work, left = int(ground.work[0]), searches.work_left(Searcher.FOLLOWER)
             fates = _steer(
                 rows, self._chases, columns, ground, work + left, self._reach, moment.before

@@ -4,6 +4,7 @@ import math
 
 import pytest
 
+from shard.machine import region_address
 from tests.game.workshop import PENNED, WALLED, Shop, Thing, Workshop, setting
 from worldshard import Game, GameError, Service, formerly, message, server
 from worldshard.testing import World
@@ -104,6 +105,23 @@ def test_a_crash_takes_a_follower_back_a_second_at_most_though_it_turns_on_every
     world.crash(0)
 
     assert world.get(Thing, dog).position[0] > x - 10
+
+
+def test_a_follower_keeps_a_target_whose_region_starts_later_than_its_own():
+    world = Shop(4)
+    prey, dog = world.spawn(Thing(at=(210, 100))), world.spawn(Thing(at=(190, 100), speed=1))
+    world.have(dog, lambda self: self.follow(prey))
+    late, simulation = region_address(world.region_of(prey)), world._simulation
+    simulation.kill(late)
+    world.crash(world.region_of(dog))
+    world.run(2)
+    simulation.start(late)
+    world.run(1)
+    assert (world.log(dog), world.get(Thing, dog).following) == ([], prey)
+
+    world.have(prey, Thing.destroy)
+    world.step(6)
+    assert world.log(dog) == ["lost"]
 
 
 def test_a_follower_goes_round_a_wall(world):

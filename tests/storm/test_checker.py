@@ -144,7 +144,7 @@ def long_wait_for_neighbours(patch):
 @pytest.mark.parametrize(
     ("sabotage", "checks"),
     [
-        (no_fencing, {"one_owner"}),
+        pytest.param(no_fencing, {"one_owner"}, marks=pytest.mark.long),
         (no_commit_before_send, {"sights_hold"}),
         (no_command_deduplication, {"commands_once_and_in_order"}),
         (mail_delivered_twice, {"messages_once_and_in_order", "totals_unchanged"}),

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from tests.gateway.conftest import world  # noqa: F401
 from tests.gateway.fake_world import until
 from tests.gateway.javascript.test_client import join, node  # noqa: F401
 from worldshard.client import connect
@@ -25,14 +26,14 @@ def in_test_world(name):
     return World(Path(__file__).parents[2] / "configs/laptop.toml", config=config).join(name)
 
 
-async def test_the_real_client_and_the_test_client_have_the_same_members(world):
+async def test_the_real_client_and_the_test_client_have_the_same_members(world):  # noqa: F811
     simulated = in_test_world("ann")
     async with connect(world.url, name="ann") as real:
         assert members(simulated) - members(real) == ONLY_IN_TESTS
         assert members(real) - members(simulated) == ONLY_ON_A_NETWORK
 
 
-async def test_their_state_reads_the_same_through_a_session(world):
+async def test_their_state_reads_the_same_through_a_session(world):  # noqa: F811
     def state(client):
         assert client.id == client.me.id
         assert client.tick > 0
