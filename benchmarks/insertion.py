@@ -15,7 +15,7 @@ import numpy as np
 from benchmarks import workloads
 from benchmarks.aoi import seconds
 from benchmarks.workloads import RADIUS
-from shard.aoi.links import STRIDE, Links, copy_landmarks, find_place, link_after
+from shard.aoi.links import STRIDE, ListLinks, copy_landmarks, find_place, link_after
 from shard.aoi.memory import Floats, Records, Slots, aligned
 from shard.aoi.nodes import END, HIGH, LOW, NODE, POINT, precedes
 from shard.compiled import in_place, inlined
@@ -37,8 +37,8 @@ class Towers(NamedTuple):
 
 class Method(NamedTuple):
     name: str
-    upkeep: Callable[[Links, Towers, int], None] | None
-    insert: Callable[[Links, Towers, int, int], None]  # links in the nodes from `laid` to `used`
+    upkeep: Callable[[ListLinks, Towers, int], None] | None
+    insert: Callable[[ListLinks, Towers, int, int], None]  # links in the nodes from `laid` to `used`
 
 
 @inlined
@@ -50,13 +50,13 @@ def _walk_from(nodes: Records, at: int, new: int) -> None:
 
 
 @in_place
-def walk(links: Links, towers: Towers, laid: int, used: int) -> None:
+def walk(links: ListLinks, towers: Towers, laid: int, used: int) -> None:
     for new in range(laid, used):
         _walk_from(links.nodes, np.uint32(0), new)
 
 
 @in_place
-def fast_and_slow(links: Links, towers: Towers, laid: int, used: int) -> None:
+def fast_and_slow(links: ListLinks, towers: Towers, laid: int, used: int) -> None:
     """The fast pointer runs ahead without comparing; the slow one walks the last stretch."""
     nodes = links.nodes
     for new in range(laid, used):
@@ -70,19 +70,19 @@ def fast_and_slow(links: Links, towers: Towers, laid: int, used: int) -> None:
 
 
 @in_place
-def keep_landmarks(links: Links, towers: Towers, laid: int) -> None:
+def keep_landmarks(links: ListLinks, towers: Towers, laid: int) -> None:
     copy_landmarks(links.nodes, links.landmarks, laid)
 
 
 @in_place
-def landmarks(links: Links, towers: Towers, laid: int, used: int) -> None:
+def landmarks(links: ListLinks, towers: Towers, laid: int, used: int) -> None:
     for new in range(laid, used):
         node = links.nodes[new]
         link_after(links.nodes, new, find_place(links, laid, node.layer, node.key, node.tag)[0])
 
 
 @in_place
-def keep_towers(links: Links, towers: Towers, laid: int) -> None:
+def keep_towers(links: ListLinks, towers: Towers, laid: int) -> None:
     """Thread the levels in one pass. Towers stay with places in the array, so none has to move."""
     starts, lanes, lasts = towers
     for level in range(LEVELS):
@@ -94,7 +94,7 @@ def keep_towers(links: Links, towers: Towers, laid: int) -> None:
 
 
 @in_place
-def skip_list(links: Links, towers: Towers, laid: int, used: int) -> None:
+def skip_list(links: ListLinks, towers: Towers, laid: int, used: int) -> None:
     nodes, (starts, lanes, _) = links.nodes, towers
     for new in range(laid, used):
         node, at = nodes[new], np.uint32(0)
@@ -150,7 +150,7 @@ def measure(count: int) -> dict[str, tuple[float, float]]:
     workload = workloads.uniform(count)
     laid = 3 * count + 2
     used = laid + 3 * ARRIVALS
-    links = Links(aligned(used, NODE), aligned(0, np.uint32), aligned(laid // STRIDE + 1, NODE))
+    links = ListLinks(aligned(used, NODE), aligned(0, np.uint32), aligned(laid // STRIDE + 1, NODE))
     towers = random_towers(laid, used, workload.rng)
     times: dict[str, list[tuple[float, float]]] = {method.name: [] for method in METHODS}
     for _ in range(TICKS):

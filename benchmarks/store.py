@@ -17,7 +17,7 @@ from pathlib import Path
 from random import Random
 
 from cluster.store import Location, Store, open_store
-from cluster.store.protocol import Request
+from cluster.store.protocol import StoreRequest
 from shard.messages.storage import Commit, Committed, Mail, Record
 from shard.settings import WorldSettings
 from tests.postgres import Server, debian_programs
@@ -45,7 +45,7 @@ class Regions:
             time.sleep(max(0.0, (self.tick - first) * pace - elapsed))
             self.tick += 1
             batch = [
-                Request(region, self._typical(region) if typical else Commit(1, self.tick))
+                StoreRequest(region, self._typical(region) if typical else Commit(1, self.tick))
                 for region in range(len(self._owned))
             ]
             asked = time.perf_counter()

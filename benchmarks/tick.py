@@ -22,7 +22,7 @@ from cluster.heap import release_memory
 from shard.entities.table import OWNED
 from shard.game import Rules
 from shard.messages.play import Attach, Inputs, LoggedIn
-from shard.messages.play import Login as StoreLogin
+from shard.messages.play import LoginRequest as StoreLogin
 from shard.settings import WorldSettings
 from shard.views import View
 from shard.warmup import warm_up

@@ -17,7 +17,7 @@ from shard.game.kinds import Kind
 from shard.game.pending import Asker, Sequel, split_reply, unpack_sequel
 from shard.game.waiting import arguments_for, reply_for
 from shard.messages.storage import Mail, Purpose, Record
-from shard.play.stage import Stage
+from shard.play.stage import HandlerRunner
 from shard.regions import RegionMap
 from shard.settings import WorldSettings
 from shard.stats import ShardStats
@@ -28,7 +28,7 @@ def try_populating(settings: WorldSettings, rules: Rules) -> None:
     """Run `populate` to no effect. Whatever it raises escapes."""
     population = _empty_world(settings, rules)
     checked_terrain(population.game, 0)
-    Stage(population, ShardStats()).rehearse()
+    HandlerRunner(population, ShardStats()).rehearse()
 
 
 def first_terrain(settings: WorldSettings, rules: Rules) -> Terrain | None:

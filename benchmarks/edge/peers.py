@@ -8,7 +8,7 @@ import socket
 
 from msgspec.msgpack import encode
 
-from gateway.client.connection import Connection
+from gateway.client.connection import ClientConnection
 from gateway.client.core import ClientCore, Frame
 from gateway.prefixed import prefixed
 
@@ -37,7 +37,7 @@ class Reader:
         self.arrived = asyncio.Event()
         url = f"{'tcp' if number % 2 else 'ws'}://127.0.0.1:{port}"
         core = ClientCore(name=f"good-{number}")
-        self.connection = Connection(url, core, self._note, lambda _: None)
+        self.connection = ClientConnection(url, core, self._note, lambda _: None)
 
     @property
     def missed(self) -> int:

@@ -106,7 +106,7 @@ class Stand:
             self._timer = self._loop.call_later(max(0.0, wait) + 0.001, self._turn)
 
     def _take(self, message: object, now: float) -> None:
-        if isinstance(message, play.Login):
+        if isinstance(message, play.LoginRequest):
             self._accounts.append(message.account or "")
             answer = play.LoggedIn(message.nonce, len(self._accounts), 1, 1, 0)
             self.sessions.receive(STORE, answer, now)

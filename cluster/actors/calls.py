@@ -11,7 +11,7 @@ from cluster.coordinator.messages import COULD_NOT_START
 from cluster.refusal import Refusal
 
 
-class Failed(Exception):
+class ActorCallFailed(Exception):
     """Its text says why, of the process that was called."""
 
 
@@ -21,20 +21,20 @@ async def answer(call: Any, seconds: float | None) -> Any:
     try:
         return await asyncio.wait_for(asyncio.shield(outcome), seconds)
     except TimeoutError:
-        raise Failed(f"its process did not answer within {seconds:g} s") from None
+        raise ActorCallFailed(f"its process did not answer within {seconds:g} s") from None
     except RayError as error:
         if isinstance(error, ActorDiedError) and error.actor_init_failed:
             cause = str(error).strip().splitlines()[-1]
             cause = cause.removeprefix(f"{Refusal.__module__}.{Refusal.__name__}: ")
-            raise Failed(f"{COULD_NOT_START}{cause:.300}") from None
-        raise Failed("its process died") from None
+            raise ActorCallFailed(f"{COULD_NOT_START}{cause:.300}") from None
+        raise ActorCallFailed("its process died") from None
 
 
 async def task_result(call: Any, seconds: float) -> Any:
     """A task for a node that has gone would wait in Ray for ever, so a late one is cancelled."""
     try:
         return await answer(call, seconds)
-    except Failed:
+    except ActorCallFailed:
         await asyncio.to_thread(ray.cancel, call)
         raise
 

@@ -9,14 +9,14 @@ from cluster.actors.process import node_address, node_id
 from cluster.actors.thread import ServiceThread
 from cluster.services.coordinator import CoordinatorService
 from cluster.services.plan import Plan, Ticket
-from cluster.services.service import Post
+from cluster.services.service import ServiceContext
 from shard.machine import COORDINATOR
 
 
-class Coordinator:
+class CoordinatorActor:
     def __init__(self, plan: Plan | Ticket) -> None:
         plan = enter_world(plan, str(COORDINATOR))
-        post = Post(plan, COORDINATOR, node_address(), node_id=node_id())
+        post = ServiceContext(plan, COORDINATOR, node_address(), node_id=node_id())
         self._thread = ServiceThread(partial(CoordinatorService, post, Pool(plan)))
 
     def status(self) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any
 import ray
 from ray.exceptions import ActorDiedError, RayError
 
-from cluster.actors.coordinator import Coordinator
+from cluster.actors.coordinator import CoordinatorActor
 from cluster.actors.hand import UNRECORDED
 from cluster.refusal import Refusal
 from cluster.services.plan import Plan, Ticket
@@ -14,7 +14,7 @@ from shard.machine import COORDINATOR
 
 STOP_SECONDS = 50.0
 
-_ACTOR: Any = ray.remote(num_cpus=0, max_restarts=-1)(Coordinator)
+_ACTOR: Any = ray.remote(num_cpus=0, max_restarts=-1)(CoordinatorActor)
 
 _OUTLIVES_ITS_SHELL = {"lifetime": "detached", "resources": {"node:__internal_head__": 0.001}}
 """On the head, without which Ray could not replace anything anyway."""

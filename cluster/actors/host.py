@@ -33,7 +33,7 @@ from cluster.refusal import Refusal
 from cluster.services.footprints import take_footprint
 from cluster.services.member import Member
 from cluster.services.plan import Plan, Ticket
-from cluster.services.service import Post
+from cluster.services.service import ServiceContext
 from shard.machine import COORDINATOR, Address, Role
 from shard.play.trail import Footprint
 
@@ -113,7 +113,7 @@ class Host:
     def take(self, appointment: Appointment, coordinator: str) -> str | None:
         address, term, shunned, exists = self._appointment = appointment
         name_process(str(address))
-        post = Post(
+        post = ServiceContext(
             self._plan, address, node_address(), term, self._trail, shunned, node_id(), exists
         )
         with self._busy:

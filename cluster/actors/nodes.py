@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 from ray._private.state import available_resources_per_node
 
-from cluster.actors.calls import Failed, Tasks, task_result
+from cluster.actors.calls import ActorCallFailed, Tasks, task_result
 from cluster.actors.process import draining_nodes, living_nodes, node_id
 from cluster.actors.versions import ask_versions, mismatch
 from cluster.services.plan import Site
@@ -138,7 +138,7 @@ class Nodes:
                 self._tasks.spawn(self._vet(node.id))
 
     async def _vet(self, name: str) -> None:
-        with contextlib.suppress(Failed):
+        with contextlib.suppress(ActorCallFailed):
             await self.judge(name, await task_result(ask_versions(name), VET_SECONDS))
 
     async def _knock_until_answered(self, node: Node) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 import ray
 
 from cluster.actors import placement as placing
-from cluster.actors.calls import Failed, Tasks, answer, task_result
+from cluster.actors.calls import ActorCallFailed, Tasks, answer, task_result
 from cluster.actors.hand import PREFIX, UNRECORDED, Hand
 from cluster.actors.host import Appointment, HostState, bury
 from cluster.actors.nodes import Node, Nodes
@@ -129,7 +129,7 @@ class Pool(Staff):
 
     async def stop(self, role: Role, seconds: float) -> list[Address]:
         async def confirms(hand: Hand) -> bool:
-            with contextlib.suppress(Failed):
+            with contextlib.suppress(ActorCallFailed):
                 await answer(hand.actor.stop.remote(), seconds if hand.state else 0.1)
                 return True
             return False
@@ -243,7 +243,7 @@ class Pool(Staff):
         if node.id == self._nodes.own:
             missing = missing_ray_files()
         elif running := next((h for h in self._hands if h.state and h.node == node.id), None):
-            with contextlib.suppress(Failed):
+            with contextlib.suppress(ActorCallFailed):
                 missing = await answer(running.actor.missing_ray_files.remote(), TAKE_SECONDS)
         if missing and hand.state is None:
             remedy = f"Ray on node {node.address}" if self._plan.site else "the world"
@@ -268,7 +268,7 @@ class Pool(Staff):
             return
         try:
             state: HostState = await answer(actor.state.remote(), 2 * self._plan.patience)
-        except Failed:
+        except ActorCallFailed:
             await asyncio.to_thread(ray.kill, actor)
             return
         hand = self._enlist(Hand(actor, Placement(state.node_id), state, state.appointment))
@@ -279,7 +279,7 @@ class Pool(Staff):
             self._seated(state, state.appointment)
 
     async def _outlive(self, hand: Hand) -> None:
-        with contextlib.suppress(Failed):
+        with contextlib.suppress(ActorCallFailed):
             await answer(hand.actor.live.remote(), None)
         self._lose(hand, "its process died")
 
@@ -296,15 +296,15 @@ class Pool(Staff):
             or (node.avoided and not hand.placement.pinned)
         ):
             self._withdraw(hand)
-            raise Failed("its node is not to be used")
+            raise ActorCallFailed("its node is not to be used")
         return state
 
     async def _warm_up(self, hand: Hand) -> None:
         try:
             await self._greet(hand, None)
             if problem := await answer(hand.actor.warm_up.remote(), START_SECONDS):
-                raise Failed(problem)
-        except Failed as failure:
+                raise ActorCallFailed(problem)
+        except ActorCallFailed as failure:
             self._lose(hand, str(failure))
         else:
             hand.ready, self._spare_failure = True, None
@@ -315,7 +315,7 @@ class Pool(Staff):
         while spare in self._hands and spare.appointment is None:
             try:
                 await answer(spare.actor.state.remote(), 4 * self._plan.patience)
-            except Failed as failure:
+            except ActorCallFailed as failure:
                 self._lose(spare, str(failure))
             await asyncio.sleep(self._plan.patience)
 
@@ -327,8 +327,8 @@ class Pool(Staff):
             )
             call = hand.actor.take.remote(appointment, self._employer.endpoint)
             if problem := await answer(call, TAKE_SECONDS):
-                raise Failed(problem)
-        except Failed as failure:
+                raise ActorCallFailed(problem)
+        except ActorCallFailed as failure:
             self._lose(hand, str(failure))
         else:
             if hand in self._hands:
@@ -375,6 +375,6 @@ class Pool(Staff):
     async def _bury_there(self, state: HostState) -> None:
         if await self._nodes.answers(state.node_id) and state.node_id not in self.draining:
             call = _BURY.options(**on_node(state.node_id), **UNRECORDED).remote(state)
-            with contextlib.suppress(Failed):
+            with contextlib.suppress(ActorCallFailed):
                 if footprint := await task_result(call, TAKE_SECONDS):
                     self._employer.blame(footprint)

@@ -6,7 +6,7 @@ import msgspec
 import ray
 from ray.experimental import internal_kv
 
-from cluster.config import World
+from cluster.config import WorldConfig
 
 _KV: Any = internal_kv
 _ENTRY, _PARCEL, _CLOSING = b"entry", b"parcel", b"closing"
@@ -23,7 +23,7 @@ class Entry(msgspec.Struct):
     """An absolute path, or a URL without its password."""
 
 
-def claim(world: World, run: str) -> bool:
+def claim(world: WorldConfig, run: str) -> bool:
     """False if a world of this name is there."""
     path = None if world.path is None else str(world.path)
     entry = Entry(run, world.source.name, world.source.text, path, str(world.store))

@@ -11,11 +11,11 @@ from typing import Any, Generic, TypeVar
 
 import uvloop
 
-from cluster.services.service import Service, Unfit
+from cluster.services.service import BaseService, Unfit
 
 log = logging.getLogger(__name__)
 
-S = TypeVar("S", bound=Service)
+S = TypeVar("S", bound=BaseService)
 T = TypeVar("T")
 
 _SWITCH_SECONDS = 0.001

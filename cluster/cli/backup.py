@@ -4,14 +4,14 @@ from functools import partial
 from pathlib import Path
 
 from cluster.cli.terminal import say
-from cluster.config import World
+from cluster.config import WorldConfig
 from cluster.launch.runs import RunFiles
 from cluster.refusal import Refusal
 from cluster.store import StoreError
 from cluster.store.backup import back_up, restore
 
 
-def back_up_world(world: World, file: Path, overwrite: bool) -> None:
+def back_up_world(world: WorldConfig, file: Path, overwrite: bool) -> None:
     if file.resolve() in map(world.state_file, ("lock", "run", "log", "key")):
         raise Refusal(f"{file} is one of the world's own files; name another")
     try:
@@ -22,7 +22,7 @@ def back_up_world(world: World, file: Path, overwrite: bool) -> None:
     say(f"World {world.name!r} is backed up in {file}: {entities:,} entities, {megabytes:.1f} MB.")
 
 
-def restore_world(world: World, file: Path, replace: bool) -> None:
+def restore_world(world: WorldConfig, file: Path, replace: bool) -> None:
     lock = RunFiles(world).acquire(patience=0.5)
     if lock is None:
         raise Refusal(f"world {world.name!r} is running; stop it with {world.command('down')}")

@@ -10,7 +10,7 @@ from typing import Any
 import uvloop
 
 from cluster.cli.terminal import Activity, say
-from cluster.config import World
+from cluster.config import WorldConfig
 from cluster.config.access import token_rules
 from cluster.config.edge import load_certificate
 from cluster.launch.control import fetch_status
@@ -26,7 +26,7 @@ _OPEN_FILES = 65_536
 
 
 def play(
-    world: World,
+    world: WorldConfig,
     count: int | None,
     seconds: float | None,
     trace_file: Path | None,
@@ -98,7 +98,7 @@ def _read(path: Path, columns: str | None, frame_rate: float | None) -> Trace:
     return trace
 
 
-def _signer(world: World) -> Callable[[str], str] | None:
+def _signer(world: WorldConfig) -> Callable[[str], str] | None:
     """Where guests are not let in, bots log in with tokens."""
     guests = world.file.auth.guests
     if world.file.gateway.local if guests is None else guests:

@@ -11,7 +11,7 @@ from cluster.cli.terminal import Activity, say, say_json
 from cluster.refusal import Refusal, WrongFlag
 
 if TYPE_CHECKING:
-    from cluster.config import World
+    from cluster.config import WorldConfig
 
 app = typer.Typer(
     help="Run one seamless game world on many processes.",
@@ -317,7 +317,7 @@ def bots(
         raise Refusal("no bot could join; the report and the world's log say why")
 
 
-def _find(config: Path | None, as_json: bool = False) -> "World":
+def _find(config: Path | None, as_json: bool = False) -> "WorldConfig":
     from cluster.config import find_world
     from cluster.config.oversights import oversights
 
@@ -327,13 +327,13 @@ def _find(config: Path | None, as_json: bool = False) -> "World":
     return _announced(world, as_json)
 
 
-def _running(config: Path | None, as_json: bool = False) -> "World":
+def _running(config: Path | None, as_json: bool = False) -> "WorldConfig":
     from cluster.launch.finding import find_running_world
 
     return _announced(find_running_world(config, lambda text: say(text, stderr=True)), as_json)
 
 
-def _announced(world: "World", as_json: bool) -> "World":
+def _announced(world: "WorldConfig", as_json: bool) -> "WorldConfig":
     if world.path is None:
         say("No --config and no world.toml here: using the built-in demo world.", stderr=as_json)
     return world

@@ -10,11 +10,11 @@ from typing import Any
 import msgspec
 
 from cluster.cli.terminal import say
-from cluster.config import World
+from cluster.config import WorldConfig
 from cluster.launch.control import cluster_envoy
 from cluster.launch.runs import RunFiles
 from cluster.logs.reading import Place, Selection, read
-from cluster.logs.records import LEVELS, UNKNOWN, Record, parse
+from cluster.logs.records import LEVELS, UNKNOWN, LogEntry, parse
 from cluster.refusal import WrongFlag
 from shard.machine import Role
 
@@ -40,7 +40,7 @@ def select(last: int, members: list[str], level: str) -> Selection:
 class _Reader:
     """Gives the last records of each node's log, and from then on the new ones."""
 
-    def __init__(self, world: World, selection: Selection) -> None:
+    def __init__(self, world: WorldConfig, selection: Selection) -> None:
         self._file = RunFiles(world).log
         self._envoy = cluster_envoy(world)
         self._selection = selection
@@ -48,7 +48,7 @@ class _Reader:
         self._places: dict[str, Any] = {}
         self._silent: list[str] = []
 
-    def fetch(self) -> list[Record]:
+    def fetch(self) -> list[LogEntry]:
         if self._envoy is None:
             excerpt = read(self._file, self._selection, self._place)
             self._place = excerpt.end
@@ -65,7 +65,7 @@ class _Reader:
         return sorted(records, key=lambda record: record.time)
 
 
-def show_logs(world: World, selection: Selection, follow: bool, as_json: bool) -> None:
+def show_logs(world: WorldConfig, selection: Selection, follow: bool, as_json: bool) -> None:
     reader = _Reader(world, selection)
     records = reader.fetch()
     if not records and not follow:
@@ -80,7 +80,7 @@ def show_logs(world: World, selection: Selection, follow: bool, as_json: bool) -
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _print(records: list[Record], as_json: bool) -> None:
+def _print(records: list[LogEntry], as_json: bool) -> None:
     for record in records:
         print(record.as_json() if as_json else record.as_text())
     sys.stdout.flush()

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from cluster.config import World
+from cluster.config import WorldConfig
 from cluster.launch.control import cluster_envoy, fetch_status
 from cluster.loopback import LOOPBACK
 from cluster.refusal import Refusal, WrongFlag
@@ -37,7 +37,7 @@ class Choices(NamedTuple):
     runbook_url: str | None
 
 
-def write_monitoring(world: World, folder: Path, choices: Choices, overwrite: bool) -> None:
+def write_monitoring(world: WorldConfig, folder: Path, choices: Choices, overwrite: bool) -> None:
     taken = [name for name in FILES if (folder / name).is_symlink() or (folder / name).exists()]
     if taken and not overwrite:
         raise Refusal(f"{folder / taken[0]} exists already; name another folder, or --overwrite")
@@ -55,7 +55,7 @@ def write_monitoring(world: World, folder: Path, choices: Choices, overwrite: bo
             raise Refusal(f"cannot write in {folder}: {error.strerror}; name another") from None
 
 
-def _changes(world: World, choices: Choices) -> dict[str, str]:
+def _changes(world: WorldConfig, choices: Choices) -> dict[str, str]:
     """What to put for each piece of text that suits only the demo."""
     ports = [choices.prometheus_port, choices.grafana_port, world.file.metrics.port]
     if len(set(ports)) < len(ports) or set(ports) & set(world.file.gateway_ports):
@@ -76,7 +76,7 @@ def _changes(world: World, choices: Choices) -> dict[str, str]:
     }
 
 
-def _metrics_url(world: World) -> str:
+def _metrics_url(world: WorldConfig) -> str:
     if cluster_envoy(world):  # only the running world knows its head's address
         return str(fetch_status(world)["metrics"])
     return f"http://{LOOPBACK}:{world.file.metrics.port}"

@@ -4,7 +4,7 @@ import time
 from typing import Any
 
 from cluster.cli.terminal import Activity, say
-from cluster.config import World
+from cluster.config import WorldConfig
 from cluster.coordinator.messages import COULD_NOT_START
 from cluster.launch.control import fetch_status, send_command
 from cluster.refusal import Refusal, WrongFlag
@@ -13,7 +13,7 @@ _UNHEARD_SECONDS = 60.0
 """Long enough for a coordinator to be replaced."""
 
 
-def scale(world: World, shards: int | None, gateways: int | None, patience: float) -> None:
+def scale(world: WorldConfig, shards: int | None, gateways: int | None, patience: float) -> None:
     if shards is None and gateways is None:
         raise WrongFlag("give a number of shards, or --gateways N, or both")
     wanted = {"shards": shards, "gateways": gateways}
@@ -30,7 +30,7 @@ def scale(world: World, shards: int | None, gateways: int | None, patience: floa
     say(f"World {world.name!r} runs on {counts}.")
 
 
-def drain(world: World, node: str, undo: bool, patience: float) -> None:
+def drain(world: WorldConfig, node: str, undo: bool, patience: float) -> None:
     node_id = send_command(world, {"command": "drain", "node": node, "undo": undo})["node_id"]
     if undo:
         say(f"Node {node} takes processes again.")
@@ -49,7 +49,7 @@ def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 
 
-def _follow(world: World, patience: float, undoing: dict[str, Any]) -> dict[str, Any]:
+def _follow(world: WorldConfig, patience: float, undoing: dict[str, Any]) -> dict[str, Any]:
     heard_at = had_room_at = time.monotonic()
     with Activity() as activity:
         while True:

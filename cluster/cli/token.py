@@ -5,7 +5,7 @@ from pathlib import Path
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
-from cluster.config import World
+from cluster.config import WorldConfig
 from cluster.config.access import token_rules
 from cluster.refusal import Refusal, WrongFlag
 from gateway.protocol import ProtocolError
@@ -14,7 +14,7 @@ from gateway.sessions.tokens import Verifier, sign, subject_fault
 _MOST_HOURS = 100 * 365 * 24
 
 
-def make_token(world: World, name: str, hours: float, admin: bool, key_file: Path | None) -> str:
+def make_token(world: WorldConfig, name: str, hours: float, admin: bool, key_file: Path | None) -> str:
     if fault := subject_fault(name):
         raise WrongFlag(f"NAME {fault}")
     if not 0 < hours <= _MOST_HOURS:

@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import Any
 
 from cluster.cli.terminal import Activity, say
-from cluster.config import World
+from cluster.config import WorldConfig
 from cluster.launch.channel import Progress, Started
 from cluster.launch.deploy import deploy
 from cluster.launch.launcher import Launcher, claim
@@ -16,7 +16,7 @@ from cluster.launch.runs import RunFiles
 from cluster.logs import LogTail
 
 
-def run_world(world: World, detach: bool) -> None:
+def run_world(world: WorldConfig, detach: bool) -> None:
     """Raises `KeyboardInterrupt` if the world was stopped before it had started."""
     began = time.monotonic()
     # Under nohup a hang-up is ignored, and must stay so.
@@ -68,7 +68,7 @@ def run_world(world: World, detach: bool) -> None:
     say(f"World {world.name!r} is saved and stopped.")
 
 
-def _await_gateways(world: World, status: dict[str, Any]) -> None:
+def _await_gateways(world: WorldConfig, status: dict[str, Any]) -> None:
     """They learn of the start a moment after the coordinator, and a script may ask at once."""
     deadline = time.monotonic() + 5
     for gateway in status["gateways"]:
@@ -87,7 +87,7 @@ def _healthy(host: str) -> bool:
         return False
 
 
-def _announce(world: World, status: dict[str, Any], seconds: float, log: str) -> None:
+def _announce(world: WorldConfig, status: dict[str, Any], seconds: float, log: str) -> None:
     layout, regions = world.file.cluster, len(status["regions"])
     plural = "" if regions == 1 else "s"
     say(f"World {world.name!r} is up on {regions} shard{plural} after {seconds:.1f} s.")

@@ -13,7 +13,7 @@ from rich.text import Text
 
 from cluster.cli.status import columns, headline, remarks
 from cluster.cli.terminal import console
-from cluster.config import World
+from cluster.config import WorldConfig
 from cluster.launch.control import fetch_status
 from cluster.refusal import Refusal, printable
 
@@ -36,7 +36,7 @@ class Reading(NamedTuple):
     status: dict[str, Any]
 
 
-def watch(world: World, interval: float, as_json: bool) -> None:
+def watch(world: WorldConfig, interval: float, as_json: bool) -> None:
     """Until Ctrl-C. It outlasts a coordinator's replacement and a restart of the world."""
     terminal = console()
     with contextlib.suppress(KeyboardInterrupt):
@@ -94,7 +94,7 @@ def render(now: Reading, before: Reading) -> RenderableType:
     )
 
 
-def _readings(world: World, interval: float) -> Iterator[Reading | Refusal]:
+def _readings(world: WorldConfig, interval: float) -> Iterator[Reading | Refusal]:
     while True:
         try:
             status = fetch_status(world)
@@ -105,7 +105,7 @@ def _readings(world: World, interval: float) -> Iterator[Reading | Refusal]:
         time.sleep(interval)
 
 
-def _screens(world: World, interval: float) -> Iterator[RenderableType]:
+def _screens(world: WorldConfig, interval: float) -> Iterator[RenderableType]:
     recent: list[Reading] = []
     for seen in _readings(world, interval):
         if isinstance(seen, Refusal):

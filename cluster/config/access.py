@@ -5,7 +5,7 @@ import re
 import secrets
 from pathlib import Path
 
-from cluster.config.world import World
+from cluster.config.world import WorldConfig
 from cluster.refusal import Refusal
 from gateway.sessions.admission import Policy
 from gateway.sessions.tokens import MIN_SECRET_BYTES, TokenRules, Verifier
@@ -13,7 +13,7 @@ from gateway.sessions.tokens import MIN_SECRET_BYTES, TokenRules, Verifier
 _PUBLIC_KEY = re.compile(rb"-----BEGIN ((?:RSA )?PUBLIC KEY)-----.+?-----END \1-----", re.DOTALL)
 
 
-def check_access(world: World) -> None:
+def check_access(world: WorldConfig) -> None:
     """Raise `Refusal` for a key that cannot be used, or a world left open by oversight."""
     auth, gateway = world.file.auth, world.file.gateway
     if auth.key_sources:
@@ -26,13 +26,13 @@ def check_access(world: World) -> None:
         )
 
 
-def load_policy(world: World) -> Policy:
+def load_policy(world: WorldConfig) -> Policy:
     check_access(world)
     rate = world.file.gateway.messages_per_second
     return Policy(world.file.auth.guests, token_rules(world), rate)
 
 
-def token_rules(world: World) -> TokenRules:
+def token_rules(world: WorldConfig) -> TokenRules:
     """A world that names no key has one of its own, which this makes if need be."""
     auth = world.file.auth
     if auth.public_key_file is not None:
@@ -62,7 +62,7 @@ def token_rules(world: World) -> TokenRules:
     raise world.source.refusal(("auth", key), f"the secret of auth.{key} {problem}")
 
 
-def _public_keys(world: World, path: Path) -> tuple[bytes, ...]:
+def _public_keys(world: WorldConfig, path: Path) -> tuple[bytes, ...]:
     keys = tuple(m[0] for m in _PUBLIC_KEY.finditer(_read(world, "public_key_file", path)))
     try:
         if not keys:
@@ -76,7 +76,7 @@ def _public_keys(world: World, path: Path) -> tuple[bytes, ...]:
     return keys
 
 
-def _read(world: World, key: str, path: Path) -> bytes:
+def _read(world: WorldConfig, key: str, path: Path) -> bytes:
     try:
         return path.read_bytes()
     except OSError as error:

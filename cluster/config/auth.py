@@ -4,12 +4,12 @@ from typing import Self
 
 from pydantic import model_validator
 
-from cluster.config.fields import Conflict, Table, Text
+from cluster.config.fields import Conflict, ConfigTable, Text
 
 KEY_SOURCES = ("secret_env", "secret_file", "public_key_file")
 
 
-class AuthTable(Table):
+class AuthTable(ConfigTable):
     guests: bool | None = None
     secret_env: Text | None = None
     secret_file: Text | None = None

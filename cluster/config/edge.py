@@ -8,11 +8,11 @@ from pathlib import Path
 
 from cluster.config.addresses import origin_of
 from cluster.config.schema import MAX_GATEWAYS
-from cluster.config.world import World
+from cluster.config.world import WorldConfig
 from gateway.server import Certificate, CertificateError, Options
 
 
-def gateway_options(world: World) -> Options:
+def gateway_options(world: WorldConfig) -> Options:
     table = world.file.gateway
     urls = map(world.gateway_url, range(MAX_GATEWAYS)) if table.public_url else ()
     return Options(
@@ -28,7 +28,7 @@ def gateway_options(world: World) -> Options:
     )
 
 
-def load_certificate(world: World) -> Certificate | None:
+def load_certificate(world: WorldConfig) -> Certificate | None:
     table = world.file.gateway
     if table.tls_certificate is None or table.tls_key is None:
         return None
@@ -36,19 +36,19 @@ def load_certificate(world: World) -> Certificate | None:
         return Certificate(_path(world, table.tls_certificate), _path(world, table.tls_key))
 
 
-def check_certificate(world: World) -> None:
+def check_certificate(world: WorldConfig) -> None:
     if certificate := load_certificate(world):
         with _blaming_the_key(world):
             certificate.check_dates()
 
 
-def _path(world: World, path: str) -> Path:
+def _path(world: WorldConfig, path: str) -> Path:
     """Links are not followed here, since a renewal points them at new files."""
     return world.folder / os.path.expanduser(path.replace("\\", "/"))
 
 
 @contextmanager
-def _blaming_the_key(world: World) -> Iterator[None]:
+def _blaming_the_key(world: WorldConfig) -> Iterator[None]:
     try:
         yield
     except CertificateError as error:

@@ -50,5 +50,5 @@ Whole = Annotated[int, BeforeValidator(_not_boolean)]
 Text = Annotated[str, AfterValidator(_one_line)]
 
 
-class Table(BaseModel):
+class ConfigTable(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)

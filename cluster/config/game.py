@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 
 import shard.games
-from cluster.config.world import World
+from cluster.config.world import WorldConfig
 from cluster.refusal import Refusal
 from shard.game import GameError, Rules
 from shard.messages.storage import Mail, Record
@@ -21,7 +21,7 @@ _KEY = ("world", "game")
 _OUR_PACKAGES = ("cluster", "gateway", "shard")
 
 
-def load_rules(world: World) -> Rules:
+def load_rules(world: WorldConfig) -> Rules:
     """Import the game and let it check its `[game]` table. This runs the game's own code."""
     name = world.file.world.game
     try:
@@ -38,7 +38,7 @@ def load_rules(world: World) -> Rules:
 
 
 def rehearse(
-    world: World, rules: Rules, stored: Iterable[Record] | None, mail: Iterable[Mail] = ()
+    world: WorldConfig, rules: Rules, stored: Iterable[Record] | None, mail: Iterable[Mail] = ()
 ) -> list[str]:
     """Have the game load what is stored, or populate a new world, and keep none of it.
 
@@ -63,7 +63,7 @@ def rehearse(
     return [f"There is no world in {world.store} yet, so this is a new one."]
 
 
-def _import_module(world: World, name: str) -> ModuleType:
+def _import_module(world: WorldConfig, name: str) -> ModuleType:
     built_in = [module.name for module in pkgutil.iter_modules(shard.games.__path__)]
     if name.lower() in built_in:
         return importlib.import_module(f"shard.games.{name.lower()}")
@@ -81,7 +81,7 @@ def _import_module(world: World, name: str) -> ModuleType:
     )
 
 
-def _import_file(world: World, name: str) -> ModuleType:
+def _import_file(world: WorldConfig, name: str) -> ModuleType:
     path = world.resolve(name)
     if not path.is_file():
         raise world.source.refusal(

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from cluster.config.addresses import PublicUrl
-from cluster.config.fields import LAST_PORT, Conflict, Number, Table, Text, Whole
+from cluster.config.fields import LAST_PORT, Conflict, Number, ConfigTable, Text, Whole
 from gateway.addresses import is_loopback, parse_address, parse_app_origin, parse_origin
 from gateway.protocol.limits import MESSAGES_PER_SECOND
 from shard.settings import WorldSettings
@@ -46,7 +46,7 @@ Networks = Annotated[
 ]
 
 
-class GatewayTable(Table):
+class GatewayTable(ConfigTable):
     host: Text = "127.0.0.1"
     port: Whole = Field(default=7777, ge=1, le=LAST_PORT)
     public_url: PublicUrl | None = None

@@ -5,12 +5,12 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from cluster.config.world import World
+from cluster.config.world import WorldConfig
 
 _NAME_THE_GAME = 'name your game under [world], as in game = "{}", or write game = "demo"'
 
 
-def oversights(world: World) -> Iterator[str]:
+def oversights(world: WorldConfig) -> Iterator[str]:
     """A warning of one line for each."""
     if world.path is None:
         return
@@ -20,7 +20,7 @@ def oversights(world: World) -> Iterator[str]:
         yield from _secret_saved_as_utf_16(world, world.file.auth.secret_file)
 
 
-def _demo_by_default(world: World) -> Iterator[str]:
+def _demo_by_default(world: WorldConfig) -> Iterator[str]:
     games = ("game.py", f"{world.name}.py")
     game = next((name for name in games if os.path.isfile(world.folder / name)), None)
     tables = world.source.parse()
@@ -38,7 +38,7 @@ def _demo_by_default(world: World) -> Iterator[str]:
     yield f"{world.source.name} {cause}, so this world runs the built-in demo; {advice}"
 
 
-def _secret_saved_as_utf_16(world: World, name: str) -> Iterator[str]:
+def _secret_saved_as_utf_16(world: WorldConfig, name: str) -> Iterator[str]:
     """Windows PowerShell's `>` does that. A secret is bytes, so it is used as it stands."""
     path = world.resolve(name)
     if not os.path.isfile(path):  # to read from a pipe would use the secret up

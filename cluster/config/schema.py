@@ -12,7 +12,7 @@ from pydantic import (
 
 from cluster.config.addresses import PortRange, RayAddress
 from cluster.config.auth import AuthTable
-from cluster.config.fields import LAST_PORT, Conflict, Number, Table, Text, Whole, one_of
+from cluster.config.fields import LAST_PORT, Conflict, Number, ConfigTable, Text, Whole, one_of
 from cluster.config.gateway import GatewayTable
 from cluster.store.location import parse_location
 from shard.bandwidth import LEAST_BUDGET
@@ -25,7 +25,7 @@ _DEFAULT = WorldSettings()
 MAX_SHARDS, MAX_GATEWAYS = 256, 64
 
 
-class WorldTable(Table):
+class WorldTable(ConfigTable):
     name: Text = _DEFAULT.name
     width: Number = Field(default=_DEFAULT.width, ge=1, le=MAX_MAP_SIDE)
     height: Number = Field(default=_DEFAULT.height, ge=1, le=MAX_MAP_SIDE)
@@ -48,7 +48,7 @@ def _one_or_two_lengths(value: Any) -> Extent:
 Lengths = Annotated[Extent, PlainValidator(_one_or_two_lengths)]
 
 
-class ViewTable(Table):
+class ViewTable(ConfigTable):
     index: Annotated[str, one_of(INDEXES)] = _DEFAULT.index
     shape: Annotated[str, one_of(SHAPES)] = _DEFAULT.view.shape
     radius: Lengths | None = None
@@ -107,7 +107,7 @@ class ViewTable(Table):
         return self
 
 
-class CameraTable(Table):
+class CameraTable(ConfigTable):
     steering: bool = _DEFAULT.steering
     max_half_size: Lengths = _DEFAULT.camera.max_half_size
     settle: Number = Field(default=_DEFAULT.camera.settle, ge=0, le=60)
@@ -121,7 +121,7 @@ class CameraTable(Table):
         )
 
 
-class ClusterTable(Table):
+class ClusterTable(ConfigTable):
     shards: Whole = Field(default=4, ge=1, le=MAX_SHARDS)
     gateways: Whole = Field(default=1, ge=1, le=MAX_GATEWAYS)
     balance: bool = True
@@ -165,7 +165,7 @@ class ClusterTable(Table):
         return store
 
 
-class BandwidthTable(Table):
+class BandwidthTable(ConfigTable):
     full_rate_radius: Number = Field(default=0, ge=0, le=2 * MAX_MAP_SIDE)
     max_visible: Whole = Field(default=0, ge=0, le=10**9)
     bytes_per_second: Whole = Field(default=0, ge=0, le=10**9)
@@ -178,16 +178,16 @@ class BandwidthTable(Table):
         return budget
 
 
-class MetricsTable(Table):
+class MetricsTable(ConfigTable):
     port: Whole = Field(default=9477, ge=1, le=LAST_PORT)
 
 
-class LogTable(Table):
+class LogTable(ConfigTable):
     format: Annotated[str, one_of(("text", "json"))] = "text"
     level: Annotated[str, one_of(("debug", "info", "warning", "error"))] = "info"
 
 
-class WorldFile(Table):
+class WorldFile(ConfigTable):
     world: WorldTable = WorldTable()
     view: ViewTable = ViewTable()
     camera: CameraTable = CameraTable()
@@ -220,6 +220,6 @@ class WorldFile(Table):
 KEYS: dict[str, tuple[str, ...]] = {
     name: tuple(type(field.default).model_fields)
     for name, field in WorldFile.model_fields.items()
-    if isinstance(field.default, Table)
+    if isinstance(field.default, ConfigTable)
 }
 """The keys of each table but `[game]`, which belongs to the game."""

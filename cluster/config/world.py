@@ -31,7 +31,7 @@ npcs = 2000
 
 
 @dataclass(frozen=True)
-class World:
+class WorldConfig:
     path: Path | None
     """The world file's absolute path, or None for the built-in demo."""
     folder: Path
@@ -130,18 +130,18 @@ class World:
 
 def parse_world(
     source: Source, path: Path | None, folder: Path, overrides: Overrides | None = None
-) -> World:
-    return World(path, folder, source, validate(source, overrides))
+) -> WorldConfig:
+    return WorldConfig(path, folder, source, validate(source, overrides))
 
 
-def find_world(path: Path | None) -> World:
+def find_world(path: Path | None) -> WorldConfig:
     """The world of `path`, else of ./world.toml, else the built-in demo."""
     if path is None and not os.path.lexists(DEFAULT_FILE):
         return parse_world(Source("the built-in demo", _DEMO), None, Path.cwd())
     return read_world(path or DEFAULT_FILE)
 
 
-def read_world(path: Path, only: set[tuple[str, str]] | None = None) -> World:
+def read_world(path: Path, only: set[tuple[str, str]] | None = None) -> WorldConfig:
     source = Source(str(path), read_text(path))
     if only is not None:
         source = source.reduced_to(only)

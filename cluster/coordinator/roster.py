@@ -49,7 +49,7 @@ class Fire(NamedTuple):
     term: float
 
 
-class Seat(msgspec.Struct, frozen=True):
+class MemberSlot(msgspec.Struct, frozen=True):
     """An address of the world's layout, and what was last heard from it."""
 
     term: float = -math.inf
@@ -78,7 +78,7 @@ class Roster(Machine):
     def __init__(self, started: float, patience: float, route: Route) -> None:
         """A member that is silent for `patience` seconds is replaced."""
         super().__init__()
-        self.seats: dict[Address, Seat] = {}
+        self.seats: dict[Address, MemberSlot] = {}
         self.orders: list[Hire | Fire] = []
         """For the caller to take and carry out."""
         self.world_started = False
@@ -98,7 +98,7 @@ class Roster(Machine):
         """Add the seats that are missing."""
         for address in wanted:
             if address not in self.seats:
-                self.seats[address], self._hiring = Seat(hire_at=now), True
+                self.seats[address], self._hiring = MemberSlot(hire_at=now), True
 
     def shun(self, shunned: tuple[Footprint, ...]) -> None:
         if shunned != self._shunned:
@@ -112,7 +112,7 @@ class Roster(Machine):
 
     def seated(self, address: Address, term: float, now: float) -> None:
         """A process has taken the address, be it for an earlier coordinator."""
-        seat = self.seats.get(address, Seat())
+        seat = self.seats.get(address, MemberSlot())
         self._last_term = max(self._last_term, term)
         if term >= seat.term and seat.seated_at == math.inf:
             self.seats[address] = replace(seat, term=term, heard=now, seated_at=now)
@@ -131,7 +131,7 @@ class Roster(Machine):
             log.warning("%s is being replaced: %s", address, cause)
         self.orders.append(Fire(address, term))
         self._hiring = True
-        self.seats[address] = Seat(
+        self.seats[address] = MemberSlot(
             self._new_term(now),
             seat.process,
             seat.report and Report(bounds=seat.report.bounds),
@@ -190,11 +190,11 @@ class Roster(Machine):
                     self.orders.append(Hire(address, self._last_term))
         return self._awake_at
 
-    def _patience_with(self, seat: Seat) -> float:
+    def _patience_with(self, seat: MemberSlot) -> float:
         newcomers = seat.report.newcomers if seat.report else 0
         return self._usual_patience_with(seat) + NEWCOMER_SECONDS * newcomers
 
-    def _usual_patience_with(self, seat: Seat) -> float:
+    def _usual_patience_with(self, seat: MemberSlot) -> float:
         patience = self._patience * 2.0 ** min(max(seat.failures - QUICK_RETRIES, 0), 5)
         if seat.report is not None and seat.report.populating:
             return POPULATING_SECONDS

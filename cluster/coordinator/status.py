@@ -5,14 +5,14 @@ from typing import Any
 
 from cluster.coordinator.doors import Url
 from cluster.coordinator.messages import Process
-from cluster.coordinator.roster import Seat
+from cluster.coordinator.roster import MemberSlot
 from shard.machine import COORDINATOR, STORE, Address, Role
 
 _ALWAYS = {Role.REGION: ("entities", "ghosts", "players", "load"), Role.GATEWAY: ("clients",)}
 
 
 def describe(
-    seats: Mapping[Address, Seat], coordinator: Process, gateway_url: Url
+    seats: Mapping[Address, MemberSlot], coordinator: Process, gateway_url: Url
 ) -> dict[str, Any]:
     regions, gateways = [], []
     for address, seat in sorted(seats.items()):
@@ -25,7 +25,7 @@ def describe(
     return {
         "regions": regions,
         "gateways": gateways,
-        "store": _member(STORE, seats.get(STORE, Seat())),
+        "store": _member(STORE, seats.get(STORE, MemberSlot())),
         "coordinator": {
             "state": "running",
             "node": coordinator.node,
@@ -36,7 +36,7 @@ def describe(
 
 
 def targets(
-    seats: Mapping[Address, Seat], coordinator: Process, world: str
+    seats: Mapping[Address, MemberSlot], coordinator: Process, world: str
 ) -> list[dict[str, Any]]:
     """A member that is down stays listed, so that Prometheus shows it as down."""
     processes = {COORDINATOR: coordinator} | {
@@ -51,7 +51,7 @@ def targets(
     ]
 
 
-def _member(address: Address, seat: Seat) -> dict[str, Any]:
+def _member(address: Address, seat: MemberSlot) -> dict[str, Any]:
     return {
         "state": seat.state,
         "node": seat.process.node if seat.process else None,

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import msgspec
 
-from cluster.config import World, parse_world
+from cluster.config import WorldConfig, parse_world
 from cluster.config.source import Source
 
 
@@ -22,11 +22,11 @@ class Launch(msgspec.Struct, tag=True):
     detach: bool
 
     @classmethod
-    def of(cls, world: World, detach: bool) -> Self:
+    def of(cls, world: WorldConfig, detach: bool) -> Self:
         path = None if world.path is None else str(world.path)
         return cls(world.source.name, world.source.text, path, str(world.folder), detach)
 
-    def world(self) -> World:
+    def world(self) -> WorldConfig:
         path = None if self.path is None else Path(self.path)
         return parse_world(Source(self.name, self.text), path, Path(self.folder))
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import closing
 from typing import Any
 
-from cluster.config import World
+from cluster.config import WorldConfig
 from cluster.launch.deploy import withdraw
 from cluster.launch.remote import Envoy, envoy_to
 from cluster.launch.runs import Run, RunFiles
@@ -23,7 +23,7 @@ _STOP_SECONDS = 60.0
 """More than the supervisor gives its actors in all."""
 
 
-def fetch_status(world: World) -> dict[str, Any]:
+def fetch_status(world: WorldConfig) -> dict[str, Any]:
     if envoy := cluster_envoy(world):
         return envoy.ask("status", _ANSWER_SECONDS)
     run = _running(world)
@@ -34,7 +34,7 @@ def fetch_status(world: World) -> dict[str, Any]:
 
 
 def send_command(
-    world: World, request: dict[str, Any], seconds: float = COMMAND_SECONDS
+    world: WorldConfig, request: dict[str, Any], seconds: float = COMMAND_SECONDS
 ) -> dict[str, Any]:
     """The coordinator's answer. A command that got none may still have been carried out."""
     answer: dict[str, Any] | None
@@ -49,7 +49,7 @@ def send_command(
     return answer
 
 
-def cluster_envoy(world: World) -> Envoy | None:
+def cluster_envoy(world: WorldConfig) -> Envoy | None:
     """None if the world runs on a private Ray, or would. The record serves a shell that lacks
     the RAY_ADDRESS which the world was started with."""
     files = RunFiles(world)
@@ -70,7 +70,7 @@ def cluster_envoy(world: World) -> Envoy | None:
     return None if address is None else envoy_to(world, address, world.name)
 
 
-def _running(world: World) -> Run:
+def _running(world: WorldConfig) -> Run:
     run = RunFiles(world).current()
     if run is None:
         raise Refusal(f"world {world.name!r} is not running; start it with {world.command('up')}")
@@ -93,14 +93,14 @@ def _ask(
     return answer if isinstance(answer, dict) else None
 
 
-def _not_answering(world: World) -> Unanswered:
+def _not_answering(world: WorldConfig) -> Unanswered:
     return Unanswered(
         f"world {world.name!r} is starting, stopping or replacing its coordinator; "
         f"try again in a few seconds, or see {RunFiles(world).log}"
     )
 
 
-def stop_world(world: World, stopping: Callable[[], None]) -> bool:
+def stop_world(world: WorldConfig, stopping: Callable[[], None]) -> bool:
     """Return when none of the world's processes is left: False if it was not running."""
     if envoy := cluster_envoy(world):
         return withdraw(world, envoy, lambda *_: stopping())

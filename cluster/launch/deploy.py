@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from cluster.config import World
+from cluster.config import WorldConfig
 from cluster.launch.launcher import claim
 from cluster.launch.remote import Envoy, Show, envoy_to
 from cluster.launch.runs import RunFiles
@@ -18,7 +18,7 @@ _JOB_FOLDERS = "runtime_resources"
 """Ray unpacks a job's working folder below this one, and deletes it after the job."""
 
 
-def deploy(world: World, address: str, show: Show) -> tuple[dict[str, Any], str]:
+def deploy(world: WorldConfig, address: str, show: Show) -> tuple[dict[str, Any], str]:
     """Return the started world's status, and the path of this node's log."""
     if isinstance(world.store, Path) and _JOB_FOLDERS in world.store.parts:
         raise world.source.refusal(
@@ -46,7 +46,7 @@ def deploy(world: World, address: str, show: Show) -> tuple[dict[str, Any], str]
     return answer["status"], answer["log"]
 
 
-def withdraw(world: World, envoy: Envoy, show: Show) -> bool:
+def withdraw(world: WorldConfig, envoy: Envoy, show: Show) -> bool:
     """False if the world was not running."""
     answer = envoy.ask("down", _SAVE_SECONDS + _CLEAR_SECONDS, show)
     files = RunFiles(world)

@@ -7,7 +7,7 @@ import sys
 import time
 from typing import Any
 
-from cluster.config import World
+from cluster.config import WorldConfig
 from cluster.config.access import load_policy
 from cluster.launch import shared_ray
 from cluster.launch.channel import Answer, Channel, Errand, Failed, Launch, Progress
@@ -20,7 +20,7 @@ from cluster.store.location import plain_name
 class Errands:
     """Ray and the actors are imported only after `connect` has made Ray's settings."""
 
-    def __init__(self, world: World, channel: Channel) -> None:
+    def __init__(self, world: WorldConfig, channel: Channel) -> None:
         self._world = world
         self._channel = channel
 

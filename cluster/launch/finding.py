@@ -6,7 +6,7 @@ A slip in an edit must not keep whoever is on call from seeing, scaling or stopp
 from collections.abc import Callable
 from pathlib import Path
 
-from cluster.config import World, find_world
+from cluster.config import WorldConfig, find_world
 from cluster.config.world import DEFAULT_FILE, read_world
 from cluster.launch.runs import RunFiles
 from cluster.refusal import Refusal
@@ -14,7 +14,7 @@ from cluster.refusal import Refusal
 _WHEREABOUTS = {("world", "name"), ("cluster", "store"), ("cluster", "address")}
 
 
-def find_running_world(path: Path | None, warn: Callable[[str], None]) -> World:
+def find_running_world(path: Path | None, warn: Callable[[str], None]) -> WorldConfig:
     """If the file is wrong, the world has only the keys that say where it runs."""
     try:
         return find_world(path)

@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 
-from cluster.config import World
+from cluster.config import WorldConfig
 from cluster.launch.channel import Channel, Failed, Launch, Note, Stopped
 from cluster.launch.ports import check_ports
 from cluster.launch.processes import STOP_SIGNALS, ProcessId
@@ -15,7 +15,7 @@ from cluster.logs import open_log, rotate
 from cluster.refusal import Refusal
 
 
-def check_world(world: World, *, at_primary: bool = False) -> list[str]:
+def check_world(world: WorldConfig, *, at_primary: bool = False) -> list[str]:
     """Try the keys, the game and the store, and change nothing. Return any remarks."""
     from cluster.config.access import check_access
     from cluster.config.edge import check_certificate
@@ -40,7 +40,7 @@ def check_world(world: World, *, at_primary: bool = False) -> list[str]:
 class Launcher:
     """Closing it asks the world to stop, unless the world is detached and has started."""
 
-    def __init__(self, world: World, lock: Lock, detach: bool) -> None:
+    def __init__(self, world: WorldConfig, lock: Lock, detach: bool) -> None:
         self._files = RunFiles(world)
         self._ended = False
         self._failure: str | None = None
@@ -99,7 +99,7 @@ class Launcher:
         self._channel.close()
 
 
-def claim(world: World, private: bool = True) -> Lock:
+def claim(world: WorldConfig, private: bool = True) -> Lock:
     """Take the world's lock and check all that can be checked before a process is started."""
     files = RunFiles(world)
     lock = files.acquire(patience=0.5)
@@ -132,7 +132,7 @@ def claim(world: World, private: bool = True) -> Lock:
     return lock
 
 
-def _check_not_held(world: World) -> None:
+def _check_not_held(world: WorldConfig) -> None:
     from cluster.store import StoreError, await_release
 
     try:

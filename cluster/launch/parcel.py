@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from cluster.config import World
+from cluster.config import WorldConfig
 from cluster.refusal import Refusal
 
 MAX_BYTES = 100_000_000
@@ -27,7 +27,7 @@ _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY-----(\s|\\[rn])+[A-Za
 """Anywhere in a file, as in a service account's JSON."""
 
 
-def pack(world: World) -> bytes:
+def pack(world: WorldConfig) -> bytes:
     """Everything but state, hidden files, virtual environments and secrets."""
     tls_key = world.file.gateway.tls_key and world.resolve(world.file.gateway.tls_key)
     packed = io.BytesIO()
@@ -72,7 +72,7 @@ def is_unpacked(folder: Path) -> bool:
     return folder.is_dir() and all((folder / name).exists() for name in names)
 
 
-def _within_limits(world: World) -> list[Path]:
+def _within_limits(world: WorldConfig) -> list[Path]:
     files: list[Path] = []
     sizes = Counter[str]()
     total = 0
@@ -93,7 +93,7 @@ def _within_limits(world: World) -> list[Path]:
     return files
 
 
-def _walk(world: World, folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+def _walk(world: WorldConfig, folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     above = (*above, folder.resolve())
     for path in sorted(folder.iterdir()):
         if path.name.startswith(".") or path.name in _NEVER or _is_private(world, path):
@@ -108,7 +108,7 @@ def _walk(world: World, folder: Path, above: tuple[Path, ...]) -> Iterator[Path]
             yield from _walk(world, path, above)
 
 
-def _is_private(world: World, path: Path) -> bool:
+def _is_private(world: WorldConfig, path: Path) -> bool:
     real, store, secret = Path(os.path.realpath(path)), world.store, world.file.auth.secret_file
     if real.is_relative_to(world.resolve("state")) or (secret and real == world.resolve(secret)):
         return True
@@ -125,7 +125,7 @@ def _is_secret(path: Path, data: bytes) -> bool:
     return path.suffix in _SECRET_SUFFIXES or _PRIVATE_KEY.search(data) is not None
 
 
-def _check_complete(world: World, sent: set[str]) -> None:
+def _check_complete(world: WorldConfig, sent: set[str]) -> None:
     file = world.file
     named = {
         ("world", "game"): file.world.game if file.world.game.endswith(".py") else None,

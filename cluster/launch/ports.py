@@ -3,12 +3,12 @@
 import errno
 import socket
 
-from cluster.config import World
+from cluster.config import WorldConfig
 from cluster.loopback import LOOPBACK
 from cluster.refusal import Refusal
 
 
-def check_ports(world: World) -> None:
+def check_ports(world: WorldConfig) -> None:
     wanted = [("gateway", world.file.gateway.host, port) for port in world.file.gateway_ports]
     for table, host, port in [*wanted, ("metrics", LOOPBACK, world.file.metrics.port)]:
         try:
@@ -20,7 +20,7 @@ def check_ports(world: World) -> None:
             raise port_refusal(world, table, host, port, error) from None
 
 
-def port_refusal(world: World, table: str, host: str, port: int, error: Exception) -> Refusal:
+def port_refusal(world: WorldConfig, table: str, host: str, port: int, error: Exception) -> Refusal:
     where = "a world.toml" if world.path is None else world.source.name
     code = getattr(error, "errno", None)
     if code == errno.EADDRINUSE and table == "gateway" and port not in world.file.gateway_ports:

@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from cluster.config import World
+from cluster.config import WorldConfig
 from cluster.config.addresses import AUTO, split_address
 from cluster.launch.channel import Answer, Channel, Errand, Failed, Launch, Progress
 from cluster.refusal import Refusal, Unanswered
@@ -29,7 +29,7 @@ _envoys: dict[object, "Envoy"] = {}
 
 
 class Envoy:
-    def __init__(self, world: World, address: str, name: str) -> None:
+    def __init__(self, world: WorldConfig, address: str, name: str) -> None:
         """`name` is the one that the world was started under."""
         self.address = address
         if address != AUTO:
@@ -95,7 +95,7 @@ class Envoy:
         )
 
 
-def envoy_to(world: World, address: str, name: str) -> Envoy:
+def envoy_to(world: WorldConfig, address: str, name: str) -> Envoy:
     """One serves all of a command's questions, since connecting takes seconds."""
     key = (world.source, world.folder, address, name)
     if key not in _envoys or not _envoys[key].alive:

@@ -14,7 +14,7 @@ from typing import Self
 
 import msgspec
 
-from cluster.config import World
+from cluster.config import WorldConfig
 from cluster.launch.processes import ProcessId, kill
 from cluster.refusal import Refusal
 
@@ -43,7 +43,7 @@ class Run(msgspec.Struct):
 
 
 class RunFiles:
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: WorldConfig) -> None:
         self._world = world
         self.lock, self.record, self.log = map(world.state_file, ("lock", "run", "log"))
 

@@ -24,7 +24,7 @@ class KeyPair(NamedTuple):
         return "KeyPair(...)"
 
 
-class Doorkeeper:
+class LinkAuthenticator:
     """Answers ZeroMQ's authentication requests (RFC 27). Create it before binding any socket."""
 
     def __init__(self, context: "zmq.Context[zmq.Socket[bytes]]", admitted: KeyPair) -> None:

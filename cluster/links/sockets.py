@@ -13,7 +13,7 @@ import msgspec
 import zmq
 
 from cluster.binding import PRIVATE, Binding, authority
-from cluster.links.keys import Doorkeeper, KeyPair
+from cluster.links.keys import LinkAuthenticator, KeyPair
 from shard.machine import Address, Envelope, Message
 
 QUEUED_BATCHES = 128
@@ -63,7 +63,7 @@ class Links:
         self._context = zmq.Context()
         self._context.linger = 0
         self._context.ipv6 = ":" in binding.host
-        self._doorkeeper = Doorkeeper(self._context, self._sender_keys)
+        self._doorkeeper = LinkAuthenticator(self._context, self._sender_keys)
         self._inbox = self._context.socket(zmq.PULL)
         self._inbox.rcvhwm = QUEUED_BATCHES
         self._inbox.maxmsgsize = MAX_BATCH_BYTES

@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 import msgspec
 
-from cluster.logs.records import INDENT, LEVELS, Record, parse
+from cluster.logs.records import INDENT, LEVELS, LogEntry, parse
 
 _MARK_BYTES = 256
 _FIRST_WINDOW = 1 << 17
@@ -28,7 +28,7 @@ class Selection(msgspec.Struct, frozen=True):
     """Such as `region-2`, or `region` for every one. Empty for all."""
     level: str = LEVELS[0]
 
-    def among(self, lines: list[str]) -> list[Record]:
+    def among(self, lines: list[str]) -> list[LogEntry]:
         levels, members = LEVELS[LEVELS.index(self.level) :], set(self.members)
         return [
             record
@@ -39,7 +39,7 @@ class Selection(msgspec.Struct, frozen=True):
 
 
 class Excerpt(msgspec.Struct):
-    records: list[Record]
+    records: list[LogEntry]
     end: Place
 
 

@@ -27,7 +27,7 @@ _TEXT = re.compile(
 )
 
 
-class Record(msgspec.Struct, omit_defaults=True, kw_only=True):
+class LogEntry(msgspec.Struct, omit_defaults=True, kw_only=True):
     time: str
     """UTC in RFC 3339, to the millisecond, so that it sorts as text."""
     level: str
@@ -52,9 +52,9 @@ class Record(msgspec.Struct, omit_defaults=True, kw_only=True):
         return json.dumps(msgspec.to_builtins(self))
 
 
-def parse(lines: Iterable[str]) -> list[Record]:
+def parse(lines: Iterable[str]) -> list[LogEntry]:
     """Of either format. A line of neither gets the time and the world of the record before it."""
-    records: list[Record] = []
+    records: list[LogEntry] = []
     tracebacks: dict[int, list[str]] = {}
     time, world = "", ""
     for line in lines:
@@ -65,19 +65,19 @@ def parse(lines: Iterable[str]) -> list[Record]:
             records.append(record)
         elif line:
             records.append(
-                Record(time=time, level="WARNING", member=UNKNOWN, world=world, message=line)
+                LogEntry(time=time, level="WARNING", member=UNKNOWN, world=world, message=line)
             )
     for index, traceback in tracebacks.items():
         records[index].traceback = "\n".join(filter(None, [records[index].traceback, *traceback]))
     return records
 
 
-def _record(line: str) -> Record | None:
+def _record(line: str) -> LogEntry | None:
     try:
         if found := _TEXT.fullmatch(line):
             fields = found.groupdict() | {"world": json.loads(found["world"])}
-            return msgspec.convert(fields, Record, strict=False)
-        record = msgspec.convert(json.loads(line), Record) if line.startswith("{") else None
+            return msgspec.convert(fields, LogEntry, strict=False)
+        record = msgspec.convert(json.loads(line), LogEntry) if line.startswith("{") else None
     except (ValueError, RecursionError):
         return None
     return record if record and record.level in LEVELS else None

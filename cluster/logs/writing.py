@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cluster.logs.reading import older
-from cluster.logs.records import LEVELS, Record
+from cluster.logs.records import LEVELS, LogEntry
 
 if TYPE_CHECKING:
-    from cluster.config import World
+    from cluster.config import WorldConfig
 
 MAX_LOG_BYTES = 64 * 1024 * 1024
 
@@ -29,7 +29,7 @@ class _Pen(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
         self.world = self.member = ""
-        self.render = Record.as_text
+        self.render = LogEntry.as_text
         self.least = "INFO"
         self.contexts: list[Callable[[], Mapping[str, int]]] = []
 
@@ -45,7 +45,7 @@ class _Pen(logging.Handler):
 
     def write(self, level: str, message: str, details: str | None = None) -> None:
         context = {name: value for fields in self.contexts for name, value in fields().items()}
-        record = Record(
+        record = LogEntry(
             time=datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
             level=level,
             member=self.member,
@@ -88,14 +88,14 @@ def open_log(path: Path) -> int:
     return os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
 
 
-def log_to(path: Path, process: str, world: "World") -> None:
+def log_to(path: Path, process: str, world: "WorldConfig") -> None:
     """Send this process's log records, prints and crash reports to `path`."""
     descriptor = open_log(path)
     os.dup2(descriptor, 1)
     os.dup2(descriptor, 2)
     os.close(descriptor)
     _pen.world, _pen.least = world.name, world.file.log.level.upper()
-    _pen.render = Record.as_json if world.file.log.format == "json" else Record.as_text
+    _pen.render = LogEntry.as_json if world.file.log.format == "json" else LogEntry.as_text
     sys.stdout, sys.stderr = _stream("INFO"), _stream("WARNING")
     faulthandler.enable()
     name_process(process)

@@ -21,7 +21,7 @@ COMMAND_PATH = "/command"
 _MAX_COMMAND_BYTES = 1 << 16
 
 
-class Commands(NamedTuple):
+class CommandEndpoint(NamedTuple):
     """Who may post to `COMMAND_PATH`, and what answers them."""
 
     key: str
@@ -60,7 +60,7 @@ class MetricsServer:
         registry: CollectorRegistry,
         port: int,
         pages: Pages,
-        commands: Commands | None = None,
+        commands: CommandEndpoint | None = None,
         host: str = LOOPBACK,
     ) -> None:
         self._commands = commands
@@ -88,7 +88,7 @@ class MetricsServer:
         return [f"The pages here are {', '.join(['/metrics', *self._pages])}.\n".encode()]
 
 
-def _obey(commands: Commands, request: WSGIEnvironment) -> tuple[str, dict[str, Any]]:
+def _obey(commands: CommandEndpoint, request: WSGIEnvironment) -> tuple[str, dict[str, Any]]:
     try:
         length = int(request["CONTENT_LENGTH"])
         body = request["wsgi.input"].read(length) if 0 < length <= _MAX_COMMAND_BYTES else b""

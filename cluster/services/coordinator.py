@@ -7,7 +7,7 @@ from typing import Any
 from cluster.coordinator.balance import Autoscale
 from cluster.coordinator.director import Director, Wishes
 from cluster.coordinator.figures import RECOVERY_SECONDS, Figures
-from cluster.coordinator.roster import Hire, Roster, Seat
+from cluster.coordinator.roster import Hire, Roster, MemberSlot
 from cluster.coordinator.status import describe, targets
 from cluster.coordinator.suspects import MEMORY_SECONDS, Suspects
 from cluster.launch.ports import port_refusal
@@ -15,7 +15,7 @@ from cluster.metrics.collector import StatsCollector
 from cluster.metrics.series import COORDINATOR_SERIES
 from cluster.refusal import Refusal
 from cluster.services.commands import Commands
-from cluster.services.service import Post, Service
+from cluster.services.service import ServiceContext, BaseService
 from cluster.services.staff import Staff
 from shard.histogram import Histogram
 from shard.machine import Address, Role
@@ -25,8 +25,8 @@ STOP_SECONDS = {Role.GATEWAY: 10.0, Role.REGION: 20.0, Role.STORE: 10.0}
 """In this order: no more input, then the last commits, then the store."""
 
 
-class CoordinatorService(Service):
-    def __init__(self, post: Post, staff: Staff) -> None:
+class CoordinatorService(BaseService):
+    def __init__(self, post: ServiceContext, staff: Staff) -> None:
         super().__init__(post)
         self.endpoint = str(self.links.endpoint)
         self._staff = staff
@@ -145,6 +145,6 @@ class CoordinatorService(Service):
         self._opened.wait()
         return targets(self._seats(), self._process, self._world.name)
 
-    def _seats(self) -> dict[Address, Seat]:
+    def _seats(self) -> dict[Address, MemberSlot]:
         """For any thread: seats are immutable, and the copy is atomic."""
         return self._roster.seats.copy()

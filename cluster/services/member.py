@@ -8,14 +8,14 @@ from typing import Any
 from cluster.coordinator.membership import Membership
 from cluster.coordinator.messages import Report
 from cluster.services.plan import Plan
-from cluster.services.service import Service
+from cluster.services.service import BaseService
 from shard.machine import COORDINATOR, Machine, Role
 
 COORDINATOR_SECONDS = 10.0
 """The silence after which the store has the coordinator replaced. The others wait for longer."""
 
 
-class Member(Service):
+class Member(BaseService):
     _watch: asyncio.Task[None] | None = None
 
     @classmethod

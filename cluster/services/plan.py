@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cluster.binding import PRIVATE, Binding
-from cluster.config import World
+from cluster.config import WorldConfig
 from cluster.config.schema import MAX_GATEWAYS
 from gateway.sessions import Policy
 
@@ -36,7 +36,7 @@ class Ticket:
 
 @dataclass(frozen=True)
 class Plan:
-    world: World
+    world: WorldConfig
     run: str
     """New for each `up`."""
     log: Path

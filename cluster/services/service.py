@@ -16,7 +16,7 @@ from cluster.coordinator.messages import COORDINATOR_MESSAGES, Process
 from cluster.links import Driver, Links, start_clock
 from cluster.metrics.collector import StatsCollector
 from cluster.metrics.series import LINK_SERIES
-from cluster.metrics.server import Commands, MetricsServer, Pages
+from cluster.metrics.server import CommandEndpoint, MetricsServer, Pages
 from cluster.refusal import Refusal
 from cluster.services.plan import Plan
 from shard.machine import COORDINATOR, Address, Machine
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Post:
+class ServiceContext:
     """Where a service runs."""
 
     plan: Plan
@@ -46,8 +46,8 @@ class Unfit(Exception):
     """This process can serve no longer and must be replaced."""
 
 
-class Service(ABC):
-    def __init__(self, post: Post) -> None:
+class BaseService(ABC):
+    def __init__(self, post: ServiceContext) -> None:
         self._post = post
         self._loop = asyncio.get_running_loop()
         self._world = post.plan.world
@@ -88,7 +88,7 @@ class Service(ABC):
         """Port 0 takes a free one. On an existing cluster, commands come through Ray instead."""
         post = self._post
         posted = post.address == COORDINATOR and post.plan.site is None
-        commands = Commands(post.plan.command_key, self.obey) if posted else None
+        commands = CommandEndpoint(post.plan.command_key, self.obey) if posted else None
 
         def serve(port: int) -> str:
             return MetricsServer(self._registry, port, pages, commands, self._binding.host).address

@@ -13,7 +13,7 @@ from gateway.sessions import Sessions
 from shard.machine import Address, gateway_address
 
 
-class Socket:
+class SimulatedSocket:
     """One connection. Its `send` and `close` are the gateway's end."""
 
     def __init__(self, client: "SimulatedClient", address: Address, sessions: Sessions) -> None:
@@ -47,8 +47,8 @@ class SimulatedClient:
     def __init__(self, network: Network, core: ClientCore) -> None:
         self.network = network
         self.core = core
-        self.socket: Socket | None = None
-        self.second: Socket | None = None
+        self.socket: SimulatedSocket | None = None
+        self.second: SimulatedSocket | None = None
         """Opened after a redirect, to take over when `socket` ends."""
         self._standby = Standby()
         self.frames: list[Frame] = []
@@ -73,7 +73,7 @@ class SimulatedClient:
     def connect(self, address: Address, sessions: Sessions) -> None:
         """Log in, or resume. An earlier connection is left open, and no longer read."""
         self._drop_second()
-        socket = self.socket = Socket(self, address, sessions)
+        socket = self.socket = SimulatedSocket(self, address, sessions)
         socket.tell_gateway(partial(sessions.open, socket))
         self.core.hello()
         self._flush()
@@ -98,7 +98,7 @@ class SimulatedClient:
         if second := self.second:
             second.tell_gateway(partial(second.sessions.read, second, encode(Bye())))
 
-    def receive(self, socket: Socket, data: bytes) -> None:
+    def receive(self, socket: SimulatedSocket, data: bytes) -> None:
         if socket.open and socket is self.socket:
             self._take(data)
         elif socket.open and socket is self.second:
@@ -107,7 +107,7 @@ class SimulatedClient:
             if waiting and self._standby.welcomed:
                 self.network.at(self.network.now + SWITCH_SECONDS, partial(self._hurry, socket))
 
-    def lose(self, socket: Socket) -> None:
+    def lose(self, socket: SimulatedSocket) -> None:
         """Take note that a connection has ended."""
         socket.open = False
         if socket is self.second and not self._standby.welcomed:
@@ -137,12 +137,12 @@ class SimulatedClient:
     def _open_second(self, address: Address) -> None:
         process = self.network.processes.get(address)
         if process is not None and isinstance(sessions := process.machine, Sessions):
-            second = self.second = Socket(self, address, sessions)
+            second = self.second = SimulatedSocket(self, address, sessions)
             self._standby = Standby()
             second.tell_gateway(partial(sessions.open, second))
             second.tell_gateway(partial(sessions.read, second, self.core.greeting))
 
-    def _hurry(self, second: Socket) -> None:
+    def _hurry(self, second: SimulatedSocket) -> None:
         if second is self.second and self.socket is not None:
             self.socket.drop()
 

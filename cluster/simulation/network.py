@@ -34,7 +34,7 @@ class Weather:
 
 
 @dataclass(eq=False)
-class Process:
+class SimulatedProcess:
     address: Address
     machine: Machine
     clock_offset: float
@@ -59,14 +59,14 @@ class Network:
     def __init__(self, random: Random, weather: Weather) -> None:
         self.now = 0.0
         self.weather = weather
-        self.processes: dict[Address, Process] = {}
-        self.zombies: list[Process] = []
+        self.processes: dict[Address, SimulatedProcess] = {}
+        self.zombies: list[SimulatedProcess] = []
         """Replaced and still alive. Each gets a copy of what is sent to its address."""
         self.filters: list[Callable[[Address, Envelope], bool]] = []
         """Each sees every message with its sender, and returns False to have it dropped."""
-        self.before_send: Callable[[Process, Envelope], None] | None = None
+        self.before_send: Callable[[SimulatedProcess, Envelope], None] | None = None
         """This and the next may end or pause the process, between any two of its messages."""
-        self.before_receive: Callable[[Process, Message], None] | None = None
+        self.before_receive: Callable[[SimulatedProcess, Message], None] | None = None
         self.on_mishap: Callable[[Mishap, Address, Address], None] = lambda *_: None
         """Told what befalls each message, with its sender and its receiver."""
         self._random = random
@@ -87,14 +87,14 @@ class Network:
     def start(self, address: Address, machine: Machine, clock_offset: float = 0.0) -> None:
         """Put `machine` at `address`. Whatever was there ends without warning."""
         self.kill(address)
-        self.processes[address] = Process(address, machine, clock_offset)
+        self.processes[address] = SimulatedProcess(address, machine, clock_offset)
         self.drive(address, lambda now: None)
 
     def kill(self, address: Address) -> None:
         if process := self.processes.get(address):
             self.end(process)
 
-    def end(self, process: Process) -> None:
+    def end(self, process: SimulatedProcess) -> None:
         process.alive = False
         if process in self.zombies:
             self.zombies.remove(process)
@@ -126,7 +126,7 @@ class Network:
         if process := self.processes.get(address):
             self._drive(process, action)
 
-    def _drive(self, process: Process, action: Callable[[float], None]) -> None:
+    def _drive(self, process: SimulatedProcess, action: Callable[[float], None]) -> None:
         self._flush(process)
         if not process.alive:
             return
@@ -143,12 +143,12 @@ class Network:
             process.wakes_at = due
             self.at(due, partial(self._wake, process, due))
 
-    def _wake(self, process: Process, due: float) -> None:
+    def _wake(self, process: SimulatedProcess, due: float) -> None:
         if process.wakes_at == due:
             process.wakes_at = math.inf
             self._drive(process, lambda now: None)
 
-    def _flush(self, process: Process) -> None:
+    def _flush(self, process: SimulatedProcess) -> None:
         while process.unsent and process.alive and self.now >= process.paused_until:
             if self.before_send:
                 self.before_send(process, process.unsent[0])
@@ -157,7 +157,7 @@ class Network:
             elif process.alive:
                 self._post(process, process.unsent.popleft())
 
-    def _post(self, process: Process, envelope: Envelope) -> None:
+    def _post(self, process: SimulatedProcess, envelope: Envelope) -> None:
         weather, random = self.weather, self._random
         link = process.address, envelope.to
         passed = [passes(process.address, envelope) for passes in self.filters]

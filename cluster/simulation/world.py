@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jwt
 
 from cluster.simulation.client import SimulatedClient
-from cluster.simulation.network import Network, Process, Weather
+from cluster.simulation.network import Network, SimulatedProcess, Weather
 from cluster.store import Location, StoreService, open_store
 from gateway.client.core import ClientCore
 from gateway.sessions import Policy, Sessions
@@ -62,7 +62,7 @@ class Simulation:
         self.network = Network(self._random, Weather())
         self.network.filters.append(self._take_census)
         self._location = store
-        self._store_process: Process | None = None
+        self._store_process: SimulatedProcess | None = None
         self.store = open_store(store, settings, shards, self.network.now)
         self.shards: dict[int, Shard] = {}
         self.gateways: dict[int, Sessions] = {}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from cluster.store.errors import Outage
-from cluster.store.protocol import REQUESTS, Request, Store
+from cluster.store.protocol import REQUESTS, StoreRequest, Store
 from cluster.store.service import Troubled
 from shard.histogram import Histogram
 from shard.machine import Address, Message
@@ -80,11 +80,11 @@ class BatchingStoreService(Troubled):
 
     def _begin(self, now: float) -> None:
         self._batch, self._waiting, self._began = self._waiting, {}, now
-        requests = [Request(sender.number, message) for sender, message in self._batch.values()]
+        requests = [StoreRequest(sender.number, message) for sender, message in self._batch.values()]
         self._answers = self._thread.submit(self._serve, requests, now)
         self._answers.add_done_callback(lambda _: self._wake())
 
-    def _serve(self, requests: list[Request], now: float) -> list[Message | None]:
+    def _serve(self, requests: list[StoreRequest], now: float) -> list[Message | None]:
         if self.store is None:
             self.store = self._open_store()
         if now - self._sized_at >= SIZE_SECONDS:

@@ -8,16 +8,16 @@ from cluster.store.dropped import Dropped
 from cluster.store.format import Row
 from shard.machine import Message
 from shard.messages.layout import AskMap, CurrentMap, SetGoal, SetMap
-from shard.messages.play import Claim, Locate, LoggedIn, Login, LoginRefused, Occupied, Whereabouts
+from shard.messages.play import Claim, Locate, LoggedIn, LoginRequest, LoginDenied, Occupied, Whereabouts
 from shard.messages.storage import Arrival, Commit, Committed, Fenced, Open, Opened
 from shard.regions import RegionMap
 
 log = logging.getLogger("worldshard.store")
 
-REQUESTS = Commit, Open, Login, Locate, AskMap, SetMap, SetGoal
+REQUESTS = Commit, Open, LoginRequest, Locate, AskMap, SetMap, SetGoal
 
 
-class Request(NamedTuple):
+class StoreRequest(NamedTuple):
     region: int
     """The sender of a `Commit` or an `Open`."""
     message: Message
@@ -38,7 +38,7 @@ class Store(Protocol):
         """How many letters this process has dropped because target and sender were both gone."""
         return self.dropped.messages
 
-    def serve(self, requests: Sequence[Request], now: float) -> list[Message | None]:
+    def serve(self, requests: Sequence[StoreRequest], now: float) -> list[Message | None]:
         """Apply them in order, each whole or not at all, and answer once all are stored.
 
         Serving none shows that the store still works, and that this process still holds it.
@@ -63,8 +63,8 @@ class Store(Protocol):
         answer: Committed | Fenced = self._ask(commit, now, region)
         return answer
 
-    def login(self, login: Login, now: float) -> LoggedIn | LoginRefused | Occupied:
-        answer: LoggedIn | LoginRefused | Occupied = self._ask(login, now)
+    def login(self, login: LoginRequest, now: float) -> LoggedIn | LoginDenied | Occupied:
+        answer: LoggedIn | LoginDenied | Occupied = self._ask(login, now)
         return answer
 
     def locate(self, claim: Claim) -> Whereabouts:
@@ -76,7 +76,7 @@ class Store(Protocol):
         return answer
 
     def _ask(self, message: Message, now: float = 0.0, region: int = 0) -> Any:
-        return self.serve([Request(region, message)], now)[0]
+        return self.serve([StoreRequest(region, message)], now)[0]
 
 
 class Live:
@@ -90,7 +90,7 @@ class Live:
         """Whether it shows that commits were lost, whatever the region's row says."""
         return commit.saw_loss or commit.map_version > self.version
 
-    def fence(self, request: Request) -> Fenced | None:
+    def fence(self, request: StoreRequest) -> Fenced | None:
         region, message = request
         if isinstance(message, Commit) and self.proves_loss(message):
             return None  # this map cannot judge it, and the database must be told
@@ -113,7 +113,7 @@ def not_owned(region: int, commit: Commit) -> Fenced:
     return Fenced(commit.epoch, f"region {region} wrote an entity or mail that is not its own")
 
 
-def unstorable(request: Request, reason: object) -> Fenced | None:
+def unstorable(request: StoreRequest, reason: object) -> Fenced | None:
     """A region would repeat such a commit for ever, so it is made to start again."""
     region, message = request
     log.error("refused a %s that cannot be stored: %s", type(message).__name__, reason)

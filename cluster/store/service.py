@@ -3,7 +3,7 @@
 import math
 
 from cluster.store.errors import Outage
-from cluster.store.protocol import REQUESTS, Request, Store, log
+from cluster.store.protocol import REQUESTS, StoreRequest, Store, log
 from shard.machine import Address, Machine, Message
 
 
@@ -35,7 +35,7 @@ class StoreService(Troubled):
         if not isinstance(message, REQUESTS):
             return
         try:
-            [answer] = self.store.serve([Request(sender.number, message)], now)
+            [answer] = self.store.serve([StoreRequest(sender.number, message)], now)
         except Outage as outage:
             self._note(str(outage))
             return

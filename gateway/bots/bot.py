@@ -8,7 +8,7 @@ import msgspec
 
 from gateway.bots.report import BotReport
 from gateway.bots.view import BotView, Skimmed
-from gateway.client.connection import Connection
+from gateway.client.connection import ClientConnection
 from gateway.client.core import ClientCore, Frame
 from gateway.client.errors import CommandError, Disconnected
 from gateway.protocol import Code
@@ -22,7 +22,7 @@ class Bot:
     def __init__(self, url: str, report: BotReport, **login: Any) -> None:
         self._view = BotView()
         self._core = ClientCore(**login, view=self._view)
-        self._connection = Connection(
+        self._connection = ClientConnection(
             url, self._core, self._count, self._ended, resume_timeout=RESUME_SECONDS
         )
         self._connection.front = self._take

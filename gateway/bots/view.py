@@ -2,7 +2,7 @@
 
 from msgspec import Raw, Struct
 
-from gateway.client.view import Frame, View
+from gateway.client.view import Frame, ClientView
 from gateway.protocol import FrameMessage, ProtocolError
 from shard.frames.layout import FRAME, MOTION, MOVE
 
@@ -25,7 +25,7 @@ class Skimmed(Struct, tag=FRAME, array_like=True, gc=False):
     results: tuple[Raw, ...]
 
 
-class BotView(View):
+class BotView(ClientView):
     """Keeps the player itself, and of the others only their ids. `entities` stays empty."""
 
     def __init__(self) -> None:

@@ -28,7 +28,7 @@ def check_url(url: str) -> None:
     parse_endpoints(url)
 
 
-class Connection:
+class ClientConnection:
     """`on_frame` runs after each frame has been applied, and `on_end` once, when it is all over."""
 
     def __init__(

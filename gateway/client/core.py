@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, get_args
 import msgspec
 
 from gateway import protocol
-from gateway.client.view import Entity, Event, Frame, View
+from gateway.client.view import Entity, Event, Frame, ClientView
 from gateway.protocol import FrameMessage, Goodbye, ProtocolError, Welcome
 from gateway.protocol.limits import INPUT_WINDOW
 from shard import views
@@ -51,14 +51,14 @@ class ClientCore:
         name: str | None = None,
         token: str | None = None,
         options: Mapping[str, Any] | None = None,
-        view: View | None = None,
+        view: ClientView | None = None,
     ) -> None:
         if (name is None) == (token is None):
             raise ValueError("give either name= or token=")
         packed = protocol.pack_map(options or {}, "options")
         greeting = protocol.Greeting(name=name, token=token, options=packed)
         self._login = _checked(protocol.Hello(protocol.VERSION, greeting))
-        self._view = view or View()
+        self._view = view or ClientView()
         self.entities: dict[int, Entity] = self._view.entities
         self.welcome: Welcome | None = None
         self.ending: Goodbye | None = None
@@ -149,19 +149,19 @@ class ClientCore:
         """Walk to a point, and return the input's number. It replaces a move that is unsent."""
         if not (math.isfinite(x) and math.isfinite(y)):
             raise ValueError(f"a position must be finite, not ({x}, {y})")
-        self._replace(protocol.Move(0, float(x), float(y)))
+        self._replace(protocol.MoveMessage(0, float(x), float(y)))
         return self._last_number
 
     def move_camera(self, x: float, y: float, half_width: float, half_depth: float) -> None:
         """Ask for a camera. This replaces such a request that is still waiting to be sent."""
-        self._replace(protocol.Steer(0, *checked_camera(Camera(x, y, half_width, half_depth))))
+        self._replace(protocol.CameraMessage(0, *checked_camera(Camera(x, y, half_width, half_depth))))
 
     def call(self, command: str, arguments: Mapping[str, Any]) -> int:
         """Run a command once. Return the number that its `Result` will have."""
         number = self._last_number + 1
-        data = _checked(protocol.Call(number, command, protocol.pack_map(arguments, "arguments")))
+        data = _checked(protocol.CallMessage(number, command, protocol.pack_map(arguments, "arguments")))
         self._unanswered[number] = None
-        self._queue(_Input(number, data, protocol.Call))
+        self._queue(_Input(number, data, protocol.CallMessage))
         return number
 
     def bye(self) -> None:
@@ -213,7 +213,7 @@ class ClientCore:
             self._acknowledged = int(complete)
             self._outgoing.append(protocol.encode(protocol.Ack(self._acknowledged)))
 
-    def _replace(self, message: protocol.Move | protocol.Steer) -> None:
+    def _replace(self, message: protocol.MoveMessage | protocol.CameraMessage) -> None:
         waiting = self._waiting
         if waiting and waiting[-1].kind is type(message) and not self.was_sent(waiting[-1].number):
             self._last_number = waiting.pop().number - 1

@@ -8,7 +8,7 @@ from ssl import SSLContext
 from typing import Any, NamedTuple, Self
 
 from gateway.client.backlog import Backlog
-from gateway.client.connection import Connection
+from gateway.client.connection import ClientConnection
 from gateway.client.core import ClientCore, Entity, Frame
 from gateway.client.errors import Disconnected, OutcomeUnknown, error_of
 from gateway.protocol import Code, Welcome
@@ -33,7 +33,7 @@ class Client:
         ssl: SSLContext | None,
     ) -> None:
         self._core = core
-        self._connection = Connection(
+        self._connection = ClientConnection(
             url,
             core,
             self._take,

@@ -77,7 +77,7 @@ class Entity:
         return f"<{self.kind!r} {self.id} at ({x:.3f}, {y:.3f}) {self.props!r}>"
 
 
-class View:
+class ClientView:
     """`entities` is everything in view but `me`, and is the same dictionary for good."""
 
     def __init__(self) -> None:

@@ -14,13 +14,13 @@ from gateway.protocol.messages import (
     EMPTY_MAP,
     HELLO,
     VERSION,
-    Call,
+    CallMessage,
     ClientMessage,
     Greeting,
     Hello,
-    Move,
+    MoveMessage,
     ServerMessage,
-    Steer,
+    CameraMessage,
 )
 from shard.cameras import Camera, checked_camera
 from shard.names import name_fault
@@ -73,15 +73,15 @@ def decode_client_message(data: bytes) -> ClientMessage:
     except _UNREADABLE as error:
         _check_version(_version_of(data))
         raise ProtocolError(f"unreadable message: {error}") from None
-    if isinstance(message, Move):
+    if isinstance(message, MoveMessage):
         if not (math.isfinite(message.x) and math.isfinite(message.y)):
             raise ProtocolError(f"a position must be finite, not ({message.x}, {message.y})")
-    elif isinstance(message, Steer):
+    elif isinstance(message, CameraMessage):
         try:
             checked_camera(Camera(message.x, message.y, message.half_width, message.half_depth))
         except ValueError as error:
             raise ProtocolError(str(error)) from None
-    elif isinstance(message, Call):
+    elif isinstance(message, CallMessage):
         _check_name(message.command, "a command's name", Code.BAD_MESSAGE)
         message.arguments = _repack(message.arguments, "arguments")
     elif isinstance(message, Hello):

@@ -118,13 +118,13 @@ class Hello(_Exact, tag=HELLO):
     greeting: Greeting
 
 
-class Move(_Exact, tag=MOVE):
+class MoveMessage(_Exact, tag=MOVE):
     number: Number
     x: float
     y: float
 
 
-class Steer(_Exact, tag=CAMERA):
+class CameraMessage(_Exact, tag=CAMERA):
     number: Number
     x: float
     y: float
@@ -132,7 +132,7 @@ class Steer(_Exact, tag=CAMERA):
     half_depth: float
 
 
-class Call(_Exact, tag=CALL):
+class CallMessage(_Exact, tag=CALL):
     number: Number
     command: Name
     arguments: Raw
@@ -159,5 +159,5 @@ class Pong(_Exact, tag=PONG):
     number: Number
 
 
-ClientMessage = Hello | Move | Steer | Call | Ack | Bye | Ping | Pong
+ClientMessage = Hello | MoveMessage | CameraMessage | CallMessage | Ack | Bye | Ping | Pong
 ServerMessage = FrameMessage | Welcome | Goodbye | Ping | Pong | Chart | Survey | Redirect

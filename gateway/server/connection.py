@@ -12,7 +12,7 @@ from gateway.addresses import Address
 from gateway.protocol import Code
 from gateway.protocol.limits import MAX_WAITING_MESSAGES, MESSAGE_WEIGHT_BYTES
 from gateway.server.edge import Edge
-from gateway.server.quotas import Bucket, Seat
+from gateway.server.quotas import Bucket, QuotaSlot
 
 HANDSHAKE_SECONDS = 5.0
 """From the accept to the end of the HTTP request, or to TCP's first byte. TLS is within it."""
@@ -49,7 +49,7 @@ TLS_FIRST_BYTE = 0x16
 TLS_BUFFER_BYTES = 16 * 1024 + 512
 
 
-class Stage:
+class ByteReceiver:
     """What a connection's bytes go to: first a handshake, and then perhaps a link."""
 
     def feed(self, data: bytes) -> int:
@@ -75,14 +75,14 @@ class Stage:
         pass
 
 
-_NO_STAGE = Stage()
+_NO_STAGE = ByteReceiver()
 
 
-class Connection(asyncio.BufferedProtocol):
+class ServerConnection(asyncio.BufferedProtocol):
     transport: asyncio.Transport
     """There once a stage is."""
 
-    def __init__(self, edge: Edge, accepted: socket.socket, peer: Address, seat: Seat) -> None:
+    def __init__(self, edge: Edge, accepted: socket.socket, peer: Address, seat: QuotaSlot) -> None:
         self.edge, self.peer, self.seat = edge, peer, seat
         self.client = peer
         """The peer, or whom a trusted proxy speaks for."""
@@ -97,7 +97,7 @@ class Connection(asyncio.BufferedProtocol):
         self._deadline: asyncio.TimerHandle | None = None
         self._attaching: asyncio.Task[None] | None = None
 
-    def start(self, first_stage: Callable[["Connection"], Stage]) -> None:
+    def start(self, first_stage: Callable[["ServerConnection"], ByteReceiver]) -> None:
         self._first_stage = first_stage
         self.edge.connections.add(self)
         self.edge.emptied.clear()
@@ -108,7 +108,7 @@ class Connection(asyncio.BufferedProtocol):
         else:
             self._loop.add_reader(self._socket.fileno(), self._look_for_tls)
 
-    def become_link(self, link: Stage) -> None:
+    def become_link(self, link: ByteReceiver) -> None:
         self.stage, self.linked = link, True
         self._clear_deadline()
         self.transport.set_write_buffer_limits(PAUSE_AT_BYTES, DRAINED_AT_BYTES)

@@ -13,7 +13,7 @@ from gateway.server.refusals import Refusals
 from gateway.sessions import Sessions
 
 if TYPE_CHECKING:
-    from gateway.server.connection import Connection
+    from gateway.server.connection import ServerConnection
 
 READ_BYTES = 4096
 """The most that one client is read before its allowance is looked at again."""
@@ -30,7 +30,7 @@ class Edge:
     origins: Origins
     pages: dict[str, Response]
     refusals: Refusals
-    connections: set["Connection"] = field(default_factory=set)
+    connections: set["ServerConnection"] = field(default_factory=set)
     emptied: asyncio.Event = field(default_factory=asyncio.Event)
     read_buffer: memoryview = field(default_factory=lambda: memoryview(bytearray(READ_BYTES)))
     """Each read is copied out before the next, so one buffer serves all."""

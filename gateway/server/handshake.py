@@ -5,8 +5,8 @@ from http import HTTPStatus
 from gateway.addresses import forwarded_client, is_within
 from gateway.protocol import Code
 from gateway.server import http
-from gateway.server.connection import TLS_FIRST_BYTE, Connection, Stage
-from gateway.server.http import Rejection, Request, Response
+from gateway.server.connection import TLS_FIRST_BYTE, ServerConnection, ByteReceiver
+from gateway.server.http import Rejection, HttpRequest, Response
 from gateway.server.tcp import TcpLink
 from gateway.server.websocket import WebSocketLink
 
@@ -16,8 +16,8 @@ PAGE_SECONDS = 20.0
 _END = b"\r\n\r\n"
 
 
-class Handshake(Stage):
-    def __init__(self, connection: Connection) -> None:
+class Handshake(ByteReceiver):
+    def __init__(self, connection: ServerConnection) -> None:
         self._connection = connection
         self._edge = connection.edge
         self._lacks_tls = self._edge.options.certificate is not None and not connection.secure
@@ -71,7 +71,7 @@ class Handshake(Stage):
         self._answer(self._page(request), PAGE_SECONDS)
         return 0
 
-    def _count_forwarded(self, request: Request) -> None:
+    def _count_forwarded(self, request: HttpRequest) -> None:
         connection, edge = self._connection, self._edge
         header, proxies = request.headers.get("x-forwarded-for"), edge.options.trusted_proxies
         if header is not None and connection.seat.held and is_within(connection.peer, proxies):
@@ -83,7 +83,7 @@ class Handshake(Stage):
                 self._reject(Rejection(*connection.seat.excess))
                 connection.abort()
 
-    def _open_websocket(self, request: Request, rest: bytes) -> int:
+    def _open_websocket(self, request: HttpRequest, rest: bytes) -> int:
         """Over a limit it is upgraded all the same, since a browser hides a status from a page."""
         key, origins = http.websocket_key(request), self._edge.origins
         if not origins.allow(request.headers):
@@ -95,7 +95,7 @@ class Handshake(Stage):
         link.open(local=origins.is_local(request.headers))
         return link.feed(rest)
 
-    def _page(self, request: Request) -> Response:
+    def _page(self, request: HttpRequest) -> Response:
         edge, excess = self._edge, self._connection.seat.excess
         if excess is not None:
             raise Rejection(*excess, {"Retry-After": "1"})

@@ -25,7 +25,7 @@ class Rejection(Exception):
         self.response = text(status, line, headers)
 
 
-class Request(NamedTuple):
+class HttpRequest(NamedTuple):
     method: str
     path: str
     headers: dict[str, str]
@@ -35,7 +35,7 @@ class Request(NamedTuple):
         return token in (item.strip() for item in self.headers.get(header, "").lower().split(","))
 
 
-def parse_request(head: bytes) -> Request:
+def parse_request(head: bytes) -> HttpRequest:
     first, *lines = head.decode("latin-1").split("\r\n")
     found = _REQUEST_LINE.fullmatch(first)
     if found is None:
@@ -51,10 +51,10 @@ def parse_request(head: bytes) -> Request:
             raise Rejection(HTTPStatus.BAD_REQUEST, "a header is malformed")
         name, value = name.lower(), value.strip(" \t")
         headers[name] = f"{headers[name]}, {value}" if name in headers else value
-    return Request(found[1], found[2].partition("?")[0], headers)
+    return HttpRequest(found[1], found[2].partition("?")[0], headers)
 
 
-def websocket_key(request: Request) -> str:
+def websocket_key(request: HttpRequest) -> str:
     if request.headers.get("sec-websocket-version") != "13":
         version = {"Sec-WebSocket-Version": "13"}
         raise Rejection(HTTPStatus.UPGRADE_REQUIRED, "use WebSocket version 13", version)

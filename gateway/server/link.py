@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Callable
 
 from gateway.protocol import Code
-from gateway.server.connection import Connection, Stage
+from gateway.server.connection import ServerConnection, ByteReceiver
 
 
-class SocketLink(Stage):
+class SocketLink(ByteReceiver):
     send: Callable[[bytes], None]
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: ServerConnection) -> None:
         self._connection = connection
         self._edge = connection.edge
         self._paused = False

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from gateway.addresses import is_within, parse_address
 from gateway.protocol import Code
-from gateway.server.connection import Connection
+from gateway.server.connection import ServerConnection
 from gateway.server.edge import Edge
 from gateway.server.handshake import Handshake
 from gateway.server.link import SocketLink
@@ -91,7 +91,7 @@ class Server:
         seat = edge.quotas.admit(None if proxied else peer, now)
         if seat.excess is None or edge.quotas.explanations.take(now, self._cost):
             accepted.setblocking(False)
-            Connection(edge, accepted, peer, seat).start(Handshake)
+            ServerConnection(edge, accepted, peer, seat).start(Handshake)
         else:
             accepted.close()
             edge.refusals.at_door(peer, Code.TOO_MANY.value)

@@ -44,7 +44,7 @@ class Excess(NamedTuple):
     reason: str
 
 
-class Seat:
+class QuotaSlot:
     """What one connection is counted under."""
 
     __slots__ = ("excess", "held", "subscriber")
@@ -65,9 +65,9 @@ class Quotas:
         self._connects: dict[bytes, Bucket] = {}
         self.explanations = Bucket(EXPLANATIONS_PER_SECOND, EXPLANATIONS_PER_SECOND, now)
 
-    def admit(self, address: Address | None, now: float) -> Seat:
+    def admit(self, address: Address | None, now: float) -> QuotaSlot:
         """Without an `address`, `assign` may give it later."""
-        seat = Seat()
+        seat = QuotaSlot()
         if self._held >= self._total:
             seat.excess = Excess(HTTPStatus.SERVICE_UNAVAILABLE, "this gateway is full")
             return seat
@@ -77,7 +77,7 @@ class Quotas:
             self.assign(seat, address, now)
         return seat
 
-    def assign(self, seat: Seat, address: Address, now: float) -> None:
+    def assign(self, seat: QuotaSlot, address: Address, now: float) -> None:
         key = subscriber(address)
         count = self._open.get(key, 0)
         if 0 < self._per_address <= count:
@@ -91,7 +91,7 @@ class Quotas:
         self.release(seat)
         seat.excess = Excess(HTTPStatus.TOO_MANY_REQUESTS, reason)
 
-    def release(self, seat: Seat) -> None:
+    def release(self, seat: QuotaSlot) -> None:
         self._held -= seat.held
         if (key := seat.subscriber) is not None and (left := self._open.pop(key) - 1):
             self._open[key] = left

@@ -6,14 +6,14 @@ from gateway import protocol
 from gateway.prefixed import LENGTH, Prefixed
 from gateway.protocol import ProtocolError
 from gateway.protocol.limits import MAX_MESSAGE_BYTES
-from gateway.server.connection import Connection
+from gateway.server.connection import ServerConnection
 from gateway.server.link import SocketLink
 
 _length = LENGTH.pack
 
 
 class TcpLink(SocketLink):
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: ServerConnection) -> None:
         super().__init__(connection)
         self._write: Callable[[bytes], None] = connection.transport.write_nocheck  # type: ignore[attr-defined]
         self._messages = Prefixed(MAX_MESSAGE_BYTES)

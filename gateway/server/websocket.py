@@ -8,7 +8,7 @@ from picows.picows import WSProtocol  # type: ignore[attr-defined]
 from gateway.fragments import Fragments
 from gateway.protocol import Code, ProtocolError
 from gateway.protocol.limits import MAX_MESSAGE_BYTES
-from gateway.server.connection import Connection
+from gateway.server.connection import ServerConnection
 from gateway.server.link import SocketLink
 from gateway.socket_log import SOCKET_LOG
 
@@ -37,7 +37,7 @@ def _head(length: int) -> bytes:
 class WebSocketLink(SocketLink, WSListener):
     """`send` is bound straight to the transport, so that a frame costs no Python call."""
 
-    def __init__(self, connection: Connection, key: str) -> None:
+    def __init__(self, connection: ServerConnection, key: str) -> None:
         """Answer an upgrade request, which has been checked."""
         super().__init__(connection)
         self._fragments = Fragments(MAX_MESSAGE_BYTES)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from gateway.protocol import Code, Greeting, ProtocolError, pack_map
 from gateway.protocol.limits import MESSAGES_PER_SECOND, SECRET_BYTES
 from gateway.sessions.tokens import ADMIN_SCOPE, TokenRules, Verifier, is_admin, seconds_left
-from shard.messages.play import GUEST_PREFIX, TOKEN_PREFIX, Application, Login
+from shard.messages.play import GUEST_PREFIX, TOKEN_PREFIX, Application, LoginRequest
 
 NONCE_BYTES = 16
 
@@ -23,12 +23,12 @@ class Policy:
 
 
 class Admission(NamedTuple):
-    login: Login
+    login: LoginRequest
     """What to ask of the store."""
     application: Application
 
 
-class Doorkeeper:
+class HelloAuthenticator:
     """Each method raises `ProtocolError` to refuse."""
 
     def __init__(self, policy: Policy, random_bytes: Callable[[int], bytes]) -> None:
@@ -39,7 +39,7 @@ class Doorkeeper:
     def admit_player(self, greeting: Greeting, *, local: bool) -> Admission:
         nonce, options = self._random_bytes(NONCE_BYTES), bytes(greeting.options)
         if greeting.resume is not None:
-            login = Login(nonce, greeting.resume.secret, resume=greeting.resume.entity)
+            login = LoginRequest(nonce, greeting.resume.secret, resume=greeting.resume.entity)
             return Admission(login, Application())
         if greeting.name is None:
             claims = self._claims(greeting)
@@ -53,7 +53,7 @@ class Doorkeeper:
             raise ProtocolError(reason, Code.UNAUTHORIZED)
         secret = self._random_bytes(SECRET_BYTES)
         return Admission(
-            Login(nonce, secret, prefix + application.name, unvetted=True), application
+            LoginRequest(nonce, secret, prefix + application.name, unvetted=True), application
         )
 
     def admit_inspector(self, greeting: Greeting, *, local: bool) -> float:

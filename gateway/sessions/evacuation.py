@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from operator import attrgetter
 
 from gateway import protocol
-from gateway.sessions.session import Session, Stage
+from gateway.sessions.session import Session, SessionState
 
 REDIRECTS_PER_ORDER = 64
 """Each costs a login and a snapshot. At ten orders a second, 10,000 clients take 16 s."""
@@ -36,7 +36,7 @@ class Evacuation:
             session
             for session in players
             if session.redirected_at <= long_ago
-            and session.stage is Stage.PLAYING
+            and session.stage is SessionState.PLAYING
             and not session.paused
         ]
         for session in heapq.nsmallest(REDIRECTS_PER_ORDER, due, attrgetter("redirected_at")):

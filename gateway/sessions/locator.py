@@ -11,7 +11,7 @@ from shard.messages.play import Locate
 HEARTBEAT_SECONDS = 1.0
 
 
-class Locator:
+class PlayerLocator:
     def __init__(
         self,
         players: Mapping[int, Session],

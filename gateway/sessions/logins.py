@@ -6,21 +6,21 @@ from typing import Protocol
 from gateway import protocol
 from gateway.sessions.admission import Admission
 from gateway.sessions.deadlines import Deadlines
-from gateway.sessions.session import NO_APPLICATION, Session, Stage
+from gateway.sessions.session import NO_APPLICATION, Session, SessionState
 from gateway.sessions.uplink import Uplink
 from shard.machine import STORE, Address, Message, region_address
 from shard.messages import play
 from shard.messages.play import Ending
 from shard.settings import WorldSettings
 
-Answer = play.LoggedIn | play.LoginRefused | play.Occupied | play.Verdict
+Answer = play.LoggedIn | play.LoginDenied | play.Occupied | play.Verdict
 
 
 class Dismiss(Protocol):
     def __call__(self, session: Session, ending: Ending, now: float, reason: str = "") -> None: ...
 
 
-class Logins:
+class LoginFlow:
     """Each step is repeated until it is answered. A login that the store grants joins `players`."""
 
     def __init__(
@@ -44,7 +44,7 @@ class Logins:
         session.login, session.application = admission
         if session.login.resume is not None:
             session.inputs.start_anywhere()
-        session.stage = Stage.LOGGING_IN
+        session.stage = SessionState.LOGGING_IN
         self._asked[session.login.nonce] = session
         self._retries.start(session, now)
         self._send(STORE, session.login)
@@ -56,7 +56,7 @@ class Logins:
             case play.LoggedIn():
                 del self._asked[answer.nonce]
                 self._logged_in(session, answer, now)
-            case play.LoginRefused():
+            case play.LoginDenied():
                 self._dismiss(session, answer.ending, now)
             case play.Occupied():
                 vet = play.Vet(answer.nonce, answer.entity, session.application)
@@ -65,7 +65,7 @@ class Logins:
                 self._vetted(session, answer.refusal, now)
 
     def welcome(self, session: Session) -> None:
-        session.stage = Stage.PLAYING
+        session.stage = SessionState.PLAYING
         session.application = NO_APPLICATION
         self._retries.cancel(session)
         if session.inputs.unapplied or session.inputs.acknowledged:
@@ -82,7 +82,7 @@ class Logins:
     def advance(self, now: float) -> float:
         for session in self._retries.expire(now):
             self._retries.start(session, now)
-            if session.stage is Stage.LOGGING_IN:
+            if session.stage is SessionState.LOGGING_IN:
                 self._send(STORE, session.login)
             else:
                 self._uplink.attach(session)
@@ -106,7 +106,7 @@ class Logins:
             self._dismiss(rival, ending, now)
         session.entity, session.number = answer.entity, answer.session
         session.ticket, session.region = answer.ticket, answer.region
-        session.stage = Stage.ATTACHING
+        session.stage = SessionState.ATTACHING
         session.heard_at = now
         self._players[session.entity] = session
         self._retries.start(session, now)

@@ -7,16 +7,16 @@ from msgspec.structs import astuple
 from gateway import protocol
 from gateway.protocol import Code, ProtocolError
 from gateway.protocol.limits import HELLO_SECONDS
-from gateway.sessions.admission import Doorkeeper, Policy
+from gateway.sessions.admission import HelloAuthenticator, Policy
 from gateway.sessions.deadlines import Deadlines
 from gateway.sessions.evacuation import Evacuation
 from gateway.sessions.farewell import with_unrun_calls_refused
 from gateway.sessions.inspectors import Inspectors
 from gateway.sessions.link import Link
-from gateway.sessions.locator import Locator
-from gateway.sessions.logins import Logins
+from gateway.sessions.locator import PlayerLocator
+from gateway.sessions.logins import LoginFlow
 from gateway.sessions.relay import Relay
-from gateway.sessions.session import Session, Stage
+from gateway.sessions.session import Session, SessionState
 from gateway.sessions.stats import Stats
 from gateway.sessions.throttle import Throttle
 from gateway.sessions.uplink import Uplink
@@ -61,7 +61,7 @@ class Sessions(Machine):
         self.on_refusal: Callable[[Link, Code], None] = lambda link, code: None
         self._shut = False
         self._policy = policy or Policy()
-        self._doorkeeper = Doorkeeper(self._policy, random_bytes)
+        self._doorkeeper = HelloAuthenticator(self._policy, random_bytes)
         self._inspectors = Inspectors(settings, self.send)
         self._sessions: dict[Link, Session] = {}
         self._players: dict[int, Session] = {}
@@ -71,10 +71,10 @@ class Sessions(Machine):
         self._relay = Relay(settings, self._players, self._uplink, self.stats, self._welcome)
 
         retry = max(0.25, 4 * settings.tick_seconds)
-        self._logins = Logins(
+        self._logins = LoginFlow(
             settings, self._players, self._uplink, self.send, self._dismiss, retry
         )
-        self._locator = Locator(self._players, self._uplink, self.send, retry)
+        self._locator = PlayerLocator(self._players, self._uplink, self.send, retry)
         self._evacuation = Evacuation()
 
         self._hellos: Deadlines[Session] = Deadlines(HELLO_SECONDS)
@@ -147,7 +147,7 @@ class Sessions(Machine):
             case play.Frames():
                 self._locator.heard_from(sender.number)
                 self._batches.append((sender, message))
-            case play.LoggedIn() | play.LoginRefused() | play.Occupied() | play.Verdict():
+            case play.LoggedIn() | play.LoginDenied() | play.Occupied() | play.Verdict():
                 self._logins.take(message, now)
             case play.Located():
                 for found in message.players:
@@ -176,13 +176,13 @@ class Sessions(Machine):
         self._relay.deliver(batches, now, behind=len(set(senders)) < len(senders))
         for dismissal in (dismissal for batch in batches for dismissal in batch.dismissals):
             if session := self._holder(dismissal.entity, dismissal.ticket):
-                if dismissal.last_frame and session.stage is Stage.PLAYING:
+                if dismissal.last_frame and session.stage is SessionState.PLAYING:
                     unapplied = session.inputs.unapplied
                     session.send(with_unrun_calls_refused(dismissal.last_frame, unapplied))
                 self._dismiss(session, dismissal.ending, now, dismissal.reason)
 
     def _obey(self, session: Session, message: protocol.ClientMessage, now: float) -> None:
-        if session.stage is Stage.OPEN:
+        if session.stage is SessionState.OPEN:
             if not isinstance(message, protocol.Hello):
                 raise ProtocolError("the first message must be a hello")
             self._log_in(session, message.greeting, now)
@@ -197,24 +197,24 @@ class Sessions(Machine):
             self._take_input(session, message, now)
 
     def _take_input(self, session: Session, message: protocol.ClientMessage, now: float) -> None:
-        if session.stage is Stage.INSPECTING:
+        if session.stage is SessionState.INSPECTING:
             raise ProtocolError("an inspector has no player to give input to")
         inputs = session.inputs
         match message:
-            case protocol.Move():
-                inputs.add(play.Move(message.number, message.x, message.y))
+            case protocol.MoveMessage():
+                inputs.add(play.MoveInput(message.number, message.x, message.y))
                 self.stats.inputs += 1
-            case protocol.Steer():
-                inputs.add(play.Steer(*astuple(message)))
+            case protocol.CameraMessage():
+                inputs.add(play.CameraInput(*astuple(message)))
                 self.stats.inputs += 1
-            case protocol.Call():
-                inputs.add(play.Call(message.number, message.command, bytes(message.arguments)))
+            case protocol.CallMessage():
+                inputs.add(play.CallInput(message.number, message.command, bytes(message.arguments)))
                 self.stats.inputs += 1
             case protocol.Ack():
                 if message.number <= inputs.acknowledged:
                     return
                 inputs.acknowledged = message.number
-        if session.stage is Stage.PLAYING:
+        if session.stage is SessionState.PLAYING:
             if not session.timed and inputs.unapplied and not isinstance(message, protocol.Ack):
                 session.timed, session.timed_at = inputs.unapplied[-1].number, now
             self._uplink.run(session)
@@ -225,7 +225,7 @@ class Sessions(Machine):
             self._send_away(session, now)
         elif greeting.inspect:
             seconds = self._doorkeeper.admit_inspector(greeting, local=session.local)
-            session.stage = Stage.INSPECTING
+            session.stage = SessionState.INSPECTING
             self._inspectors.add(session, now + seconds)
         else:
             admission = self._doorkeeper.admit_player(greeting, local=session.local)
@@ -239,7 +239,7 @@ class Sessions(Machine):
 
     def _release(self, session: Session, now: float) -> None:
         try:
-            while session.stage is not Stage.ENDED:
+            while session.stage is not SessionState.ENDED:
                 if (data := session.throttle.release(now)) is None:
                     if session.throttle.waiting:
                         self._throttled.start(session, now)
@@ -294,19 +294,19 @@ class Sessions(Machine):
         session.link.close()
 
     def _forget(self, session: Session, now: float, *, logout: bool = False) -> None:
-        stage, session.stage = session.stage, Stage.ENDED
-        if stage is Stage.ENDED:
+        stage, session.stage = session.stage, SessionState.ENDED
+        if stage is SessionState.ENDED:
             return
         del self._sessions[session.link]
         self.stats.connections -= 1
-        self.stats.clients -= stage is Stage.PLAYING
+        self.stats.clients -= stage is SessionState.PLAYING
         for timer in self._timers:
             timer.cancel(session)
-        if stage is Stage.LOGGING_IN:
+        if stage is SessionState.LOGGING_IN:
             self._logins.cancel(session)
-        elif stage is Stage.INSPECTING:
+        elif stage is SessionState.INSPECTING:
             self._inspectors.remove(session)
-        elif stage is not Stage.OPEN:
+        elif stage is not SessionState.OPEN:
             self._logins.cancel(session)
             del self._players[session.entity]
             self._relay.drop_early(session)

@@ -7,7 +7,7 @@ import struct
 from collections.abc import Callable, Iterable, Mapping
 
 from gateway.sessions.deadlines import Deadlines
-from gateway.sessions.session import Parcel, Session, Stage
+from gateway.sessions.session import Parcel, Session, SessionState
 from gateway.sessions.stats import Stats
 from gateway.sessions.uplink import Uplink
 from shard.messages.play import FRAME_HEAD, SNAPSHOT, Frames
@@ -79,7 +79,7 @@ class Relay:
 
     def resync(self, session: Session) -> None:
         """Ask for a snapshot."""
-        if session.stage is Stage.PLAYING:
+        if session.stage is SessionState.PLAYING:
             self._stats.resyncs += 1
         self._uplink.attach(session)
 
@@ -138,7 +138,7 @@ class Relay:
     def _forward(self, session: Session, parcel: Parcel) -> None:
         session.tick = parcel.tick
         self._follow(session, parcel)
-        if session.stage is Stage.ATTACHING:
+        if session.stage is SessionState.ATTACHING:
             self._welcome(session)
         self._stats.frames += 1
         self._stats.bytes += len(parcel.data)

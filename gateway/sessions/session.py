@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gateway.sessions.link import Link
 from gateway.sessions.throttle import Throttle
 from gateway.sessions.window import InputWindow
-from shard.messages.play import SNAPSHOT, Application, Attach, Claim, Login
+from shard.messages.play import SNAPSHOT, Application, Attach, Claim, LoginRequest
 
 NO_TICK = SNAPSHOT - 1
 """No frame builds on this, so a client's first frame is a snapshot."""
@@ -15,7 +15,7 @@ NO_TICK = SNAPSHOT - 1
 NO_APPLICATION = Application()
 
 
-class Stage(Enum):
+class SessionState(Enum):
     OPEN = auto()
     LOGGING_IN = auto()
     ATTACHING = auto()
@@ -35,7 +35,7 @@ class Parcel(NamedTuple):
 
 
 class Session:
-    """`entity`, `number`, `ticket` and `region` hold from `Stage.ATTACHING` on."""
+    """`entity`, `number`, `ticket` and `region` hold from `SessionState.ATTACHING` on."""
 
     __slots__ = (
         "application",
@@ -63,14 +63,14 @@ class Session:
         "timed_at",
     )
 
-    login: Login
+    login: LoginRequest
 
     def __init__(self, link: Link, local: bool, throttle: Throttle) -> None:
         self.throttle = throttle
         self.link = link
         self.local = local
         self.send = link.send
-        self.stage = Stage.OPEN
+        self.stage = SessionState.OPEN
         self.application = NO_APPLICATION
         self.entity = self.number = self.ticket = self.region = -1
         self.inputs = InputWindow()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from gateway.sessions.deadlines import Deadlines
 from gateway.sessions.session import Session
 from shard.machine import Address, Message, region_address
-from shard.messages.play import Detach, Inputs, Run
+from shard.messages.play import Detach, Inputs, InputBatch
 from shard.settings import WorldSettings
 
 RESEND_TICKS = 4
@@ -82,7 +82,7 @@ class Uplink:
 
     def _write_run(self, session: Session) -> None:
         inputs = session.inputs
-        run = Run(
+        run = InputBatch(
             session.entity, session.ticket, inputs.run(), inputs.acknowledged, inputs.awaited()
         )
         self._batches[session.region].runs.append(run)

@@ -2,7 +2,7 @@
 
 from gateway.protocol import Code, ProtocolError
 from gateway.protocol.limits import INPUT_WINDOW
-from shard.messages.play import Call, Input, Move
+from shard.messages.play import CallInput, Input, MoveInput
 
 RUN_BYTES = 32 * 1024
 """A run stops after this many bytes of arguments, since it is sent again and again."""
@@ -20,7 +20,7 @@ class InputWindow:
         self._calls: list[int] = []
         """Those that have been applied, and perhaps not acknowledged."""
         self._expected: int | None = 1
-        self._walk: Move | None = None
+        self._walk: MoveInput | None = None
 
     def start_anywhere(self) -> None:
         """A resumed client starts with the oldest input that it has not seen applied."""
@@ -55,10 +55,10 @@ class InputWindow:
         done = sum(waiting.number <= applied for waiting in self.unapplied)
         if not done:
             return lost_calls
-        self._calls += [each.number for each in self.unapplied[:done] if isinstance(each, Call)]
+        self._calls += [each.number for each in self.unapplied[:done] if isinstance(each, CallInput)]
         held_back = len(self.run()) < len(self.unapplied)
         last = self.unapplied[done - 1]
-        self._walk = last if isinstance(last, Move) else None
+        self._walk = last if isinstance(last, MoveInput) else None
         del self.unapplied[:done]
         return held_back
 
@@ -73,6 +73,6 @@ class InputWindow:
         for count, waiting in enumerate(self.unapplied):
             if size >= RUN_BYTES:
                 return self.unapplied[:count]
-            if isinstance(waiting, Call):
+            if isinstance(waiting, CallInput):
                 size += len(waiting.arguments)
         return self.unapplied.copy()

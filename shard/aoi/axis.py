@@ -13,7 +13,7 @@ on pointing near the right place, and the steps that their drift costs are count
 import numpy as np
 
 from shard.aoi.geometry import LIMIT, pick
-from shard.aoi.links import STRIDE, Links, copy_landmarks, insert, shift, unlink, unlink_all
+from shard.aoi.links import STRIDE, ListLinks, copy_landmarks, insert, shift, unlink, unlink_all
 from shard.aoi.memory import Floats, Ids, Records, Slots, aligned, extended
 from shard.aoi.nodes import (
     END,
@@ -44,7 +44,7 @@ def node_room(capacity: int) -> int:
 class Axis:
     def __init__(self, axis: int) -> None:
         self.axis = axis
-        self.links = Links(aligned(2, NODE), aligned(4, np.uint32), aligned(1, NODE))
+        self.links = ListLinks(aligned(2, NODE), aligned(4, np.uint32), aligned(1, NODE))
         self.links.nodes["key"], self.links.nodes["tag"] = (-np.inf, np.inf), END
         self.links.nodes["layer"] = 0, LAST_LAYER
         self.spacing: float  # the usual distance from one node to the next
@@ -60,7 +60,7 @@ class Axis:
         nodes, places, landmarks = self.links
         length = node_room(capacity)
         self._stragglers = np.empty(length, np.uint32)
-        self.links = Links(
+        self.links = ListLinks(
             extended(nodes, length),
             extended(places, 4 * capacity),
             extended(landmarks, length // STRIDE + 1),
@@ -112,7 +112,7 @@ class Axis:
             count = _reorder(nodes, order, spare, suspects, count, budget)
             nodes, spare = spare, nodes
         if nodes is not self.links.nodes:
-            self.links = Links(nodes, places, landmarks)
+            self.links = ListLinks(nodes, places, landmarks)
         if count != GAVE_UP:
             self._lay(length)
         return count, spare

@@ -18,7 +18,7 @@ from shard.aoi.memory import Ids
 Group = str | int
 
 
-class Role(NamedTuple):
+class MemberTraits(NamedTuple):
     layer: int
     watches: bool
     seen: bool
@@ -60,7 +60,7 @@ class _Pairs:
     def __len__(self) -> int:
         return len(self._watchers)
 
-    def add(self, id: int, role: Role, watchers: _Roster, targets: _Roster) -> None:
+    def add(self, id: int, role: MemberTraits, watchers: _Roster, targets: _Roster) -> None:
         member = array("q", [id])
         if role.watches:
             self._watchers += member * len(targets.ids)
@@ -82,10 +82,10 @@ class Groups:
         self.pair_count = 0
         self.stale: set[int] = set()
         self._joined: dict[int, dict[Group, None]] = {}  # in the order of joining
-        self._roles: dict[int, dict[Group, Role]] = {}
+        self._roles: dict[int, dict[Group, MemberTraits]] = {}
         self._rosters: dict[tuple[Group, int], tuple[_Roster, _Roster]] = {}
         self._removed: list[int] = []
-        self._waiting: list[tuple[int, Group, Role]] = []
+        self._waiting: list[tuple[int, Group, MemberTraits]] = []
 
     def of(self, id: int) -> list[Group]:
         return list(self._joined.get(id, ()))
@@ -112,7 +112,7 @@ class Groups:
         self.stale.difference_update(ids)
         self._removed += [id for id in ids if id in self._roles]
 
-    def retire(self, roles: Mapping[int, Role]) -> Ids:
+    def retire(self, roles: Mapping[int, MemberTraits]) -> Ids:
         """Take the role of each stale member, and end those out of date. Returns the pairs lost."""
         lost = _Pairs()
         for id in self._removed:

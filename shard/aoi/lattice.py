@@ -39,12 +39,12 @@ _MOST_CELLS = 64  # in one block
 _AHEAD = 2  # cells between asking for memory and using it
 
 
-class Suspects(NamedTuple):
+class SuspectPairs(NamedTuple):
     pairs: Slots  # rows of (watcher, target), as many as fit
     tally: Ids  # how many were FOUND; testing stops once TESTS_LEFT is negative
 
 
-class Cells(NamedTuple):
+class GridCells(NamedTuple):
     directory: PairTable  # (row and column, layer): the number of the entry is that of the cell
     sets: Sets
     filings: Records
@@ -60,17 +60,17 @@ class Lattice:
         """`width` must be at least half of `up_to`. If infinite, each layer is one cell."""
         table, sets = pair_table.empty_table(), pool.no_sets()
         filings, seats, watchers = aligned(0, BLOCK), aligned(0, np.uint32), np.zeros(1, np.int64)
-        self.cells = Cells(table, sets, filings, seats, 1 / width, over, up_to, watchers)
+        self.cells = GridCells(table, sets, filings, seats, 1 / width, over, up_to, watchers)
         self._lanes = aligned(4 * LANES, np.float64)
 
     def fill(self, rows: Records, present: Slots) -> None:
         """File everyone without a test, row by row so that near cells lie near in memory."""
         x, y, layers = (rows[name][present] for name in ("x", "y", "layer"))
         order = np.lexsort((x, np.floor(y * self.cells.scale), layers))
-        no_tests = Suspects(np.empty((1, 2), np.uint32), np.array([0, -1], np.int64))
+        no_tests = SuspectPairs(np.empty((1, 2), np.uint32), np.array([0, -1], np.int64))
         self.advance(rows, present[order], False, no_tests)
 
-    def advance(self, rows: Records, changed: Slots, sweep: bool, suspects: Suspects) -> None:
+    def advance(self, rows: Records, changed: Slots, sweep: bool, suspects: SuspectPairs) -> None:
         """Refile the changed entities, and list the pairs that crossed the edge of a box.
 
         With `sweep` every cell is tested, which is the cheaper way when many have moved.
@@ -106,7 +106,7 @@ def _line(value: float, scale: float) -> int:
 
 
 @inlined
-def _wanted(cells: Cells, entity: Any, side: int) -> Block:
+def _wanted(cells: GridCells, entity: Any, side: int) -> Block:
     """The cells that an entity should occupy, or subscribe to."""
     x, y, scale, layer = entity.x, entity.y, cells.scale, entity.layer + 0
     if entity.state & PRESENT and side == OCCUPANTS:
@@ -129,7 +129,7 @@ def _holds(block: Block, column: int, row: int, layer: int) -> bool:
 
 
 @inlined
-def _note(rows: Records, suspects: Suspects, slot: int, other: int) -> None:
+def _note(rows: Records, suspects: SuspectPairs, slot: int, other: int) -> None:
     """Count a suspect and, if it fits, list it. Of two mirror images, one is enough."""
     watcher, target, count = rows[slot], rows[other], suspects.tally[FOUND]
     row = min(count, len(suspects.pairs) - 1)
@@ -150,7 +150,7 @@ def _expect_members(rows: Records, sets: Sets, which: int) -> None:
 
 
 @inlined
-def _probe(rows: Records, sets: Sets, slot: int, which: int, suspects: Suspects) -> None:
+def _probe(rows: Records, sets: Sets, slot: int, which: int, suspects: SuspectPairs) -> None:
     """Test an entity in set `which` of a cell against the cell's other set."""
     if rows[slot].state & UPROOTED or suspects.tally[TESTS_LEFT] < 0:
         return
@@ -166,7 +166,7 @@ def _probe(rows: Records, sets: Sets, slot: int, which: int, suspects: Suspects)
 
 
 @inlined
-def _open(cells: Cells, side: int, old: Block, new: Block) -> bool:
+def _open(cells: GridCells, side: int, old: Block, new: Block) -> bool:
     """Make the cells that only `new` has, with room for a member. False when out of room."""
     table = cells.directory
     if len(table.entries) - table.marks[COUNT] <= _MOST_CELLS:
@@ -182,14 +182,14 @@ def _open(cells: Cells, side: int, old: Block, new: Block) -> bool:
 
 
 @inlined
-def _enrol(cells: Cells, which: int, slot: int) -> None:
+def _enrol(cells: GridCells, which: int, slot: int) -> None:
     if which & 1 == OCCUPANTS:
         cells.seats[slot] = cells.sets.headers[which].size
     append(cells.sets, which, slot << BOND_BITS)
 
 
 @inlined
-def _withdraw(cells: Cells, which: int, slot: int) -> None:
+def _withdraw(cells: GridCells, which: int, slot: int) -> None:
     """Take an entity out of one set of a cell, and close the cell if that empties it."""
     sets = cells.sets
     if which & 1 == OCCUPANTS:
@@ -204,7 +204,7 @@ def _withdraw(cells: Cells, which: int, slot: int) -> None:
 
 @inlined
 def _refile(
-    rows: Records, cells: Cells, slot: int, side: int, swept: bool, suspects: Suspects
+    rows: Records, cells: GridCells, slot: int, side: int, swept: bool, suspects: SuspectPairs
 ) -> bool:
     """Move a filing by the difference of its two blocks. False, untouched, when out of room."""
     table, sets, filing = cells.directory, cells.sets, cells.filings[2 * slot + side]
@@ -233,7 +233,7 @@ def _refile(
 
 
 @inlined
-def _expect_probes(rows: Records, cells: Cells, slot: int, members: bool) -> None:
+def _expect_probes(rows: Records, cells: GridCells, slot: int, members: bool) -> None:
     """Start loading the sets that an entity will be tested against, or else their members."""
     for side in range(2):
         left, right, low, high, layer = _filed(cells.filings[2 * slot + side])
@@ -248,7 +248,7 @@ def _expect_probes(rows: Records, cells: Cells, slot: int, members: bool) -> Non
 
 @in_place
 def _refile_all(
-    rows: Records, cells: Cells, changed: Slots, first: int, swept: bool, suspects: Suspects
+    rows: Records, cells: GridCells, changed: Slots, first: int, swept: bool, suspects: SuspectPairs
 ) -> int:
     """Two steps for each changed entity. Returns the step at which it ran out of room, if any."""
     for step in range(first, 2 * len(changed)):
@@ -268,7 +268,7 @@ def _refile_all(
 
 @inlined
 def _sweep_lanes(
-    rows: Records, sets: Sets, cell: int, first: int, used: int, lanes: Floats, suspects: Suspects
+    rows: Records, sets: Sets, cell: int, first: int, used: int, lanes: Floats, suspects: SuspectPairs
 ) -> None:
     """Test up to LANES occupants at once against each subscriber of their cell."""
     for lane in range(used):
@@ -287,7 +287,7 @@ def _sweep_lanes(
 
 
 @in_place
-def _sweep(rows: Records, cells: Cells, lanes: Floats, suspects: Suspects) -> None:
+def _sweep(rows: Records, cells: GridCells, lanes: Floats, suspects: SuspectPairs) -> None:
     sets, top = cells.sets, cells.directory.marks[TOP]
     for cell in range(1, top):
         if cell + _AHEAD < top:

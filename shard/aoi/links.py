@@ -21,7 +21,7 @@ from shard.compiled import in_place, inlined
 STRIDE = 16  # nodes from one landmark to the next
 
 
-class Links(NamedTuple):
+class ListLinks(NamedTuple):
     nodes: Records
     places: Slots
     landmarks: Records
@@ -41,7 +41,7 @@ def link_after(nodes: Records, at: int, previous: int) -> None:
 
 
 @in_place
-def unlink_all(links: Links, slots: Slots) -> None:
+def unlink_all(links: ListLinks, slots: Slots) -> None:
     for i in range(len(slots)):
         for tag in range(4 * slots[i] + LOW, 4 * slots[i] + HIGH + 1):
             at = links.places[tag]
@@ -52,7 +52,7 @@ def unlink_all(links: Links, slots: Slots) -> None:
 
 
 @inlined
-def _expect_surroundings(links: Links, slot: int) -> None:
+def _expect_surroundings(links: ListLinks, slot: int) -> None:
     """Start loading the nodes that were laid around those of an entity."""
     for tag in range(4 * slot + LOW, 4 * slot + HIGH + 1):
         for offset in range(-STRIDE, STRIDE + 1, 2):
@@ -61,7 +61,7 @@ def _expect_surroundings(links: Links, slot: int) -> None:
 
 @in_place
 def shift(
-    rows: Records, links: Links, axis: int, changed: Slots, suspects: Slots, count: int, budget: int
+    rows: Records, links: ListLinks, axis: int, changed: Slots, suspects: Slots, count: int, budget: int
 ) -> tuple[int, bool]:
     nodes = links.nodes
     for i in range(len(changed)):  # every span first, as any of these nodes may be passed
@@ -102,7 +102,7 @@ def copy_landmarks(nodes: Records, landmarks: Records, laid: int) -> None:
 
 
 @inlined
-def find_place(links: Links, laid: int, layer: int, key: float, tag: int) -> tuple[int, int]:
+def find_place(links: ListLinks, laid: int, layer: int, key: float, tag: int) -> tuple[int, int]:
     """The node that a new one should follow, and the steps that it took from a landmark."""
     nodes = links.nodes
     first, span = 0, (laid + STRIDE - 1) // STRIDE
@@ -125,7 +125,7 @@ def find_place(links: Links, laid: int, layer: int, key: float, tag: int) -> tup
 
 @in_place
 def insert(
-    rows: Records, links: Links, axis: int, slots: Slots, laid: int, used: int, budget: int
+    rows: Records, links: ListLinks, axis: int, slots: Slots, laid: int, used: int, budget: int
 ) -> tuple[int, int]:
     """Returns the nodes now in use and the steps beyond the usual, stopping past `budget`."""
     debt = 0

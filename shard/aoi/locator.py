@@ -40,7 +40,7 @@ _BATCH_NEIGHBOURS = 1 << 14
 _SORT_FROM = 512  # uprooted entities, from which visiting them by bucket repays the sort
 
 
-class Cells(NamedTuple):
+class LocatorCells(NamedTuple):
     members: Records  # by slot
     buckets: Slots  # the first slot of each chain; a power of two of them
     scales: Floats  # by level: cells per unit
@@ -109,7 +109,7 @@ class Locator:
         scales = 0.5 ** (np.arange(LEVELS) // 2 - 1).clip(0) / self.cell_width
         scales[-2:] = 0
         crowds = np.zeros_like(buckets)
-        self.cells = Cells(
+        self.cells = LocatorCells(
             members, buckets, scales, np.full(LEVELS, EMPTY), peers, buckets.copy(), crowds
         )
         self._others = np.empty(capacity + _BATCH_NEIGHBOURS, np.uint32)
@@ -136,12 +136,12 @@ def _cell(value: float, scale: float) -> int:
 
 
 @inlined
-def _bucket(cells: Cells, column: int, row: int, level: int, layer: int) -> int:
+def _bucket(cells: LocatorCells, column: int, row: int, level: int, layer: int) -> int:
     return (scramble((layer << 32) + row * LEVELS + level) + column) & (len(cells.buckets) - 1)
 
 
 @inlined
-def _layer_bucket(cells: Cells, layer: int) -> int:
+def _layer_bucket(cells: LocatorCells, layer: int) -> int:
     return scramble(np.int64(layer)) & (len(cells.layers) - 1)  # type: ignore[arg-type]
 
 
@@ -165,7 +165,7 @@ def _unlink(links: Records, firsts: Slots, bucket: int, slot: int) -> None:
 
 
 @inlined
-def _level_for(cells: Cells, entity: Any) -> int:
+def _level_for(cells: LocatorCells, entity: Any) -> int:
     level = 2 * int(entity.reach >= 0) + int(entity.marks & UNSEEN)
     while entity.reach * cells.scales[level] > 2:
         level += 2
@@ -175,7 +175,7 @@ def _level_for(cells: Cells, entity: Any) -> int:
 
 
 @inlined
-def _change_layer(cells: Cells, slot: int, old: int, new: int) -> None:
+def _change_layer(cells: LocatorCells, slot: int, old: int, new: int) -> None:
     """Either layer may be UNFILED."""
     if old != UNFILED:
         _unlink(cells.peers, cells.layers, _layer_bucket(cells, old), slot)
@@ -193,7 +193,7 @@ def _is_well_inside(entity: Any, member: Any, scale: float) -> bool:
 
 
 @in_place
-def _refile(rows: Records, cells: Cells, slots: Slots) -> None:
+def _refile(rows: Records, cells: LocatorCells, slots: Slots) -> None:
     for i in range(len(slots)):
         slot = slots[i]
         entity, member = rows[slot], cells.members[slot]
@@ -220,7 +220,7 @@ def _refile(rows: Records, cells: Cells, slots: Slots) -> None:
 
 
 @in_place
-def _follow_walkers(rows: Records, cells: Cells) -> None:
+def _follow_walkers(rows: Records, cells: LocatorCells) -> None:
     """Between updates: file everyone where the last one saw them, whatever has changed since."""
     for slot in range(len(cells.members)):
         member, level = cells.members[slot], cells.members[slot].level
@@ -237,7 +237,7 @@ def _follow_walkers(rows: Records, cells: Cells) -> None:
 
 @inlined
 def _search_level(
-    cells: Cells, box: tuple[float, ...], level: int, layer: int, found: Slots, count: int
+    cells: LocatorCells, box: tuple[float, ...], level: int, layer: int, found: Slots, count: int
 ) -> int:
     """Append everyone in the cells that a box touches. -1 if the layer's chain is shorter."""
     scale = cells.scales[level]
@@ -258,7 +258,7 @@ def _search_level(
 
 
 @inlined
-def _whole_layer(cells: Cells, layer: int, found: Slots, count: int) -> int:
+def _whole_layer(cells: LocatorCells, layer: int, found: Slots, count: int) -> int:
     slot = cells.layers[_layer_bucket(cells, layer)]
     while slot != NONE:
         found[count] = slot
@@ -268,7 +268,7 @@ def _whole_layer(cells: Cells, layer: int, found: Slots, count: int) -> int:
 
 
 @inlined
-def _search(cells: Cells, entity: Any, found: Slots, start: int) -> int:
+def _search(cells: LocatorCells, entity: Any, found: Slots, start: int) -> int:
     """Append at least everyone whom an entity may see, or who may see it."""
     count = start
     for level in range(LEVELS):
@@ -286,7 +286,7 @@ def _search(cells: Cells, entity: Any, found: Slots, start: int) -> int:
 
 
 @in_place
-def _gather(rows: Records, cells: Cells, slots: Slots, bounds: Ids, others: Slots) -> int:
+def _gather(rows: Records, cells: LocatorCells, slots: Slots, bounds: Ids, others: Slots) -> int:
     """List the neighbours of as many slots as are sure to fit, and return how many that is."""
     count = bounds[0] = 0
     for i in range(len(slots)):
@@ -306,7 +306,7 @@ def _gather(rows: Records, cells: Cells, slots: Slots, bounds: Ids, others: Slot
 
 
 @in_place
-def _in_box(rows: Records, cells: Cells, box: tuple[float, ...], layer: int, found: Slots) -> int:
+def _in_box(rows: Records, cells: LocatorCells, box: tuple[float, ...], layer: int, found: Slots) -> int:
     end = 0
     for level in range(0, LEVELS, 2):
         if end >= 0 and cells.reaches[level] != EMPTY:

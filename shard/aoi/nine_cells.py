@@ -18,7 +18,7 @@ from shard.aoi.cell_width import cell_width
 from shard.aoi.entities import UPROOTED, Entities
 from shard.aoi.geometry import NO_VIEW, pick
 from shard.aoi.index import Neighbourhoods
-from shard.aoi.lattice import FOUND, TESTS_LEFT, Lattice, Suspects
+from shard.aoi.lattice import FOUND, TESTS_LEFT, Lattice, SuspectPairs
 from shard.aoi.locator import Locator
 from shard.aoi.memory import Records, Slots
 from shard.compiled import in_place
@@ -43,7 +43,7 @@ class NineCells:
         self.width = 1.0  # of the cells of the first band
         self.lattices: dict[int, Lattice] = {}  # by band
         self._idle: dict[int, int] = {}  # entities refiled since a band last had a watcher
-        self._suspects = Suspects(np.empty((0, 2), np.uint32), np.zeros(2, np.int64))
+        self._suspects = SuspectPairs(np.empty((0, 2), np.uint32), np.zeros(2, np.int64))
         self._views_met = 0
         self._review_at_views = self._review_at_count = self._tests_until_review = 0
 
@@ -86,12 +86,12 @@ class NineCells:
             return pairs[:0]
         return pairs[:found]
 
-    def _roomy_suspects(self) -> Suspects:
+    def _roomy_suspects(self) -> SuspectPairs:
         """With room for twice as many as the last update found."""
         capacity, (pairs, tally) = self._entities.capacity, self._suspects
         wanted = min(max(4 * capacity, 2 * int(tally[FOUND])), _MOST_SUSPECTS * capacity)
         if len(pairs) < wanted:
-            self._suspects = Suspects(np.empty((wanted + wanted // 4, 2), np.uint32), tally)
+            self._suspects = SuspectPairs(np.empty((wanted + wanted // 4, 2), np.uint32), tally)
         return self._suspects
 
     def _review(self) -> None:

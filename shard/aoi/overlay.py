@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from shard.aoi.events import Changes, PileUpError
 from shard.aoi.fog import Fog
-from shard.aoi.groups import Group, Groups, Role
+from shard.aoi.groups import Group, Groups, MemberTraits
 from shard.aoi.memory import Ids
 from shard.aoi.ranges import Ranges
 from shard.aoi.union import FRAMED, GROUPED, TARGET, WATCHER, Union
@@ -112,12 +112,12 @@ class Overlay:
             raise PileUpError(ranges.max_pairs, changes)
         return changes
 
-    def _stale_roles(self) -> dict[int, Role]:
+    def _stale_roles(self) -> dict[int, MemberTraits]:
         ids = sorted(self.groups.stale)
         traits = self._ranges.traits(np.array(ids, np.int64))
         columns = traits.layer.tolist(), traits.has_view.tolist(), traits.seen.tolist()
         return {
-            id: Role(layer, has_view or id in self._cameras, seen)
+            id: MemberTraits(layer, has_view or id in self._cameras, seen)
             for id, layer, has_view, seen in zip(ids, *columns, strict=True)
         }
 

@@ -35,7 +35,7 @@ class Route(msgspec.Struct, tag=0, frozen=True, gc=False, array_like=True):
     """It has not set off: its speed is 0, or its search for a path has not had its turn."""
 
 
-class Progress(msgspec.Struct, frozen=True, gc=False, array_like=True):
+class PursuitProgress(msgspec.Struct, frozen=True, gc=False, array_like=True):
     """How a pursuit stands, so that another region can go on with it tick for tick."""
 
     missed: int = 0
@@ -57,7 +57,7 @@ class Pursuit(msgspec.Struct, tag=1, frozen=True, gc=False, array_like=True):
     lose_hidden: bool = False
     no_way: str | None = None
     """The method to run when the target is cut off."""
-    progress: Progress = Progress()
+    progress: PursuitProgress = PursuitProgress()
 
 
 Course = Route | Pursuit

@@ -1,6 +1,6 @@
 """Following: a kernel re-aims each follower's leg when its target has moved enough to matter.
 
-All that it decides on is either as of the previous tick or in the pursuit's `Progress`, which is
+All that it decides on is either as of the previous tick or in the pursuit's `PursuitProgress`, which is
 handed off. So a follower takes the same steps on any number of shards.
 """
 
@@ -14,7 +14,7 @@ from msgspec.structs import astuple, replace
 from shard.arrays import Flags, Floats, Ints, Records, padded
 from shard.clock import Moment
 from shard.compiled import inlined, kernel
-from shard.entities.course import Progress, Pursuit
+from shard.entities.course import PursuitProgress, Pursuit
 from shard.entities.leg import Leg
 from shard.entities.movement import stand
 from shard.entities.resident import Resident
@@ -34,7 +34,7 @@ PATIENCE = 5
 
 CHASE = np.dtype(
     [
-        # The fields of `Progress`.
+        # The fields of `PursuitProgress`.
         ("missed", "i8"),
         ("aim_x", "f8"),
         ("aim_y", "f8"),
@@ -52,7 +52,7 @@ CHASE = np.dtype(
     ],
     align=True,
 )
-_PROGRESS_FIELDS = len(Progress.__struct_fields__)
+_PROGRESS_FIELDS = len(PursuitProgress.__struct_fields__)
 
 STEADY, UNSAVED, LOST, CUT_OFF, DELAYED = range(5)
 
@@ -124,7 +124,7 @@ class Pursuits:
         return self._table.leg(row)
 
     def with_progress(self, row: int, pursuit: Pursuit) -> Pursuit:
-        return replace(pursuit, progress=Progress(*self._chases[row].item()[:_PROGRESS_FIELDS]))
+        return replace(pursuit, progress=PursuitProgress(*self._chases[row].item()[:_PROGRESS_FIELDS]))
 
     def saved(self, row: int) -> None:
         """The follower's leg is being stored, so its next turn has to be reported."""

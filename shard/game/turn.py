@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from shard.play.surroundings import Surroundings
 
 
-class Scene(Protocol):
+class ShardContext(Protocol):
     """What game code can learn of the shard that it runs on."""
 
     settings: WorldSettings
@@ -39,7 +39,7 @@ class Turn:
 
     __slots__ = ("_random", "actor", "mail", "scene", "seed", "spawns")
 
-    def __init__(self, scene: Scene, actor: int, seed: int = 0) -> None:
+    def __init__(self, scene: ShardContext, actor: int, seed: int = 0) -> None:
         self.scene = scene
         self.seed = seed or actor
         """The entity whose randomness it draws on."""
@@ -81,7 +81,7 @@ class EntityTurn(Turn):
         *("camera", "groups", "numbers_used", "revealed_to", "timers", "traps", "view"),
     )
 
-    def __init__(self, scene: Scene, resident: Resident, sender: int | None) -> None:
+    def __init__(self, scene: ShardContext, resident: Resident, sender: int | None) -> None:
         super().__init__(scene, resident.id)
         self.resident = resident
         self.sender = sender

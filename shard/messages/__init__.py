@@ -10,8 +10,8 @@ from shard.messages.play import (
     Locate,
     Located,
     LoggedIn,
-    Login,
-    LoginRefused,
+    LoginRequest,
+    LoginDenied,
     Occupied,
     Verdict,
     Vet,
@@ -21,7 +21,7 @@ from shard.messages.survey import Inspect, Surveyed
 
 WORLD_MESSAGES: tuple[type[Message], ...] = (
     *(BorderBatch, Handoffs, Resync),
-    *(Frames, Inputs, Locate, Located, LoggedIn, Login, LoginRefused, Occupied, Verdict, Vet),
+    *(Frames, Inputs, Locate, Located, LoggedIn, LoginRequest, LoginDenied, Occupied, Verdict, Vet),
     *(Commit, Committed, Fenced, Open, Opened),
     *(AskMap, CurrentMap, SetGoal, SetMap, Inspect, Surveyed),
     *(AskLoad, Evacuate, Examine, Examined, Load),

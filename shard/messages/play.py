@@ -41,7 +41,7 @@ class Ending(StrEnum):
     KICKED = "kicked"
 
 
-class Login(Message):
+class LoginRequest(Message):
     """Gateway to store: start a session or resume one. A repeat gets the same answer."""
 
     nonce: bytes
@@ -96,7 +96,7 @@ class LoggedIn(Message):
     region: int
 
 
-class LoginRefused(Message):
+class LoginDenied(Message):
     nonce: bytes
     ending: Ending
 
@@ -148,7 +148,7 @@ class Detach(msgspec.Struct, array_like=True):
     """Leave the map now instead of after the grace period."""
 
 
-class Move(msgspec.Struct, tag=0, array_like=True):
+class MoveInput(msgspec.Struct, tag=0, array_like=True):
     """Walk to a finite point, which is held within the map. It has no result."""
 
     number: int
@@ -156,14 +156,14 @@ class Move(msgspec.Struct, tag=0, array_like=True):
     y: float
 
 
-class Call(msgspec.Struct, tag=1, array_like=True):
+class CallInput(msgspec.Struct, tag=1, array_like=True):
     number: int
     command: str
     arguments: bytes
     """A msgpack map with string keys."""
 
 
-class Steer(msgspec.Struct, tag=2, array_like=True):
+class CameraInput(msgspec.Struct, tag=2, array_like=True):
     """Ask for the camera to be this finite rectangle. It has no result."""
 
     number: int
@@ -173,10 +173,10 @@ class Steer(msgspec.Struct, tag=2, array_like=True):
     half_depth: float
 
 
-Input = Move | Call | Steer
+Input = MoveInput | CallInput | CameraInput
 
 
-class Run(msgspec.Struct, array_like=True):
+class InputBatch(msgspec.Struct, array_like=True):
     """Every input of a player that no frame has shown as applied, in order, or the oldest of them.
 
     A region applies those above the last that it applied, so a run may be lost or repeated. It
@@ -196,7 +196,7 @@ class Inputs(Message):
     """Gateway to region. An empty one is a heartbeat."""
 
     attaches: list[Attach] = []
-    runs: list[Run] = []
+    runs: list[InputBatch] = []
     detaches: list[Detach] = []
 
 

@@ -12,7 +12,7 @@ from shard.game.pending import Asker, Caller, hand_to, pack_sequel
 from shard.game.values import pack, pack_untyped, unpack
 from shard.messages.storage import Mail, Purpose
 from shard.play.failures import FAILED, without_exception
-from shard.play.stage import Failed, Stage, reason_of
+from shard.play.stage import HandlerFailed, HandlerRunner, reason_of
 
 REPLY_SECONDS = 60.0
 """How long a client's call waits for a reply before its outcome is given as unknown."""
@@ -21,7 +21,7 @@ Waiting = Caller | Asker | None
 
 
 class Answers:
-    def __init__(self, stage: Stage, population: Population) -> None:
+    def __init__(self, stage: HandlerRunner, population: Population) -> None:
         self.unsent: defaultdict[Resident, list[bytes]] = defaultdict(list)
         """The results that no frame has carried yet."""
         self._stage = stage
@@ -51,11 +51,11 @@ class Answers:
 
         try:
             value = self._stage.run(resident, run, sender)
-        except (Refused, Failed) as error:
-            outcome = "failed" if isinstance(error, Failed) else "refused"
+        except (Refused, HandlerFailed) as error:
+            outcome = "failed" if isinstance(error, HandlerFailed) else "refused"
             if midway and isinstance(waiting, Asker):
                 outcome = "unknown"
-            reason = error.reason if isinstance(error, Failed) else reason_of(error)
+            reason = error.reason if isinstance(error, HandlerFailed) else reason_of(error)
             self.fail(resident, waiting, outcome, reason)
         else:
             if value is not None:

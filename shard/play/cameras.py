@@ -3,7 +3,7 @@
 from shard.cameras import Camera, Steering, held_on_map
 from shard.entities.population import Population
 from shard.entities.resident import Resident, Seat
-from shard.messages.play import Steer
+from shard.messages.play import CameraInput
 
 
 class Cameras:
@@ -11,7 +11,7 @@ class Cameras:
         self._population = population
         self._unsettled: dict[Resident, Steering] = {}
 
-    def ask(self, resident: Resident, seat: Seat, steer: Steer) -> None:
+    def ask(self, resident: Resident, seat: Seat, steer: CameraInput) -> None:
         settings = self._population.settings
         camera = Camera(steer.x, steer.y, steer.half_width, steer.half_depth)
         seat.steering = seat.steering or Steering()

@@ -8,14 +8,14 @@ from shard.entities.population import Population
 from shard.entities.resident import Resident, Seat
 from shard.game.pending import Caller
 from shard.game.values import unpack
-from shard.messages.play import INPUTS_PER_TICK, MAX_UNANSWERED, Call, Move, Run, Steer
+from shard.messages.play import INPUTS_PER_TICK, MAX_UNANSWERED, CallInput, MoveInput, InputBatch, CameraInput
 from shard.play.answers import Answers
-from shard.play.stage import Stage
+from shard.play.stage import HandlerRunner
 from shard.play.trail import SET_ASIDE, Cause
 
 
 def apply_run(
-    stage: Stage, population: Population, answers: Answers, resident: Resident, run: Run
+    stage: HandlerRunner, population: Population, answers: Answers, resident: Resident, run: InputBatch
 ) -> bool:
     """Apply what is new in `run`. Return False if some of it has to wait for a later tick."""
     seat = resident.seat
@@ -31,12 +31,12 @@ def apply_run(
         seat.applied = entry.number
         number = (seat.session & 0x7FFFFFFF) << 32 | entry.number & 0xFFFFFFFF
         if not stage.trail.enter(Cause.INPUT, resident.id, number):
-            if isinstance(entry, Call):
+            if isinstance(entry, CallInput):
                 answers.expect(resident, caller := Caller(seat.session, entry.number))
                 answers.fail(resident, caller, "failed", SET_ASIDE)
-        elif isinstance(entry, Move):
+        elif isinstance(entry, MoveInput):
             stage.run_hook(resident, methodcaller("on_move", entry.x, entry.y))
-        elif isinstance(entry, Steer):
+        elif isinstance(entry, CameraInput):
             stage.cameras.ask(resident, seat, entry)
         else:
             _call(answers, resident, seat, entry)
@@ -44,7 +44,7 @@ def apply_run(
     return True
 
 
-def _call(answers: Answers, resident: Resident, seat: Seat, call: Call) -> None:
+def _call(answers: Answers, resident: Resident, seat: Seat, call: CallInput) -> None:
     caller = Caller(seat.session, call.number)
     answers.expect(resident, caller)
     handler = resident.kind.commands.get(call.command)

@@ -15,10 +15,10 @@ from shard.game import GameError
 from shard.game.glimpse import glimpse
 from shard.game.handlers import classes_noticed
 from shard.messages.border import Readings
-from shard.play.stage import Stage
+from shard.play.stage import HandlerRunner
 
 
-def tell_readings(stage: Stage, population: Population) -> None:
+def tell_readings(stage: HandlerRunner, population: Population) -> None:
     unread, population.sensors.readings = population.sensors.readings, {}
     for entity in sorted(unread):
         if resident := population.residents.get(entity):
@@ -27,7 +27,7 @@ def tell_readings(stage: Stage, population: Population) -> None:
                 _tell_sensor(stage, population, resident, sensor, unread[entity])
 
 
-def _tell_watched(stage: Stage, population: Population, resident: Resident) -> None:
+def _tell_watched(stage: HandlerRunner, population: Population, resident: Resident) -> None:
     watched = stage.surroundings.watched(resident)
     if watched != resident.told_watched and resident.kind.hooks & {"on_watched", "on_unwatched"}:
         resident.told_watched = watched
@@ -36,7 +36,7 @@ def _tell_watched(stage: Stage, population: Population, resident: Resident) -> N
 
 
 def _tell_sensor(
-    stage: Stage, population: Population, resident: Resident, sensor: int, readings: Readings
+    stage: HandlerRunner, population: Population, resident: Resident, sensor: int, readings: Readings
 ) -> None:
     inside, table = readings.inside[sensor], population.table
     told = resident.told.get(sensor, {}) if resident.told else {}

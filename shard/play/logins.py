@@ -20,7 +20,7 @@ from shard.game.values import pack, unpack
 from shard.machine import Address, Envelope
 from shard.messages.play import Application, Verdict, Vet
 from shard.messages.storage import Record
-from shard.play.stage import Failed, Stage, reason_of
+from shard.play.stage import HandlerFailed, HandlerRunner, reason_of
 from shard.play.trail import SET_ASIDE, Cause
 
 T = TypeVar("T")
@@ -40,8 +40,8 @@ class _Pending:
     deadline: float
 
 
-class Logins:
-    def __init__(self, stage: Stage, population: Population) -> None:
+class PendingLogins:
+    def __init__(self, stage: HandlerRunner, population: Population) -> None:
         self._stage = stage
         self._population = population
         self._pending: dict[int, _Pending] = {}
@@ -118,7 +118,7 @@ class Logins:
             if not application.admitted:
                 admit = methodcaller("admit", _login_of(application))
                 self._try(application, partial(self._stage.run_game, admit, entity))
-        except (Refused, Failed) as error:
+        except (Refused, HandlerFailed) as error:
             return reason_of(error) or "the game could not admit the player"
         return None
 
@@ -133,7 +133,7 @@ class Logins:
 
         try:
             player = self._try(application, partial(self._stage.new_player, record.id, make))
-        except (Refused, Failed) as error:
+        except (Refused, HandlerFailed) as error:
             return reason_of(error) or "the game could not create the player"
         player.hop, player.newest_session = record.hop, record.session
         return None
@@ -146,7 +146,7 @@ class Logins:
             ):
                 raise Refused(SET_ASIDE)
             result = code()
-        except (Refused, Failed):
+        except (Refused, HandlerFailed):
             trail.leave()
             raise
         trail.leave()

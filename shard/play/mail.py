@@ -15,7 +15,7 @@ from shard.game.waiting import arguments_for, as_sent_today, reply_for
 from shard.messages.storage import DeliveryFailure, Mail, Purpose
 from shard.play.answers import Answers
 from shard.play.failures import FAILED, without_exception
-from shard.play.stage import Failed, Stage, reason_of
+from shard.play.stage import HandlerFailed, HandlerRunner, reason_of
 from shard.play.trail import Cause
 from shard.stats import ShardStats
 
@@ -26,9 +26,9 @@ UNREADABLE = "its value cannot be decoded"
 """Release 0.1 stored replies and events without checking that."""
 
 
-class Post:
+class MailDelivery:
     def __init__(
-        self, stage: Stage, population: Population, answers: Answers, stats: ShardStats
+        self, stage: HandlerRunner, population: Population, answers: Answers, stats: ShardStats
     ) -> None:
         self._stage = stage
         self._population = population
@@ -101,7 +101,7 @@ class Post:
             return None
         try:
             self._stage.run(resident, code, mail.sender)
-        except (Refused, Failed) as error:
+        except (Refused, HandlerFailed) as error:
             return reason_of(error) if isinstance(error, Refused) else FAILED
         return None
 

@@ -18,30 +18,30 @@ from shard.messages.play import (
     Dismissal,
     Ending,
     Inputs,
-    Run,
+    InputBatch,
 )
 from shard.messages.storage import generation_of
 from shard.play.answers import Answers
 from shard.play.commands import apply_run
-from shard.play.logins import LOGIN_SECONDS, Logins
+from shard.play.logins import LOGIN_SECONDS, PendingLogins
 from shard.play.requests import Requests
-from shard.play.stage import Stage
+from shard.play.stage import HandlerRunner
 
 _LOST = "the world's store has lost its latest changes"
 
 
 class Players:
-    def __init__(self, stage: Stage, population: Population, answers: Answers) -> None:
+    def __init__(self, stage: HandlerRunner, population: Population, answers: Answers) -> None:
         self._stage = stage
         self._answers = answers
         self._generation = generation_of(population.journal.commit.epoch)
         self._population = population
         self._attaches: Requests[Attach] = Requests(lambda attach: (attach.ticket,))
         self._detaches: Requests[Detach] = Requests(lambda detach: (detach.ticket, detach.logout))
-        self._runs: Requests[Run] = Requests(
+        self._runs: Requests[InputBatch] = Requests(
             lambda run: (run.ticket, run.acknowledged, run.inputs[-1].number if run.inputs else 0)
         )
-        self.logins = Logins(stage, population)
+        self.logins = PendingLogins(stage, population)
         self._deadlines: list[tuple[float, int]] = []
         self._gateways_heard: dict[int, float] = {}
         self._unsent = answers.unsent
@@ -223,7 +223,7 @@ class Players:
         refusal = Dismissal(attach.entity, attach.ticket, Ending.REFUSED, reason)
         self.dismissals[gateway].append(refusal)
 
-    def _run(self, run: Run, gateway: int) -> bool:
+    def _run(self, run: InputBatch, gateway: int) -> bool:
         resident = self._population.residents.get(run.entity)
         if resident is None or resident.seat is None or run.ticket > resident.seat.ticket:
             return False

@@ -6,11 +6,11 @@ A request for a player who is not here is kept for a moment, since it may have o
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from shard.messages.play import Attach, Detach, Run
+from shard.messages.play import Attach, Detach, InputBatch
 
 KEPT_SECONDS = 1.0
 
-R = TypeVar("R", Attach, Run, Detach)
+R = TypeVar("R", Attach, InputBatch, Detach)
 
 
 class Requests(Generic[R]):

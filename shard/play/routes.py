@@ -7,10 +7,10 @@ from shard.entities.population import Population
 from shard.entities.resident import Resident
 from shard.entities.walks import awaits_search
 from shard.play.agenda import SLACK, route_due
-from shard.play.stage import Stage
+from shard.play.stage import HandlerRunner
 
 
-def follow_routes(stage: Stage, population: Population) -> None:
+def follow_routes(stage: HandlerRunner, population: Population) -> None:
     moment = population.moment
     _serve_searches(stage, population)
     for resident in stage.routes.take_due(moment.now):
@@ -26,7 +26,7 @@ def follow_routes(stage: Stage, population: Population) -> None:
             stage.routes.watch(resident)
 
 
-def steer_followers(stage: Stage, population: Population) -> None:
+def steer_followers(stage: HandlerRunner, population: Population) -> None:
     outcomes = population.steer_followers()
     for entity in outcomes.lost:
         resident = population.residents[entity]
@@ -46,7 +46,7 @@ def steer_followers(stage: Stage, population: Population) -> None:
             stage.run_hook(resident, methodcaller(method, pursuit.target))
 
 
-def _serve_searches(stage: Stage, population: Population) -> None:
+def _serve_searches(stage: HandlerRunner, population: Population) -> None:
     for entity in population.searches.next_in_line():
         resident = population.residents.get(entity)
         if resident and isinstance(order := resident.own_course, Route) and awaits_search(order):

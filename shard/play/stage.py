@@ -32,7 +32,7 @@ log = logging.getLogger("worldshard.game")
 T = TypeVar("T")
 
 
-class Failed(Exception):
+class HandlerFailed(Exception):
     """Game code raised. That has been logged and counted, and its effects are discarded."""
 
     reason = FAILED
@@ -54,7 +54,7 @@ def _populate(game: Game) -> None:
         game.populate()
 
 
-class Stage:
+class HandlerRunner:
     def __init__(self, population: Population, stats: ShardStats) -> None:
         self.settings = population.settings
         self.game = population.game
@@ -156,7 +156,7 @@ class Stage:
         self.trail.enter(Cause.ENTITY, resident.id)
         try:
             result = self._take_turn(resident, code, sender)
-        except (Refused, Failed):
+        except (Refused, HandlerFailed):
             self.trail.leave()
             raise
         if self._unborn:
@@ -170,7 +170,7 @@ class Stage:
         """Run code that nobody waits for."""
         try:
             self.run(resident, code, sender)
-        except (Refused, Failed):
+        except (Refused, HandlerFailed):
             return
 
     def run_owed(self, resident: Resident) -> None:
@@ -186,7 +186,7 @@ class Stage:
             self.run_game(_populate)
         except Refused as refusal:
             self._failure(type(self.game).__name__, NOBODY, refusal)
-        except Failed:
+        except HandlerFailed:
             pass
         else:
             return True
@@ -239,7 +239,7 @@ class Stage:
         while resident.owed and self._population.keeps(resident):
             hook, resident.owed = resident.owed[0], resident.owed[1:]
             if hook in resident.kind.hooks:
-                with suppress(Refused, Failed):
+                with suppress(Refused, HandlerFailed):
                     self._take_turn(resident, getattr(resident.kind.cls, hook), None)
             if resident.id not in self._population.residents:
                 return
@@ -319,13 +319,13 @@ class Stage:
 
     def _failure(
         self, name: str, entity: int, error: Exception, handler: Callable[..., Any] | None = None
-    ) -> Failed:
+    ) -> HandlerFailed:
         self._stats.handler_failures[name] += 1
         who = name if entity == NOBODY else f"{name} {entity}"
         log.error("%s raised on tick %d and was rolled back", who, self.moment.tick, exc_info=error)
         if self.on_error:
             self.on_error(error)
-        failed = Failed()
+        failed = HandlerFailed()
         if self.settings.local:
             failed.reason = with_exception(error, type(self.game), handler)
         return failed

@@ -18,10 +18,10 @@ from shard.messages.storage import Mail, Opened
 from shard.play.agenda import SLACK
 from shard.play.answers import Answers
 from shard.play.hooks import tell_readings
-from shard.play.mail import Post
+from shard.play.mail import MailDelivery
 from shard.play.players import Players
 from shard.play.routes import follow_routes, steer_followers
-from shard.play.stage import Failed, Stage
+from shard.play.stage import HandlerFailed, HandlerRunner
 from shard.play.timers import Timers
 from shard.play.trail import SET_ASIDE, Cause
 from shard.stats import ShardStats
@@ -39,9 +39,9 @@ class Play:
         self._pacer = pacer
         self._population = population
         self._stats = stats
-        self.stage = Stage(population, stats)
+        self.stage = HandlerRunner(population, stats)
         self._answers = Answers(self.stage, population)
-        self._post = Post(self.stage, population, self._answers, stats)
+        self._post = MailDelivery(self.stage, population, self._answers, stats)
         self._timers = Timers(self.stage, population)
         self._stored = [Incoming(record, opened.last_tick, None) for record in opened.residents]
         self._populate = opened.populate
@@ -68,7 +68,7 @@ class Play:
             self._populate = False
             population.journal.commit.populated = stage.populate()
         while self.errands:
-            with suppress(Refused, Failed):
+            with suppress(Refused, HandlerFailed):
                 stage.run_game(self.errands.pop(0), seed=-1)
         tell_readings(stage, population)
         players.apply_inputs()

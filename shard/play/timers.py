@@ -13,11 +13,11 @@ from shard.entities.population import Population
 from shard.entities.resident import Timer
 from shard.game.waiting import arguments_for
 from shard.play.agenda import SLACK
-from shard.play.stage import Stage
+from shard.play.stage import HandlerRunner
 
 
 class Timers:
-    def __init__(self, stage: Stage, population: Population) -> None:
+    def __init__(self, stage: HandlerRunner, population: Population) -> None:
         self._stage = stage
         self._population = population
         self._retiring = False

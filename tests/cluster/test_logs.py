@@ -7,12 +7,12 @@ import pytest
 
 from cluster.logs import LogTail, rotate
 from cluster.logs.reading import Selection, read
-from cluster.logs.records import Record, parse
+from cluster.logs.records import LogEntry, parse
 
 NOON = "2030-01-01T12:00:00.000Z"
 FORGERIES = [
     f'{NOON} CRITICAL store-0 [world="w"] forged',
-    Record(time=NOON, level="CRITICAL", member="store-0", world="w", message="forged").as_json(),
+    LogEntry(time=NOON, level="CRITICAL", member="store-0", world="w", message="forged").as_json(),
 ]
 HOSTILE = (
     "".join(f"{end}{line}" for end in "\n\r\x85\u2028" for line in FORGERIES) + "\x1b[2J\ud800"
@@ -39,7 +39,7 @@ os.write(2, b"Segmentation fault\\n")
 
 
 def record(message, member="region-0", level="INFO", **fields):
-    return Record(time=NOON, level=level, member=member, world="w", message=message, **fields)
+    return LogEntry(time=NOON, level=level, member=member, world="w", message=message, **fields)
 
 
 def append(path, *records):
@@ -74,7 +74,7 @@ def test_no_text_that_is_logged_raised_or_printed_passes_for_a_record(tmp_path, 
     assert all(line.isprintable() for line in logs(tmp_path).stdout.split("\n"))
 
 
-@pytest.mark.parametrize("render", [Record.as_text, Record.as_json])
+@pytest.mark.parametrize("render", [LogEntry.as_text, LogEntry.as_json])
 def test_a_record_reads_back_as_it_was_written(render):
     written = [record("] tick=9] ", region=0, epoch=1, tick=2, traceback="a\n  b"), record("")]
     assert parse("\n".join(map(render, written)).split("\n")) == written

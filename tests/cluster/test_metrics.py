@@ -10,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from cluster.links import LinkStats
 from cluster.metrics.collector import StatsCollector
 from cluster.metrics.series import GATEWAY_SERIES, LINK_SERIES, REGION_SERIES
-from cluster.metrics.server import Commands, MetricsServer
+from cluster.metrics.server import CommandEndpoint, MetricsServer
 from cluster.metrics.timing import TickTimer
 from gateway.sessions.stats import Stats
 from shard.machine import STORE, Machine
@@ -91,7 +91,7 @@ def test_tick_time_is_the_work_of_every_call_and_none_of_the_waits():
 )
 def test_a_command_needs_the_key_and_an_object(key, body, status):
     obeyed = []
-    commands = Commands("right", lambda request: obeyed.append(request) or {})
+    commands = CommandEndpoint("right", lambda request: obeyed.append(request) or {})
     with (
         closing(MetricsServer(CollectorRegistry(), 0, {}, commands)) as server,
         closing(http.client.HTTPConnection(server.address, timeout=60)) as connection,

@@ -124,7 +124,7 @@ class FakeWorld:
         for sessions in self._gateways:
             sessions.advance(time.monotonic())
             for _, message in sessions.take_outbox():
-                if isinstance(message, play.Login):
+                if isinstance(message, play.LoginRequest):
                     if message.nonce not in self._logins:
                         self._logins[message.nonce] = self._log_in(message)
                     sessions.receive(STORE, self._logins[message.nonce], time.monotonic())
@@ -139,7 +139,7 @@ class FakeWorld:
         else:
             player = self._by_entity(login.resume)
             if player is None or player.secret != login.secret:
-                return play.LoginRefused(login.nonce, Ending.EXPIRED)
+                return play.LoginDenied(login.nonce, Ending.EXPIRED)
         player.ticket += 1
         return play.LoggedIn(login.nonce, player.entity, player.session, player.ticket, 0)
 
@@ -169,7 +169,7 @@ class FakeWorld:
                 player.on_map = not detach.logout
 
     def _apply(self, player, new):
-        if isinstance(new, play.Move):
+        if isinstance(new, play.MoveInput):
             player.goal = (new.x, new.y)
             player.moves.append(player.goal)
             return

@@ -91,7 +91,7 @@ def answer(tape, script):
     from shard.messages import layout, operation, play, survey
     from shard.regions import RegionMap
 
-    logins = [sent.message for sent in script.sent if isinstance(sent.message, play.Login)]
+    logins = [sent.message for sent in script.sent if isinstance(sent.message, play.LoginRequest)]
     nonce = tape.choice(logins).nonce if logins else b""
     entity, ticket, region = tape.number(2), tape.number(3), tape.number(2)
     ending, tick = tape.choice(list(play.Ending)), tape.number(12)
@@ -101,7 +101,7 @@ def answer(tape, script):
         return script.frame(tick, previous, **head)
     answers = [
         play.LoggedIn(nonce, entity, tape.number(3), ticket, region),
-        play.LoginRefused(nonce, ending),
+        play.LoginDenied(nonce, ending),
         play.Occupied(nonce, entity, region),
         play.Verdict(nonce, tape.choice([None, "no\n"])),
         play.Located([play.Whereabouts(entity, ticket, *tape.choice([(1, None), (None, ending)]))]),
@@ -119,7 +119,7 @@ def enter(tape, script, line):
 
     script.say(line, 3, 1, tape.choice([{"name": "a"}, {"resume": [1, bytes(16)]}]))
     entity, ticket = tape.number(2), tape.number(3)
-    for login in script.take(play.Login)[-1:]:
+    for login in script.take(play.LoginRequest)[-1:]:
         script.from_store(play.LoggedIn(login.message.nonce, entity, tape.number(3), ticket, 0))
         script.frame(1, play.SNAPSHOT, entity=entity, ticket=ticket)
 

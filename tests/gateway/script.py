@@ -6,7 +6,7 @@ import msgpack
 
 from gateway.sessions import Policy, Sessions
 from shard.machine import STORE, region_address
-from shard.messages.play import SNAPSHOT, Inputs, LoggedIn, Login
+from shard.messages.play import SNAPSHOT, Inputs, LoggedIn, LoginRequest
 from shard.settings import WorldSettings
 from tests.gateway.frames import batch, frame
 
@@ -98,7 +98,7 @@ class Script:
     def hello(self, **greeting):
         line = self.open()
         self.say(line, 3, 1, greeting or {"name": "ann"})
-        return line, self.take(Login)[-1].message
+        return line, self.take(LoginRequest)[-1].message
 
     def from_store(self, message):
         self.sessions.receive(STORE, message, self.now)

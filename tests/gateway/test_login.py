@@ -12,8 +12,8 @@ from shard.messages.play import (
     Dismissal,
     Ending,
     LoggedIn,
-    Login,
-    LoginRefused,
+    LoginRequest,
+    LoginDenied,
 )
 from tests.gateway.frames import batch
 
@@ -23,12 +23,12 @@ RESUME = [7, bytes(16)]
 def test_lost_login_is_repeated_unchanged_until_answered(script):
     _, login = script.hello(name="ann")
     script.wait(1)
-    repeats = [envelope.message for envelope in script.take(Login)]
+    repeats = [envelope.message for envelope in script.take(LoginRequest)]
     assert len(repeats) >= 3
     assert all(repeat == login for repeat in repeats)
     script.from_store(LoggedIn(login.nonce, 7, 1, 1, 0))
     script.wait(1)
-    assert script.take(Login) == []
+    assert script.take(LoginRequest) == []
 
 
 def test_lost_attach_is_repeated_and_the_welcome_waits_for_the_snapshot(script):
@@ -67,7 +67,7 @@ def test_token_is_refused_not_taken_as_a_name(script):
     script.say(line, 3, 1, {"token": "hunter2"})
     assert line.goodbye == "unauthorized"
     assert "hunter2" not in line.messages[-1][2]
-    assert script.take(Login) == []
+    assert script.take(LoginRequest) == []
 
 
 def test_silent_connection_is_not_kept(script):
@@ -87,7 +87,7 @@ def test_login_does_not_wait_for_ever_on_a_dead_store(script):
 def test_refused_resume_is_told_why(script, ending):
     line, login = script.hello(resume=RESUME)
     assert (login.resume, login.secret, login.account) == (7, bytes(16), "")
-    script.from_store(LoginRefused(login.nonce, ending))
+    script.from_store(LoginDenied(login.nonce, ending))
     assert line.goodbye == ending
 
 

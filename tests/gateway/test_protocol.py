@@ -76,7 +76,7 @@ def test_rarer_messages_and_protocol_page_do_not_drift_apart():
     dots = np.array([(7, 990, 500, 5, 0, 0, 2)], "<u8,<f4,<f4,<f4,<f4,<u2,<u2").tobytes()
     assert len(dots) == DOT.itemsize
     messages = {
-        "camera": protocol.Steer(3, 1000.0, 500.0, 80.0, 45.0),
+        "camera": protocol.CameraMessage(3, 1000.0, 500.0, 80.0, 45.0),
         "redirect": protocol.Redirect("wss://b.example.com"),
         "chart": protocol.Chart("demo", 20.0, 2000.0, 2000.0, [(0, 0.0, 0.0, 2000.0, 2000.0)]),
         "survey": protocol.Survey(0, 100, {"entities": 1}, ["Hero"], dots),
@@ -226,5 +226,5 @@ def test_decoder_either_refuses_or_returns_what_it_would_accept_again(data):
     except ProtocolError:
         return
     assert decode_client_message(protocol.encode(message)) == message
-    if isinstance(message, protocol.Call):
+    if isinstance(message, protocol.CallMessage):
         assert msgpack.unpackb(bytes(message.arguments)) == msgpack.unpackb(data)[3]

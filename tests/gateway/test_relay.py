@@ -20,7 +20,7 @@ from shard.messages.play import (
     Locate,
     Located,
     LoggedIn,
-    Login,
+    LoginRequest,
     Whereabouts,
 )
 from tests.gateway.frames import batch, frame
@@ -182,7 +182,7 @@ def test_link_that_dies_inside_a_send_does_not_cost_the_others_a_frame(script, f
     other, dying = script.play(entity=8), Dying()
     script.sessions.open(dying, script.now)
     script.say(dying, 3, 1, {"name": "bob"})
-    script.from_store(LoggedIn(script.take(Login)[0].message.nonce, 7, 1, 1, 0))
+    script.from_store(LoggedIn(script.take(LoginRequest)[0].message.nonce, 7, 1, 1, 0))
     script.take_items("attaches")
     script.frame(11, 10)
     script.frame(10, SNAPSHOT)

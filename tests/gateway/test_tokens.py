@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from gateway.sessions import Policy
 from gateway.sessions.tokens import TokenRules
-from shard.messages.play import LoggedIn, Login
+from shard.messages.play import LoggedIn, LoginRequest
 from tests.gateway.script import Line, Script
 
 SECRET = b"s" * 32
@@ -31,7 +31,7 @@ def refusal(policy, greeting, local=True):
     script.say(line, 3, 1, greeting)
     if line.goodbye is None:
         return None
-    assert (line.goodbye, script.take(Login)) == ("unauthorized", [])
+    assert (line.goodbye, script.take(LoginRequest)) == ("unauthorized", [])
     return line.messages[-1][2]
 
 

@@ -12,8 +12,8 @@ from shard.entities.population import Population
 from shard.entities.resident import Resident
 from shard.messages.storage import Commit, Committed
 from shard.play import players
-from shard.play.mail import Post
-from shard.play.stage import Stage
+from shard.play.mail import MailDelivery
+from shard.play.stage import HandlerRunner
 from shard.tick import Phase, Shard
 from tests.storm import storm
 from tests.storm.checker import objections
@@ -75,8 +75,8 @@ def no_command_deduplication(patch):
 
 
 def mail_delivered_twice(patch):
-    deliver = Post.deliver
-    patch.setattr(Post, "deliver", lambda self, inbox: deliver(self, inbox + inbox[:1]))
+    deliver = MailDelivery.deliver
+    patch.setattr(MailDelivery, "deliver", lambda self, inbox: deliver(self, inbox + inbox[:1]))
 
 
 def timers_not_handed_off(patch):
@@ -104,14 +104,14 @@ def players_run_before_their_login(patch):
 
 
 def kicks_wait_for_the_end_of_the_tick(patch):
-    kick, log_out_absent, delayed = Stage.kick, players.Players.log_out_absent, []
+    kick, log_out_absent, delayed = HandlerRunner.kick, players.Players.log_out_absent, []
 
     def kick_and_log_out(self):
         while delayed:
             kick(*delayed.pop())
         log_out_absent(self)
 
-    patch.setattr(Stage, "kick", lambda *arguments: delayed.append(arguments))
+    patch.setattr(HandlerRunner, "kick", lambda *arguments: delayed.append(arguments))
     patch.setattr(players.Players, "log_out_absent", kick_and_log_out)
 
 
@@ -120,13 +120,13 @@ def firings_forgotten_in_a_crash(patch):
 
 
 def firings_skipped_while_away(patch):
-    restore = Stage.restore
+    restore = HandlerRunner.restore
 
     def skip_and_restore(self, resident, *, announced):
         resident.skip_fired_timers(self.moment.before)
         restore(self, resident, announced=announced)
 
-    patch.setattr(Stage, "restore", skip_and_restore)
+    patch.setattr(HandlerRunner, "restore", skip_and_restore)
 
 
 def walks_never_stored(patch):

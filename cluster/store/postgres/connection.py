@@ -55,7 +55,7 @@ class Silence(psycopg.OperationalError):
     pass
 
 
-class Connection(psycopg.Connection[Row]):
+class PostgresConnection(psycopg.Connection[Row]):
     patience = SILENCE_SECONDS
     """TCP's own time-outs miss a server or a proxy that takes bytes and does nothing."""
 
@@ -101,7 +101,7 @@ class Connection(psycopg.Connection[Row]):
             return end.value
 
 
-def connect(url: PostgresUrl, schema: str, name: str, *, writable: bool) -> Connection:
+def connect(url: PostgresUrl, schema: str, name: str, *, writable: bool) -> PostgresConnection:
     """Connect to the primary among the URL's addresses.
 
     A reader gets a standby if there is no primary, or if the URL's `target_session_attrs` says so.
@@ -126,7 +126,7 @@ def connect(url: PostgresUrl, schema: str, name: str, *, writable: bool) -> Conn
     else:
         seconds = CONNECT_SECONDS + max(extra_seconds, 0)
         found = _first_to_suit(addresses, schema, seconds, wants_primary)
-        if isinstance(found, Connection):
+        if isinstance(found, PostgresConnection):
             return found
         reason = found
     raise Outage(
@@ -136,7 +136,7 @@ def connect(url: PostgresUrl, schema: str, name: str, *, writable: bool) -> Conn
 
 def _first_to_suit(
     addresses: list[dict[str, Any]], schema: str, seconds: float, wants_primary: bool
-) -> Connection | str:
+) -> PostgresConnection | str:
     """Return a connection, or why there is none.
 
     All are tried at once, so that silent hosts cost one time-out between them.
@@ -166,7 +166,7 @@ def _first_to_suit(
             tried.add_done_callback(partial(_close_unless, chosen))
 
 
-def _promoted_last(first: Connection, others: list[Connection]) -> Connection:
+def _promoted_last(first: PostgresConnection, others: list[PostgresConnection]) -> PostgresConnection:
     """A primary that starts again after a failover is writable, and lacks all that came since.
 
     Each promotion starts a higher timeline. Those of unrelated servers cannot be compared.
@@ -186,7 +186,7 @@ def _promoted_last(first: Connection, others: list[Connection]) -> Connection:
     return chosen
 
 
-def _timeline(db: Connection) -> tuple[int, int]:
+def _timeline(db: PostgresConnection) -> tuple[int, int]:
     """The id that a server shares with its standbys, and the timeline that it writes."""
     system, wal_file = db.one(
         "SELECT system_identifier, pg_walfile_name(pg_current_wal_lsn()) FROM pg_control_system()"
@@ -194,7 +194,7 @@ def _timeline(db: Connection) -> tuple[int, int]:
     return system, int(wal_file[:8], 16)
 
 
-def _close_unless(chosen: Connection | None, tried: Future[Connection]) -> None:
+def _close_unless(chosen: PostgresConnection | None, tried: Future[PostgresConnection]) -> None:
     if tried.exception() is None and tried.result() is not chosen:
         tried.result().close()
 
@@ -220,8 +220,8 @@ def _reason(error: Exception, seconds: float) -> str:
     return reason.replace("session is read-only", "it is a standby, or is set to be read-only")
 
 
-def _connect(address: dict[str, Any], schema: str) -> Connection:
-    db = Connection.connect(autocommit=True, **address)
+def _connect(address: dict[str, Any], schema: str) -> PostgresConnection:
+    db = PostgresConnection.connect(autocommit=True, **address)
     try:
         _check_server(db)
         db.configure(_SESSION | {"search_path": schema})
@@ -231,7 +231,7 @@ def _connect(address: dict[str, Any], schema: str) -> Connection:
     return db
 
 
-def _check_server(db: Connection) -> None:
+def _check_server(db: PostgresConnection) -> None:
     if (version := db.info.server_version // 10_000) < OLDEST_SERVER:
         raise StoreError(f"the store needs PostgreSQL {OLDEST_SERVER} or later, not {version}")
     if (encoding := db.info.parameter_status("server_encoding")) != "UTF8":

@@ -20,7 +20,7 @@ from cluster.store.format import (
 )
 from cluster.store.location import PostgresUrl, plain_name
 from cluster.store.postgres import lease
-from cluster.store.postgres.connection import Connection, connect, explained
+from cluster.store.postgres.connection import PostgresConnection, connect, explained
 from cluster.store.postgres.store import PostgresStore
 from cluster.store.postgres.tables import (
     drop_functions,
@@ -115,13 +115,13 @@ class PostgresDatabase:
                 db.execute(f"ANALYZE {', '.join(TABLES)}")
 
     @contextmanager
-    def _session(self, name: str = "worldshard", *, writable: bool) -> Iterator[Connection]:
+    def _session(self, name: str = "worldshard", *, writable: bool) -> Iterator[PostgresConnection]:
         db = connect(self._url, self._schema, name, writable=writable)
         with closing(db), explained(self._url):
             yield db
 
     @contextmanager
-    def _holding(self, db: Connection, holder: str, run: str) -> Iterator[None]:
+    def _holding(self, db: PostgresConnection, holder: str, run: str) -> Iterator[None]:
         """A transaction of the lease's holder, whose connection a successor knows how to end."""
         lease.take(db, self._settings.name, holder, run)
         with db.transaction():
@@ -129,7 +129,7 @@ class PostgresDatabase:
                 raise Ousted
             yield
 
-    def _tables(self, db: Connection) -> dict[str, list[str]]:
+    def _tables(self, db: PostgresConnection) -> dict[str, list[str]]:
         columns = db.execute(
             """
             SELECT relname::text, array_agg(attname::text)
@@ -142,7 +142,7 @@ class PostgresDatabase:
         )
         return {table: names for table, names in columns}  # noqa: C416 - rows have any length
 
-    def _create(self, db: Connection) -> None:
+    def _create(self, db: PostgresConnection) -> None:
         """In one message, so that a client that stalls leaves no transaction open."""
         [exists] = db.one("SELECT to_regnamespace(%s) IS NOT NULL", self._schema)
         errors = psycopg.errors
@@ -153,7 +153,7 @@ class PostgresDatabase:
                 + f"INSERT INTO format VALUES ({current_format()})"
             )
 
-    def _due(self, db: Connection) -> list[Migration]:
+    def _due(self, db: PostgresConnection) -> list[Migration]:
         tables = self._tables(db)
         if "version" not in tables.get("format", ()):
             raise StoreError(f"{self._place} holds another program's tables; change world.name")
@@ -163,20 +163,20 @@ class PostgresDatabase:
             raise StoreError(f"{self._place} has a damaged lease; drop it and restore a backup")
         return due
 
-    def _migrate(self, db: Connection) -> None:
+    def _migrate(self, db: PostgresConnection) -> None:
         for migration in self._due(db):
             db.patience = _BULK_SECONDS
             for statement in migration.postgres:
                 db.execute(statement)
             db.execute("UPDATE format SET version = version + 1")
 
-    def _check(self, db: Connection) -> None:
+    def _check(self, db: PostgresConnection) -> None:
         check_tables(self._place, self._tables(db))
         if not _is_blank(db):
             check_identity(self._place, db.execute, self._settings)
 
 
-def _about_standby(db: Connection) -> str:
+def _about_standby(db: PostgresConnection) -> str:
     [replayed] = db.one(
         "SELECT date_trunc('second', pg_last_xact_replay_timestamp() AT TIME ZONE 'UTC')::text"
     )
@@ -187,12 +187,12 @@ def _about_standby(db: Connection) -> str:
     )
 
 
-def _is_blank(db: Connection) -> bool:
+def _is_blank(db: PostgresConnection) -> bool:
     """Its tables were made, and no world was put in them."""
     return db.one("SELECT EXISTS (SELECT FROM world) OR EXISTS (SELECT FROM regions)") == (False,)
 
 
-def _set_clock(db: Connection, tick_rate: float, now: float, run: str) -> None:
+def _set_clock(db: PostgresConnection, tick_rate: float, now: float, run: str) -> None:
     old_run, old_rate, regions = db.one("SELECT run, tick_rate, regions FROM world")
     if run and run == old_run:  # this machine's clock may be behind its predecessor's
         db.execute(

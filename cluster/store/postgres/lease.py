@@ -11,7 +11,7 @@ from typing import NamedTuple
 import psycopg
 
 from cluster.store.errors import Outage, StoreError
-from cluster.store.postgres.connection import Connection
+from cluster.store.postgres.connection import PostgresConnection
 
 LEASE_SECONDS = 10.0
 
@@ -32,7 +32,7 @@ def new_holder() -> str:
     return f"worldshard store {secrets.token_hex(8)}"
 
 
-def read(db: Connection) -> Lease:
+def read(db: PostgresConnection) -> Lease:
     return Lease(
         *db.one(
             """
@@ -44,7 +44,7 @@ def read(db: Connection) -> Lease:
     )
 
 
-def await_free(db: Connection, world: str, run: str = "") -> Lease:
+def await_free(db: PostgresConnection, world: str, run: str = "") -> Lease:
     """Raise as soon as another run is seen to renew it."""
     first = lease = read(db)
     if run in lease.past_runs:
@@ -64,7 +64,7 @@ def await_free(db: Connection, world: str, run: str = "") -> Lease:
     return lease
 
 
-def take(db: Connection, world: str, holder: str, run: str) -> None:
+def take(db: PostgresConnection, world: str, holder: str, run: str) -> None:
     """`holder` is the connection's application_name, by which a successor can end it."""
     db.configure({"lock_timeout": "500ms"})
     for _ in range(_ATTEMPTS):
@@ -91,7 +91,7 @@ def take(db: Connection, world: str, holder: str, run: str) -> None:
     raise Outage(f"another session keeps the tables of world {world!r} locked; end it")
 
 
-def end_connections(db: Connection, holder: str) -> None:
+def end_connections(db: PostgresConnection, holder: str) -> None:
     """The server keeps its locks while it waits for a paused client to read a large answer."""
     if holder:
         db.execute(
@@ -101,5 +101,5 @@ def end_connections(db: Connection, holder: str) -> None:
         )
 
 
-def give_up(db: Connection, holder: str) -> None:
+def give_up(db: PostgresConnection, holder: str) -> None:
     db.execute("UPDATE lease SET renewed = NULL WHERE holder = %s", (holder,))

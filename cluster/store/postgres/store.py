@@ -12,9 +12,9 @@ from cluster.store.errors import Ousted, Outage
 from cluster.store.format import Row, unpack_map
 from cluster.store.location import PostgresUrl
 from cluster.store.postgres import connection, lease, wire
-from cluster.store.postgres.connection import Connection, Silence, connect, first_line
+from cluster.store.postgres.connection import PostgresConnection, Silence, connect, first_line
 from cluster.store.postgres.tables import read_rows
-from cluster.store.protocol import Live, Request, Store, not_owned, taken_over, unstorable
+from cluster.store.protocol import Live, StoreRequest, Store, not_owned, taken_over, unstorable
 from cluster.store.rollback import fenced_by_rollback, log_rollback
 from shard.machine import Message
 from shard.messages.layout import CurrentMap, SetMap
@@ -51,7 +51,7 @@ class PostgresStore(Store):
     _origin: float
     _tick_rate: float
 
-    def __init__(self, url: PostgresUrl, schema: str, holder: str, db: Connection) -> None:
+    def __init__(self, url: PostgresUrl, schema: str, holder: str, db: PostgresConnection) -> None:
         """`holder` has the lease."""
         self._url, self._schema, self._holder = url, schema, holder
         self._silences = 0
@@ -60,7 +60,7 @@ class PostgresStore(Store):
         self._db = db
 
     @property
-    def db(self) -> Connection:
+    def db(self) -> PostgresConnection:
         return self._db
 
     def close(self) -> None:
@@ -87,7 +87,7 @@ class PostgresStore(Store):
         with self._connected() as db, db.transaction():
             return iter(list(read_rows(db, table)))
 
-    def serve(self, requests: Sequence[Request], now: float) -> list[Message | None]:
+    def serve(self, requests: Sequence[StoreRequest], now: float) -> list[Message | None]:
         answers: list[Message | None] = []
         with self._connected() as db:
             while True:
@@ -96,7 +96,7 @@ class PostgresStore(Store):
                     return answers
 
     def _round_trip(
-        self, db: Connection, requests: Sequence[Request], now: float
+        self, db: PostgresConnection, requests: Sequence[StoreRequest], now: float
     ) -> list[Message | None]:
         """Answer all, or those up to a change of the map, by which the rest must be judged."""
         tick = int(self.world_time(now) * self._tick_rate)
@@ -132,7 +132,7 @@ class PostgresStore(Store):
             answers[index] = self._answer(requests[index], outcome, self.world_time(now))
         return answers
 
-    def _call(self, db: Connection, lines: bytes, now: float) -> list[wire.Outcome]:
+    def _call(self, db: PostgresConnection, lines: bytes, now: float) -> list[wire.Outcome]:
         # Unprepared, because preparing would be a round trip of its own.
         values = self._holder, self._homes, lines.decode()
         [(text,)] = db.execute("SELECT serve(%s, %s, %s)", values, prepare=False).fetchall()
@@ -144,7 +144,7 @@ class PostgresStore(Store):
             self._silences = 0
         return served.outcomes
 
-    def _answer(self, request: Request, outcome: wire.Outcome, time: float) -> Message | None:
+    def _answer(self, request: StoreRequest, outcome: wire.Outcome, time: float) -> Message | None:
         region, regions = request.region, self.regions
         match request.message, outcome:
             case Commit() as commit, wire.Stored(ids, arrivals, mail, links):
@@ -166,7 +166,7 @@ class PostgresStore(Store):
         return outcome
 
     @contextmanager
-    def _connected(self) -> Iterator[Connection]:
+    def _connected(self) -> Iterator[PostgresConnection]:
         try:
             if self._db.closed:
                 self._db = connect(self._url, self._schema, self._holder, writable=True)
@@ -179,7 +179,7 @@ class PostgresStore(Store):
                 self._silences = min(self._silences + 1, 4)
             raise Outage(f"cannot use {self._url}: {first_line(error)}") from None
 
-    def _reclaim(self, db: Connection) -> None:
+    def _reclaim(self, db: PostgresConnection) -> None:
         """Once this has had the lease's row, nothing that was sent before can take effect."""
         lease.end_connections(db, self._holder)
         held = db.execute("SELECT FROM lease WHERE holder = %s FOR UPDATE", (self._holder,))
@@ -187,7 +187,7 @@ class PostgresStore(Store):
             db.close()
             raise Ousted
 
-    def _prepare(self, db: Connection) -> None:
+    def _prepare(self, db: PostgresConnection) -> None:
         constants = {**vars(limits), **DeliveryFailure.__members__}
         constants |= {"NO_MEMBERS": NO_MEMBERS, "EPOCHS_PER_GENERATION": EPOCHS_PER_GENERATION}
         ours = {f"worldshard.{n.lower()}": v for n, v in constants.items() if n.isupper()}

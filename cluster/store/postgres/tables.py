@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from cluster.store.format import TABLES, Row, Rows
-from cluster.store.postgres.connection import Connection
+from cluster.store.postgres.connection import PostgresConnection
 from cluster.store.postgres.text import escaped, original
 
 _FUNCTIONS = (
@@ -20,7 +20,7 @@ def script(name: str) -> str:
     return files(__package__).joinpath("sql", f"{name}.sql").read_text()
 
 
-def drop_functions(db: Connection) -> None:
+def drop_functions(db: PostgresConnection) -> None:
     [old] = db.one(
         "SELECT string_agg(oid::regprocedure::text, ', ') FROM pg_proc "
         "WHERE pronamespace = current_schema()::regnamespace"
@@ -29,13 +29,13 @@ def drop_functions(db: Connection) -> None:
         db.execute(f"DROP FUNCTION {old}")
 
 
-def install_functions(db: Connection) -> None:
+def install_functions(db: PostgresConnection) -> None:
     """They belong to the release and not to the stored format."""
     drop_functions(db)
     db.execute("\n".join(map(script, _FUNCTIONS)))
 
 
-def read_rows(db: Connection, table: str) -> Iterator[Row]:
+def read_rows(db: PostgresConnection, table: str) -> Iterator[Row]:
     """Within a transaction."""
     key = "entity, name" if table == "members" else "1"
     with db.cursor(f"rows_of_{table}", binary=True) as cursor:
@@ -44,7 +44,7 @@ def read_rows(db: Connection, table: str) -> Iterator[Row]:
             yield from rows if table == "entities" else (tuple(map(_portable, r)) for r in rows)
 
 
-def write_rows(db: Connection, rows: Rows) -> None:
+def write_rows(db: PostgresConnection, rows: Rows) -> None:
     """Into empty tables, within a transaction."""
     for table, columns in TABLES.items():
         with db.cursor().copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN") as copy:

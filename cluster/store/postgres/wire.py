@@ -10,7 +10,7 @@ from cluster.store.postgres.text import escaped_json, original_json
 from cluster.store.protocol import Live
 from shard.machine import Message
 from shard.messages.layout import SetGoal
-from shard.messages.play import Locate, Located, LoggedIn, Login, LoginRefused, Occupied
+from shard.messages.play import Locate, Located, LoggedIn, LoginRequest, LoginDenied, Occupied
 from shard.messages.storage import Arrival, Commit, GroupLink, Mail, Open, Record
 from shard.regions import RegionMap
 
@@ -56,7 +56,7 @@ class Unstorable(Message):
 
 Outcome = (
     Stored | Loaded | MapState | RolledBack | TakenOver | NotOwned | Unstorable
-    | LoggedIn | LoginRefused | Occupied | Located
+    | LoggedIn | LoginDenied | Occupied | Located
 )  # fmt: skip
 
 
@@ -79,7 +79,7 @@ def request_line(region: int, message: Message, live: Live, tick: int) -> bytes:
             return _line("commit", *head, _changes(region, message), *loss)
         case Open():
             return _line("open", region, message.nonce)
-        case Login():
+        case LoginRequest():
             proof = message.nonce, hashlib.sha256(message.secret).digest()
             if message.resume is not None:
                 return _line("resume", message.resume, *proof, tick)

@@ -11,7 +11,7 @@ from cluster.store import limits
 from cluster.store.sqlite.groups import Memberships
 from cluster.store.sqlite.inboxes import Inboxes
 from cluster.store.sqlite.names import Names
-from shard.messages.play import Claim, Ending, LoggedIn, Login, LoginRefused, Occupied, Whereabouts
+from shard.messages.play import Claim, Ending, LoggedIn, LoginRequest, LoginDenied, Occupied, Whereabouts
 from shard.messages.storage import Record
 
 
@@ -48,7 +48,7 @@ class Accounts:
         self._groups = groups
         self._names = names
 
-    def login(self, login: Login, tick: int) -> LoggedIn | LoginRefused | Occupied:
+    def login(self, login: LoginRequest, tick: int) -> LoggedIn | LoginDenied | Occupied:
         secret = hashlib.sha256(login.secret).digest()
         if login.resume is not None:
             return self._resume(login, secret, tick)
@@ -56,7 +56,7 @@ class Accounts:
         session = account.session
         if account.secret != secret:
             if account.age_of(login.nonce) is not None:
-                return LoginRefused(login.nonce, Ending.REPLACED)
+                return LoginDenied(login.nonce, Ending.REPLACED)
             if login.unvetted and account.owner is not None:
                 return Occupied(login.nonce, account.entity, account.owner)
             session = account.next_ticket(tick)
@@ -66,7 +66,7 @@ class Accounts:
                 (session, secret, account.with_nonce(login.nonce), account.entity),
             )
         elif account.owner is None:
-            return LoginRefused(login.nonce, Ending.EXPIRED)
+            return LoginDenied(login.nonce, Ending.EXPIRED)
         owner = self._wake(account.entity, tick) if account.owner is None else account.owner
         return LoggedIn(login.nonce, account.entity, session, session, owner)
 
@@ -92,12 +92,12 @@ class Accounts:
             self._db.execute("DELETE FROM entities WHERE id = ?", (record.id,))
             self._names.forget(record.id)
 
-    def _resume(self, login: Login, secret: bytes, tick: int) -> LoggedIn | LoginRefused:
+    def _resume(self, login: LoginRequest, secret: bytes, tick: int) -> LoggedIn | LoginDenied:
         account = self._find("entity", login.resume)
         if account is None or account.owner is None:
-            return LoginRefused(login.nonce, Ending.EXPIRED)
+            return LoginDenied(login.nonce, Ending.EXPIRED)
         if not hmac.compare_digest(account.secret, secret):
-            return LoginRefused(login.nonce, Ending.REPLACED)
+            return LoginDenied(login.nonce, Ending.REPLACED)
         ticket, age = account.ticket, account.age_of(login.nonce)
         if age is None:
             ticket = account.next_ticket(tick)
@@ -106,7 +106,7 @@ class Accounts:
                 (ticket, account.with_nonce(login.nonce), account.entity),
             )
         elif age:
-            return LoginRefused(login.nonce, Ending.SUPERSEDED)
+            return LoginDenied(login.nonce, Ending.SUPERSEDED)
         return LoggedIn(login.nonce, account.entity, account.session, ticket, account.owner)
 
     def _find(self, column: str, value: object) -> _Account | None:

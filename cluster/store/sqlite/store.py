@@ -9,7 +9,7 @@ from cluster.store import limits
 from cluster.store.dropped import Dropped
 from cluster.store.errors import Ousted, Outage
 from cluster.store.format import TABLES, Row, unpack_map
-from cluster.store.protocol import Live, Request, Store, not_owned, taken_over, unstorable
+from cluster.store.protocol import Live, StoreRequest, Store, not_owned, taken_over, unstorable
 from cluster.store.rollback import fenced_by_rollback, log_rollback
 from cluster.store.sqlite.accounts import Accounts
 from cluster.store.sqlite.groups import Memberships
@@ -19,7 +19,7 @@ from cluster.store.sqlite.names import Names
 from cluster.store.sqlite.rollback import contradicts, start_generation, stored_generation
 from shard.machine import Message
 from shard.messages.layout import AskMap, CurrentMap, SetGoal, SetMap
-from shard.messages.play import Locate, Located, Login
+from shard.messages.play import Locate, Located, LoginRequest
 from shard.messages.storage import (
     Arrival,
     Commit,
@@ -104,7 +104,7 @@ class SqliteStore(Store):
     def rows(self, table: str) -> Iterator[Row]:
         return rows_of(self.db, table)
 
-    def serve(self, requests: Sequence[Request], now: float) -> list[Message | None]:
+    def serve(self, requests: Sequence[StoreRequest], now: float) -> list[Message | None]:
         regions, origin = self.regions, self._origin
         dropped = self.inboxes.dropped = []
         try:
@@ -138,7 +138,7 @@ class SqliteStore(Store):
         self.regions, self._live = regions, Live(regions)
         self._names.regions = sorted(regions.bounds())
 
-    def _serve_whole(self, request: Request, now: float) -> Message | None:
+    def _serve_whole(self, request: StoreRequest, now: float) -> Message | None:
         dropped = len(self.inboxes.dropped)
         self.db.execute("SAVEPOINT request")
         try:
@@ -166,7 +166,7 @@ class SqliteStore(Store):
                 return self._commit(region, message, now)
             case Open():
                 return self._open(region, message.nonce, now)
-            case Login():
+            case LoginRequest():
                 return self._accounts.login(message, tick)
             case Locate():
                 return Located([self._accounts.locate(claim) for claim in message.claims])

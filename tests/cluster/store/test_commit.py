@@ -2,8 +2,8 @@ import pytest
 
 from cluster.store import open_store
 from cluster.store.limits import MAIL_PER_COMMIT
-from cluster.store.protocol import Request
-from shard.messages.play import Claim, Ending, Login, LoginRefused
+from cluster.store.protocol import StoreRequest
+from shard.messages.play import Claim, Ending, LoginRequest, LoginDenied
 from shard.messages.storage import Commit, Committed, Fenced
 from shard.settings import WorldSettings
 from tests.cluster.store.records import contents, letter, record
@@ -91,7 +91,7 @@ def test_the_inbox_of_a_destroyed_entity_returns_once_or_is_counted(store):
 
 def test_ids_are_never_given_twice(store):
     blocks = [store.open_region(0, b"first", 0.0).ids]
-    player = store.login(Login(b"n", b"s", "ann"), 0.0).entity
+    player = store.login(LoginRequest(b"n", b"s", "ann"), 0.0).entity
     blocks += [(player, player + 1), store.commit(0, Commit(1, 2, want_ids=True), 0.0).ids]
 
     edges = [edge for block in blocks for edge in block]
@@ -107,26 +107,26 @@ def test_one_region_is_asked_to_populate_until_it_has(store):
 
 
 def test_a_repeated_login_is_one_session_and_a_new_one_replaces_it(store):
-    first = store.login(Login(b"n1", b"secret 1", "ann"), 0.0)
-    resume = Login(b"n2", b"secret 1", resume=first.entity)
+    first = store.login(LoginRequest(b"n1", b"secret 1", "ann"), 0.0)
+    resume = LoginRequest(b"n2", b"secret 1", resume=first.entity)
     resumed = store.login(resume, 0.0)
     assert store.login(resume, 0.0) == resumed
-    assert store.login(Login(b"n1", b"secret 1", "ann"), 0.0) == first
+    assert store.login(LoginRequest(b"n1", b"secret 1", "ann"), 0.0) == first
     assert (resumed.session, resumed.ticket) == (first.session, first.ticket + 1)
     claim = Claim(first.entity, first.session, first.ticket)
     assert store.locate(claim).ending is Ending.SUPERSEDED
 
-    second = store.login(Login(b"n3", b"secret 2", "ann"), 0.0)
+    second = store.login(LoginRequest(b"n3", b"secret 2", "ann"), 0.0)
     assert second.entity == first.entity
     assert second.session > resumed.ticket
     assert store.locate(claim).ending is Ending.REPLACED
-    assert store.login(resume, 0.0) == LoginRefused(b"n2", Ending.REPLACED)
+    assert store.login(resume, 0.0) == LoginDenied(b"n2", Ending.REPLACED)
     assert "secret" not in str(contents(store))
 
 
 def test_a_logout_that_missed_a_newer_login_brings_the_player_straight_back(store):
-    older = store.login(Login(b"n1", b"s1", "ann"), 0.0)
-    newer = store.login(Login(b"n2", b"s2", "ann"), 0.0)
+    older = store.login(LoginRequest(b"n1", b"s1", "ann"), 0.0)
+    newer = store.login(LoginRequest(b"n2", b"s2", "ann"), 0.0)
     logout = record(older.entity, None, session=older.session)
     commit = Commit(1, 2, adopted=[older.entity], records=[logout])
 
@@ -135,18 +135,18 @@ def test_a_logout_that_missed_a_newer_login_brings_the_player_straight_back(stor
 
 
 def test_a_repeat_of_an_older_login_does_not_oust_the_newer(store):
-    older, newer = Login(b"a", b"secret a", "ann"), Login(b"b", b"secret b", "ann")
+    older, newer = LoginRequest(b"a", b"secret a", "ann"), LoginRequest(b"b", b"secret b", "ann")
     store.login(older, 0.0)
     answer = store.login(newer, 0.0)
 
-    assert store.login(older, 0.0) == LoginRefused(b"a", Ending.REPLACED)
+    assert store.login(older, 0.0) == LoginDenied(b"a", Ending.REPLACED)
     assert store.login(newer, 0.0) == answer
 
-    older, newer = (Login(nonce, b"secret b", resume=answer.entity) for nonce in (b"c", b"d"))
+    older, newer = (LoginRequest(nonce, b"secret b", resume=answer.entity) for nonce in (b"c", b"d"))
     store.login(older, 0.0)
     answer = store.login(newer, 0.0)
 
-    assert store.login(older, 0.0) == LoginRefused(b"c", Ending.SUPERSEDED)
+    assert store.login(older, 0.0) == LoginDenied(b"c", Ending.SUPERSEDED)
     assert store.login(newer, 0.0) == answer
 
 
@@ -160,8 +160,8 @@ def test_a_repeat_of_an_older_login_does_not_oust_the_newer(store):
 )
 def test_a_bad_request_spoils_no_other_of_its_batch(store, bad):
     before, after = (Commit(1, tick, records=[record(10 + tick, 1)]) for tick in (2, 3))
-    huge = Login(b"n", b"s", resume=1 << 63)
-    batch = [Request(1, before), Request(0, bad), Request(0, huge), Request(1, after)]
+    huge = LoginRequest(b"n", b"s", resume=1 << 63)
+    batch = [StoreRequest(1, before), StoreRequest(0, bad), StoreRequest(0, huge), StoreRequest(1, after)]
 
     answers = store.serve(batch, 0.0)
 

@@ -9,9 +9,9 @@ import pytest
 from msgspec.structs import replace
 
 from cluster.store import limits, open_store
-from cluster.store.protocol import Request
+from cluster.store.protocol import StoreRequest
 from shard.messages.layout import AskMap, SetGoal, SetMap
-from shard.messages.play import Claim, Locate, Login
+from shard.messages.play import Claim, Locate, LoginRequest
 from shard.messages.storage import Acknowledged, Commit, Committed, Mail, Open, Record
 from shard.regions import Cut
 from shard.settings import WorldSettings
@@ -53,16 +53,16 @@ class Requests:
 
     def open(self):
         region = self.random.randrange(self.regions.next_region + 1)
-        return Request(region, Open(bytes([self.random.randrange(3)])))
+        return StoreRequest(region, Open(bytes([self.random.randrange(3)])))
 
     def login(self):
         random = self.random
         nonce, secret = bytes([random.randrange(24)]), bytes([random.randrange(3)])
         if self.chance(0.4):
             players = [entity for entity, *_ in self.rows["accounts"]]
-            return Request(0, Login(nonce, secret, resume=random.choice([*players, 77, 1 << 63])))
+            return StoreRequest(0, LoginRequest(nonce, secret, resume=random.choice([*players, 77, 1 << 63])))
         account = random.choice(["guest:", "token:"]) + random.choice(NAMES)
-        return Request(0, Login(nonce, secret, account, unvetted=self.chance(0.3)))
+        return StoreRequest(0, LoginRequest(nonce, secret, account, unvetted=self.chance(0.3)))
 
     def locate(self):
         claims = [
@@ -73,11 +73,11 @@ class Requests:
             )
             for entity, _, session, ticket, *_ in self.some(self.rows["accounts"])
         ]
-        return Request(0, Locate(claims))
+        return StoreRequest(0, Locate(claims))
 
     def layout(self):
         if self.chance(0.3):
-            return Request(0, self.random.choice([AskMap(), SetGoal(self.random.randbytes(70))]))
+            return StoreRequest(0, self.random.choice([AskMap(), SetGoal(self.random.randbytes(70))]))
         old = self.regions
         root, *others = self.some(list(old.bounds()), 2) + [old.next_region] * self.chance(0.6) or [
             0
@@ -85,7 +85,7 @@ class Requests:
         for number, region in enumerate(others):
             root = Cut(0, 100.0 * (number + 1), root, region)
         version = old.version + self.random.choice([1, 1, 1, 0, 2])
-        return Request(
+        return StoreRequest(
             0, SetMap(replace(old, version=version, root=root, next_region=old.next_region + 1))
         )
 
@@ -126,7 +126,7 @@ class Requests:
             acknowledged=nonce and Acknowledged(nonce, last + self.chance(0.01)),
             saw_loss=self.chance(0.003),
         )
-        return Request(region, commit)
+        return StoreRequest(region, commit)
 
     def record(self, entity, region):
         random = self.random
@@ -172,7 +172,7 @@ class Renumbering:
             consumed = [self.real["mail"][number] for number in message.consumed]
             followed = [self.real["group_links"][number] for number in message.followed]
             message = replace(message, consumed=consumed, followed=followed)
-        return Request(region, message)
+        return StoreRequest(region, message)
 
 
 def unnumbered(answer):

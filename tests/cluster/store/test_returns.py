@@ -6,8 +6,8 @@ import pytest
 
 from cluster.cli.status import remarks
 from cluster.store import limits, open_store, stored_mail
-from cluster.store.protocol import Request
-from shard.messages.play import Login
+from cluster.store.protocol import StoreRequest
+from shard.messages.play import LoginRequest
 from shard.messages.storage import Commit, DeliveryFailure, Mail, Purpose
 from shard.settings import WorldSettings
 from tests.cluster.store.records import letter, record
@@ -18,7 +18,7 @@ def store(store_location, monkeypatch):
     """One region, with the entities 11 and 12, and the player 1 named ann."""
     monkeypatch.setattr(limits, "OFFLINE_INBOX", 1)
     store = open_store(store_location, WorldSettings(), 1, now=0.0)
-    assert store.login(Login(b"n", b"s", "guest:ann"), 0.0).entity == 1
+    assert store.login(LoginRequest(b"n", b"s", "guest:ann"), 0.0).entity == 1
     records = [record(entity, 0) for entity in (1, 11, 12)]
     store.commit(0, Commit(0, 1, [1], records, groups={1: ("owls",), 12: ("owls",)}), 0.0)
     yield store
@@ -81,7 +81,7 @@ def test_what_cannot_be_returned_is_logged_and_counted(store, caplog):
 def test_a_commit_that_is_refused_drops_nothing(store, caplog):
     good = Commit(0, 2, sent=[letter(98, 99)])
     bad = Commit(0, 3, sent=[letter(0, 97)], adopted=[96])
-    store.serve([Request(0, good), Request(0, bad)], 0.0)
+    store.serve([StoreRequest(0, good), StoreRequest(0, bad)], 0.0)
 
     assert (store.dropped.messages, len(caplog.messages)) == (1, 1)
 

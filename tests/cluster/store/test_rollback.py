@@ -4,9 +4,9 @@ import pytest
 from msgspec.structs import replace
 
 from cluster.store import limits, open_store
-from cluster.store.protocol import Request
+from cluster.store.protocol import StoreRequest
 from shard.messages.layout import AskMap, SetMap
-from shard.messages.play import Claim, Ending, Login
+from shard.messages.play import Claim, Ending, LoginRequest
 from shard.messages.storage import Acknowledged, Commit, Committed, Fenced, generation_of
 from shard.regions import Cut
 from shard.settings import WorldSettings
@@ -31,7 +31,7 @@ def commit(tick=9, *, last=5, epoch=1, nonce=b"first", ids_end=0, **changes):
 
 
 def generation(store):
-    [answer] = store.serve([Request(0, AskMap())], 0.0)
+    [answer] = store.serve([StoreRequest(0, AskMap())], 0.0)
     return answer.generation
 
 
@@ -49,9 +49,9 @@ EVIDENCE = {
 
 @pytest.mark.parametrize("lost", EVIDENCE)
 def test_any_loss_fences_every_region_once(store, caplog, lost):
-    witness, entities = Request(*EVIDENCE[lost]), contents(store)["entities"]
+    witness, entities = StoreRequest(*EVIDENCE[lost]), contents(store)["entities"]
     witness = witness._replace(message=replace(witness.message, destroyed=[1]))
-    answers = store.serve([witness, Request(1, commit(destroyed=[2]))], 0.0)
+    answers = store.serve([witness, StoreRequest(1, commit(destroyed=[2]))], 0.0)
 
     assert all("lost commits" in answer.reason for answer in answers)
     assert contents(store)["entities"] == entities
@@ -66,7 +66,7 @@ def test_any_loss_fences_every_region_once(store, caplog, lost):
 
 def test_repeats_late_copies_and_replaced_processes_are_no_loss(store):
     first, second = commit(6, ids_end=GIVEN_OUT), commit(9, last=6)
-    answers = store.serve([Request(0, each) for each in (first, first, second, first)], 0.0)
+    answers = store.serve([StoreRequest(0, each) for each in (first, first, second, first)], 0.0)
     assert all(isinstance(answer, Committed) for answer in answers)
 
     store.open_region(0, b"second", 0.0)
@@ -88,7 +88,7 @@ def test_a_region_that_is_added_later_is_of_the_same_generation(store):
         epoch = store.open_region(region, b"first", 0.0).epoch
         store.commit(region, commit(epoch=epoch, settled=True), 0.0)
     grown = replace(store.regions, version=2, root=Cut(0, 1.0, 2, store.regions.root))
-    store.serve([Request(0, SetMap(grown))], 0.0)
+    store.serve([StoreRequest(0, SetMap(grown))], 0.0)
 
     assert store.open_region(2, b"first", 0.0).epoch == epoch
 
@@ -110,9 +110,9 @@ def test_mail_that_the_store_does_not_have_cannot_be_consumed(store):
 
 
 def test_a_lost_ticket_expires_and_is_not_given_again(store):
-    first = store.login(Login(b"n1", b"s1", "ann"), 1.0)
-    lost = store.login(Login(b"n2", b"s2", "ann"), 2.0)
+    first = store.login(LoginRequest(b"n1", b"s1", "ann"), 1.0)
+    lost = store.login(LoginRequest(b"n2", b"s2", "ann"), 2.0)
     store.db.execute(f"UPDATE accounts SET session = {first.session}, ticket = {first.ticket}")
 
     assert store.locate(Claim(lost.entity, lost.session, lost.ticket)).ending is Ending.EXPIRED
-    assert store.login(Login(b"n3", b"s3", "ann"), 3.0).session > lost.ticket
+    assert store.login(LoginRequest(b"n3", b"s3", "ann"), 3.0).session > lost.ticket

@@ -19,7 +19,7 @@ from cluster.store import (
 )
 from cluster.store.backup import back_up, restore
 from cluster.store.opening import database_at
-from shard.messages.play import Login
+from shard.messages.play import LoginRequest
 from shard.messages.storage import Commit
 from shard.settings import WorldSettings
 from tests.cluster.store.records import contents, letter, record
@@ -30,7 +30,7 @@ SETTINGS = WorldSettings()
 def played(location, settings=SETTINGS, run=""):
     store = open_store(location, settings, 2, 5000.0, run)
     store.open_region(0, b"nonce", 5000.0)
-    store.login(Login(b"n", b"s", "guest:a\0b"), 5000.0)
+    store.login(LoginRequest(b"n", b"s", "guest:a\0b"), 5000.0)
     records = [record(1, 0, b"precious"), record(2, 1)]
     groups = {1: ("party",), 2: ("party",)}
     store.commit(0, Commit(1, 200, records=records, sent=[letter(2, 1)], groups=groups), 5010.0)

@@ -41,7 +41,7 @@ BEGIN
     SELECT owner INTO here FROM entities WHERE id = a.entity;
     IF a.secret <> digest THEN
         IF nonce = ANY(a.nonces) THEN
-            RETURN json_build_array('LoginRefused', base64(nonce), 'replaced');
+            RETURN json_build_array('LoginDenied', base64(nonce), 'replaced');
         ELSIF unvetted AND here IS NOT NULL THEN
             RETURN json_build_array('Occupied', base64(nonce), a.entity, here);
         END IF;
@@ -49,7 +49,7 @@ BEGIN
             ticket = greatest(ticket + 1, at_tick), secret = digest, nonces = with_nonce(nonces, nonce)
         WHERE entity = a.entity RETURNING * INTO a;
     ELSIF here IS NULL THEN
-        RETURN json_build_array('LoginRefused', base64(nonce), 'expired');
+        RETURN json_build_array('LoginDenied', base64(nonce), 'expired');
     END IF;
     here := coalesce(here, wake(a.entity, at_tick));
     RETURN json_build_array('LoggedIn', base64(nonce), a.entity, a.session, a.session, here);
@@ -64,14 +64,14 @@ BEGIN
     SELECT * INTO a FROM accounts WHERE entity = player;
     SELECT owner INTO here FROM entities WHERE id = a.entity;
     IF here IS NULL THEN
-        RETURN json_build_array('LoginRefused', base64(nonce), 'expired');
+        RETURN json_build_array('LoginDenied', base64(nonce), 'expired');
     ELSIF a.secret <> digest THEN
-        RETURN json_build_array('LoginRefused', base64(nonce), 'replaced');
+        RETURN json_build_array('LoginDenied', base64(nonce), 'replaced');
     ELSIF nonce <> ALL(a.nonces) THEN
         UPDATE accounts SET ticket = greatest(ticket + 1, at_tick), nonces = with_nonce(nonces, nonce)
         WHERE entity = player RETURNING * INTO a;
     ELSIF nonce <> a.nonces[1] THEN
-        RETURN json_build_array('LoginRefused', base64(nonce), 'superseded');
+        RETURN json_build_array('LoginDenied', base64(nonce), 'superseded');
     END IF;
     RETURN json_build_array('LoggedIn', base64(nonce), player, a.session, a.ticket, here);
 END $$;
