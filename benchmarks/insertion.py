@@ -15,9 +15,15 @@ import numpy as np
 from benchmarks import workloads
 from benchmarks.aoi import seconds
 from benchmarks.workloads import RADIUS
-from shard.aoi.links import STRIDE, ListLinks, copy_landmarks, find_place, link_after
-from shard.aoi.memory import Floats, Records, Slots, aligned
-from shard.aoi.nodes import END, HIGH, LOW, NODE, POINT, precedes
+from shard.aoi.containers.memory import Floats, Records, Slots, aligned
+from shard.aoi.indexes.cross_list.links import (
+    STRIDE,
+    ListLinks,
+    copy_landmarks,
+    find_place,
+    link_after,
+)
+from shard.aoi.indexes.cross_list.nodes import END, HIGH, LOW, NODE, POINT, precedes
 from shard.compiled import in_place, inlined
 
 SIZES = 1000, 10_000, 100_000
@@ -38,7 +44,9 @@ class Towers(NamedTuple):
 class Method(NamedTuple):
     name: str
     upkeep: Callable[[ListLinks, Towers, int], None] | None
-    insert: Callable[[ListLinks, Towers, int, int], None]  # links in the nodes from `laid` to `used`
+    insert: Callable[
+        [ListLinks, Towers, int, int], None
+    ]  # links in the nodes from `laid` to `used`
 
 
 @inlined

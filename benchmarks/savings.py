@@ -13,7 +13,7 @@ from unittest.mock import patch
 from benchmarks import workloads
 from benchmarks.aoi import populated, tick_seconds
 from benchmarks.workloads import Workload
-from shard.aoi import relations
+from shard.aoi.pairs import relations
 from worldshard.aoi import warm_up
 
 COUNT = 10_000
@@ -57,7 +57,7 @@ def main() -> None:
     usual = relations.SKIN_UPDATES
     print(f"{f'ms a tick among {COUNT:,}':34}{'without':>8}{'with':>8}{'saved':>8}")
     for make in workloads.circles, spheres, one_sprinter:
-        report("calm pairs", make, compare(make, (0, usual)))
+        report("stable pairs", make, compare(make, (0, usual)))
     for option, value, loads in (
         ("move_threshold", 1, (workloads.uniform, workloads.circles)),
         ("move_threshold", 4, (workloads.uniform, workloads.circles)),

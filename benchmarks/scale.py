@@ -12,11 +12,11 @@ from functools import partial
 from time import thread_time
 
 from benchmarks.figures import show
-from cluster.coordinator.director import Wishes
+from cluster.coordinator.machine import DesiredState
 from cluster.simulation import Simulation
 from cluster.simulation.overseer import Overseer
+from shard.builtin_games import demo
 from shard.game import Rules
-from shard.games import demo
 from shard.machine import Machine, Role
 from shard.settings import WorldSettings
 from shard.warmup import warm_up
@@ -50,7 +50,7 @@ def build(shards: int, npcs: int) -> tuple[Simulation, Counter[Role]]:
     for number in range(PLAYERS * shards):
         world.connect(f"player {number}", gateway=number % len(world.gateways))
     world.step(60)
-    Overseer(world, Wishes(len(world.gateways), balance=False))
+    Overseer(world, DesiredState(len(world.gateways), balance=False))
     spent: Counter[Role] = Counter()
     for address, process in world.network.processes.items():
         time_machine(process.machine, address.role, spent)

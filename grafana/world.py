@@ -123,7 +123,7 @@ def _map() -> list[Panel]:
     edges = {e: WORLD.total(f"region_{e}_units", "region") for e in ("x0", "y0", "x1", "y1")}
     entities = {"region {{region}}": WORLD.total("entities", "region")}
     return [
-        listing("Regions", "Their bounds on the map.", "region", edges),
+        listing("Regions", "Treplacement bounds on the map.", "region", edges),
         stacked(graph("Entities", "By their owner.", "short", entities)),
         _by_region("Players", "Connected.", "short", WORLD.total("players", "region"), {}),
         graph(
@@ -194,7 +194,7 @@ def _processes() -> list[Panel]:
         ),
         graph(
             "Recovery time",
-            "From a member's last word to its heir's first, over the last 10 minutes.",
+            "From a member's last word to its replacement's first, over the last 10 minutes.",
             "s",
             {"mean": " / ".join(recovered)},
         ),

@@ -109,5 +109,5 @@ class Region:
         if resident is None:
             return None
         if request.kick is not None:
-            self.play.stage.kick(resident, request.kick)
+            self.play.runner.kick(resident, request.kick)
         return Envelope(asker, Examined(request.nonce, facts_about(self.population, resident)))

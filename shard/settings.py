@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from shard.aoi_options import MAX_PAIRS
 from shard.bandwidth import Bandwidth
 from shard.cameras import CameraLimits
 from shard.views import View, largest_measure
@@ -13,9 +14,6 @@ if TYPE_CHECKING:
 
 MAX_MAP_SIDE = 4_000_000
 """Positions on the wire are 32-bit counts of 1/1024 unit."""
-
-INDEXES = ("cross_list", "grid", "scan")
-
 
 _ORDINARY_VIEW = View(50, 55)
 _CAMERA_LIMITS = CameraLimits()
@@ -38,7 +36,7 @@ class WorldSettings:
     index: str = "cross_list"
     max_radius: float | None = None
     """No view may be larger."""
-    max_pairs: int = 20_000_000
+    max_pairs: int = MAX_PAIRS
     """The most pairs that one region keeps track of."""
     rooms: "Rooms | None" = None
     fog: bool = False

@@ -1,4 +1,4 @@
-"""What decides who sees whom in a world: views, cameras, and each entity's aspect."""
+"""What decides who sees whom in a world: views, cameras, and each entity's visibility."""
 
 import hashlib
 import math
@@ -106,7 +106,7 @@ def _is_length(value: object) -> bool:
 
 
 TRAITS = frozenset({"layer", "seen", "stealth", "detection", "team"})
-"""The properties of every entity that are part of its aspect."""
+"""The properties of every entity that are part of its visibility."""
 
 HIDING_TRAITS = frozenset({"layer", "seen", "stealth"})
 """Those that a teleport takes along: they change when it lands."""
@@ -114,7 +114,7 @@ HIDING_TRAITS = frozenset({"layer", "seen", "stealth"})
 _hiding_traits = operator.attrgetter("layer", "seen", "stealth", "team", "revealed_to")
 
 
-class Aspect(msgspec.Struct, frozen=True, omit_defaults=True):
+class Visibility(msgspec.Struct, frozen=True, omit_defaults=True):
     """All that a region needs of an entity, beside its place, to judge who sees it."""
 
     layer: int = 0
@@ -127,7 +127,7 @@ class Aspect(msgspec.Struct, frozen=True, omit_defaults=True):
     spots: View | None = None
     """Under fog of war, the view with which it shows things to its team's cameras."""
 
-    def hides_like(self, other: "Aspect") -> bool:
+    def hides_like(self, other: "Visibility") -> bool:
         return _hiding_traits(self) == _hiding_traits(other)
 
     def hides_from(self, watcher: int, detection: int, team: int, groups: tuple[str, ...]) -> bool:
@@ -143,6 +143,6 @@ class Aspect(msgspec.Struct, frozen=True, omit_defaults=True):
         return int.from_bytes(digest, signed=True)
 
 
-PLAIN = Aspect()
-UNKNOWN = Aspect(seen=False)
-"""Stands for a ghost's aspect that was lost on the way, since it may have gone into hiding."""
+PLAIN = Visibility()
+UNKNOWN = Visibility(seen=False)
+"""Stands for a ghost's visibility that was lost on the way, since it may have gone into hiding."""

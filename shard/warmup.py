@@ -3,16 +3,16 @@
 from shard import aoi
 from shard.bandwidth import Bandwidth
 from shard.border import selection
+from shard.builtin_games import demo
+from shard.dry_run import first_terrain
 from shard.entities import pursuits
 from shard.game import Rules
 from shard.game.values import pack
-from shard.games import demo
 from shard.messages.border import BorderBatch
 from shard.messages.play import Application, Attach, Inputs
 from shard.messages.storage import Committed, Opened, Record
 from shard.region import Region
-from shard.regions import RegionMap
-from shard.rehearsal import first_terrain
+from shard.region_map import RegionMap
 from shard.settings import WorldSettings
 from shard.stats import ShardStats
 from shard.terrain import paths

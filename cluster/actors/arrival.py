@@ -15,7 +15,7 @@ from cluster.actors import registry
 from cluster.actors.process import node_address, node_log, run_folder, session_folder
 from cluster.config import parse_world
 from cluster.config.source import Source
-from cluster.launch.parcel import is_unpacked, unpack
+from cluster.launch.code_bundle import is_unpacked, unpack
 from cluster.launch.processes import ProcessId
 from cluster.launch.runs import RunFiles
 from cluster.launch.temp_folders import protect_from_cleaning
@@ -92,7 +92,7 @@ def _redeem(ticket: Ticket) -> Plan:
     if entry is None or not registry.is_open(ticket.run):
         raise Refusal("the world has been stopped")
     if not is_unpacked(folder):
-        unpack(registry.parcel() or b"", folder)
+        unpack(registry.bundle() or b"", folder)
     source, path = Source(entry.source_name, entry.text), Path(entry.path) if entry.path else None
     file_store = {"cluster": {"store": entry.store}} if os.path.isabs(entry.store) else None
     world = parse_world(source, path, folder.resolve(), file_store)

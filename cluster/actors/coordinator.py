@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from cluster.actors.arrival import enter_world
-from cluster.actors.pool import Pool
+from cluster.actors.pool import RayProcessPool
 from cluster.actors.process import node_address, node_id
 from cluster.actors.thread import ServiceThread
 from cluster.services.coordinator import CoordinatorService
@@ -16,8 +16,8 @@ from shard.machine import COORDINATOR
 class CoordinatorActor:
     def __init__(self, plan: Plan | Ticket) -> None:
         plan = enter_world(plan, str(COORDINATOR))
-        post = ServiceContext(plan, COORDINATOR, node_address(), node_id=node_id())
-        self._thread = ServiceThread(partial(CoordinatorService, post, Pool(plan)))
+        context = ServiceContext(plan, COORDINATOR, node_address(), node_id=node_id())
+        self._thread = ServiceThread(partial(CoordinatorService, context, RayProcessPool(plan)))
 
     def status(self) -> dict[str, Any]:
         return self._thread.call(self._thread.service.status)

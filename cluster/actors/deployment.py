@@ -7,7 +7,7 @@ import ray
 from ray.exceptions import ActorDiedError, RayError
 
 from cluster.actors.coordinator import CoordinatorActor
-from cluster.actors.hand import UNRECORDED
+from cluster.actors.host_handle import UNRECORDED
 from cluster.refusal import Refusal
 from cluster.services.plan import Plan, Ticket
 from shard.machine import COORDINATOR

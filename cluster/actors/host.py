@@ -30,12 +30,12 @@ from cluster.coordinator.messages import COULD_NOT_START
 from cluster.launch.processes import ProcessId
 from cluster.logs import name_process
 from cluster.refusal import Refusal
-from cluster.services.footprints import take_footprint
+from cluster.services.crash_marker_file import take_code_run
 from cluster.services.member import Member
 from cluster.services.plan import Plan, Ticket
 from cluster.services.service import ServiceContext
 from shard.machine import COORDINATOR, Address, Role
-from shard.play.trail import Footprint
+from shard.play.crash_marker import CodeRun
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ _SERVICES = {
 class Appointment(NamedTuple):
     address: Address
     term: float
-    shunned: tuple[Footprint, ...] = ()
+    quarantined: tuple[CodeRun, ...] = ()
     world_exists: bool = False
 
 
@@ -60,7 +60,7 @@ class HostState(NamedTuple):
     node_id: str
     node: str
     process: ProcessId
-    trail: Path
+    crash_marker: Path
     appointment: Appointment | None
     versions: dict[str, str]
 
@@ -70,7 +70,7 @@ class Host:
 
     def __init__(self, plan: Plan | Ticket, name: str) -> None:
         self._plan = enter_world(plan, "spare")
-        self._trail = run_folder(plan.run) / f"{name}.trail"
+        self._crash_marker = run_folder(plan.run) / f"{name}.crash_marker"
         self._versions = read_versions() if plan.site else {}
         self._appointment: Appointment | None = None
         self._thread: ServiceThread[Member] | None = None
@@ -90,7 +90,7 @@ class Host:
             node_id(),
             node_address(),
             ProcessId.own(),
-            self._trail,
+            self._crash_marker,
             self._appointment,
             self._versions,
         )
@@ -111,10 +111,17 @@ class Host:
             return None
 
     def take(self, appointment: Appointment, coordinator: str) -> str | None:
-        address, term, shunned, exists = self._appointment = appointment
+        address, term, quarantined, exists = self._appointment = appointment
         name_process(str(address))
-        post = ServiceContext(
-            self._plan, address, node_address(), term, self._trail, shunned, node_id(), exists
+        context = ServiceContext(
+            self._plan,
+            address,
+            node_address(),
+            term,
+            self._crash_marker,
+            quarantined,
+            node_id(),
+            exists,
         )
         with self._busy:
             try:
@@ -123,7 +130,7 @@ class Host:
                 service = _service(address.role)
                 if not self._warm:
                     service.prepare(self._plan)
-                self._thread = ServiceThread(partial(service, post))
+                self._thread = ServiceThread(partial(service, context))
             except Exception as error:
                 return self._explain(error)
         self.follow(coordinator)
@@ -147,10 +154,10 @@ class Host:
         return f"{COULD_NOT_START}{where}{error!r:.200}; see {self._plan.log}"
 
 
-def bury(host: HostState) -> Footprint | None:
+def bury(host: HostState) -> CodeRun | None:
     """Call it on the host's node. Ray takes seconds to end a process that does not answer."""
     host.process.send(signal.SIGKILL)
-    return take_footprint(host.trail)
+    return take_code_run(host.crash_marker)
 
 
 def _service(role: Role) -> type[Member]:

@@ -9,7 +9,8 @@ from ray.experimental import internal_kv
 from cluster.config import WorldConfig
 
 _KV: Any = internal_kv
-_ENTRY, _PARCEL, _CLOSING = b"entry", b"parcel", b"closing"
+_ENTRY, _BUNDLE, _CLOSING = b"entry", b"parcel", b"closing"
+"""A running world of an earlier release has used these keys, so they cannot change."""
 
 
 class Entry(msgspec.Struct):
@@ -35,12 +36,12 @@ def read() -> Entry | None:
     return None if data is None else msgspec.json.decode(data, type=Entry)
 
 
-def put_parcel(parcel: bytes) -> None:
-    _put(_PARCEL, parcel)
+def put_bundle(bundle: bytes) -> None:
+    _put(_BUNDLE, bundle)
 
 
-def parcel() -> bytes | None:
-    return _get(_PARCEL)
+def bundle() -> bytes | None:
+    return _get(_BUNDLE)
 
 
 def close(run: str) -> None:
@@ -54,7 +55,7 @@ def is_open(run: str) -> bool:
 
 
 def clear() -> None:
-    for key in (_PARCEL, _ENTRY, _CLOSING):
+    for key in (_BUNDLE, _ENTRY, _CLOSING):
         _KV._internal_kv_del(key, namespace=_namespace())
 
 

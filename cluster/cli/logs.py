@@ -11,7 +11,7 @@ import msgspec
 
 from cluster.cli.terminal import say
 from cluster.config import WorldConfig
-from cluster.launch.control import cluster_envoy
+from cluster.launch.control import cluster_client
 from cluster.launch.runs import RunFiles
 from cluster.logs.reading import Place, Selection, read
 from cluster.logs.records import LEVELS, UNKNOWN, LogEntry, parse
@@ -42,20 +42,20 @@ class _Reader:
 
     def __init__(self, world: WorldConfig, selection: Selection) -> None:
         self._file = RunFiles(world).log
-        self._envoy = cluster_envoy(world)
+        self._ray_client = cluster_client(world)
         self._selection = selection
         self._place: Place | None = None
         self._places: dict[str, Any] = {}
         self._silent: list[str] = []
 
     def fetch(self) -> list[LogEntry]:
-        if self._envoy is None:
+        if self._ray_client is None:
             excerpt = read(self._file, self._selection, self._place)
             self._place = excerpt.end
             return excerpt.records
         seconds = _LATER_SECONDS if self._places else _FIRST_SECONDS
         selection = msgspec.to_builtins(self._selection)
-        answer = self._envoy.ask("logs", seconds, selection=selection, places=self._places)
+        answer = self._ray_client.ask("logs", seconds, selection=selection, places=self._places)
         for node in sorted({*answer["silent"]} - {*self._silent}):
             say(f"Node {node} does not answer, so its log is left out for now.", stderr=True)
         self._silent, records = answer["silent"], []

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cluster.config import WorldConfig
-from cluster.launch.control import cluster_envoy, fetch_status
+from cluster.launch.control import cluster_client, fetch_status
 from cluster.loopback import LOOPBACK
 from cluster.refusal import Refusal, WrongFlag
 from cluster.store.location import plain_name
@@ -77,6 +77,6 @@ def _changes(world: WorldConfig, choices: Choices) -> dict[str, str]:
 
 
 def _metrics_url(world: WorldConfig) -> str:
-    if cluster_envoy(world):  # only the running world knows its head's address
+    if cluster_client(world):  # only the running world knows its head's address
         return str(fetch_status(world)["metrics"])
     return f"http://{LOOPBACK}:{world.file.metrics.port}"

@@ -14,7 +14,9 @@ from gateway.sessions.tokens import Verifier, sign, subject_fault
 _MOST_HOURS = 100 * 365 * 24
 
 
-def make_token(world: WorldConfig, name: str, hours: float, admin: bool, key_file: Path | None) -> str:
+def make_token(
+    world: WorldConfig, name: str, hours: float, admin: bool, key_file: Path | None
+) -> str:
     if fault := subject_fault(name):
         raise WrongFlag(f"NAME {fault}")
     if not 0 < hours <= _MOST_HOURS:

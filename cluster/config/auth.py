@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import model_validator
 
-from cluster.config.fields import Conflict, ConfigTable, Text
+from cluster.config.fields import ConfigTable, Conflict, Text
 
 KEY_SOURCES = ("secret_env", "secret_file", "public_key_file")
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from types import ModuleType
 
-import shard.games
+import shard.builtin_games
 from cluster.config.world import WorldConfig
 from cluster.refusal import Refusal
 from shard.game import GameError, Rules
@@ -37,14 +37,14 @@ def load_rules(world: WorldConfig) -> Rules:
     return rules
 
 
-def rehearse(
+def dry_run(
     world: WorldConfig, rules: Rules, stored: Iterable[Record] | None, mail: Iterable[Mail] = ()
 ) -> list[str]:
     """Have the game load what is stored, or populate a new world, and keep none of it.
 
     Return what its operator should know.
     """
-    from shard.rehearsal import first_terrain, try_loading, try_populating
+    from shard.dry_run import first_terrain, try_loading, try_populating
 
     game = f"game {world.file.world.game}"
     if stored is not None:
@@ -64,9 +64,9 @@ def rehearse(
 
 
 def _import_module(world: WorldConfig, name: str) -> ModuleType:
-    built_in = [module.name for module in pkgutil.iter_modules(shard.games.__path__)]
+    built_in = [module.name for module in pkgutil.iter_modules(shard.builtin_games.__path__)]
     if name.lower() in built_in:
-        return importlib.import_module(f"shard.games.{name.lower()}")
+        return importlib.import_module(f"shard.builtin_games.{name.lower()}")
     _search_also(world.folder)
     if all(part.isidentifier() for part in name.split(".")):
         try:

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from cluster.config.addresses import PublicUrl
-from cluster.config.fields import LAST_PORT, Conflict, Number, ConfigTable, Text, Whole
+from cluster.config.fields import LAST_PORT, ConfigTable, Conflict, Number, Text, Whole
 from gateway.addresses import is_loopback, parse_address, parse_app_origin, parse_origin
 from gateway.protocol.limits import MESSAGES_PER_SECOND
 from shard.settings import WorldSettings

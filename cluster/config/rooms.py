@@ -7,8 +7,8 @@ from pathlib import Path
 from cluster.config.source import MAX_BYTES, Source, text_of
 from cluster.refusal import Refusal, printable
 from shard.aoi import Rooms
-from shard.aoi.floor_plan import OUTSIDE, PlanError, shown
-from shard.aoi.room_file import RoomFile
+from shard.aoi.rooms.floor_plan import OUTSIDE, PlanError, shown
+from shard.aoi.rooms.room_file import RoomFile
 
 
 def load_rooms(

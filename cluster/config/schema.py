@@ -12,12 +12,13 @@ from pydantic import (
 
 from cluster.config.addresses import PortRange, RayAddress
 from cluster.config.auth import AuthTable
-from cluster.config.fields import LAST_PORT, Conflict, Number, ConfigTable, Text, Whole, one_of
+from cluster.config.fields import LAST_PORT, ConfigTable, Conflict, Number, Text, Whole, one_of
 from cluster.config.gateway import GatewayTable
 from cluster.store.location import parse_location
+from shard.aoi_options import INDEXES
 from shard.bandwidth import LEAST_BUDGET
 from shard.cameras import CameraLimits
-from shard.settings import INDEXES, MAX_MAP_SIDE, WorldSettings
+from shard.settings import MAX_MAP_SIDE, WorldSettings
 from shard.views import PAIRED, SHAPES, Extent, View, largest_measure
 
 _DEFAULT = WorldSettings()

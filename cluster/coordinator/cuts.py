@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from shard.arrays import Floats, Ints
-from shard.regions import Cut, Rect
+from shard.region_map import Cut, Rect
 
 Tree = Cut | int
 

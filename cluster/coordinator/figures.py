@@ -2,7 +2,7 @@
 
 from statistics import fmean
 
-from cluster.coordinator.director import Director
+from cluster.coordinator.machine import Coordinator
 from shard.histogram import Histogram
 from shard.machine import Role
 
@@ -12,17 +12,19 @@ RECOVERY_SECONDS = (0.25, 0.5, 1.0, 1.5, 2.5, 4.0, 7.0, 10.0, 30.0, 60.0)
 class Figures:
     """Any thread may make one."""
 
-    def __init__(self, director: Director, recovery: Histogram, spares: int, tick: float) -> None:
-        seats, current = director.roster.seats.copy(), director.current
+    def __init__(
+        self, coordinator: Coordinator, recovery: Histogram, spares: int, tick: float
+    ) -> None:
+        seats, current = coordinator.roster.seats.copy(), coordinator.current
         bounds = current.regions.bounds() if current else {}
         self.up = {address: int(seat.state == "running") for address, seat in seats.items()}
         self.restarts = {address: seat.restarts for address, seat in seats.items()}
         self.nodes = {(at, seat.process.node): 1 for at, seat in seats.items() if seat.process}
-        self.started = int(director.roster.world_started)
+        self.started = int(coordinator.roster.world_started)
         self.recovery, self.spares, self.tick_period = recovery, spares, tick
-        self.shards, self.wanted_shards = len(bounds), director.shards
+        self.shards, self.wanted_shards = len(bounds), coordinator.shards
         self.map_version = current.regions.version if current else 0
-        self.crowded = int(director.balance.crowded is not None)
+        self.crowded = int(coordinator.balance.crowded is not None)
         reports = (seat.report for at, seat in seats.items() if at.role is Role.REGION)
         loads = [report.stats.get("load", 0.0) for report in reports if report and report.ready]
         self.imbalance = max(loads) / fmean(loads) if any(loads) else 1.0

@@ -14,10 +14,10 @@ from cluster.coordinator import cuts
 from cluster.coordinator.cuts import Tree
 from shard.arrays import Floats
 from shard.messages.operation import Load
-from shard.regions import RegionMap
+from shard.region_map import RegionMap
 
 ENTITIES_PER_STEP = 500
-"""Each becomes a new ghost of its heir, all on one tick."""
+"""Each becomes a new ghost of its new owner, all on one tick."""
 
 
 class Mapper:

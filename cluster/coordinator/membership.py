@@ -13,7 +13,7 @@ from cluster.coordinator.messages import (
 from cluster.coordinator.roster import Route
 from shard.machine import COORDINATOR, Address, Envelope, Machine, Message
 from shard.messages.storage import Committed, Opened
-from shard.play.trail import Footprint
+from shard.play.crash_marker import CodeRun
 
 _STARTING_HEARTBEAT_SECONDS = 0.1
 
@@ -29,7 +29,7 @@ class Membership(Machine):
     ) -> None:
         super().__init__()
         self.world_started = False
-        self.on_shunned: Callable[[tuple[Footprint, ...]], None] = lambda shunned: None
+        self.on_quarantined: Callable[[tuple[CodeRun, ...]], None] = lambda quarantined: None
         self._reports_first = False
         self._machine = machine
         self._process = process
@@ -60,7 +60,7 @@ class Membership(Machine):
         late = message.edition[0] == self._edition[0] and message.edition < self._edition
         if message.endpoints and not late:
             self._edition, self._knows_peers = message.edition, True
-            self.on_shunned(message.shunned)
+            self.on_quarantined(message.quarantined)
             for address, endpoint in message.endpoints:
                 self._route(address, endpoint)
                 self._routed.add(address)

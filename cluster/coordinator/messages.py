@@ -3,8 +3,8 @@
 import msgspec
 
 from shard.machine import Address, Message
-from shard.play.trail import Footprint
-from shard.regions import Rect
+from shard.play.crash_marker import CodeRun
+from shard.region_map import Rect
 
 HEARTBEAT_SECONDS = 0.25
 
@@ -16,7 +16,7 @@ class Process(msgspec.Struct, frozen=True, array_like=True):
     """The process that holds an address, and how to reach it."""
 
     term: float
-    """The coordinator's stamp on its hiring. The higher one holds the address."""
+    """The number that the coordinator started it under. The higher one holds the address."""
     node: str
     pid: int
     endpoint: str
@@ -57,7 +57,7 @@ class Directory(Message):
     """Every member has been ready at once. It stays true when one dies."""
     endpoints: list[tuple[Address, str]]
     """Empty if the member has this edition. A new coordinator may not know every member yet."""
-    shunned: tuple[Footprint, ...] = ()
+    quarantined: tuple[CodeRun, ...] = ()
     members: list[Address] = msgspec.field(default_factory=list)
     """Every address that the world has, running or not. Any other has retired. Empty whenever
     `endpoints` is, and until the coordinator has read the region map."""

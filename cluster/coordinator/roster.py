@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from cluster.coordinator.messages import HEARTBEAT_SECONDS, Directory, Heartbeat, Process, Report
 from shard.machine import Address, Machine, Message
-from shard.play.trail import Footprint
+from shard.play.crash_marker import CodeRun
 
 log = logging.getLogger(__name__)
 
@@ -35,15 +35,15 @@ NEWCOMER_SECONDS = 0.001
 """More for each entity that a region is taking in, or a large load would look like a hang."""
 
 
-class Hire(NamedTuple):
+class StartMember(NamedTuple):
     """Find a process for this address, then call `seated` or `lost`."""
 
     address: Address
     term: float
 
 
-class Fire(NamedTuple):
-    """End every process that was hired for this address with a term up to this one."""
+class EndMember(NamedTuple):
+    """End every process that was started for this address with a term up to this one."""
 
     address: Address
     term: float
@@ -53,12 +53,12 @@ class MemberSlot(msgspec.Struct, frozen=True):
     """An address of the world's layout, and what was last heard from it."""
 
     term: float = -math.inf
-    """Of the newest hiring. Terms rise, through a restart of the coordinator too."""
+    """Of the newest process. Terms rise, through a restart of the coordinator too."""
     process: Process | None = None
     report: Report | None = None
     heard: float = math.inf
     """Infinity while no process is expected to send heartbeats."""
-    hire_at: float = math.inf
+    start_at: float = math.inf
     seated_at: float = math.inf
     down_since: float | None = None
     restarts: int = 0
@@ -79,34 +79,34 @@ class Roster(Machine):
         """A member that is silent for `patience` seconds is replaced."""
         super().__init__()
         self.seats: dict[Address, MemberSlot] = {}
-        self.orders: list[Hire | Fire] = []
+        self.orders: list[StartMember | EndMember] = []
         """For the caller to take and carry out."""
         self.world_started = False
         self.complete = False
         """The seats are all that the world needs."""
         self.closing = False
-        """Nobody is hired any more."""
+        """No more processes are started."""
         self.on_recovery: Callable[[float], None] = lambda seconds: None
         self._patience = patience
         self._edition = (started, 0)
         self._route = route
-        self._shunned: tuple[Footprint, ...] = ()
+        self._quarantined: tuple[CodeRun, ...] = ()
         self._last_term = self._awake_at = started
-        self._hiring = False
+        self._has_vacancies = False
 
-    def staff(self, wanted: Collection[Address], now: float) -> None:
+    def require(self, wanted: Collection[Address], now: float) -> None:
         """Add the seats that are missing."""
         for address in wanted:
             if address not in self.seats:
-                self.seats[address], self._hiring = MemberSlot(hire_at=now), True
+                self.seats[address], self._has_vacancies = MemberSlot(start_at=now), True
 
-    def shun(self, shunned: tuple[Footprint, ...]) -> None:
-        if shunned != self._shunned:
-            self._shunned = shunned
+    def quarantine(self, quarantined: tuple[CodeRun, ...]) -> None:
+        if quarantined != self._quarantined:
+            self._quarantined = quarantined
             self._publish()
 
     def retire(self, address: Address) -> None:
-        self.orders.append(Fire(address, self.seats.pop(address).term))
+        self.orders.append(EndMember(address, self.seats.pop(address).term))
         self._route(address, None)
         self._publish()
 
@@ -117,7 +117,7 @@ class Roster(Machine):
         if term >= seat.term and seat.seated_at == math.inf:
             self.seats[address] = replace(seat, term=term, heard=now, seated_at=now)
         elif term != seat.term:
-            self.orders.append(Fire(address, min(term, seat.term)))
+            self.orders.append(EndMember(address, min(term, seat.term)))
             self.seats[address] = replace(seat, term=max(term, seat.term))
 
     def lost(self, address: Address, term: float, cause: str, now: float) -> None:
@@ -129,13 +129,13 @@ class Roster(Machine):
         backoff = 0.0 if failures <= QUICK_RETRIES else 2.0 ** min(failures - QUICK_RETRIES, 10)
         if not self.closing:
             log.warning("%s is being replaced: %s", address, cause)
-        self.orders.append(Fire(address, term))
-        self._hiring = True
+        self.orders.append(EndMember(address, term))
+        self._has_vacancies = True
         self.seats[address] = MemberSlot(
             self._new_term(now),
             seat.process,
             seat.report and Report(bounds=seat.report.bounds),
-            hire_at=now + min(backoff, LONGEST_BACKOFF_SECONDS),
+            start_at=now + min(backoff, LONGEST_BACKOFF_SECONDS),
             down_since=min(seat.heard, now) if seat.down_since is None else seat.down_since,
             restarts=seat.restarts + 1,
             failures=failures,
@@ -148,7 +148,7 @@ class Roster(Machine):
         process, report, seat = message.process, message.report, self.seats.get(sender)
         if seat is None or process.term != seat.term:
             if self.complete or seat is not None:
-                self.orders.append(Fire(sender, process.term))
+                self.orders.append(EndMember(sender, process.term))
             return
         if report.ready and seat.down_since is not None:
             log.info("%s is back after %.2f s", sender, now - seat.down_since)
@@ -168,14 +168,14 @@ class Roster(Machine):
         if process != seat.process or starts:
             self._publish()
         elif message.edition == self._edition:
-            self.send(sender, Directory(self._edition, self.world_started, [], self._shunned))
+            self.send(sender, Directory(self._edition, self.world_started, [], self._quarantined))
         else:
             self.send(sender, self._directory())
 
     def advance(self, now: float) -> float:
-        if now < self._awake_at and not self._hiring:
+        if now < self._awake_at and not self._has_vacancies:
             return self._awake_at
-        self._hiring = False
+        self._has_vacancies = False
         # While this process stood still, it could hear nobody.
         overslept = now - self._awake_at > HEARTBEAT_SECONDS
         self._awake_at = now + HEARTBEAT_SECONDS / 2
@@ -184,10 +184,10 @@ class Roster(Machine):
                 self.seats[address] = replace(seat, heard=min(now, seat.heard + self._patience))
             elif now - seat.heard >= (patience := self._patience_with(seat)):
                 self.lost(address, seat.term, f"it was silent for {round(patience, 1):g} s", now)
-            if (seat := self.seats[address]).hire_at <= now:
-                self.seats[address] = replace(seat, term=self._new_term(now), hire_at=math.inf)
+            if (seat := self.seats[address]).start_at <= now:
+                self.seats[address] = replace(seat, term=self._new_term(now), start_at=math.inf)
                 if not self.closing:
-                    self.orders.append(Hire(address, self._last_term))
+                    self.orders.append(StartMember(address, self._last_term))
         return self._awake_at
 
     def _patience_with(self, seat: MemberSlot) -> float:
@@ -214,7 +214,7 @@ class Roster(Machine):
     def _directory(self) -> Directory:
         endpoints = [(at, seat.process.endpoint) for at, seat in self.seats.items() if seat.process]
         members = list(self.seats) if self.complete else []
-        return Directory(self._edition, self.world_started, endpoints, self._shunned, members)
+        return Directory(self._edition, self.world_started, endpoints, self._quarantined, members)
 
     def _publish(self) -> None:
         self._edition = (self._edition[0], self._edition[1] + 1)

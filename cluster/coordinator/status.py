@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from cluster.coordinator.doors import Url
+from cluster.coordinator.gateway_scaler import Url
 from cluster.coordinator.messages import Process
 from cluster.coordinator.roster import MemberSlot
 from shard.machine import COORDINATOR, STORE, Address, Role

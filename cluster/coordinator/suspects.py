@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 
-from shard.play.trail import Cause, Footprint
+from shard.play.crash_marker import Cause, CodeRun
 
 log = logging.getLogger(__name__)
 
@@ -19,20 +19,23 @@ ENTITY_STRIKES = 3
 class Suspects:
     def __init__(self, memory: float = MEMORY_SECONDS) -> None:
         self._memory = memory
-        self.shunned: dict[Footprint, None] = {}
-        self._deaths: list[tuple[float, Footprint]] = []
+        self.quarantined: dict[CodeRun, None] = {}
+        self._deaths: list[tuple[float, CodeRun]] = []
 
-    def note_death(self, footprint: Footprint, now: float) -> None:
+    def note_death(self, code_run: CodeRun, now: float) -> None:
         self._deaths = [death for death in self._deaths if now - death[0] < self._memory]
-        self._deaths.append((now, footprint))
-        strikes = Counter(known for _, known in self._deaths)[footprint]
-        if strikes >= (ENTITY_STRIKES if footprint.cause == Cause.ENTITY else STRIKES):
-            self._shun(footprint)
-            entity = footprint.entity
-            if entity and sum(other.entity == entity for other in self.shunned) >= ENTITY_STRIKES:
-                self._shun(Footprint(Cause.ENTITY, entity))
+        self._deaths.append((now, code_run))
+        strikes = Counter(known for _, known in self._deaths)[code_run]
+        if strikes >= (ENTITY_STRIKES if code_run.cause == Cause.ENTITY else STRIKES):
+            self._quarantine(code_run)
+            entity = code_run.entity
+            if (
+                entity
+                and sum(other.entity == entity for other in self.quarantined) >= ENTITY_STRIKES
+            ):
+                self._quarantine(CodeRun(Cause.ENTITY, entity))
 
-    def _shun(self, footprint: Footprint) -> None:
-        if footprint not in self.shunned:
-            self.shunned[footprint] = None
-            log.error("%s keeps crashing its region, and is set aside", footprint)
+    def _quarantine(self, code_run: CodeRun) -> None:
+        if code_run not in self.quarantined:
+            self.quarantined[code_run] = None
+            log.error("%s keeps crashing its region, and is set aside", code_run)

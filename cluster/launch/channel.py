@@ -1,4 +1,4 @@
-"""The socket between a command and its supervisor or envoy, carrying one JSON record a line."""
+"""The socket between a command and its supervisor or Ray client, with one JSON record a line."""
 
 import contextlib
 import select
@@ -52,7 +52,7 @@ class Stopped(msgspec.Struct, tag=True):
     """It stopped as it was asked to."""
 
 
-class Errand(msgspec.Struct, tag=True):
+class ClusterRequest(msgspec.Struct, tag=True):
     verb: str
     arguments: dict[str, Any]
     seconds: float = 0.0
@@ -62,7 +62,7 @@ class Answer(msgspec.Struct, tag=True):
     value: dict[str, Any]
 
 
-Note = Launch | Progress | Started | Failed | Stopped | Errand | Answer
+Note = Launch | Progress | Started | Failed | Stopped | ClusterRequest | Answer
 
 
 class Channel:

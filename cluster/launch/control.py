@@ -10,7 +10,7 @@ from typing import Any
 
 from cluster.config import WorldConfig
 from cluster.launch.deploy import withdraw
-from cluster.launch.remote import Envoy, envoy_to
+from cluster.launch.remote import RayClient, ray_client_for
 from cluster.launch.runs import Run, RunFiles
 from cluster.loopback import LOOPBACK
 from cluster.metrics.server import COMMAND_PATH
@@ -24,8 +24,8 @@ _STOP_SECONDS = 60.0
 
 
 def fetch_status(world: WorldConfig) -> dict[str, Any]:
-    if envoy := cluster_envoy(world):
-        return envoy.ask("status", _ANSWER_SECONDS)
+    if client := cluster_client(world):
+        return client.ask("status", _ANSWER_SECONDS)
     run = _running(world)
     status = _ask(run, "/status", _ANSWER_SECONDS)
     if status is None or status.get("run") != run.id:
@@ -38,8 +38,8 @@ def send_command(
 ) -> dict[str, Any]:
     """The coordinator's answer. A command that got none may still have been carried out."""
     answer: dict[str, Any] | None
-    if envoy := cluster_envoy(world):
-        answer = envoy.ask("command", seconds, request=request)
+    if client := cluster_client(world):
+        answer = client.ask("command", seconds, request=request)
     else:
         answer = _ask(_running(world), COMMAND_PATH, seconds, request)
     if answer is None:
@@ -49,7 +49,7 @@ def send_command(
     return answer
 
 
-def cluster_envoy(world: WorldConfig) -> Envoy | None:
+def cluster_client(world: WorldConfig) -> RayClient | None:
     """None if the world runs on a private Ray, or would. The record serves a shell that lacks
     the RAY_ADDRESS which the world was started with."""
     files = RunFiles(world)
@@ -58,16 +58,16 @@ def cluster_envoy(world: WorldConfig) -> Envoy | None:
     if (record := files.read()) and record.address is not None:
         files.check_same_world(record)
         if address := world.ray_address():
-            return envoy_to(world, address, record.world)
+            return ray_client_for(world, address, record.world)
         try:
-            return envoy_to(world, record.address, record.world)
+            return ray_client_for(world, record.address, record.world)
         except Refusal as refusal:
             raise Refusal(
                 f"{refusal} (the address is from {files.record}; "
                 "delete that file if the cluster is gone for good)"
             ) from None
     address = world.ray_address()
-    return None if address is None else envoy_to(world, address, world.name)
+    return None if address is None else ray_client_for(world, address, world.name)
 
 
 def _running(world: WorldConfig) -> Run:
@@ -102,8 +102,8 @@ def _not_answering(world: WorldConfig) -> Unanswered:
 
 def stop_world(world: WorldConfig, stopping: Callable[[], None]) -> bool:
     """Return when none of the world's processes is left: False if it was not running."""
-    if envoy := cluster_envoy(world):
-        return withdraw(world, envoy, lambda *_: stopping())
+    if client := cluster_client(world):
+        return withdraw(world, client, lambda *_: stopping())
     files = RunFiles(world)
     if not files.lock.exists():
         return False

@@ -5,7 +5,7 @@ from typing import Any
 
 from cluster.config import WorldConfig
 from cluster.launch.launcher import claim
-from cluster.launch.remote import Envoy, Show, envoy_to
+from cluster.launch.remote import RayClient, Show, ray_client_for
 from cluster.launch.runs import RunFiles
 from cluster.launch.starting import START_SECONDS
 from cluster.refusal import Refusal
@@ -27,8 +27,8 @@ def deploy(world: WorldConfig, address: str, show: Show) -> tuple[dict[str, Any]
             "set cluster.store to an absolute path or a postgresql:// URL",
         )
     show("checking the cluster", "")
-    envoy = envoy_to(world, address, world.name)
-    envoy.ask("prepare", _VET_SECONDS)
+    client = ray_client_for(world, address, world.name)
+    client.ask("prepare", _VET_SECONDS)
     show("checking the world", "")
     files = RunFiles(world)
     lock = claim(world, private=False)
@@ -36,26 +36,26 @@ def deploy(world: WorldConfig, address: str, show: Show) -> tuple[dict[str, Any]
         with lock:
             run = files.read()
             assert run is not None
-            run.address = envoy.address
+            run.address = client.address
             files.write(run)
             lock.share()
-            answer = envoy.ask("up", START_SECONDS + _CLEAR_SECONDS, show, run=run.id)
+            answer = client.ask("up", START_SECONDS + _CLEAR_SECONDS, show, run=run.id)
     except BaseException:
         _forget(files)
         raise
     return answer["status"], answer["log"]
 
 
-def withdraw(world: WorldConfig, envoy: Envoy, show: Show) -> bool:
+def withdraw(world: WorldConfig, client: RayClient, show: Show) -> bool:
     """False if the world was not running."""
-    answer = envoy.ask("down", _SAVE_SECONDS + _CLEAR_SECONDS, show)
+    answer = client.ask("down", _SAVE_SECONDS + _CLEAR_SECONDS, show)
     files = RunFiles(world)
-    if (run := files.read()) and (answer["stopped"] or run.address == envoy.address):
+    if (run := files.read()) and (answer["stopped"] or run.address == client.address):
         _forget(files)
     elif not answer["stopped"] and (run := files.current()):
         raise Refusal(
             f"world {world.name!r} runs on the Ray cluster at {run.address}, not at "
-            f"{envoy.address}; correct cluster.address or RAY_ADDRESS"
+            f"{client.address}; correct cluster.address or RAY_ADDRESS"
         )
     if late := answer["late"]:
         raise Refusal(

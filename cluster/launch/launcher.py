@@ -19,7 +19,7 @@ def check_world(world: WorldConfig, *, at_primary: bool = False) -> list[str]:
     """Try the keys, the game and the store, and change nothing. Return any remarks."""
     from cluster.config.access import check_access
     from cluster.config.edge import check_certificate
-    from cluster.config.game import load_rules, rehearse
+    from cluster.config.game import dry_run, load_rules
     from cluster.store import PostgresUrl, StoreError, stored_entities, stored_mail
 
     check_access(world)
@@ -31,7 +31,7 @@ def check_world(world: WorldConfig, *, at_primary: bool = False) -> list[str]:
         if at_primary and isinstance(store, PostgresUrl):
             store = store.at_primary()
         place = store, world.settings, warnings.append
-        remarks = rehearse(world, rules, stored_entities(*place), stored_mail(*place))
+        remarks = dry_run(world, rules, stored_entities(*place), stored_mail(*place))
         return warnings[:1] + remarks
     except StoreError as error:
         raise Refusal(str(error)) from None

@@ -1,7 +1,7 @@
 """The command line's side of a world on an existing Ray cluster.
 
 Ray's client prints pages of advice, retries for minutes and may end its process, so it runs in
-an *envoy*: a child that is asked one thing at a time, and is given up on at a deadline.
+a child process, which is asked one thing at a time, and is given up on at a deadline.
 """
 
 import atexit
@@ -14,7 +14,7 @@ from typing import Any
 
 from cluster.config import WorldConfig
 from cluster.config.addresses import AUTO, split_address
-from cluster.launch.channel import Answer, Channel, Errand, Failed, Launch, Progress
+from cluster.launch.channel import Answer, Channel, ClusterRequest, Failed, Launch, Progress
 from cluster.refusal import Refusal, Unanswered
 
 REACH_SECONDS = 5.0
@@ -25,10 +25,10 @@ _UNDO_SECONDS = 60.0
 
 Show = Callable[[str, str], None]
 
-_envoys: dict[object, "Envoy"] = {}
+_ray_clients: dict[object, "RayClient"] = {}
 
 
-class Envoy:
+class RayClient:
     def __init__(self, world: WorldConfig, address: str, name: str) -> None:
         """`name` is the one that the world was started under."""
         self.address = address
@@ -37,7 +37,7 @@ class Envoy:
         ours, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "cluster.launch.envoy", str(theirs.fileno())],
+                [sys.executable, "-P", "-m", "cluster.launch.ray_client", str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
@@ -47,7 +47,7 @@ class Envoy:
         self._channel = Channel(ours)
         atexit.register(self.close)
         self._channel.send(Launch.of(world, detach=True))
-        self._channel.send(Errand("connect", {"address": address, "name": name}))
+        self._channel.send(ClusterRequest("connect", {"address": address, "name": name}))
         try:
             self.address = self._await_answer(CONNECT_SECONDS)["address"]
         except BaseException:
@@ -62,7 +62,7 @@ class Envoy:
         self, verb: str, seconds: float, show: Show | None = None, **arguments: Any
     ) -> dict[str, Any]:
         """An interrupted `up` is undone before this raises."""
-        self._channel.send(Errand(verb, arguments, seconds))
+        self._channel.send(ClusterRequest(verb, arguments, seconds))
         try:
             return self._await_answer(seconds + _SLACK_SECONDS, show)
         except KeyboardInterrupt:
@@ -95,12 +95,12 @@ class Envoy:
         )
 
 
-def envoy_to(world: WorldConfig, address: str, name: str) -> Envoy:
+def ray_client_for(world: WorldConfig, address: str, name: str) -> RayClient:
     """One serves all of a command's questions, since connecting takes seconds."""
     key = (world.source, world.folder, address, name)
-    if key not in _envoys or not _envoys[key].alive:
-        _envoys[key] = Envoy(world, address, name)
-    return _envoys[key]
+    if key not in _ray_clients or not _ray_clients[key].alive:
+        _ray_clients[key] = RayClient(world, address, name)
+    return _ray_clients[key]
 
 
 def _reach(address: str) -> None:

@@ -13,7 +13,7 @@ import msgspec
 import zmq
 
 from cluster.binding import PRIVATE, Binding, authority
-from cluster.links.keys import LinkAuthenticator, KeyPair
+from cluster.links.keys import KeyPair, LinkAuthenticator
 from shard.machine import Address, Envelope, Message
 
 QUEUED_BATCHES = 128

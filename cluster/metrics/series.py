@@ -91,7 +91,9 @@ COORDINATOR_SERIES = (
     Series("nodes", "member_info", "Always 1. Names a member's node.", ("member", "node")),
     Series("started", "started", "1 once every member has been ready."),
     Series("restarts", "member_restarts_total", "Replacements of a member.", "member"),
-    Series("recovery", "recovery_duration_seconds", "From a member's last word to its heir's."),
+    Series(
+        "recovery", "recovery_duration_seconds", "From a member's last word to its replacement's."
+    ),
     Series("spares", "spares", "Warm processes that are ready to take over."),
     Series("tick_period", "tick_period_seconds", "The length of a tick."),
     Series("shards", "shards", "Regions on the map."),

@@ -11,11 +11,11 @@ import psutil
 
 from cluster.config.fields import LAST_PORT
 from cluster.config.schema import MAX_GATEWAYS, MAX_SHARDS
-from cluster.coordinator.director import Director
+from cluster.coordinator.machine import Coordinator
 from cluster.refusal import Refusal
 from cluster.services.plan import Plan
+from cluster.services.process_pool import ProcessPool
 from cluster.services.service import until
-from cluster.services.staff import Staff
 from shard.machine import STORE, Role
 from shard.messages.operation import Examine, Examined
 
@@ -53,18 +53,18 @@ class Commands:
     def __init__(
         self,
         plan: Plan,
-        director: Director,
-        staff: Staff,
+        coordinator: Coordinator,
+        pool: ProcessPool,
         clock: Callable[[], float],
         wake: Callable[[], None],
     ) -> None:
         self._world, self._on_one_machine = plan.world, plan.site is None
-        self._director = director
-        self._staff = staff
+        self._coordinator = coordinator
+        self._pool = pool
         self._clock = clock
         self._wake = wake
         self._examinations: dict[bytes, dict[str, Any] | None] = {}
-        director.on_examined = self._take_facts
+        coordinator.on_examined = self._take_facts
 
     async def carry_out(self, request: dict[str, Any]) -> dict[str, Any]:
         """Raise `Refusal` with the world unchanged."""
@@ -72,8 +72,8 @@ class Commands:
             asked = msgspec.convert(request, _Scale | _Drain | _Inspect | _Kick)
         except msgspec.ValidationError as error:
             raise Refusal(f"the world cannot take this request: {error}") from None
-        roster = self._director.roster
-        if roster.closing or not (roster.world_started and self._director.current):
+        roster = self._coordinator.roster
+        if roster.closing or not (roster.world_started and self._coordinator.current):
             raise Refusal("the world is starting or stopping; try again in a few seconds")
         if not isinstance(asked, _Inspect):
             log.info("an operator asks for %s", msgspec.json.encode(asked).decode())
@@ -90,7 +90,7 @@ class Commands:
 
     async def _scale(self, asked: _Scale) -> dict[str, Any]:
         file, changes = self._world.file, {}
-        before = {"shards": self._director.shards, "gateways": self._director.gateways}
+        before = {"shards": self._coordinator.shards, "gateways": self._coordinator.gateways}
         if asked.shards is not None:
             least, most = (file.cluster.autoscale or (1, MAX_SHARDS, 0))[:2]
             if not least <= asked.shards <= most:
@@ -114,9 +114,9 @@ class Commands:
         return before
 
     async def _drain(self, asked: _Drain) -> dict[str, Any]:
-        nodes, draining, name = self._staff.nodes(), self._staff.draining, asked.node
+        nodes, draining, name = self._pool.nodes(), self._pool.draining, asked.node
         # A node that has left comes back with another id, if at all.
-        drained = set(filter(self._staff.is_living, self._director.goal.drained))
+        drained = set(filter(self._pool.is_living, self._coordinator.goal.drained))
         named = {
             id_ for id_, at in nodes.items() if at == name or (name[3:] and id_.startswith(name))
         }
@@ -130,7 +130,7 @@ class Commands:
         if not asked.undo and not nodes.keys() - drained - draining.keys():
             raise Refusal(f"{name} is the last node that the world can run on; add another first")
         host = self._world.file.gateway
-        seats = self._director.roster.seats.items()
+        seats = self._coordinator.roster.seats.items()
         gateways = {s.process.node_id for at, s in seats if at.role is Role.GATEWAY and s.process}
         if named & gateways & drained and not host.wildcard:
             raise Refusal(
@@ -141,17 +141,17 @@ class Commands:
         return {"node_id": named.pop()}
 
     async def _set_goal(self, **changes: object) -> None:
-        director = self._director
-        store = director.roster.seats[STORE]
+        coordinator = self._coordinator
+        store = coordinator.roster.seats[STORE]
         if store.state != "running" or (store.report and store.report.trouble):
             raise Refusal("the store is not answering, so nothing was changed; see the status")
-        before = director.goal
-        director.set_goal(self._clock(), **changes)
+        before = coordinator.goal
+        coordinator.set_goal(self._clock(), **changes)
         self._wake()
         try:
-            await asyncio.wait_for(until(lambda: director.goal_is_stored, 0.02), STORE_SECONDS)
+            await asyncio.wait_for(until(lambda: coordinator.goal_is_stored, 0.02), STORE_SECONDS)
         except TimeoutError:
-            director.goal = before
+            coordinator.goal = before
             raise Refusal(f"the store did not answer within {STORE_SECONDS:g} s") from None
 
     async def _examine(self, entity: int, kick: str | None = None) -> dict[str, Any]:
@@ -160,9 +160,9 @@ class Commands:
         self._examinations[nonce] = None
         try:
             for _ in range(EXAMINE_TRIES):
-                for address in self._director.roster.seats:
+                for address in self._coordinator.roster.seats:
                     if address.role is Role.REGION:
-                        self._director.send(address, Examine(nonce, entity, kick))
+                        self._coordinator.send(address, Examine(nonce, entity, kick))
                 self._wake()
                 answered = asyncio.ensure_future(until(lambda: self._examinations[nonce], 0.02))
                 await asyncio.wait([answered], timeout=EXAMINE_SECONDS)

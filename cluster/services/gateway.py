@@ -18,8 +18,8 @@ _BIND_TRIES = 30
 
 class GatewayService(Member):
     async def open(self) -> None:
-        world, number = self._world, self._post.address.number
-        sessions = Sessions(world.settings, os.urandom, self._post.plan.policy)
+        world, number = self._world, self._context.address.number
+        sessions = Sessions(world.settings, os.urandom, self._context.plan.policy)
         labels = {"world": world.name, "gateway": str(number)}
         self._registry.register(StatsCollector(lambda: sessions.stats, GATEWAY_SERIES, labels))
         self._serving = False

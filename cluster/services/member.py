@@ -37,7 +37,7 @@ class Member(BaseService):
         self._drive(self._membership)
 
     async def _watch_coordinator(self, restart: Callable[[], None]) -> None:
-        patience = COORDINATOR_SECONDS * (1 if self._post.address.role is Role.STORE else 3)
+        patience = COORDINATOR_SECONDS * (1 if self._context.address.role is Role.STORE else 3)
         await asyncio.sleep(patience)
         while True:
             if self._membership.unanswered_for > patience:

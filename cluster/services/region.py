@@ -11,12 +11,12 @@ from cluster.logs import add_context
 from cluster.metrics.collector import StatsCollector
 from cluster.metrics.series import REGION_SERIES
 from cluster.metrics.timing import TickTimer
-from cluster.services.footprints import map_slots
+from cluster.services.crash_marker_file import map_slots
 from cluster.services.member import Member, numbers
 from cluster.services.plan import Plan
 from cluster.services.service import Unfit, until
-from shard.play.trail import Trail
-from shard.tick import Shard
+from shard.play.crash_marker import CrashMarker
+from shard.shard import Shard
 from shard.warmup import prepare_terrains, warm_up
 
 _LOAD_SECONDS = 1.0
@@ -38,10 +38,13 @@ class RegionService(Member):
         prepare_terrains(plan.world.settings, rules)
 
     async def open(self) -> None:
-        world, region = self._world, self._post.address.number
-        trail = Trail(map_slots(self._post.trail) if self._post.trail else None, self._post.shunned)
+        world, region = self._world, self._context.address.number
+        crash_marker = CrashMarker(
+            map_slots(self._context.crash_marker) if self._context.crash_marker else None,
+            self._context.quarantined,
+        )
         rules = load_rules(world)
-        shard = Shard(region, world.settings, rules, os.urandom(16), trail=trail)
+        shard = Shard(region, world.settings, rules, os.urandom(16), crash_marker=crash_marker)
         self._shard, self._worked = shard, 0.0
         labels = {"world": world.name, "region": str(region)}
         shard.stats.stopwatch = time.perf_counter
@@ -51,7 +54,7 @@ class RegionService(Member):
         self._registry.register(StatsCollector(lambda: shard.stats, REGION_SERIES, labels))
         add_context(lambda: {"region": region, "epoch": shard.epoch, "tick": shard.tick})
         self._join(TickTimer(shard, lambda: shard.stats.ticks, self._timed), self._report)
-        self._membership.on_shunned = trail.shunned.update
+        self._membership.on_quarantined = crash_marker.quarantined.update
 
     async def run(self) -> None:
         await until(lambda: self._shard.fenced or self._driver.ended.done(), every=0.1)

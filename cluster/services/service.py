@@ -21,7 +21,7 @@ from cluster.refusal import Refusal
 from cluster.services.plan import Plan
 from shard.machine import COORDINATOR, Address, Machine
 from shard.messages import WORLD_MESSAGES
-from shard.play.trail import Footprint
+from shard.play.crash_marker import CodeRun
 
 log = logging.getLogger(__name__)
 
@@ -34,9 +34,9 @@ class ServiceContext:
     address: Address
     node: str
     term: float = 0.0
-    trail: Path | None = None
+    crash_marker: Path | None = None
     """Where a region notes what it is running."""
-    shunned: tuple[Footprint, ...] = ()
+    quarantined: tuple[CodeRun, ...] = ()
     node_id: str = ""
     world_exists: bool = False
     """It has been opened in this run, so a store that lacks it must not make a new one."""
@@ -47,16 +47,16 @@ class Unfit(Exception):
 
 
 class BaseService(ABC):
-    def __init__(self, post: ServiceContext) -> None:
-        self._post = post
+    def __init__(self, context: ServiceContext) -> None:
+        self._context = context
         self._loop = asyncio.get_running_loop()
-        self._world = post.plan.world
+        self._world = context.plan.world
         self._clock = start_clock()
         self._registry = REGISTRY  # where a game's own metrics register themselves
-        self._binding = post.plan.binding(post.node)
+        self._binding = context.plan.binding(context.node)
         kinds = WORLD_MESSAGES + COORDINATOR_MESSAGES
-        self.links = Links(post.address, post.plan.secret, kinds, self._binding)
-        labels = {"world": self._world.name, "member": str(post.address)}
+        self.links = Links(context.address, context.plan.secret, kinds, self._binding)
+        labels = {"world": self._world.name, "member": str(context.address)}
         self._registry.register(StatsCollector(lambda: self.links.stats, LINK_SERIES, labels))
 
     @abstractmethod
@@ -82,20 +82,20 @@ class BaseService(ABC):
             return {"refusal": str(refusal)}
         except Exception as error:
             log.exception("a command failed")
-            return {"refusal": f"the command failed: {error!r:.200}; see {self._post.plan.log}"}
+            return {"refusal": f"the command failed: {error!r:.200}; see {self._context.plan.log}"}
 
     def _serve_metrics(self, port: int, pages: Pages) -> Process:
         """Port 0 takes a free one. On an existing cluster, commands come through Ray instead."""
-        post = self._post
-        posted = post.address == COORDINATOR and post.plan.site is None
-        commands = CommandEndpoint(post.plan.command_key, self.obey) if posted else None
+        context = self._context
+        posted = context.address == COORDINATOR and context.plan.site is None
+        commands = CommandEndpoint(context.plan.command_key, self.obey) if posted else None
 
         def serve(port: int) -> str:
             return MetricsServer(self._registry, port, pages, commands, self._binding.host).address
 
         metrics = serve(port) if port else self._binding.take(serve)
         return Process(
-            post.term, post.node, os.getpid(), self.links.endpoint, metrics, post.node_id
+            context.term, context.node, os.getpid(), self.links.endpoint, metrics, context.node_id
         )
 
     def _drive(self, machine: Machine, after_turn: Callable[[], None] | None = None) -> None:

@@ -50,8 +50,8 @@ class StoreMember(Member):
         )
 
     def _open_store(self) -> Store:
-        world, layout, run = self._world, self._world.file.cluster, self._post.plan.run
-        shards = 0 if self._post.world_exists else layout.shards
+        world, layout, run = self._world, self._world.file.cluster, self._context.plan.run
+        shards = 0 if self._context.world_exists else layout.shards
         return open_store(
             world.store, world.settings, shards, self._clock(), run, sync=layout.store_sync
         )

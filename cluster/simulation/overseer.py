@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from cluster.coordinator.director import Director, Wishes
+from cluster.coordinator.machine import Coordinator, DesiredState
 from cluster.coordinator.messages import Directory, Heartbeat, Process, Report
-from cluster.coordinator.roster import Hire, Roster
+from cluster.coordinator.roster import Roster, StartMember
 from shard.machine import COORDINATOR, STORE, Address, Envelope, Machine, Message, Role
-from shard.tick import Shard
+from shard.shard import Shard
 
 if TYPE_CHECKING:
     from cluster.simulation.world import Simulation
@@ -26,7 +26,7 @@ class Overseer(Machine):
     def __init__(
         self,
         world: "Simulation",
-        wishes: Wishes,
+        desired: DesiredState,
         load: Callable[[Shard], float] = modelled_load,
         node_of: Callable[[Address], str] = lambda address: "node",
     ) -> None:
@@ -40,7 +40,7 @@ class Overseer(Machine):
         now = world.network.now
         self._roster = Roster(now, math.inf, lambda address, endpoint: None)
         self._processes: dict[Address, Process] = {}
-        self.director = Director(self._roster, wishes, _url, lambda: self.room)
+        self.coordinator = Coordinator(self._roster, desired, _url, lambda: self.room)
         for role, numbers in ((Role.REGION, world.shards), (Role.GATEWAY, world.gateways)):
             for number in numbers:
                 self._roster.seated(Address(role, number), 0.0, now)
@@ -48,11 +48,13 @@ class Overseer(Machine):
         world.network.start(COORDINATOR, self)
 
     def set_goal(self, **changes: object) -> None:
-        self._world.step_until(lambda: self.director.current)
-        self._world.network.drive(COORDINATOR, lambda now: self.director.set_goal(now, **changes))
+        self._world.step_until(lambda: self.coordinator.current)
+        self._world.network.drive(
+            COORDINATOR, lambda now: self.coordinator.set_goal(now, **changes)
+        )
 
     def receive(self, sender: Address, message: Message, now: float) -> None:
-        self.director.receive(sender, message, now)
+        self.coordinator.receive(sender, message, now)
 
     def advance(self, now: float) -> float:
         if now >= self._next_beat:
@@ -60,11 +62,11 @@ class Overseer(Machine):
             for address, seat in list(self._roster.seats.items()):
                 if seat.seated_at < math.inf:
                     self._roster.receive(address, self._heartbeat(address, seat.term), now)
-        due = self.director.advance(now)
+        due = self.coordinator.advance(now)
         orders, self._roster.orders = self._roster.orders, []
         for order in orders:
             self._processes.pop(order.address, None)
-            if isinstance(order, Hire):
+            if isinstance(order, StartMember):
                 self._world.start(order.address)
                 self._roster.seated(*order, now)
             else:
@@ -76,7 +78,7 @@ class Overseer(Machine):
         return min(due, self._next_beat)
 
     def take_outbox(self) -> list[Envelope]:
-        sent = self.director.take_outbox()
+        sent = self.coordinator.take_outbox()
         editions = (message.edition for _, message in sent if isinstance(message, Directory))
         self._edition = max(editions, default=self._edition)
         return [envelope for envelope in sent if not isinstance(envelope.message, Directory)]

@@ -18,7 +18,7 @@ from shard.game import Rules
 from shard.machine import STORE, Address, Envelope, Role, gateway_address, region_address
 from shard.messages.storage import Commit
 from shard.settings import WorldSettings
-from shard.tick import Shard
+from shard.shard import Shard
 from shard.views import View
 
 _TOKENS, _NEVER = TokenRules(bytes(32)), 2**40

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from cluster.store.errors import Outage
-from cluster.store.protocol import REQUESTS, StoreRequest, Store
+from cluster.store.protocol import REQUESTS, Store, StoreRequest
 from cluster.store.service import Troubled
 from shard.histogram import Histogram
 from shard.machine import Address, Message
@@ -80,7 +80,9 @@ class BatchingStoreService(Troubled):
 
     def _begin(self, now: float) -> None:
         self._batch, self._waiting, self._began = self._waiting, {}, now
-        requests = [StoreRequest(sender.number, message) for sender, message in self._batch.values()]
+        requests = [
+            StoreRequest(sender.number, message) for sender, message in self._batch.values()
+        ]
         self._answers = self._thread.submit(self._serve, requests, now)
         self._answers.add_done_callback(lambda _: self._wake())
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from cluster.store.errors import StoreError
 from shard.messages.storage import Mail
-from shard.regions import RegionMap
+from shard.region_map import RegionMap
 from shard.settings import WorldSettings
 
 TABLES = {

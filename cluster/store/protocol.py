@@ -8,9 +8,17 @@ from cluster.store.dropped import Dropped
 from cluster.store.format import Row
 from shard.machine import Message
 from shard.messages.layout import AskMap, CurrentMap, SetGoal, SetMap
-from shard.messages.play import Claim, Locate, LoggedIn, LoginRequest, LoginDenied, Occupied, Whereabouts
+from shard.messages.play import (
+    Claim,
+    Locate,
+    LoggedIn,
+    LoginDenied,
+    LoginRequest,
+    Occupied,
+    Whereabouts,
+)
 from shard.messages.storage import Arrival, Commit, Committed, Fenced, Open, Opened
-from shard.regions import RegionMap
+from shard.region_map import RegionMap
 
 log = logging.getLogger("worldshard.store")
 

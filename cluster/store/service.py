@@ -3,7 +3,7 @@
 import math
 
 from cluster.store.errors import Outage
-from cluster.store.protocol import REQUESTS, StoreRequest, Store, log
+from cluster.store.protocol import REQUESTS, Store, StoreRequest, log
 from shard.machine import Address, Machine, Message
 
 

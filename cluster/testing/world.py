@@ -16,20 +16,20 @@ from cluster.config.oversights import oversights
 from cluster.config.schema import MAX_SHARDS
 from cluster.config.source import Source
 from cluster.config.world import parse_world
-from cluster.coordinator.director import Wishes
+from cluster.coordinator.machine import DesiredState
 from cluster.refusal import Refusal
 from cluster.simulation import Simulation
 from cluster.simulation.overseer import Overseer
 from cluster.store.opening import entities_in, mail_in
 from cluster.store.sqlite.names import Names
 from cluster.testing.client import Client
+from shard.dry_run import try_loading
 from shard.entities.resident import Resident
 from shard.game import Entity, Game, GameError, Rules
 from shard.game.actor import Named, Target, address_of
 from shard.game.agent import Agent
-from shard.game.glimpse import glimpse
+from shard.game.entity_view import entity_view
 from shard.machine import COORDINATOR, region_address
-from shard.rehearsal import try_loading
 
 A = TypeVar("A", bound=Agent)
 P = ParamSpec("P")
@@ -197,9 +197,9 @@ class World:
     def scale(self, shards: int) -> None:
         """Split or retire regions, and step until the world runs on this many."""
         _check_shards(shards)
-        overseer = Overseer(self._simulation, Wishes(balance=False))
+        overseer = Overseer(self._simulation, DesiredState(balance=False))
         overseer.set_goal(shards=shards)
-        self.until(lambda: overseer.director.work_left is None)
+        self.until(lambda: overseer.coordinator.work_left is None)
         self._simulation.kill(COORDINATOR)
 
     def _id_of(self, named: Named) -> int | None:
@@ -210,8 +210,8 @@ class World:
         results: list[T] = []
         region, known = next(iter(self._simulation.shards.values())).region, len(self.errors)
         assert region is not None
-        region.play.errands.append(lambda game: results.append(code(game)))
-        self.until(lambda: not region.play.errands)
+        region.play.game_calls.append(lambda game: results.append(code(game)))
+        self.until(lambda: not region.play.game_calls)
         if not results:
             raise self.errors[known]
         return results[0]
@@ -222,13 +222,13 @@ class World:
         known = {name: getattr(resident, name) for name in names}
         regions = (shard.region for shard in self._simulation.shards.values() if shard.region)
         known["watched"] = any(
-            region.play.stage.surroundings.watched(resident)
+            region.play.runner.surroundings.watched(resident)
             for region in regions
             if region.population.residents.get(resident.id) is resident
         )
         place, velocity = (*leg.at(self.now), leg.z), (leg.vx, leg.vy)
         game = self._simulation.game
-        return glimpse(
+        return entity_view(
             resident.kind, resident.id, lambda: props,
             place=place, velocity=velocity, now=self.now, game=game, **known,
         )  # fmt: skip

@@ -2,7 +2,7 @@
 
 from msgspec import Raw, Struct
 
-from gateway.client.view import Frame, ClientView
+from gateway.client.view import ClientView, Frame
 from gateway.protocol import FrameMessage, ProtocolError
 from shard.frames.layout import FRAME, MOTION, MOVE
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, get_args
 import msgspec
 
 from gateway import protocol
-from gateway.client.view import Entity, Event, Frame, ClientView
+from gateway.client.view import ClientView, Entity, Event, Frame
 from gateway.protocol import FrameMessage, Goodbye, ProtocolError, Welcome
 from gateway.protocol.limits import INPUT_WINDOW
 from shard import views
@@ -154,12 +154,16 @@ class ClientCore:
 
     def move_camera(self, x: float, y: float, half_width: float, half_depth: float) -> None:
         """Ask for a camera. This replaces such a request that is still waiting to be sent."""
-        self._replace(protocol.CameraMessage(0, *checked_camera(Camera(x, y, half_width, half_depth))))
+        self._replace(
+            protocol.CameraMessage(0, *checked_camera(Camera(x, y, half_width, half_depth)))
+        )
 
     def call(self, command: str, arguments: Mapping[str, Any]) -> int:
         """Run a command once. Return the number that its `Result` will have."""
         number = self._last_number + 1
-        data = _checked(protocol.CallMessage(number, command, protocol.pack_map(arguments, "arguments")))
+        data = _checked(
+            protocol.CallMessage(number, command, protocol.pack_map(arguments, "arguments"))
+        )
         self._unanswered[number] = None
         self._queue(_Input(number, data, protocol.CallMessage))
         return number

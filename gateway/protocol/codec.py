@@ -15,12 +15,12 @@ from gateway.protocol.messages import (
     HELLO,
     VERSION,
     CallMessage,
+    CameraMessage,
     ClientMessage,
     Greeting,
     Hello,
     MoveMessage,
     ServerMessage,
-    CameraMessage,
 )
 from shard.cameras import Camera, checked_camera
 from shard.names import name_fault

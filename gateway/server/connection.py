@@ -75,18 +75,18 @@ class ByteReceiver:
         pass
 
 
-_NO_STAGE = ByteReceiver()
+_NO_RECEIVER = ByteReceiver()
 
 
 class ServerConnection(asyncio.BufferedProtocol):
     transport: asyncio.Transport
-    """There once a stage is."""
+    """It is set when the connection gets its first receiver."""
 
     def __init__(self, edge: Edge, accepted: socket.socket, peer: Address, seat: QuotaSlot) -> None:
         self.edge, self.peer, self.seat = edge, peer, seat
         self.client = peer
         """The peer, or whom a trusted proxy speaks for."""
-        self.stage = _NO_STAGE
+        self.receiver = _NO_RECEIVER
         self.secure = self.linked = self.closing = self.pinged = False
         self.heard_at = edge.clock()
         self._backlog, self._flowed_at = 0, self.heard_at
@@ -97,8 +97,8 @@ class ServerConnection(asyncio.BufferedProtocol):
         self._deadline: asyncio.TimerHandle | None = None
         self._attaching: asyncio.Task[None] | None = None
 
-    def start(self, first_stage: Callable[["ServerConnection"], ByteReceiver]) -> None:
-        self._first_stage = first_stage
+    def start(self, first_receiver: Callable[["ServerConnection"], ByteReceiver]) -> None:
+        self._first_receiver = first_receiver
         self.edge.connections.add(self)
         self.edge.emptied.clear()
         seconds = REFUSED_HANDSHAKE_SECONDS if self.seat.excess else HANDSHAKE_SECONDS
@@ -109,7 +109,7 @@ class ServerConnection(asyncio.BufferedProtocol):
             self._loop.add_reader(self._socket.fileno(), self._look_for_tls)
 
     def become_link(self, link: ByteReceiver) -> None:
-        self.stage, self.linked = link, True
+        self.receiver, self.linked = link, True
         self._clear_deadline()
         self.transport.set_write_buffer_limits(PAUSE_AT_BYTES, DRAINED_AT_BYTES)
         with contextlib.suppress(OSError):
@@ -145,7 +145,7 @@ class ServerConnection(asyncio.BufferedProtocol):
 
     def abort(self) -> None:
         self.closing = True
-        if self.stage is not _NO_STAGE:
+        if self.receiver is not _NO_RECEIVER:
             self.transport.abort()
         else:
             # Whatever holds the socket at this moment sees its end, and lets go by its usual path.
@@ -154,7 +154,7 @@ class ServerConnection(asyncio.BufferedProtocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = transport  # type: ignore[assignment]
-        self.stage = self._first_stage(self)
+        self.receiver = self._first_receiver(self)
         if self.closing:
             self.abort()
 
@@ -164,7 +164,7 @@ class ServerConnection(asyncio.BufferedProtocol):
     def buffer_updated(self, nbytes: int) -> None:
         edge, allowance = self.edge, self._allowance
         self.heard_at, self.pinged = edge.clock(), False
-        work = self.stage.feed(bytes(edge.read_buffer[:nbytes]))
+        work = self.receiver.feed(bytes(edge.read_buffer[:nbytes]))
         allowance.fill(self.heard_at)
         allowance.tokens -= work + READ_COST + nbytes / MESSAGE_WEIGHT_BYTES
         if allowance.tokens < 0:
@@ -172,16 +172,16 @@ class ServerConnection(asyncio.BufferedProtocol):
 
     def eof_received(self) -> bool:
         self.linger()
-        self.stage.hung_up()
+        self.receiver.hung_up()
         return False
 
     def pause_writing(self) -> None:
-        self.stage.pause_writing()
+        self.receiver.pause_writing()
 
     def resume_writing(self) -> None:
         self._backlog, self._flowed_at = 0, self.edge.clock()
         self.transport.set_write_buffer_limits(PAUSE_AT_BYTES, DRAINED_AT_BYTES)
-        self.stage.resume_writing()
+        self.receiver.resume_writing()
 
     def connection_lost(self, exc: Exception | None) -> None:
         edge = self.edge
@@ -191,8 +191,8 @@ class ServerConnection(asyncio.BufferedProtocol):
         edge.connections.discard(self)
         if not edge.connections:
             edge.emptied.set()
-        stage, self.stage = self.stage, _NO_STAGE
-        stage.lost()
+        receiver, self.receiver = self.receiver, _NO_RECEIVER
+        receiver.lost()
 
     def _look_for_tls(self) -> None:
         try:
@@ -234,20 +234,20 @@ class ServerConnection(asyncio.BufferedProtocol):
         debt = -self._allowance.tokens
         self.transport.pause_reading()
         if debt > self._allowance.size:
-            self.stage.refuse(Code.TOO_FAST, "too many pings or fragments")
+            self.receiver.refuse(Code.TOO_FAST, "too many pings or fragments")
         if not self.closing:
             seconds = max(SHORTEST_REST_SECONDS, debt / self._allowance.rate)
             self._loop.call_later(seconds, self._read_again)
 
     def _read_again(self) -> None:
-        if self.stage is not _NO_STAGE:
+        if self.receiver is not _NO_RECEIVER:
             self.transport.resume_reading()
             if self.secure:
                 # aiofastnet would leave what it has read already until more bytes arrive.
                 self.transport._retry_ssl_read()  # type: ignore[attr-defined]
 
     def _time_out(self) -> None:
-        self.stage.refuse(Code.TIMEOUT, f"no whole request within {HANDSHAKE_SECONDS:g} s")
+        self.receiver.refuse(Code.TIMEOUT, f"no whole request within {HANDSHAKE_SECONDS:g} s")
         if not self.closing:
             code = Code.TOO_MANY if self.seat.excess else Code.TIMEOUT
             self.edge.refusals.at_door(self.client, code.value)

@@ -5,8 +5,8 @@ from http import HTTPStatus
 from gateway.addresses import forwarded_client, is_within
 from gateway.protocol import Code
 from gateway.server import http
-from gateway.server.connection import TLS_FIRST_BYTE, ServerConnection, ByteReceiver
-from gateway.server.http import Rejection, HttpRequest, Response
+from gateway.server.connection import TLS_FIRST_BYTE, ByteReceiver, ServerConnection
+from gateway.server.http import HttpRequest, Rejection, Response
 from gateway.server.tcp import TcpLink
 from gateway.server.websocket import WebSocketLink
 

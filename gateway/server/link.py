@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from gateway.protocol import Code
-from gateway.server.connection import ServerConnection, ByteReceiver
+from gateway.server.connection import ByteReceiver, ServerConnection
 
 
 class SocketLink(ByteReceiver):

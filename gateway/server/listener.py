@@ -116,11 +116,13 @@ class Server:
             if connection.closing or not connection.linked:
                 continue
             if connection.pinged:
-                connection.stage.refuse(Code.TIMEOUT, f"no answer to a ping in {PING_SECONDS:g} s")
+                connection.receiver.refuse(
+                    Code.TIMEOUT, f"no answer to a ping in {PING_SECONDS:g} s"
+                )
                 connection.linger()
             else:
                 connection.heard_at, connection.pinged = now, True
-                connection.stage.ping()
+                connection.receiver.ping()
 
 
 async def serve(

@@ -36,7 +36,7 @@ class Evacuation:
             session
             for session in players
             if session.redirected_at <= long_ago
-            and session.stage is SessionState.PLAYING
+            and session.state is SessionState.PLAYING
             and not session.paused
         ]
         for session in heapq.nsmallest(REDIRECTS_PER_ORDER, due, attrgetter("redirected_at")):

@@ -16,6 +16,8 @@ def with_unrun_calls_refused(last_frame: bytes, inputs: Iterable[Input]) -> byte
     """The frame's `applied` is final, so a call above it has not run and never will."""
     parts = msgpack.decode(last_frame, type=list[Raw])
     applied = msgpack.decode(parts[_APPLIED], type=int)
-    refusals = [(i.number, *NOT_RUN) for i in inputs if isinstance(i, CallInput) and i.number > applied]
+    refusals = [
+        (i.number, *NOT_RUN) for i in inputs if isinstance(i, CallInput) and i.number > applied
+    ]
     results = msgpack.decode(parts[_RESULTS], type=list[Raw])
     return msgpack.encode([*parts[:_RESULTS], [*results, *refusals], *parts[_RESULTS + 1 :]])

@@ -44,7 +44,7 @@ class LoginFlow:
         session.login, session.application = admission
         if session.login.resume is not None:
             session.inputs.start_anywhere()
-        session.stage = SessionState.LOGGING_IN
+        session.state = SessionState.LOGGING_IN
         self._asked[session.login.nonce] = session
         self._retries.start(session, now)
         self._send(STORE, session.login)
@@ -65,7 +65,7 @@ class LoginFlow:
                 self._vetted(session, answer.refusal, now)
 
     def welcome(self, session: Session) -> None:
-        session.stage = SessionState.PLAYING
+        session.state = SessionState.PLAYING
         session.application = NO_APPLICATION
         self._retries.cancel(session)
         if session.inputs.unapplied or session.inputs.acknowledged:
@@ -82,7 +82,7 @@ class LoginFlow:
     def advance(self, now: float) -> float:
         for session in self._retries.expire(now):
             self._retries.start(session, now)
-            if session.stage is SessionState.LOGGING_IN:
+            if session.state is SessionState.LOGGING_IN:
                 self._send(STORE, session.login)
             else:
                 self._uplink.attach(session)
@@ -106,7 +106,7 @@ class LoginFlow:
             self._dismiss(rival, ending, now)
         session.entity, session.number = answer.entity, answer.session
         session.ticket, session.region = answer.ticket, answer.region
-        session.stage = SessionState.ATTACHING
+        session.state = SessionState.ATTACHING
         session.heard_at = now
         self._players[session.entity] = session
         self._retries.start(session, now)

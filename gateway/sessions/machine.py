@@ -176,13 +176,13 @@ class Sessions(Machine):
         self._relay.deliver(batches, now, behind=len(set(senders)) < len(senders))
         for dismissal in (dismissal for batch in batches for dismissal in batch.dismissals):
             if session := self._holder(dismissal.entity, dismissal.ticket):
-                if dismissal.last_frame and session.stage is SessionState.PLAYING:
+                if dismissal.last_frame and session.state is SessionState.PLAYING:
                     unapplied = session.inputs.unapplied
                     session.send(with_unrun_calls_refused(dismissal.last_frame, unapplied))
                 self._dismiss(session, dismissal.ending, now, dismissal.reason)
 
     def _obey(self, session: Session, message: protocol.ClientMessage, now: float) -> None:
-        if session.stage is SessionState.OPEN:
+        if session.state is SessionState.OPEN:
             if not isinstance(message, protocol.Hello):
                 raise ProtocolError("the first message must be a hello")
             self._log_in(session, message.greeting, now)
@@ -197,7 +197,7 @@ class Sessions(Machine):
             self._take_input(session, message, now)
 
     def _take_input(self, session: Session, message: protocol.ClientMessage, now: float) -> None:
-        if session.stage is SessionState.INSPECTING:
+        if session.state is SessionState.INSPECTING:
             raise ProtocolError("an inspector has no player to give input to")
         inputs = session.inputs
         match message:
@@ -208,13 +208,15 @@ class Sessions(Machine):
                 inputs.add(play.CameraInput(*astuple(message)))
                 self.stats.inputs += 1
             case protocol.CallMessage():
-                inputs.add(play.CallInput(message.number, message.command, bytes(message.arguments)))
+                inputs.add(
+                    play.CallInput(message.number, message.command, bytes(message.arguments))
+                )
                 self.stats.inputs += 1
             case protocol.Ack():
                 if message.number <= inputs.acknowledged:
                     return
                 inputs.acknowledged = message.number
-        if session.stage is SessionState.PLAYING:
+        if session.state is SessionState.PLAYING:
             if not session.timed and inputs.unapplied and not isinstance(message, protocol.Ack):
                 session.timed, session.timed_at = inputs.unapplied[-1].number, now
             self._uplink.run(session)
@@ -225,7 +227,7 @@ class Sessions(Machine):
             self._send_away(session, now)
         elif greeting.inspect:
             seconds = self._doorkeeper.admit_inspector(greeting, local=session.local)
-            session.stage = SessionState.INSPECTING
+            session.state = SessionState.INSPECTING
             self._inspectors.add(session, now + seconds)
         else:
             admission = self._doorkeeper.admit_player(greeting, local=session.local)
@@ -239,7 +241,7 @@ class Sessions(Machine):
 
     def _release(self, session: Session, now: float) -> None:
         try:
-            while session.stage is not SessionState.ENDED:
+            while session.state is not SessionState.ENDED:
                 if (data := session.throttle.release(now)) is None:
                     if session.throttle.waiting:
                         self._throttled.start(session, now)
@@ -294,19 +296,19 @@ class Sessions(Machine):
         session.link.close()
 
     def _forget(self, session: Session, now: float, *, logout: bool = False) -> None:
-        stage, session.stage = session.stage, SessionState.ENDED
-        if stage is SessionState.ENDED:
+        state, session.state = session.state, SessionState.ENDED
+        if state is SessionState.ENDED:
             return
         del self._sessions[session.link]
         self.stats.connections -= 1
-        self.stats.clients -= stage is SessionState.PLAYING
+        self.stats.clients -= state is SessionState.PLAYING
         for timer in self._timers:
             timer.cancel(session)
-        if stage is SessionState.LOGGING_IN:
+        if state is SessionState.LOGGING_IN:
             self._logins.cancel(session)
-        elif stage is SessionState.INSPECTING:
+        elif state is SessionState.INSPECTING:
             self._inspectors.remove(session)
-        elif stage is not SessionState.OPEN:
+        elif state is not SessionState.OPEN:
             self._logins.cancel(session)
             del self._players[session.entity]
             self._relay.drop_early(session)

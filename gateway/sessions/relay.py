@@ -7,7 +7,7 @@ import struct
 from collections.abc import Callable, Iterable, Mapping
 
 from gateway.sessions.deadlines import Deadlines
-from gateway.sessions.session import Parcel, Session, SessionState
+from gateway.sessions.session import RelayedFrame, Session, SessionState
 from gateway.sessions.stats import Stats
 from gateway.sessions.uplink import Uplink
 from shard.messages.play import FRAME_HEAD, SNAPSHOT, Frames
@@ -71,7 +71,7 @@ class Relay:
                     self._uplink.disown(entity, ticket, region)
                 else:
                     self._take(
-                        session, Parcel(tick, previous, applied, region, data[start:end]), now
+                        session, RelayedFrame(tick, previous, applied, region, data[start:end]), now
                     )
             start = end
         self._stats.frames += len(frames.heads) // HEAD.size - others
@@ -79,7 +79,7 @@ class Relay:
 
     def resync(self, session: Session) -> None:
         """Ask for a snapshot."""
-        if session.stage is SessionState.PLAYING:
+        if session.state is SessionState.PLAYING:
             self._stats.resyncs += 1
         self._uplink.attach(session)
 
@@ -104,49 +104,49 @@ class Relay:
                 self.resync(session)
         return self._gaps.earliest()
 
-    def _take(self, session: Session, parcel: Parcel, now: float) -> None:
-        if parcel.tick <= session.tick:
+    def _take(self, session: Session, frame: RelayedFrame, now: float) -> None:
+        if frame.tick <= session.tick:
             self._stats.dropped += 1
         elif session.paused:
             self._stats.dropped += 1
             session.missed = True
-            self._follow(session, parcel)
-        elif parcel.previous in (SNAPSHOT, session.tick):
-            self._forward(session, parcel)
+            self._follow(session, frame)
+        elif frame.previous in (SNAPSHOT, session.tick):
+            self._forward(session, frame)
             if session.early:
                 self._release_early(session)
             if 0 < session.timed <= session.applied:
                 self._stats.latency.observe(now - session.timed_at)
                 session.timed = 0
-        elif len(session.early) >= MAX_EARLY_FRAMES or parcel.previous in session.early:
+        elif len(session.early) >= MAX_EARLY_FRAMES or frame.previous in session.early:
             self._stats.dropped += 1
         else:
-            session.early[parcel.previous] = parcel
+            session.early[frame.previous] = frame
             if session not in self._gaps:
                 self._gaps.start(session, now)
 
     def _release_early(self, session: Session) -> None:
         early = session.early
-        while not session.paused and (parcel := early.pop(session.tick, None)):
-            self._forward(session, parcel)
+        while not session.paused and (frame := early.pop(session.tick, None)):
+            self._forward(session, frame)
         for previous in [previous for previous in early if previous < session.tick]:
             del early[previous]
             self._stats.dropped += 1
         if not early:
             self._gaps.cancel(session)
 
-    def _forward(self, session: Session, parcel: Parcel) -> None:
-        session.tick = parcel.tick
-        self._follow(session, parcel)
-        if session.stage is SessionState.ATTACHING:
+    def _forward(self, session: Session, frame: RelayedFrame) -> None:
+        session.tick = frame.tick
+        self._follow(session, frame)
+        if session.state is SessionState.ATTACHING:
             self._welcome(session)
         self._stats.frames += 1
-        self._stats.bytes += len(parcel.data)
-        session.send(parcel.data)
+        self._stats.bytes += len(frame.data)
+        session.send(frame.data)
 
-    def _follow(self, session: Session, parcel: Parcel) -> None:
-        if parcel.applied != session.applied:
-            session.applied = parcel.applied
-            if session.inputs.settle(parcel.applied):
+    def _follow(self, session: Session, frame: RelayedFrame) -> None:
+        if frame.applied != session.applied:
+            session.applied = frame.applied
+            if session.inputs.settle(frame.applied):
                 self._uplink.run(session)
-        self.redirect(session, parcel.region)
+        self.redirect(session, frame.region)

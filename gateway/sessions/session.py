@@ -24,7 +24,7 @@ class SessionState(Enum):
     ENDED = auto()
 
 
-class Parcel(NamedTuple):
+class RelayedFrame(NamedTuple):
     """A frame with what its head says."""
 
     tick: int
@@ -55,7 +55,7 @@ class Session:
         "redirected_at",
         "region",
         "send",
-        "stage",
+        "state",
         "throttle",
         "tick",
         "ticket",
@@ -70,7 +70,7 @@ class Session:
         self.link = link
         self.local = local
         self.send = link.send
-        self.stage = SessionState.OPEN
+        self.state = SessionState.OPEN
         self.application = NO_APPLICATION
         self.entity = self.number = self.ticket = self.region = -1
         self.inputs = InputWindow()
@@ -80,7 +80,7 @@ class Session:
         self.applied = 0
         self.timed, self.timed_at = 0, 0.0
         """The one input whose latency is being measured, or 0, and when it came."""
-        self.early: dict[int, Parcel] = {}
+        self.early: dict[int, RelayedFrame] = {}
         """Frames that came before their predecessor, by its tick."""
         self.paused = False
         self.missed = False

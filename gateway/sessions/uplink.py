@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from gateway.sessions.deadlines import Deadlines
 from gateway.sessions.session import Session
 from shard.machine import Address, Message, region_address
-from shard.messages.play import Detach, Inputs, InputBatch
+from shard.messages.play import Detach, InputBatch, Inputs
 from shard.settings import WorldSettings
 
 RESEND_TICKS = 4

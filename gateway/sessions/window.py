@@ -55,7 +55,9 @@ class InputWindow:
         done = sum(waiting.number <= applied for waiting in self.unapplied)
         if not done:
             return lost_calls
-        self._calls += [each.number for each in self.unapplied[:done] if isinstance(each, CallInput)]
+        self._calls += [
+            each.number for each in self.unapplied[:done] if isinstance(each, CallInput)
+        ]
         held_back = len(self.run()) < len(self.unapplied)
         last = self.unapplied[done - 1]
         self._walk = last if isinstance(last, MoveInput) else None

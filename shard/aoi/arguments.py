@@ -6,8 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shard.aoi.geometry import ALL, CYLINDER, EVERYWHERE, LIMIT, NO_VIEW, RECTANGLE, SHAPES
-from shard.aoi.memory import Floats, Ids
+from shard.aoi.containers.memory import Floats, Ids
+from shard.aoi.visibility.geometry import (
+    ALL,
+    CYLINDER,
+    EVERYWHERE,
+    LIMIT,
+    NO_VIEW,
+    RECTANGLE,
+    SHAPES,
+)
 from shard.compiled import in_place
 
 MAX_ID = 2**63 - 1

@@ -13,12 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from shard.aoi import directory
 from shard.aoi.arguments import KEEP, bad_id
-from shard.aoi.directory import cell_of, forget
-from shard.aoi.geometry import NO_VIEW, RECTANGLE, fills_box
-from shard.aoi.memory import NONE, Flags, Floats, Ids, Records, Slots, aligned, extended
-from shard.aoi.rules import SHAPED, STEALTHY, UNSEEN, Scene
+from shard.aoi.containers import directory
+from shard.aoi.containers.directory import cell_of, forget
+from shard.aoi.containers.memory import NONE, Flags, Floats, Ids, Records, Slots, aligned, extended
+from shard.aoi.visibility.geometry import NO_VIEW, RECTANGLE, fills_box
+from shard.aoi.visibility.rules import SHAPED, STEALTHY, UNSEEN, Scene
 from shard.compiled import in_place, inlined
 
 ENTITY = np.dtype(  # one cache line

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shard.aoi.arguments import MAX_ID, TRAIT_LIMITS, one_count, one_length, one_position
-from shard.aoi.memory import Floats, Ids
+from shard.aoi.containers.memory import Floats, Ids
 from shard.aoi.ranges import Ranges
 
 _PAST_ROUNDING = 1 + 2.0**-48

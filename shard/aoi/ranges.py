@@ -31,25 +31,24 @@ from shard.aoi.arguments import (
     trait_array,
     view_array,
 )
-from shard.aoi.bonds import PAIRS
-from shard.aoi.cross_list import CrossList
+from shard.aoi.containers.memory import Flags, Floats, Ids, Slots
 from shard.aoi.entities import PRESENT, Entities
-from shard.aoi.events import Changes, PileUpError
-from shard.aoi.geometry import ALL, CIRCLE, RECTANGLE
-from shard.aoi.index import Index
-from shard.aoi.locator import Locator
-from shard.aoi.memory import Flags, Floats, Ids, Slots
-from shard.aoi.nine_cells import NineCells
-from shard.aoi.relations import AS_TARGET, AS_WATCHER, Relations
-from shard.aoi.reveals import Reveals
-from shard.aoi.rules import HOUSED, UNSEEN
-from shard.aoi.scan import Scan
-from shard.settings import INDEXES, WorldSettings
+from shard.aoi.indexes.cross_list.cross_list import CrossList
+from shard.aoi.indexes.grid.nine_cells import NineCells
+from shard.aoi.indexes.index import Index
+from shard.aoi.indexes.locator import Locator
+from shard.aoi.indexes.scan import Scan
+from shard.aoi.pairs.events import Changes, PileUpError
+from shard.aoi.pairs.pair_states import PAIRS
+from shard.aoi.pairs.relations import AS_TARGET, AS_WATCHER, Relations
+from shard.aoi.visibility.geometry import ALL, CIRCLE, RECTANGLE
+from shard.aoi.visibility.reveals import Reveals
+from shard.aoi.visibility.rules import HOUSED, UNSEEN
+from shard.aoi_options import INDEXES, MAX_PAIRS
 
 _BUILDERS: dict[str, Callable[[Entities], Index]] = dict(
     zip(INDEXES, (CrossList, NineCells, Scan), strict=True)
 )
-MAX_PAIRS = WorldSettings().max_pairs
 MAX_ENTRY_TICKS = 255
 
 

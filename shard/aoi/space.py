@@ -7,14 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shard.aoi.arguments import id_array, one_id, one_length, one_position
-from shard.aoi.events import Changes
-from shard.aoi.groups import group_name
-from shard.aoi.memory import Ids
-from shard.aoi.overlay import Overlay
+from shard.aoi.containers.memory import Ids
+from shard.aoi.extra_views.extra_views import ExtraViews
+from shard.aoi.extra_views.groups import group_name
+from shard.aoi.extra_views.union import TARGET, WATCHER
+from shard.aoi.pairs.events import Changes
 from shard.aoi.queries import Queries
-from shard.aoi.ranges import MAX_PAIRS, Ranges
-from shard.aoi.rooms import Rooms
-from shard.aoi.union import TARGET, WATCHER
+from shard.aoi.ranges import Ranges
+from shard.aoi.rooms.rooms import Rooms
+from shard.aoi_options import MAX_PAIRS
 
 
 class Space:
@@ -58,7 +59,7 @@ class Space:
             move_threshold=move_threshold,
             entry_ticks=entry_ticks,
         )
-        self._overlay = Overlay(self._ranges, bool(fog))
+        self._extra_views = ExtraViews(self._ranges, bool(fog))
         self._queries = Queries(self._ranges)
 
     def __len__(self) -> int:
@@ -111,7 +112,7 @@ class Space:
             ids, positions, radius, leave_radius, shape,
             layer=layer, seen=seen, stealth=stealth, detection=detection, team=team,
         )  # fmt: skip
-        self._overlay.note_added(ids)
+        self._extra_views.note_added(ids)
 
     def move(self, id: int, position: ArrayLike) -> None:
         """Put an entity at a new position, near or far. Its camera stays where it is."""
@@ -133,12 +134,12 @@ class Space:
         new leave radius.
         """
         self._ranges.set_view(id, radius, leave_radius, shape)
-        self._overlay.note_changed(int(id))
+        self._extra_views.note_changed(int(id))
 
     def clear_view(self, id: int) -> None:
         """Take away an entity's own view, if it has one. Its shape is a circle again."""
         self._ranges.clear_view(id)
-        self._overlay.note_changed(int(id))
+        self._extra_views.note_changed(int(id))
 
     def set_traits(
         self,
@@ -162,7 +163,7 @@ class Space:
         self._ranges.set_traits(
             id, layer=layer, seen=seen, stealth=stealth, detection=detection, team=team
         )
-        self._overlay.note_changed(int(id))
+        self._extra_views.note_changed(int(id))
 
     def reveal_to(self, target: int, watcher: int) -> None:
         """Void a target's stealth for one watcher, until `conceal_from` or either's removal."""
@@ -178,15 +179,15 @@ class Space:
         A member with a view or a camera sees every other member that is `seen` and on its layer,
         whatever the distance, the rooms and the stealth.
         """
-        self._overlay.join(self._known(id), group_name(group))
+        self._extra_views.join(self._known(id), group_name(group))
 
     def leave_group(self, id: int, group: str | int) -> None:
         """Take an entity out of a group, if it is in it."""
-        self._overlay.groups.leave(self._known(id), group_name(group))
+        self._extra_views.groups.leave(self._known(id), group_name(group))
 
     def groups(self, id: int) -> list[str | int]:
         """The groups that an entity is in now, in the order that it joined them."""
-        return self._overlay.groups.of(self._known(id))
+        return self._extra_views.groups.of(self._known(id))
 
     def set_camera(self, id: int, position: ArrayLike, half_size: ArrayLike) -> None:
         """Give an entity a camera, or move and resize the one it has.
@@ -194,11 +195,11 @@ class Space:
         A camera is an invisible rectangle around `position`, without hysteresis and blind to
         height and rooms. `half_size` is a number or (half_width, half_depth).
         """
-        self._overlay.set_camera(id, position, _half_sizes(half_size))
+        self._extra_views.set_camera(id, position, _half_sizes(half_size))
 
     def clear_camera(self, id: int) -> None:
         """Take away an entity's camera, if it has one."""
-        self._overlay.clear_camera(id)
+        self._extra_views.clear_camera(id)
 
     def assume_visible(self, watcher: int, targets: ArrayLike) -> None:
         """Have the next update judge `targets` by the leave radius, as if already in the own view.
@@ -218,14 +219,14 @@ class Space:
     def remove_many(self, ids: ArrayLike) -> None:
         ids = id_array(ids)
         self._ranges.remove_many(ids)
-        self._overlay.note_removed(ids)
+        self._extra_views.note_removed(ids)
 
     def update(self) -> Changes:
         """Bring every view up to date, and return what entered and left since the last update.
 
         Past `max_pairs` it raises `PileUpError`, whose `changes` must be applied all the same.
         """
-        return self._overlay.update()
+        return self._extra_views.update()
 
     def position(self, id: int) -> tuple[float, float, float]:
         """The (x, y, z) that an entity was last given. A position without a height has z = 0."""
@@ -254,11 +255,11 @@ class Space:
 
     def visible_pairs(self, ids: ArrayLike) -> Ids:
         """Rows of (watcher, target) for these watchers as of the last update, in no set order."""
-        return self._overlay.pairs(id_array(ids), WATCHER)
+        return self._extra_views.pairs(id_array(ids), WATCHER)
 
     def watcher_pairs(self, ids: ArrayLike) -> Ids:
         """Rows of (watcher, target) for these targets as of the last update, in no set order."""
-        return self._overlay.pairs(id_array(ids), TARGET)
+        return self._extra_views.pairs(id_array(ids), TARGET)
 
     def within(self, position: ArrayLike, radius: float, *, layer: int = 0) -> Ids:
         """The sorted ids in a circle around (x, y), or in a sphere around (x, y, z).

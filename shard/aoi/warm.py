@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from shard.aoi.floor_plan import Room
 from shard.aoi.ranges import Ranges
-from shard.aoi.rooms import Rooms
+from shard.aoi.rooms.floor_plan import Room
+from shard.aoi.rooms.rooms import Rooms
 from shard.aoi.space import Space
-from shard.settings import INDEXES
+from shard.aoi_options import INDEXES
 
 
 def warm_up() -> None:

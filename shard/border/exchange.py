@@ -16,7 +16,7 @@ from shard.entities.table import GHOST
 from shard.machine import Envelope, region_address
 from shard.messages.border import BorderBatch, Handoffs, Resync, Sender
 from shard.messages.storage import generation_of
-from shard.regions import NOWHERE, Rect
+from shard.region_map import NOWHERE, Rect
 
 COAST_SECONDS = 0.25
 """How long a ghost keeps walking without word from its owner."""
@@ -60,7 +60,7 @@ class Exchange:
             return False
         elif isinstance(message, Handoffs):
             peer.delivered = max(peer.delivered, message.tick)
-            self._population.graves.hear_of(message.graves)
+            self._population.tombstones.hear_of(message.tombstones)
             self._population.removals.expect(message.removals)
         else:
             peer.receive(message)
@@ -81,8 +81,8 @@ class Exchange:
         interests = interest.wanted_next_tick(population)
         ours = interests.pop(population.region, NO_INTERESTS)
         self._peers[population.region].note_interests(tick, ours.tobytes())
-        heirs = {departure.heir for departure in population.departures}
-        heirs.update(population.removals.forwarded)
+        new_owners = {departure.new_owner for departure in population.departures}
+        new_owners.update(population.removals.forwarded)
         sharing = self._halos.keys() | groups.regions
         sources = (sharing | interest.seen_into(population)) - {population.region}
         self._sources = sources & territory.newest_regions
@@ -91,7 +91,7 @@ class Exchange:
         owed_reply = {r for r, peer in self._peers.items() if peer.wanted_reply >= max(tick - 1, 0)}
 
         # A region that drops out of reach gets one more batch, which clears its ghosts.
-        concerned = sharing | asked.keys() | interests.keys() | heirs
+        concerned = sharing | asked.keys() | interests.keys() | new_owners
         receivers, self._told = sorted(concerned | self._told | owed_reply), concerned
         batches, removals = [], list(population.removals.current)
         table = population.table
@@ -106,7 +106,9 @@ class Exchange:
             listed = lister.list_for(self._peers[region], rows)
             asking = interests.get(region, NO_INTERESTS).tobytes()
             theirs = watched_ids[their_sources == region].tobytes()
-            batch = BorderBatch(*head, *listed, adopted, asking, region in heirs, removals, theirs)
+            batch = BorderBatch(
+                *head, *listed, adopted, asking, region in new_owners, removals, theirs
+            )
             batch.wants_reply = region in self._far_watchers
             batch.vacated = territory.vacated
             batches.append(Envelope(region_address(region), batch))
@@ -127,7 +129,7 @@ class Exchange:
             whole = [ghosts.mirror(population, region, peer, batch) for batch in batches]
             if whole and not whole[-1]:
                 requests.append(Envelope(region_address(region), Resync()))
-        for entity in population.graves.close_tick(moment.tick, population.removals.destroyed):
+        for entity in population.tombstones.close_tick(moment.tick, population.removals.destroyed):
             if entity in table.row_of and table.role[table.row_of[entity]] == GHOST:
                 table.remove(table.row_of[entity])
         self._forget_retired()

@@ -20,13 +20,13 @@ from shard.entities.population import Population
 from shard.entities.sight import Eyes
 from shard.entities.table import FREE, GHOST, Table
 from shard.messages.border import BorderBatch, GhostNews
-from shard.views import UNKNOWN, Aspect
+from shard.views import UNKNOWN, Visibility
 
 
 class _Columns(NamedTuple):
     role: Bytes
     version: Ints
-    aspect: Ints
+    visibility: Ints
     source: Ints
     as_of: Ints
     pledged: Flags
@@ -47,7 +47,9 @@ def mirror(population: Population, sender: int, peer: Peer, batch: BorderBatch) 
             table.source[row], table.pledged[row] = sender, False
     for removal in batch.removals:
         row = table.row_of.get(removal.entity)
-        if row is not None and not population.sight.aspect_in_force(row).hides_like(removal.aspect):
+        if row is not None and not population.sight.visibility_in_force(row).hides_like(
+            removal.visibility
+        ):
             removal = replace(removal, as_shown=False)  # it hid in a batch that was lost or late
         population.removals.show(removal)
         if row is not None and removal.destroyed:
@@ -64,7 +66,7 @@ def mirror(population: Population, sender: int, peer: Peer, batch: BorderBatch) 
         _Columns.of(table), rows, listings, legs, sender, batch.tick, population.moment.before
     )
     for row in unsure.tolist():
-        _take_aspect(population, row, UNKNOWN)
+        _take_visibility(population, row, UNKNOWN)
     return whole
 
 
@@ -90,7 +92,7 @@ def _find_rows(
     for place in strangers.tolist():
         entity, _, _, their_row, _ = listings[place].item()
         row = table.row_of.get(entity, -1)
-        is_dead = entity in population.graves or entity in population.removals.destroyed
+        is_dead = entity in population.tombstones or entity in population.removals.destroyed
         if row < 0 and place in stated and not is_dead:
             row = table.add(entity, GHOST, Leg(*legs[place].item()), population.moment.now)
         peer.rows = padded(peer.rows, their_row + 1, -1)
@@ -115,17 +117,17 @@ def _take_news(
             news.changes.pop(row, None)
             news.team_changes.pop(row, None)
             news.restated.add(row)
-    if told.aspect is not None:
-        _take_aspect(population, row, told.aspect)
+    if told.visibility is not None:
+        _take_visibility(population, row, told.visibility)
     if told.events:
         news.events[row] += told.events
         if tick < population.moment.tick:
             news.late.setdefault(row, tick)
 
 
-def _take_aspect(population: Population, row: int, aspect: Aspect) -> None:
-    if population.sight.set_aspect(row, aspect):
-        population.sight.set_eyes(row, Eyes(aspect.spots))
+def _take_visibility(population: Population, row: int, visibility: Visibility) -> None:
+    if population.sight.set_visibility(row, visibility):
+        population.sight.set_eyes(row, Eyes(visibility.spots))
         population.news.events.pop(row, None)  # of earlier batches, and perhaps for other eyes
         population.news.late.pop(row, None)
 
@@ -153,7 +155,7 @@ def _take_listings(
     tick: int,
     before: float,
 ) -> tuple[bool, Ints]:
-    """Return whether we have every state, and the rows whose aspect we do not know."""
+    """Return whether we have every state, and the rows whose visibility we do not know."""
     whole, unsure, count = True, np.empty(len(rows), np.int64), 0
     for place, row in enumerate(rows):
         whole &= row >= 0
@@ -167,7 +169,7 @@ def _take_listings(
             table.turned[row] |= _differ(leg, old)
             table.legs[row] = leg
         whole &= table.version[row] == listing.version
-        if table.aspect[row] != listing.aspect:
+        if table.visibility[row] != listing.visibility:
             unsure[count] = row
             count += 1
     return whole and count == 0, unsure[:count]

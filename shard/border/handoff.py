@@ -8,8 +8,8 @@ entity comes from the store and its client gets a snapshot.
 from collections import OrderedDict
 from typing import NamedTuple
 
-from shard.entities.graves import MOST_SENT
 from shard.entities.population import Population
+from shard.entities.tombstones import MOST_SENT
 from shard.frames.pacing import Pacer
 from shard.machine import Envelope, region_address
 from shard.messages.border import Handoff, Handoffs
@@ -28,10 +28,10 @@ class Incoming(NamedTuple):
 def hand_over(population: Population, pacer: Pacer, epoch: int) -> list[Envelope]:
     """The messages for this tick's departures. Call it once their frames are encoded."""
     batches = {
-        heir: Handoffs(epoch, population.moment.tick, [], removals=removals)
-        for heir, removals in population.removals.forwarded.items()
+        new_owner: Handoffs(epoch, population.moment.tick, [], removals=removals)
+        for new_owner, removals in population.removals.forwarded.items()
     }
-    for resident, heir, record in population.departures:
+    for resident, new_owner, record in population.departures:
         _, seen = population.sight.in_view(resident.row)
         framed = int(population.table.clients[resident.row]["framed"])
         in_range = population.sight.in_range(resident.row)
@@ -40,11 +40,11 @@ def hand_over(population: Population, pacer: Pacer, epoch: int) -> list[Envelope
             population.sensors.export(resident),
             pacer.pace_of(resident.row),
         )
-        batch = batches.setdefault(heir, Handoffs(epoch, population.moment.tick, []))
+        batch = batches.setdefault(new_owner, Handoffs(epoch, population.moment.tick, []))
         batch.entities.append(Handoff(record, seen.tobytes(), in_range.tobytes(), framed, *senses))
-        if resident.seat and not batch.graves:
-            batch.graves = population.graves.newest(MOST_SENT)
-    return [Envelope(region_address(heir), batch) for heir, batch in batches.items()]
+        if resident.seat and not batch.tombstones:
+            batch.tombstones = population.tombstones.newest(MOST_SENT)
+    return [Envelope(region_address(new_owner), batch) for new_owner, batch in batches.items()]
 
 
 class Arrivals:

@@ -12,7 +12,7 @@ import numpy as np
 
 from shard.arrays import Flags, Floats, Ints, Records
 from shard.entities.population import Population
-from shard.regions import Rect
+from shard.region_map import Rect
 
 INTEREST = np.dtype([("region", "<i8"), ("team", "<i8"), ("area", "<f8", 4)])
 """`region` needs all that is in `area`, and the units of `team`, if not 0, that see into it."""
@@ -53,7 +53,7 @@ def _interests(population: Population, far: Ints, areas: Floats, cameras: Floats
     filming = np.flatnonzero(cameras[:, 0] <= cameras[:, 2])
     interests = np.zeros(len(far) + len(filming), INTEREST)
     if len(interests):
-        interests["region"] = table.clients["heir"][np.concatenate((far, filming))]
+        interests["region"] = table.clients["new_owner"][np.concatenate((far, filming))]
         # A little over, since the area's edges round differently from a distance.
         interests["area"] = np.concatenate((areas, cameras[filming])) + np.repeat([-1e-6, 1e-6], 2)
         if population.settings.fog:

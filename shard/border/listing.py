@@ -11,7 +11,7 @@ from shard.entities.population import Population
 from shard.messages.border import GhostNews
 
 LISTING = np.dtype(
-    [("id", "<i8"), ("version", "<i8"), ("aspect", "<i8"), ("row", "<i4"), ("source", "<i4")]
+    [("id", "<i8"), ("version", "<i8"), ("visibility", "<i8"), ("row", "<i4"), ("source", "<i4")]
 )
 
 _NEEDS_STATE, _HAS_EVENTS = 1, 2
@@ -20,7 +20,7 @@ _NEEDS_STATE, _HAS_EVENTS = 1, 2
 class _Columns(NamedTuple):
     id: Ints
     version: Ints
-    aspect: Ints
+    visibility: Ints
     source: Ints
     marks: Bytes
 
@@ -32,9 +32,9 @@ class Lister:
         self._population = population
         table, news = population.table, population.news
         marks = np.zeros(len(table.id), np.uint8)
-        marks[[*news.changes, *news.team_changes, *news.reaspected]] = _NEEDS_STATE
+        marks[[*news.changes, *news.team_changes, *news.visibility_changed]] = _NEEDS_STATE
         marks[list(news.events)] |= _HAS_EVENTS
-        self._columns = _Columns(table.id, table.version, table.aspect, table.source, marks)
+        self._columns = _Columns(table.id, table.version, table.visibility, table.source, marks)
 
     def list_for(self, peer: Peer, rows: Ints) -> tuple[bytes, bytes, list[GhostNews]]:
         """The listings, legs and news of these owned entities."""
@@ -47,7 +47,7 @@ class Lister:
                 place,
                 int(table.kind[row]),
                 table.state(row) if needs_state else None,
-                sight.aspect_of(row) if needs_state else None,
+                sight.visibility_of(row) if needs_state else None,
                 news.changes.get(row, []),
                 news.team_changes.get(row, []),
                 news.events.get(row, []),
@@ -64,7 +64,11 @@ def _fill(listings: Records, rows: Ints, columns: _Columns, listed: Ints) -> Int
     for place, row in enumerate(rows):
         listing = listings[place]
         listing.id, listing.version = columns.id[row], columns.version[row]
-        listing.aspect, listing.row, listing.source = columns.aspect[row], row, columns.source[row]
+        listing.visibility, listing.row, listing.source = (
+            columns.visibility[row],
+            row,
+            columns.source[row],
+        )
         mark = columns.marks[row] | _NEEDS_STATE * (listed[row] != columns.id[row])
         if mark:
             notable[count, 0], notable[count, 1] = place, row

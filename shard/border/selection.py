@@ -8,7 +8,7 @@ from shard.arrays import Bytes, Flags, Floats, Ints, Records
 from shard.border.interest import INTEREST
 from shard.compiled import inlined, kernel
 from shard.entities.table import OWNED, Table
-from shard.regions import NOWHERE, Rect
+from shard.region_map import NOWHERE, Rect
 
 _CELLS = 32
 """Each side of a coarse grid that spares most entities a test against every interest."""

@@ -1,4 +1,4 @@
-"""Gives each resident as much of the sight that it asks for as this region has ghosts for.
+"""Limits each entity's view to the area that this region has ghosts for.
 
 Whatever needs ghosts from further away is announced on the tick that asks for it and takes effect
 on the next: a view past the ordinary one, a camera, a group. All else takes effect at once. That
@@ -18,7 +18,7 @@ from shard.entities.sight import Eyes, Sight
 from shard.entities.table import Table
 from shard.game.values import pack
 from shard.settings import WorldSettings
-from shard.views import Aspect, View, cut_to
+from shard.views import View, Visibility, cut_to
 
 
 class _Asked(NamedTuple):
@@ -88,7 +88,7 @@ class Focus:
         self._groups.set_member(resident.row, ())
         self._sensors.drop(resident)
         if resident.row != OFF_MAP:
-            spots = self._sight.aspect_of(resident.row).spots
+            spots = self._sight.visibility_of(resident.row).spots
             self._sight.set_eyes(resident.row, Eyes(spots))
 
     def settle(self, news: News, landing: Container[int]) -> None:
@@ -104,10 +104,10 @@ class Focus:
                 self._pending[resident.id] = resident
         self._earlier.clear()
 
-    def last_aspect(self, resident: Resident, *, before_teleport: bool) -> Aspect:
+    def last_visibility(self, resident: Resident, *, before_teleport: bool) -> Visibility:
         """The one that it would have at the end of this tick, or where its teleport lands."""
         hiding = self._hiding(resident) if before_teleport else _Hiding.of(resident)
-        return self._aspect(resident, hiding, self._announced.get(resident.id, _NOTHING), None)
+        return self._visibility(resident, hiding, self._announced.get(resident.id, _NOTHING), None)
 
     def describe(self, resident: Resident) -> bytes:
         """The entry that tells a player's client of its view and camera."""
@@ -144,11 +144,11 @@ class Focus:
             client[name] = world_wide if resident.trait(name) is None else resident.trait(name)
         client["limited"] = any(client[name] for name in Bandwidth._fields)
 
-    def _aspect(
+    def _visibility(
         self, resident: Resident, hiding: _Hiding, announced: _Asked, view: View | None
-    ) -> Aspect:
+    ) -> Visibility:
         (layer, seen, stealth, revealed_to), trait = hiding, resident.trait
-        return Aspect(
+        return Visibility(
             *(layer, seen, stealth, trait("detection"), trait("team"), revealed_to),
             tuple(group for group in resident.groups if group in announced.groups),
             view if self._settings.fog and trait("team") else None,
@@ -160,9 +160,9 @@ class Focus:
         if view is not None:
             view = cut_to(view, max(self._settings.view.reach, announced.reach))
         camera = announced.camera if asked.camera and asked.team == announced.team else None
-        aspect = self._aspect(resident, self._hiding(resident), announced, view)
-        if self._sight.set_aspect(row, aspect):
-            news.reaspected.add(row)
+        visibility = self._visibility(resident, self._hiding(resident), announced, view)
+        if self._sight.set_visibility(row, visibility):
+            news.visibility_changed.add(row)
         eyes = Eyes(view, camera)
         if (
             self._sight.set_eyes(row, self._usual if eyes == self._usual else eyes)
@@ -171,7 +171,7 @@ class Focus:
             news.views[row] = [self.describe(resident)]
         if resident.seat:
             self._limit_bandwidth(resident)
-        self._groups.set_member(row, aspect.groups)
-        self._sensors.update(resident, aspect.layer)
+        self._groups.set_member(row, visibility.groups)
+        self._sensors.update(resident, visibility.layer)
         table.asked_reach[row], table.reach[row] = asked.reach, -1.0 if view is None else view.reach
         table.set_cameras(row, asked.camera, camera)

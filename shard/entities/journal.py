@@ -78,8 +78,8 @@ class Journal:
 
     def _walk_saved(self, resident: Resident) -> None:
         self._walking.pop(resident.id, None)
-        if resident.tether is not None:
-            resident.tether.saved(resident.row)
+        if resident.steered_by is not None:
+            resident.steered_by.saved(resident.row)
 
     def _forget(self, entity: int) -> None:
         self._changed.pop(entity, None)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from shard.arrays import Flags, Floats, Ints, Records
 from shard.compiled import inlined, kernel
 from shard.entities.table import GHOST, OWNED, Table
-from shard.regions import Rect
+from shard.region_map import Rect
 
 
 def walk(table: Table, role: int, time: float) -> None:

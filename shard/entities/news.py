@@ -14,8 +14,8 @@ class News:
         """For a ghost whose events come from an earlier tick, that tick."""
         self.restated: set[int] = set()
         """Rows whose changes were missed, so that watchers need the whole state again."""
-        self.reaspected: set[int] = set()
-        """Owned rows whose aspect has changed."""
+        self.visibility_changed: set[int] = set()
+        """Owned rows whose visibility has changed."""
         self.views: dict[int, list[bytes]] = {}
         self.own_changes: defaultdict[int, list[bytes]] = defaultdict(list)
         self.own_events: dict[int, list[bytes]] = {}
@@ -24,4 +24,4 @@ class News:
     @property
     def moved(self) -> set[int]:
         """The rows that may see quite other things than on the previous tick."""
-        return self.landed | self.reaspected
+        return self.landed | self.visibility_changed

@@ -15,7 +15,6 @@ from shard.clock import Moment
 from shard.entities import movement
 from shard.entities.course import Pursuit
 from shard.entities.focus import Focus
-from shard.entities.graves import MOST_STORED, Graves
 from shard.entities.groups import GroupLinks
 from shard.entities.journal import Journal
 from shard.entities.news import News
@@ -27,13 +26,14 @@ from shard.entities.sensors import Sensors
 from shard.entities.sight import Sight
 from shard.entities.table import GHOST, OWNED, Table
 from shard.entities.territory import Territory
+from shard.entities.tombstones import MOST_STORED, Tombstones
 from shard.entities.walks import WalkPlanner, awaits_search, searcher_of
 from shard.game import Rules
 from shard.game.game import terrains_of
 from shard.game.values import pack
 from shard.messages.border import Removal
 from shard.messages.storage import Record
-from shard.regions import RegionMap
+from shard.region_map import RegionMap
 from shard.settings import WorldSettings
 from shard.views import HIDING_TRAITS, TRAITS
 
@@ -44,7 +44,7 @@ class Departure(NamedTuple):
     """A resident that has a new owner from the next tick on."""
 
     resident: Resident
-    heir: int
+    new_owner: int
     record: Record
 
 
@@ -74,7 +74,7 @@ class Population:
         self.pursuits = Pursuits(self.table, self.sight, self.searches, settings.view.reach)
         self.removals = Removals(self.sight, self.territory)
         self.news = News()
-        self.graves = Graves(settings.tick_rate)
+        self.tombstones = Tombstones(settings.tick_rate)
         self.moment = Moment.of(0, settings.tick_rate)
         self.residents: dict[int, Resident] = {}
         self.set_aside: set[int] = set()
@@ -188,11 +188,11 @@ class Population:
             if self.keeps(resident):
                 self._place(resident)
             else:
-                heir = self.territory.heir_at(*resident.leg.at(self.moment.before))
+                new_owner = self.territory.owner_at(*resident.leg.at(self.moment.before))
                 resident.held_events += tuple(self._events.pop(resident, ()))
                 if resident.seat:
                     resident.seat.events = tuple(self.own_events.pop(resident, ()))
-                self.journal.gave_up(self._bequeath(resident, heir))
+                self.journal.gave_up(self._record_for_handoff(resident, new_owner))
                 self._forget(resident)
 
     def steer_followers(self) -> Outcomes:
@@ -259,18 +259,20 @@ class Population:
         events = self._events.get(resident, [])
         teleports = resident.id in self.landing and row != OFF_MAP
         if teleports and resident.held_events:
-            aspect = self.focus.last_aspect(resident, before_teleport=False)
+            visibility = self.focus.last_visibility(resident, before_teleport=False)
             held = list(resident.held_events)
-            self.removals.add(Removal(resident.id, tick + 1, leg[:3], aspect, held, False, False))
+            self.removals.add(
+                Removal(resident.id, tick + 1, leg[:3], visibility, held, False, False)
+            )
         elif not teleports:
             events = [*resident.held_events, *events]
         if events or (destroyed and row != OFF_MAP):
             leg = self.table.leg(row) if teleports else leg
-            aspect = self.focus.last_aspect(resident, before_teleport=teleports)
-            shown = self.sight.aspect_in_force(row)
+            visibility = self.focus.last_visibility(resident, before_teleport=teleports)
+            shown = self.sight.visibility_in_force(row)
             stayed = self.sight.holds(row) and row not in self.news.landed
-            as_shown = stayed and aspect.hides_like(shown)
-            final = (*leg.at(before), leg.z), shown if as_shown else aspect
+            as_shown = stayed and visibility.hides_like(shown)
+            final = (*leg.at(before), leg.z), shown if as_shown else visibility
             self.removals.add(Removal(resident.id, tick, *final, events, destroyed, as_shown))
 
     def _land(self, resident: Resident) -> None:
@@ -305,7 +307,7 @@ class Population:
         resident.row = row
         if leg.start >= self.moment.now or resident.held_events:
             self._land(resident)
-        table.source[row] = table.clients[row]["heir"] = self.region
+        table.source[row] = table.clients[row]["new_owner"] = self.region
         table.kind[row], table.watched[row] = resident.kind.number, resident.told_watched
         if row not in self.news.restated:
             table.set_state(row, resident.kind.states(resident.props), resident.version)
@@ -313,7 +315,7 @@ class Population:
             self._rerouted[resident.id] = resident
         senses: object = resident.view or resident.camera or resident.groups or resident.revealed_to
         senses = senses or resident.seat or resident.traps or resident.kind.notices
-        if senses or table.aspect[row] or not TRAITS.isdisjoint(resident.props):
+        if senses or table.visibility[row] or not TRAITS.isdisjoint(resident.props):
             self.focus.changed(resident)
 
     def _publish(self, resident: Resident, names: set[str]) -> None:
@@ -331,15 +333,17 @@ class Population:
             self.news.own_changes[row].append(pack((resident.id, own)))
 
     def _depart(self, resident: Resident, x: float, y: float) -> int:
-        heir = self.table.clients[resident.row]["heir"] = self.territory.heir_at(x, y)
-        record = self._bequeath(resident, heir)
+        new_owner = self.table.clients[resident.row]["new_owner"] = self.territory.owner_at(x, y)
+        record = self._record_for_handoff(resident, new_owner)
         self.journal.gave_up(record)
-        self.departures.append(Departure(resident, heir, record))
-        return heir
+        self.departures.append(Departure(resident, new_owner, record))
+        return new_owner
 
-    def _bequeath(self, resident: Resident, heir: int) -> Record:
+    def _record_for_handoff(self, resident: Resident, new_owner: int) -> Record:
         resident.hop += 1
         if resident.seat:
             fresh = dict.fromkeys(islice(self.removals.destroyed, MOST_STORED), self.moment.tick)
-            resident.seat.graves = fresh | self.graves.newest(MOST_STORED - len(fresh)) or None
-        return resident.to_record(heir)
+            resident.seat.tombstones = (
+                fresh | self.tombstones.newest(MOST_STORED - len(fresh)) or None
+            )
+        return resident.to_record(new_owner)

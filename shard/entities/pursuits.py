@@ -1,6 +1,6 @@
 """Following: a kernel re-aims each follower's leg when its target has moved enough to matter.
 
-All that it decides on is either as of the previous tick or in the pursuit's `PursuitProgress`, which is
+All that it decides on is either as of the previous tick or in a `PursuitProgress`, which is
 handed off. So a follower takes the same steps on any number of shards.
 """
 
@@ -14,7 +14,7 @@ from msgspec.structs import astuple, replace
 from shard.arrays import Flags, Floats, Ints, Records, padded
 from shard.clock import Moment
 from shard.compiled import inlined, kernel
-from shard.entities.course import PursuitProgress, Pursuit
+from shard.entities.course import Pursuit, PursuitProgress
 from shard.entities.leg import Leg
 from shard.entities.movement import stand
 from shard.entities.resident import Resident
@@ -43,7 +43,7 @@ CHASE = np.dtype(
         ("lose_hidden", "?"),
         ("hidden", "?"),  # the target hides from a follower that loses hidden ones
         ("unsaved", "?"),  # the journal has been told of a new leg, and has yet to store one
-        ("judged", "i8"),  # the digest of the target's aspect, when `hidden` was worked out
+        ("judged", "i8"),  # the digest of the target's visibility, when `hidden` was worked out
         ("target", "i8"),
         ("target_row", "i8"),
         ("layer", "i8"),
@@ -70,7 +70,7 @@ class Outcomes(NamedTuple):
 class _Columns(NamedTuple):
     id: Ints
     layer: Ints
-    aspect: Ints
+    visibility: Ints
     present: Flags
     """The row was on the map on the previous tick."""
     positions: Floats
@@ -80,7 +80,7 @@ class _Columns(NamedTuple):
     @classmethod
     def of(cls, table: Table, present: Flags) -> "_Columns":
         motion = table.positions, table.legs, table.turned
-        return cls(table.id, table.layer, table.aspect, present, *motion)
+        return cls(table.id, table.layer, table.visibility, present, *motion)
 
 
 class Pursuits:
@@ -109,7 +109,7 @@ class Pursuits:
         self._terrain_of[row] = terrain
         self._followers.setdefault(terrain, set()).add(row)
         self._rows.pop(terrain, None)
-        resident.tether = self
+        resident.steered_by = self
 
     def end(self, row: int) -> None:
         if row in self._terrain_of:
@@ -124,7 +124,9 @@ class Pursuits:
         return self._table.leg(row)
 
     def with_progress(self, row: int, pursuit: Pursuit) -> Pursuit:
-        return replace(pursuit, progress=PursuitProgress(*self._chases[row].item()[:_PROGRESS_FIELDS]))
+        return replace(
+            pursuit, progress=PursuitProgress(*self._chases[row].item()[:_PROGRESS_FIELDS])
+        )
 
     def saved(self, row: int) -> None:
         """The follower's leg is being stored, so its next turn has to be reported."""
@@ -170,8 +172,8 @@ class Pursuits:
         row = chase["target_row"] = self._table.last_row_of(int(chase["target"]))
         if chase["lose_hidden"] and row >= 0:
             senses = follower.trait("detection"), follower.trait("team"), follower.groups
-            chase["hidden"] = self._sight.aspect_of(row).hides_from(follower.id, *senses)
-            chase["judged"] = self._table.aspect[row]
+            chase["hidden"] = self._sight.visibility_of(row).hides_from(follower.id, *senses)
+            chase["judged"] = self._table.visibility[row]
 
 
 def warm_up() -> None:
@@ -195,7 +197,7 @@ def _outdated(rows: Ints, chases: Records, columns: _Columns) -> Ints:
     for row in rows:
         chase = chases[row]
         if not _has_target(chase, columns) or (
-            chase.lose_hidden and chase.judged != columns.aspect[chase.target_row]
+            chase.lose_hidden and chase.judged != columns.visibility[chase.target_row]
         ):
             found[count] = row
             count += 1

@@ -51,11 +51,13 @@ class Removals:
             self.show(removal)
             return
         # With the entity gone, no link to the regions of its groups will last until then.
-        later = replace(removal, tick=self._tick + 1, aspect=replace(removal.aspect, groups=()))
+        later = replace(
+            removal, tick=self._tick + 1, visibility=replace(removal.visibility, groups=())
+        )
         if stays:
             self.expect([later])
         else:
-            self.forwarded[self._territory.heir_at(x, y)].append(later)
+            self.forwarded[self._territory.owner_at(x, y)].append(later)
 
     def expect(self, removals: Iterable[Removal]) -> None:
         """One that is late is dropped, since it may be a repeat."""
@@ -74,7 +76,7 @@ class Removals:
             for place, removal in enumerate(self.current)
             if removal.tick == self._tick and (moved or not removal.as_shown)
         ]
-        probes = [(self.current[p].position, self.current[p].aspect) for p in places]
+        probes = [(self.current[p].position, self.current[p].visibility) for p in places]
         changes, self._pairs = self._sight.update(probes)
         if self.current:
             self._pairs[:, 1] = np.array(places, np.int64)[self._pairs[:, 1]]

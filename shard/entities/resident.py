@@ -57,8 +57,9 @@ class Seat(msgspec.Struct, omit_defaults=True, gc=False):
     waiting: dict[int, float] = msgspec.field(default_factory=dict)
     """By input number: when to give up on a call whose result waits for a reply."""
     steering: Steering | None = None
-    graves: dict[int, int] | None = None
-    """Between two owners: the latest destructions that it may have seen, with their ticks."""
+    tombstones: dict[int, int] | None = msgspec.field(default=None, name="graves")
+    """Between two owners: the latest destructions that it may have seen, with their ticks.
+    It is stored under the name that format 1 gave it."""
     generation: int = 0
     """The store's, when its client's gateway was last heard from."""
     events: tuple[bytes, ...] = ()
@@ -154,7 +155,7 @@ class Resident(_State, kw_only=True):
     packed_leg: bytes = NO_LEG.pack()
     """A third the size of a `Leg` and its floats."""
     own_course: Course | None = None
-    tether: "Pursuits | None" = None
+    steered_by: "Pursuits | None" = None
     """While it follows something, a kernel there keeps its leg and its pursuit's progress."""
     hop: int = 0
     newest_session: int = 0
@@ -166,21 +167,25 @@ class Resident(_State, kw_only=True):
 
     @property
     def leg(self) -> Leg:
-        return Leg.unpack(self.packed_leg) if self.tether is None else self.tether.leg(self.row)
+        return (
+            Leg.unpack(self.packed_leg)
+            if self.steered_by is None
+            else self.steered_by.leg(self.row)
+        )
 
     @property
     def course(self) -> Course | None:
-        if self.tether is None:
+        if self.steered_by is None:
             return self.own_course
         assert isinstance(self.own_course, Pursuit)
-        return self.tether.with_progress(self.row, self.own_course)
+        return self.steered_by.with_progress(self.row, self.own_course)
 
     @property
     def connected(self) -> bool:
         return self.seat is not None and self.seat.gateway is not None
 
     def set_motion(self, leg: Leg, course: Course | None) -> None:
-        self.packed_leg, self.own_course, self.tether = leg.pack(), course, None
+        self.packed_leg, self.own_course, self.steered_by = leg.pack(), course, None
 
     def trait(self, name: str) -> Any:
         """The value of a property, which for a built-in one need not be stored."""
@@ -203,7 +208,7 @@ class Resident(_State, kw_only=True):
         return resident
 
     def pack_motion(self) -> bytes:
-        leg = self.packed_leg if self.tether is None else self.leg.pack()
+        leg = self.packed_leg if self.steered_by is None else self.leg.pack()
         return leg if self.own_course is None else leg + _encode(self.course)
 
     def to_record(self, owner: int | None) -> Record:

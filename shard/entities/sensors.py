@@ -19,7 +19,7 @@ from shard.entities.table import OWNED, TRAP, Table
 from shard.game import Rules
 from shard.game.handlers import classes_noticed
 from shard.messages.border import Readings
-from shard.views import Aspect, View
+from shard.views import View, Visibility
 
 OWN_VIEW = 0
 """The sensor number of an entity's view. A trap's is its own number."""
@@ -76,7 +76,9 @@ class Sensors:
                 row = self._table.add(next(self._trap_ids), TRAP, leg, leg.start)
                 rows[sensor] = self._open(row, resident, sensor)
                 self._sight.set_eyes(row, Eyes(View(trap.radius)))
-            self._sight.set_aspect(rows[sensor], Aspect(layer, False, detection=_EVERY_STEALTH))
+            self._sight.set_visibility(
+                rows[sensor], Visibility(layer, False, detection=_EVERY_STEALTH)
+            )
         if rows:
             self._rows[resident.id] = rows
 

@@ -15,7 +15,7 @@ from shard.arrays import Flags, Ints, Records, padded
 from shard.cameras import Camera
 from shard.entities.table import FREE, Table
 from shard.settings import WorldSettings
-from shard.views import PLAIN, Aspect, View
+from shard.views import PLAIN, View, Visibility
 
 log = logging.getLogger("worldshard.shard")
 
@@ -26,8 +26,8 @@ SEEN = np.dtype(
 """An entity in a watcher's view, with enough to tell whether the watcher knows it as it is."""
 
 
-Probe = tuple[tuple[float, float, float], Aspect]
-"""The position and aspect of something that is not in the space, to ask who would see it."""
+Probe = tuple[tuple[float, float, float], Visibility]
+"""The position and visibility of something that is not in the space, to ask who would see it."""
 
 _FIRST_PROBE = 1 << 40
 """An id in the space that is past every row."""
@@ -69,10 +69,10 @@ class Sight:
         self.old_teams: dict[int, int] = {}
         """For the rows that have changed team in this tick."""
         self._table = table
-        self._aspects: dict[int, Aspect] = {}
+        self._visibilities: dict[int, Visibility] = {}
         self._eyes: dict[int, Eyes] = {}
         # For each row changed since the last update, what the space still has.
-        self._old_aspects: dict[int, Aspect] = {}
+        self._old_visibilities: dict[int, Visibility] = {}
         self._old_eyes: dict[int, Eyes] = {}
         self._revealed: defaultdict[int, set[int]] = defaultdict(set)
         """By a watcher's entity id, which need not be here: the rows revealed to it."""
@@ -80,28 +80,28 @@ class Sight:
     def holds(self, row: int) -> bool:
         return 0 <= row < len(self.indexed) and bool(self.indexed[row])
 
-    def aspect_of(self, row: int) -> Aspect:
-        return self._aspects.get(row, PLAIN)
+    def visibility_of(self, row: int) -> Visibility:
+        return self._visibilities.get(row, PLAIN)
 
-    def aspect_in_force(self, row: int) -> Aspect:
+    def visibility_in_force(self, row: int) -> Visibility:
         """As of the last update."""
-        return self._old_aspects.get(row, self.aspect_of(row))
+        return self._old_visibilities.get(row, self.visibility_of(row))
 
     def eyes_of(self, row: int) -> Eyes:
         return self._eyes.get(row, BLIND)
 
-    def set_aspect(self, row: int, aspect: Aspect) -> bool:
+    def set_visibility(self, row: int, visibility: Visibility) -> bool:
         """Return whether that is a change."""
-        old = self.aspect_of(row)
-        if aspect != old:
-            self._old_aspects.setdefault(row, old)
-            self._aspects[row] = aspect
+        old = self.visibility_of(row)
+        if visibility != old:
+            self._old_visibilities.setdefault(row, old)
+            self._visibilities[row] = visibility
             table = self._table
-            table.aspect[row], table.layer[row] = aspect.digest(), aspect.layer
-            table.team[row] = aspect.team
-            if aspect.team != old.team:
+            table.visibility[row], table.layer[row] = visibility.digest(), visibility.layer
+            table.team[row] = visibility.team
+            if visibility.team != old.team:
                 self.old_teams.setdefault(row, old.team)
-        return aspect != old
+        return visibility != old
 
     def set_eyes(self, row: int, eyes: Eyes) -> bool:
         """Return whether that is a change."""
@@ -136,11 +136,11 @@ class Sight:
     def update(self, probes: Sequence[Probe]) -> tuple[Changes, Ints]:
         """Return what changed, and rows of (watcher, place in `probes`) for who would see those."""
         self._follow_table()
-        for row, aspect in self._old_aspects.items():
-            self._change_aspect(row, aspect, self._aspects[row])
+        for row, visibility in self._old_visibilities.items():
+            self._change_visibility(row, visibility, self._visibilities[row])
         for row, eyes in self._old_eyes.items():
             self._change_eyes(row, eyes, self._eyes[row])
-        self._old_aspects.clear()
+        self._old_visibilities.clear()
         self._old_eyes.clear()
         row_of = self._table.row_of
         for row, carried in self.carried.items():
@@ -151,18 +151,18 @@ class Sight:
             return self._update_space(), np.empty((0, 2), np.int64)
         ids = _FIRST_PROBE + np.arange(len(probes))
         self.space.add_many(ids, [position for position, _ in probes])
-        for probe, (_, aspect) in zip(ids.tolist(), probes, strict=True):
-            if aspect != PLAIN:
-                self._add_probe_aspect(probe, aspect)
+        for probe, (_, visibility) in zip(ids.tolist(), probes, strict=True):
+            if visibility != PLAIN:
+                self._set_probe_visibility(probe, visibility)
         first = _without_probes(self._update_space())
         pairs = self.space.watcher_pairs(ids) - (0, _FIRST_PROBE)
         self.space.remove_many(ids)
         second = _without_probes(self._update_space())  # lazy options may have let more enter
         return Changes(*map(np.concatenate, zip(first, second, strict=True))), pairs
 
-    def _add_probe_aspect(self, probe: int, aspect: Aspect) -> None:
-        self._change_aspect(probe, PLAIN, aspect)
-        for watcher in aspect.revealed_to:
+    def _set_probe_visibility(self, probe: int, visibility: Visibility) -> None:
+        self._change_visibility(probe, PLAIN, visibility)
+        for watcher in visibility.revealed_to:
             self._unreveal(probe, watcher)  # the space has it, and no later row will need it
 
     def _update_space(self) -> Changes:
@@ -193,8 +193,8 @@ class Sight:
                     space.reveal_to(target, row)
 
     def _forget(self, row: int) -> None:
-        latest = self._aspects.pop(row, PLAIN)
-        for watcher in self._old_aspects.pop(row, latest).revealed_to:
+        latest = self._visibilities.pop(row, PLAIN)
+        for watcher in self._old_visibilities.pop(row, latest).revealed_to:
             self._unreveal(row, watcher)
         self._eyes.pop(row, None)
         self._old_eyes.pop(row, None)
@@ -204,7 +204,7 @@ class Sight:
         if not self._revealed[watcher]:
             del self._revealed[watcher]
 
-    def _change_aspect(self, row: int, old: Aspect, new: Aspect) -> None:
+    def _change_visibility(self, row: int, old: Visibility, new: Visibility) -> None:
         space, row_of = self.space, self._table.row_of
         space.set_traits(
             row,

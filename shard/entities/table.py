@@ -25,7 +25,7 @@ CLIENT = np.dtype(
         ("ticket", "i8"),
         ("framed", "i8"),  # the tick of its last frame, or SNAPSHOT
         ("applied", "i8"),
-        ("heir", "i8"),  # the region that owns the player from the next tick on
+        ("new_owner", "i8"),  # the region that owns the player from the next tick on
         ("heard", "i8"),  # another region has already told it the events up to this tick
         ("recalls", "?"),  # before its snapshot, it had a view
         ("limited", "?"),  # by any of the next three
@@ -74,8 +74,8 @@ class Table:
         """How many players see it here."""
         self.watched: Flags = np.empty(0, np.bool_)
         """For an owned entity: some player, in any region, saw it a tick before the last."""
-        self.aspect: Ints = np.empty(0, np.int64)
-        """The digest of its aspect."""
+        self.visibility: Ints = np.empty(0, np.int64)
+        """The digest of its visibility."""
         self.clients: Records = np.empty(0, CLIENT)
         self.shifted: Flags = np.empty(0, np.bool_)
         """Its position changed in this tick."""
@@ -101,7 +101,7 @@ class Table:
         self.legs[row] = leg
         self.positions[row] = *leg.at(time), leg.z
         self.version[row] = self.as_of[row] = -1
-        self.aspect[row] = self.layer[row] = self.team[row] = 0
+        self.visibility[row] = self.layer[row] = self.team[row] = 0
         self.added.append(row)
         return row
 
@@ -196,7 +196,7 @@ class Table:
             self._fit_cameras()
         for name in (
             *("role", "positions", "legs", "version", "source", "as_of", "pledged"),
-            *("asked_reach", "reach", "team", "aspect", "shifted", "turned", "state_spans"),
+            *("asked_reach", "reach", "team", "visibility", "shifted", "turned", "state_spans"),
             *("kind", "layer", "audience", "watched", "public_bytes", "velocities"),
         ):
             setattr(self, name, padded(getattr(self, name), size))

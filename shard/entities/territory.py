@@ -2,7 +2,7 @@
 
 A new map comes in two steps. From its tick `since`, regions mirror each other by their *covers*,
 which hold both their old and their new bounds. A tick later they start to hand over whatever lies
-outside their new bounds, and each heir has the ghosts for that already.
+outside their new bounds, and each new owner has the ghosts for that already.
 """
 
 import numpy as np
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from shard.arrays import Ints
 from shard.entities import movement
 from shard.entities.table import Table
-from shard.regions import NOWHERE, Rect, RegionMap
+from shard.region_map import NOWHERE, Rect, RegionMap
 
 HANDOFFS_PER_TICK = 100
 """Of entities that a border has moved over. The rest wait, unless they walk out of the cover."""
@@ -24,7 +24,7 @@ class Territory:
         self._region = region
         self._margin = margin
         self._tick = 0
-        self._calm_ticks = 0
+        self._settled_ticks = 0
         self.newest, self.newest_regions = regions, set(regions.covers())
         older = regions.root if regions.previous is None else regions.previous
         self._own_by(replace(regions, version=0, root=older, previous=None))
@@ -34,12 +34,12 @@ class Territory:
 
     @property
     def settled(self) -> bool:
-        return self._owners is self.newest and self._calm_ticks >= SETTLING_TICKS
+        return self._owners is self.newest and self._settled_ticks >= SETTLING_TICKS
 
     @property
     def vacated(self) -> bool:
         """The map has no place for this region, and nobody needs to wait for it any more."""
-        return self.bounds is NOWHERE and self._calm_ticks > 0
+        return self.bounds is NOWHERE and self._settled_ticks > 0
 
     def learn(self, regions: RegionMap) -> None:
         if regions.version > self.newest.version:
@@ -55,21 +55,21 @@ class Territory:
     def may_keep(self, x: float, y: float) -> bool:
         return self._furthest.holds(x, y)
 
-    def heir_at(self, x: float, y: float) -> int:
+    def owner_at(self, x: float, y: float) -> int:
         return self._owners.region_at(x, y)
 
     def departures(self, table: Table) -> Ints:
         """The rows to hand over on this tick. Call it once a tick."""
         if self.bounds == self.cover:
-            self._calm_ticks += 1
+            self._settled_ticks += 1
             return movement.strays(table, self._furthest)
         # As a border moves, those in the margin go too, or a short move would have no effect.
-        margin = 0 if self._calm_ticks == 0 and self._tick < self._owned_at + 3 else self._margin
+        margin = 0 if self._settled_ticks == 0 and self._tick < self._owned_at + 3 else self._margin
         area = self.bounds if self.bounds is NOWHERE else self.bounds.grown(margin)
         urgent = movement.strays(table, self._furthest)
         others = np.setdiff1d(movement.strays(table, area), urgent, assume_unique=True)
-        is_calm = len(others) <= (0 if self.bounds is NOWHERE else HANDOFFS_PER_TICK)
-        self._calm_ticks = (self._calm_ticks + 1) * is_calm
+        is_settled = len(others) <= (0 if self.bounds is NOWHERE else HANDOFFS_PER_TICK)
+        self._settled_ticks = (self._settled_ticks + 1) * is_settled
         return np.concatenate((urgent, others[:HANDOFFS_PER_TICK]))
 
     def _cover_by(self, regions: RegionMap) -> None:
@@ -78,5 +78,5 @@ class Territory:
         self._furthest = self.cover.grown(self._margin)
 
     def _own_by(self, regions: RegionMap) -> None:
-        self._owners, self._owned_at, self._calm_ticks = regions, self._tick, 0
+        self._owners, self._owned_at, self._settled_ticks = regions, self._tick, 0
         self.bounds: Rect = regions.bounds().get(self._region, NOWHERE)

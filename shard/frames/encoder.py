@@ -39,7 +39,7 @@ def encode_frames(population: Population, pacer: Pacer, changes: Changes) -> dic
     heads = np.empty(len(rows), FRAME_HEAD)
     heads["entity"], heads["ticket"] = table.id[rows], clients["ticket"]
     heads["previous"], heads["applied"] = clients["framed"], clients["applied"]
-    heads["region"] = clients["heir"]
+    heads["region"] = clients["new_owner"]
     gateways, firsts = np.unique(clients["gateway"], return_index=True)
     batches = {}
     for gateway, first, last in zip(gateways, firsts, [*firsts[1:], len(rows)], strict=True):

@@ -7,7 +7,7 @@ from random import Random
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeAlias, Union
 
 from shard.game.handlers import handler_of, mark_of
-from shard.game.turn import NO_TURN, Turn
+from shard.game.transaction import NO_TRANSACTION, Transaction
 from shard.game.values import pack_untyped
 from shard.messages.play import EXACTLY, GUEST_PREFIX, TOKEN_PREFIX
 from shard.messages.storage import NOBODY, Mail, Purpose
@@ -59,25 +59,25 @@ Target: TypeAlias = Union[int, "Agent", Named]
 
 
 class Actor:
-    _turn: Turn = NO_TURN
+    _current_transaction: Transaction = NO_TRANSACTION
 
     @property
     def now(self) -> float:
         """Game time in seconds. It stands still while the world is down."""
-        return self._turn.now
+        return self._current_transaction.now
 
     @property
     def random(self) -> Random:
         """Randomness that follows from the world's seed, the entity and the tick."""
-        return self._turn.random
+        return self._current_transaction.random
 
     def spawn(self, entity: "Entity") -> int:
         """Put a new entity anywhere on the map, and return its id."""
-        newborn = self._turn.scene.conceive(entity)
-        if newborn.kind.is_player:
+        spawned = self._current_transaction.context.build(entity)
+        if spawned.kind.is_player:
             raise ValueError("a Player comes from a login and cannot be spawned")
-        self._turn.spawns.append(newborn)
-        return newborn.id
+        self._current_transaction.spawns.append(spawned)
+        return spawned.id
 
     def send(
         self,
@@ -88,17 +88,19 @@ class Actor:
         **kwargs: P.kwargs,
     ) -> None:
         """Have `target`, wherever it is, run a `@message` method: once, and in the order sent."""
-        post(self._turn, target, handler, args, kwargs)
+        post(self._current_transaction, target, handler, args, kwargs)
 
     def emit_to_group(self, group: str, name: str, /, **fields: Any) -> None:
         """Show an event to the client of each member of a group, wherever it is."""
-        turn, group = self._turn, checked_name(group, "a group's name")
-        entry = event_entry(turn, name, fields)
-        turn.mail.append(Mail(turn.actor, NOBODY, "", entry, Purpose.EVENT, name=group))
+        transaction, group = self._current_transaction, checked_name(group, "a group's name")
+        entry = event_entry(transaction, name, fields)
+        transaction.mail.append(
+            Mail(transaction.actor, NOBODY, "", entry, Purpose.EVENT, name=group)
+        )
 
 
 def post(
-    turn: Turn,
+    transaction: Transaction,
     target: Target,
     handler: Callable[..., Any],
     args: tuple[Any, ...],
@@ -107,24 +109,24 @@ def post(
     if mark_of(handler) != "message":
         raise TypeError(f"{handler!r} is not marked @message")
     checked = handler_of(getattr(handler, "__func__", handler))
-    mail = Mail(turn.actor, NOBODY, checked.address, checked.pack_arguments(args, kwargs))
+    mail = Mail(transaction.actor, NOBODY, checked.address, checked.pack_arguments(args, kwargs))
     if isinstance(target, Named):
         mail.name = address_of(target)
         if target.kind:
-            turn.scene.expect_service(target.kind, target.name)
+            transaction.context.expect_service(target.kind, target.name)
     else:
         mail.target = entity_id(target)
-    turn.mail.append(mail)
+    transaction.mail.append(mail)
     return mail
 
 
-def event_entry(turn: Turn, name: str, fields: dict[str, Any]) -> bytes:
-    return pack_untyped((turn.actor, str(name), fields), f"event {name!r}")
+def event_entry(transaction: Transaction, name: str, fields: dict[str, Any]) -> bytes:
+    return pack_untyped((transaction.actor, str(name), fields), f"event {name!r}")
 
 
 def entity_id(value: object) -> int:
     if isinstance(value, Actor):
-        return value._turn.actor
+        return value._current_transaction.actor
     if type(value) is not int or not 0 <= value < 1 << 53:
         raise ValueError(f"{value!r:.80} is not an entity id")
     return value

@@ -19,7 +19,7 @@ from shard.game.handlers import own_handler
 from shard.game.history import all_names
 from shard.game.pending import Pending
 from shard.game.properties import Property
-from shard.game.turn import NO_TURN, EntityTurn
+from shard.game.transaction import NO_TRANSACTION, EntityTransaction
 from shard.messages.storage import NOBODY, Mail, Purpose
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ class Undelivered:
 
 @dataclass_transform(kw_only_default=True, eq_default=False)  # types `Wolf(at=..., hp=...)`
 class Agent(Actor):
-    _turn: EntityTurn = NO_TURN
+    _current_transaction: EntityTransaction = NO_TRANSACTION
 
     schema_version: ClassVar[int] = 0
     """Raise it when stored properties need `migrate`."""
@@ -73,7 +73,7 @@ class Agent(Actor):
 
         @property
         def game(self):
-            return self._turn.game
+            return self._current_transaction.game
 
         def __setattr__(self, name, value):
             if not isinstance(getattr(type(self), name, None), Property | property):
@@ -84,31 +84,38 @@ class Agent(Actor):
             super().__setattr__(name, value)
 
     def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Agent) or NO_TURN in (self._turn, other._turn):
+        if not isinstance(other, Agent) or NO_TRANSACTION in (
+            self._current_transaction,
+            other._current_transaction,
+        ):
             return self is other
         return self.id == other.id
 
     def __hash__(self) -> int:
-        return id(self) if self._turn is NO_TURN else hash(self.id)
+        return id(self) if self._current_transaction is NO_TRANSACTION else hash(self.id)
 
     def __repr__(self) -> str:
-        number = "" if self._turn is NO_TURN else f" {self._turn.actor}"
+        number = (
+            ""
+            if self._current_transaction is NO_TRANSACTION
+            else f" {self._current_transaction.actor}"
+        )
         return f"<{type(self).__name__}{number}>"
 
     @property
     def id(self) -> int:
-        return self._turn.actor
+        return self._current_transaction.actor
 
     @property
     def sender(self) -> int:
         """The id of whoever sent the message or reply that is being handled. The game's is 0."""
-        if self._turn.sender is None:
+        if self._current_transaction.sender is None:
             raise RuntimeError("only a message has a sender")
-        return self._turn.sender
+        return self._current_transaction.sender
 
     @property
     def destroyed(self) -> bool:
-        return self._turn.destroyed
+        return self._current_transaction.destroyed
 
     @overload
     def ask(
@@ -132,21 +139,23 @@ class Agent(Actor):
         self, target: Target, handler: Callable[..., Any], /, *args: Any, **kwargs: Any
     ) -> Pending[Any]:
         """Like `send`, but what the handler returns comes back. A logged-out player refuses."""
-        request = post(self._turn, target, handler, args, kwargs)
+        request = post(self._current_transaction, target, handler, args, kwargs)
         request.purpose = Purpose.REQUEST
-        return Pending(self._turn, request)
+        return Pending(self._current_transaction, request)
 
     def ask_player_id(self, name: str, *, guest: bool | None = None) -> Pending[int | None]:
         """Ask for the id of the player that logs in by this name, be it online or not."""
         address = address_of(Named("", name, guest))
-        self._turn.mail.append(Mail(self.id, NOBODY, "", b"", Purpose.LOOKUP, name=address))
-        return Pending(self._turn, self._turn.mail[-1])
+        self._current_transaction.mail.append(
+            Mail(self.id, NOBODY, "", b"", Purpose.LOOKUP, name=address)
+        )
+        return Pending(self._current_transaction, self._current_transaction.mail[-1])
 
     def after(
         self, seconds: float, method: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs
     ) -> int:
         """Run one of its own methods once, later. Return the timer's number."""
-        return _set_timer(self._turn, seconds, None, method, args, kwargs)
+        return _set_timer(self._current_transaction, seconds, None, method, args, kwargs)
 
     def every(
         self, seconds: float, method: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs
@@ -157,17 +166,22 @@ class Agent(Actor):
         """
         if not seconds >= MIN_PERIOD:
             raise ValueError(f"a timer's period is at least {MIN_PERIOD} seconds, not {seconds}")
-        return _set_timer(self._turn, seconds, float(seconds), method, args, kwargs)
+        return _set_timer(self._current_transaction, seconds, float(seconds), method, args, kwargs)
 
     def cancel(self, which: int | Callable[..., object]) -> None:
         """End the timer or trap with this number, or all of them that run this method."""
-        turn, key = self._turn, which.__name__ if callable(which) else int(which)
-        turn.timers = tuple(t for t in turn.timers if key not in (t.number, t.method))
-        turn.traps = tuple(t for t in turn.traps if key not in (t.number, t.enter, t.leave))
+        transaction, key = (
+            self._current_transaction,
+            which.__name__ if callable(which) else int(which),
+        )
+        transaction.timers = tuple(t for t in transaction.timers if key not in (t.number, t.method))
+        transaction.traps = tuple(
+            t for t in transaction.traps if key not in (t.number, t.enter, t.leave)
+        )
 
     def destroy(self) -> None:
         """Leave the world for good when this handler returns."""
-        self._turn.destroyed = True
+        self._current_transaction.destroyed = True
 
     def on_spawn(self) -> None:
         """Runs once, before anyone sees it and before its first message."""
@@ -188,22 +202,24 @@ class Service(Agent):
 
     @property
     def name(self) -> str:
-        return str(self._turn.read("name"))
+        return str(self._current_transaction.read("name"))
 
 
 def _set_timer(
-    turn: EntityTurn,
+    transaction: EntityTransaction,
     seconds: float,
     period: float | None,
     method: Callable[..., Any],
     args: tuple[Any, ...],
     kwargs: dict[str, Any],
 ) -> int:
-    packed = own_handler(turn.resident.kind.cls, method).pack_arguments(args, kwargs)
+    packed = own_handler(transaction.resident.kind.cls, method).pack_arguments(args, kwargs)
     if not 0 <= seconds <= MAX_DELAY:
         raise ValueError(f"a timer cannot be set {seconds} seconds ahead")
-    if len(turn.timers) == MAX_TIMERS:
+    if len(transaction.timers) == MAX_TIMERS:
         raise ValueError(f"an entity can have {MAX_TIMERS} timers at most")
-    timer = Timer(turn.new_number(), turn.now + float(seconds), period, method.__name__, packed)
-    turn.timers += (timer,)
+    timer = Timer(
+        transaction.new_number(), transaction.now + float(seconds), period, method.__name__, packed
+    )
+    transaction.timers += (timer,)
     return timer.number

@@ -36,9 +36,11 @@ class Entity(Senses, Walker):
 
         After a `teleport`, those are the ones that see it where it lands.
         """
-        turn = self._turn
-        landing = turn.leg.start > turn.now
-        (turn.held_events if landing else turn.events).append(event_entry(turn, name, fields))
+        transaction = self._current_transaction
+        landing = transaction.leg.start > transaction.now
+        (transaction.held_events if landing else transaction.events).append(
+            event_entry(transaction, name, fields)
+        )
 
 
 class Player(Entity):
@@ -63,18 +65,20 @@ class Player(Entity):
 
     @property
     def connected(self) -> bool:
-        return self._turn.connected
+        return self._current_transaction.connected
 
     def emit_to_owner(self, name: str, /, **fields: Any) -> None:
         """Show an event to this player's client alone."""
-        self._turn.own_events.append(event_entry(self._turn, name, fields))
+        self._current_transaction.own_events.append(
+            event_entry(self._current_transaction, name, fields)
+        )
 
     def kick(self, reason: str = "") -> None:
         """End its session and log it out after this tick. No more of its client's input runs.
 
         To ban it, also refuse it in `admit`.
         """
-        self._turn.kick = str(reason)
+        self._current_transaction.kick = str(reason)
 
     def on_move(self, x: float, y: float) -> None:
         """Its client asks to walk there. Override it to veto the move, or to `navigate_to`."""

@@ -10,7 +10,7 @@ from shard.game.actor import Actor
 from shard.game.entity import Player
 from shard.game.errors import GameError, Refused
 from shard.game.read_only import outside_handlers, share_attributes, shared
-from shard.game.turn import NO_TURN
+from shard.game.transaction import NO_TRANSACTION
 from shard.game.values import Check, annotations_of, fields_form, strict_form
 from shard.settings import WorldSettings
 from shard.terrain import Terrain
@@ -61,7 +61,7 @@ class Game(Actor):
     if not TYPE_CHECKING:  # a checker that saw it would take any name for an attribute
 
         def __setattr__(self, name, value):
-            if name != "_turn":
+            if name != "_current_transaction":
                 _check_unsealed(self, name)
             super().__setattr__(name, value)
 
@@ -88,11 +88,11 @@ def seal(game: Game) -> None:
     """Make the game object read-only, with all that it holds."""
     share_attributes([game])
     vars(game)["terrain"] = outside_handlers(game.terrain)  # it may cache its maps on the game
-    game._turn = NO_TURN
+    game._current_transaction = NO_TRANSACTION
 
 
 def _check_unsealed(game: Game, name: str) -> None:
-    if "_turn" in vars(game):
+    if "_current_transaction" in vars(game):
         raise AttributeError(
             f"{type(game).__name__}.{name} would differ between shards and be lost in a "
             "crash; keep it in a Service"

@@ -111,7 +111,7 @@ class Handler:
         return crc32(repr(outline(self._fields[self.parameters[0]])).encode())
 
     def call(self, arguments: dict[str, Any], entity: Any) -> Any:
-        entity._turn.handler = self.method
+        entity._current_transaction.handler = self.method
         if self._mutable_defaults:
             arguments = deepcopy(self._mutable_defaults) | arguments
         return self.method(entity, **arguments)

@@ -11,7 +11,7 @@ import msgspec
 
 from shard.game.handlers import own_handler
 from shard.game.read_only import running
-from shard.game.turn import EntityTurn
+from shard.game.transaction import EntityTransaction
 from shard.game.values import pack, unpack
 from shard.messages.storage import Mail
 
@@ -42,18 +42,18 @@ class Caller(msgspec.Struct, tag=0, array_like=True):
 
 class Asker(msgspec.Struct, tag=1, array_like=True):
     entity: int
-    sequel: "Sequel"
+    continuation: "Continuation"
 
 
-class Sequel(msgspec.Struct, array_like=True):
+class Continuation(msgspec.Struct, array_like=True):
     then: Callback | None = None
     otherwise: Callback | None = None
     waiting: Caller | Asker | None = None
     """Who gets the outcome after that."""
 
 
-pack_sequel = msgspec.msgpack.Encoder().encode
-unpack_sequel = msgspec.msgpack.Decoder(Sequel).decode
+pack_continuation = msgspec.msgpack.Encoder().encode
+unpack_continuation = msgspec.msgpack.Decoder(Continuation).decode
 
 
 def split_reply(reply: Mail) -> tuple[str | None, bytes]:
@@ -71,10 +71,10 @@ class Pending(Generic[R]):
     gets the reply as its result.
     """
 
-    def __init__(self, turn: EntityTurn, request: Mail) -> None:
-        self._turn = turn
+    def __init__(self, transaction: EntityTransaction, request: Mail) -> None:
+        self._current_transaction = transaction
         self._request = request
-        self._sequel = Sequel()
+        self._continuation = Continuation()
         self._amend()
 
     def __bool__(self) -> NoReturn:
@@ -90,9 +90,9 @@ class Pending(Generic[R]):
     ) -> "Pending[S]": ...
     def then(self, method: Callable[..., Any], /, *args: Any, **kw: Any) -> "Pending[Any]":
         """Run one of the asker's methods with the reply first. What it returns is the result."""
-        if self._sequel.then is not None:
+        if self._continuation.then is not None:
             raise RuntimeError("a request has one `then`; to go on, ask again in that method")
-        self._sequel.then = self._callback(method, args, kw)
+        self._continuation.then = self._callback(method, args, kw)
         return self._amend()
 
     def otherwise(
@@ -102,32 +102,34 @@ class Pending(Generic[R]):
 
         It is for giving back what was set aside. Whoever waits is then refused with that reason.
         """
-        if self._sequel.otherwise is not None:
+        if self._continuation.otherwise is not None:
             raise RuntimeError("a request has one `otherwise`")
-        self._sequel.otherwise = self._callback(method, args, kw)
+        self._continuation.otherwise = self._callback(method, args, kw)
         return self._amend()
 
     def _callback(
         self, method: Callable[..., Any], args: tuple[Any, ...], kw: dict[str, Any]
     ) -> Callback:
-        if running.turn is not self._turn:
+        if running.transaction is not self._current_transaction:
             raise RuntimeError("only the handler that made a request can say what follows it")
-        handler = own_handler(self._turn.resident.kind.cls, method)
+        handler = own_handler(self._current_transaction.resident.kind.cls, method)
         arguments = handler.after_first.pack_arguments(args, kw)
         return Callback(method.__name__, arguments, handler.first_type)
 
     def _amend(self) -> Self:
-        self._request.sequel = pack_sequel(self._sequel)
+        self._request.continuation = pack_continuation(self._continuation)
         return self
 
 
-def hand_to(pending: Pending[Any], waiting: Caller | Asker | None, turn: EntityTurn) -> None:
-    if pending._turn is not turn:
+def hand_to(
+    pending: Pending[Any], waiting: Caller | Asker | None, transaction: EntityTransaction
+) -> None:
+    if pending._current_transaction is not transaction:
         raise RuntimeError("a handler can return only a request that it has just made")
     depth, link = 1, waiting
     while isinstance(link, Asker):
-        depth, link = depth + 1, link.sequel.waiting
+        depth, link = depth + 1, link.continuation.waiting
     if depth > MAX_DEPTH:
         raise RuntimeError(f"over {MAX_DEPTH} requests are waiting for each other")
-    pending._sequel.waiting = waiting
+    pending._continuation.waiting = waiting
     pending._amend()

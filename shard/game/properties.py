@@ -48,7 +48,7 @@ def built_in(default: T) -> T:
 
 
 class Property:
-    """Reads and writes go to the running turn, which keeps them only if the handler returns."""
+    """Reads and writes go to the transaction, which keeps them only if the handler returns."""
 
     def __init__(
         self, audience: Audience, default: object, formerly: Names = (), *, stored: bool = True
@@ -68,9 +68,9 @@ class Property:
         self._name = name
 
     def __get__(self, entity: "Agent | None", cls: type) -> Any:
-        return self if entity is None else entity._turn.read(self._name)
+        return self if entity is None else entity._current_transaction.read(self._name)
 
     def __set__(self, entity: "Agent", value: object) -> None:
         if type(value) not in SCALARS:
             value = changeable(value)
-        entity._turn.writes[self._name] = value
+        entity._current_transaction.writes[self._name] = value

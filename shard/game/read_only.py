@@ -17,7 +17,7 @@ import numpy as np
 
 
 class _Running(threading.local):
-    turn: object = None
+    transaction: object = None
     """That of the handler or hook that is running, if one is."""
     originals: dict[int, tuple[Any, Any]] | None = None
     """Within `changes_undone`: each changed container, and a copy of it as it was."""
@@ -44,12 +44,12 @@ def outside_handlers(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        before = running.turn, running.originals
-        running.turn = running.originals = None
+        before = running.transaction, running.originals
+        running.transaction = running.originals = None
         try:
             return function(*args, **kwargs)
         finally:
-            running.turn, running.originals = before
+            running.transaction, running.originals = before
 
     return call
 
@@ -103,7 +103,7 @@ def read_only_type(plain: type, before_change: Callable[[Any], None]) -> Any:
 
 
 def _default_without_storing(shared: Any, key: object) -> Any:
-    if running.turn is None or shared.default_factory is None:
+    if running.transaction is None or shared.default_factory is None:
         return defaultdict.__missing__(shared, key)
     return _Sharing().of(shared.default_factory())
 
@@ -112,7 +112,7 @@ def _refuse_in_game_code(container: Any) -> None:
     if running.originals is not None:
         if id(container) not in running.originals:
             running.originals[id(container)] = container, shallow_copy(container)
-    elif running.turn is not None:
+    elif running.transaction is not None:
         raise RuntimeError(
             "this value belongs to the game object, so a change would differ between shards and "
             "be lost in a crash; change a copy.deepcopy() of it, or keep it in a Service. "

@@ -11,7 +11,7 @@ from shard.game.actor import checked_name, entity_id
 from shard.game.agent import Agent
 from shard.game.handlers import classes_noticed, own_function
 from shard.game.properties import built_in
-from shard.regions import Rect
+from shard.region_map import Rect
 from shard.views import Extent, Shape, View
 
 MAX_GROUPS = 32
@@ -37,7 +37,7 @@ class Senses(Agent):
 
     @property
     def view(self) -> View | None:
-        return self._turn.view
+        return self._current_transaction.view
 
     def set_view(
         self,
@@ -49,63 +49,72 @@ class Senses(Agent):
 
         Whatever goes beyond the world's ordinary view takes effect a tick later.
         """
-        turn, settings = self._turn, self._turn.scene.settings
-        kept = (turn.view or settings.view).shape
+        transaction, settings = (
+            self._current_transaction,
+            self._current_transaction.context.settings,
+        )
+        kept = (transaction.view or settings.view).shape
         view = View(radius, leave_radius, shape or ("circle" if kept == "all" else kept))
-        turn.view = settings.allowed(view)
+        transaction.view = settings.allowed(view)
 
     def clear_view(self) -> None:
-        self._turn.view = None
+        self._current_transaction.view = None
 
     def sees(self, target: "int | Senses") -> bool:
         """Whether `target` was in this entity's view on the previous tick."""
         entity = target.id if isinstance(target, Senses) else target
-        return self._turn.scene.surroundings.sees(self._turn.resident, entity)
+        return self._current_transaction.context.surroundings.sees(
+            self._current_transaction.resident, entity
+        )
 
     def reveal_to(self, watcher: "int | Senses") -> None:
         """Let one entity see this one whatever its stealth."""
-        turn, watcher = self._turn, entity_id(watcher)
-        if watcher not in (*turn.revealed_to, turn.actor):
-            if len(turn.revealed_to) == MAX_REVEALS:
+        transaction, watcher = self._current_transaction, entity_id(watcher)
+        if watcher not in (*transaction.revealed_to, transaction.actor):
+            if len(transaction.revealed_to) == MAX_REVEALS:
                 raise ValueError(f"an entity can be revealed to {MAX_REVEALS} others at most")
-            turn.revealed_to += (watcher,)
+            transaction.revealed_to += (watcher,)
 
     def conceal_from(self, watcher: "int | Senses") -> None:
         watcher = entity_id(watcher)
-        self._turn.revealed_to = tuple(w for w in self._turn.revealed_to if w != watcher)
+        self._current_transaction.revealed_to = tuple(
+            w for w in self._current_transaction.revealed_to if w != watcher
+        )
 
     @property
     def groups(self) -> tuple[str, ...]:
-        return self._turn.groups
+        return self._current_transaction.groups
 
     def join_group(self, group: str) -> None:
         """From the next tick, see and be seen by the group's members at any distance."""
-        turn, group = self._turn, checked_name(group, "a group's name")
-        if group not in turn.groups:
-            if len(turn.groups) == MAX_GROUPS:
+        transaction, group = self._current_transaction, checked_name(group, "a group's name")
+        if group not in transaction.groups:
+            if len(transaction.groups) == MAX_GROUPS:
                 raise ValueError(f"an entity can be in {MAX_GROUPS} groups at most")
-            turn.groups += (group,)
+            transaction.groups += (group,)
 
     def leave_group(self, group: str) -> None:
-        self._turn.groups = tuple(g for g in self._turn.groups if g != group)
+        self._current_transaction.groups = tuple(
+            g for g in self._current_transaction.groups if g != group
+        )
 
     @property
     def camera(self) -> Camera | None:
-        return self._turn.camera
+        return self._current_transaction.camera
 
     def set_camera(self, x: float, y: float, half_width: float, half_depth: float) -> None:
         """From the next tick, also see what is in this rectangle. No client's limit applies."""
-        settings = self._turn.scene.settings
+        settings = self._current_transaction.context.settings
         camera = checked_camera(Camera(x, y, half_width, half_depth))
-        self._turn.camera = held_on_map(camera, settings.width, settings.height)
+        self._current_transaction.camera = held_on_map(camera, settings.width, settings.height)
 
     def clear_camera(self) -> None:
-        self._turn.camera = None
+        self._current_transaction.camera = None
 
     @property
     def watched(self) -> bool:
         """Whether some player saw it two ticks ago, which is when every shard knows."""
-        return self._turn.watched
+        return self._current_transaction.watched
 
     def set_trap(
         self,
@@ -117,20 +126,23 @@ class Senses(Agent):
 
         Each is told of the classes that its argument is annotated with. Return the trap's number.
         """
-        turn, limit = self._turn, min(self._turn.scene.settings.view.reach, 1e9)
+        transaction, limit = (
+            self._current_transaction,
+            min(self._current_transaction.context.settings.view.reach, 1e9),
+        )
         if not 0 <= radius <= limit:
             raise ValueError(
                 f"a trap reaches from 0 to the world's leave radius, {limit:g}, not {radius}"
             )
         if enter is None and leave is None:
             raise TypeError("a trap needs a method for enter=, for leave= or for both")
-        if len(turn.traps) == MAX_TRAPS:
+        if len(transaction.traps) == MAX_TRAPS:
             raise ValueError(f"an entity can have {MAX_TRAPS} traps at most")
         for method in filter(None, (enter, leave)):
             classes_noticed(own_function(type(self), method))
         names = (method.__name__ if method else None for method in (enter, leave))
-        turn.traps += (Trap(turn.new_number(), float(radius), *names),)
-        return turn.traps[-1].number
+        transaction.traps += (Trap(transaction.new_number(), float(radius), *names),)
+        return transaction.traps[-1].number
 
     def nearby(
         self, kind: type[E], radius: float | None = None, limit: int | None = None
@@ -141,7 +153,9 @@ class Senses(Agent):
         """
         if limit is not None and limit < 0:
             raise ValueError(f"cannot find {limit} entities")
-        return self._turn.scene.surroundings.around(self._turn.resident, radius, kind, limit)
+        return self._current_transaction.context.surroundings.around(
+            self._current_transaction.resident, radius, kind, limit
+        )
 
     def nearest(self, kind: type[E], radius: float | None = None) -> E | None:
         """The first of `nearby`."""
@@ -151,11 +165,15 @@ class Senses(Agent):
         self, kind: type[E], low: tuple[float, float], high: tuple[float, float]
     ) -> list[E]:
         """Like `nearby`, between two corners and in order of id."""
-        return self._turn.scene.surroundings.inside(self._turn.resident, Rect(*low, *high), kind)
+        return self._current_transaction.context.surroundings.inside(
+            self._current_transaction.resident, Rect(*low, *high), kind
+        )
 
     def find(self, kind: type[E], entity: int) -> E | None:
         """The one of `nearby` that has this id."""
-        found: E | None = self._turn.scene.surroundings.near(self._turn.resident, entity, kind)
+        found: E | None = self._current_transaction.context.surroundings.near(
+            self._current_transaction.resident, entity, kind
+        )
         return found
 
     def on_enter(self, other: Any) -> None:

@@ -14,7 +14,7 @@ from shard.game.actor import entity_id
 from shard.game.agent import Agent
 from shard.game.handlers import own_function, parameters_of
 from shard.game.properties import built_in
-from shard.game.turn import EntityTurn
+from shard.game.transaction import EntityTransaction
 from shard.settings import WorldSettings
 from shard.terrain import Point, Terrain
 
@@ -26,66 +26,68 @@ class Walker(Agent):
     @property
     def position(self) -> tuple[float, float]:
         """Where it stood on the previous tick, or where it has just teleported."""
-        return self._turn.place[:2]
+        return self._current_transaction.place[:2]
 
     @property
     def altitude(self) -> float:
         """Its height, which views with height take into account. Walking keeps it."""
-        return self._turn.place[2]
+        return self._current_transaction.place[2]
 
     @altitude.setter
     def altitude(self, altitude: float) -> None:
-        turn = self._turn
-        turn.motion = turn.leg._replace(z=_altitude(altitude)), turn.course
+        transaction = self._current_transaction
+        transaction.motion = transaction.leg._replace(z=_altitude(altitude)), transaction.course
 
     @property
     def velocity(self) -> tuple[float, float]:
-        return self._turn.velocity
+        return self._current_transaction.velocity
 
     @property
     def following(self) -> int | None:
-        course = self._turn.course
+        course = self._current_transaction.course
         return course.target if isinstance(course, Pursuit) else None
 
     @property
     def terrain(self) -> Terrain | None:
         """That of its layer."""
-        return _terrain(self._turn)
+        return _terrain(self._current_transaction)
 
     def distance_to(self, other: "Walker | Sequence[float]") -> float:
         """On the map's plane, to an entity or a point."""
-        return math.dist(self._turn.place[:2], _point(other))
+        return math.dist(self._current_transaction.place[:2], _point(other))
 
     def has_line_of_sight(self, other: "Walker | Sequence[float]") -> bool:
         """Whether no blocked cell of the terrain lies between it and an entity or a point."""
-        terrain = _terrain(self._turn)
-        return terrain is None or terrain.line_of_sight(self._turn.place[:2], _point(other))
+        terrain = _terrain(self._current_transaction)
+        return terrain is None or terrain.line_of_sight(
+            self._current_transaction.place[:2], _point(other)
+        )
 
     def move_to(self, x: float, y: float, speed: float | None = None) -> None:
         """Walk in a straight line until `on_arrive` or, at a wall, `on_blocked`."""
-        turn = self._turn
-        _set_off(turn, _nearest_on_map(x, y, turn), WalkType.STRAIGHT, speed)
+        transaction = self._current_transaction
+        _set_off(transaction, _nearest_on_map(x, y, transaction), WalkType.STRAIGHT, speed)
 
     def navigate_to(self, x: float, y: float, speed: float | None = None) -> bool:
         """Walk there around the walls. If there is no way, change nothing and return False."""
-        turn, terrain = self._turn, _terrain(self._turn)
-        goal = _nearest_on_map(x, y, turn)
-        if terrain is not None and not terrain.is_reachable(turn.place[:2], goal):
+        transaction = self._current_transaction
+        terrain, goal = _terrain(transaction), _nearest_on_map(x, y, transaction)
+        if terrain is not None and not terrain.is_reachable(transaction.place[:2], goal):
             return False
-        _set_off(turn, goal, WalkType.AROUND_WALLS, speed)
+        _set_off(transaction, goal, WalkType.AROUND_WALLS, speed)
         return True
 
     def set_velocity(self, vx: float, vy: float) -> None:
         """Keep going, in units a second, until `on_blocked` at a wall or the map's edge."""
-        turn, speed = self._turn, math.hypot(vx, vy)
+        transaction, speed = self._current_transaction, math.hypot(vx, vy)
         if not speed < math.inf:
             raise ValueError(f"a velocity must be finite, not ({vx}, {vy})")
-        (x, y, _), settings = turn.place, turn.scene.settings
+        (x, y, _), settings = transaction.place, transaction.context.settings
         dx, dy = (vx / speed, vy / speed) if speed else (0.0, 0.0)
         axes = (x, dx, settings.width), (y, dy, settings.height)
         far = min((((d > 0) * side - at) / d for at, d, side in axes if d), default=0.0)
-        edge = _nearest_on_map(x + dx * far, y + dy * far, turn)
-        _set_off(turn, edge, WalkType.UNTIL_BLOCKED, speed)
+        edge = _nearest_on_map(x + dx * far, y + dy * far, transaction)
+        _set_off(transaction, edge, WalkType.UNTIL_BLOCKED, speed)
 
     def follow(
         self,
@@ -105,28 +107,29 @@ class Walker(Agent):
             no_way: One of its own methods, to run with the target's id when walls have cut that
                 off. The follower then stands, and goes on as soon as there is a way.
         """
-        turn = self._turn
+        transaction = self._current_transaction
         if not 0 <= distance < math.inf:
             raise ValueError(f"cannot follow at a distance of {distance}")
         if no_way is not None and len(parameters_of(own_function(type(self), no_way))) != 1:
             raise TypeError(f"{no_way.__name__} must take one argument, the target's id")
         options = speed is not None, bool(lose_hidden), no_way.__name__ if no_way else None
-        pursuit = Pursuit(entity_id(target), float(distance), _speed(turn, speed), *options)
-        turn.motion = turn.leg, pursuit
+        pursuit = Pursuit(entity_id(target), float(distance), _speed(transaction, speed), *options)
+        transaction.motion = transaction.leg, pursuit
 
     def stop(self) -> None:
-        turn = self._turn
-        turn.motion = turn.leg.stopped(turn.scene.moment.before), None
+        transaction = self._current_transaction
+        transaction.motion = transaction.leg.stopped(transaction.context.moment.before), None
 
     def teleport(self, x: float, y: float, altitude: float | None = None) -> None:
         """Stand at (x, y) from the next tick on, however far away that is.
 
         A change of `layer`, `seen`, `stealth` or reveals in the same tick takes effect with it.
         """
-        turn, moment = self._turn, self._turn.scene.moment
-        start = moment.before if turn.resident.row == OFF_MAP else moment.after
-        place = x, y, turn.leg.z if altitude is None else altitude
-        turn.motion = Leg.standing(*on_map(place, turn.scene.settings), start), None
+        transaction = self._current_transaction
+        moment = transaction.context.moment
+        start = moment.before if transaction.resident.row == OFF_MAP else moment.after
+        place = x, y, transaction.leg.z if altitude is None else altitude
+        transaction.motion = Leg.standing(*on_map(place, transaction.context.settings), start), None
 
     def on_arrive(self) -> None:
         """It has reached the end of a `move_to` or a `navigate_to`."""
@@ -138,18 +141,19 @@ class Walker(Agent):
         """It can no longer follow `target`, and has stopped."""
 
 
-def revise_walk(turn: EntityTurn) -> None:
+def revise_walk(transaction: EntityTransaction) -> None:
     """At the end of a handler, bring its entity's walk into line with its `speed` and `layer`."""
-    resident, walks, time = turn.resident, turn.scene.surroundings.walks, turn.scene.moment.before
-    motion = before = turn.leg, turn.course
-    layer = turn.read("layer")
-    if "speed" in turn.writes:
-        motion = walks.at_speed(resident, layer, motion, _speed(turn, None), time)
+    resident, writes, context = transaction.resident, transaction.writes, transaction.context
+    walks, time = context.surroundings.walks, context.moment.before
+    motion = before = transaction.leg, transaction.course
+    layer = transaction.read("layer")
+    if "speed" in writes:
+        motion = walks.at_speed(resident, layer, motion, _speed(transaction, None), time)
     # A walk that this handler started may have been planned on a layer that it has left again.
-    if "layer" in turn.writes and (turn.motion is not None or layer != resident.trait("layer")):
+    if "layer" in writes and (transaction.motion is not None or layer != resident.trait("layer")):
         motion = walks.on_layer(resident, layer, motion, time)
     if motion is not before:
-        turn.motion = motion
+        transaction.motion = motion
 
 
 def on_map(point: Sequence[float], settings: WorldSettings) -> tuple[float, float, float]:
@@ -168,29 +172,35 @@ def _altitude(z: float) -> float:
 
 
 def _point(other: Walker | Sequence[float]) -> Point:
-    x, y, *_ = other._turn.place if isinstance(other, Walker) else other
+    x, y, *_ = other._current_transaction.place if isinstance(other, Walker) else other
     return x, y
 
 
-def _nearest_on_map(x: float, y: float, turn: EntityTurn) -> Point:
+def _nearest_on_map(x: float, y: float, transaction: EntityTransaction) -> Point:
     if x != x or y != y:
         raise ValueError(f"cannot walk to ({x}, {y})")
-    settings = turn.scene.settings
+    settings = transaction.context.settings
     return float(min(max(x, 0.0), settings.width)), float(min(max(y, 0.0), settings.height))
 
 
-def _speed(turn: EntityTurn, speed: float | None) -> float:
-    speed = turn.read("speed") if speed is None else speed
+def _speed(transaction: EntityTransaction, speed: float | None) -> float:
+    speed = transaction.read("speed") if speed is None else speed
     if not speed >= 0:
         raise ValueError(f"cannot walk at speed {speed}")
-    return float(min(speed, turn.scene.settings.max_speed))
+    return float(min(speed, transaction.context.settings.max_speed))
 
 
-def _terrain(turn: EntityTurn) -> Terrain | None:
-    return turn.scene.surroundings.terrain(turn.read("layer"))
+def _terrain(transaction: EntityTransaction) -> Terrain | None:
+    return transaction.context.surroundings.terrain(transaction.read("layer"))
 
 
-def _set_off(turn: EntityTurn, goal: Point, walk_type: WalkType, speed: float | None) -> None:
-    order = Route((), _speed(turn, speed), None, goal, walk_type, speed is not None, waiting=True)
-    walks, time = turn.scene.surroundings.walks, turn.scene.moment.before
-    turn.motion = walks.plan(turn.resident, turn.read("layer"), turn.leg, order, time)
+def _set_off(
+    transaction: EntityTransaction, goal: Point, walk_type: WalkType, speed: float | None
+) -> None:
+    order = Route(
+        (), _speed(transaction, speed), None, goal, walk_type, speed is not None, waiting=True
+    )
+    walks, time = transaction.context.surroundings.walks, transaction.context.moment.before
+    transaction.motion = walks.plan(
+        transaction.resident, transaction.read("layer"), transaction.leg, order, time
+    )

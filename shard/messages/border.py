@@ -6,7 +6,7 @@ import msgspec
 
 from shard.machine import Message
 from shard.messages.storage import Record
-from shard.views import Aspect
+from shard.views import Visibility
 
 
 class GhostNews(msgspec.Struct, array_like=True):
@@ -17,7 +17,7 @@ class GhostNews(msgspec.Struct, array_like=True):
     kind: int
     state: tuple[bytes, bytes] | None
     """For everyone and for its team. Sent when it is first listed and whenever it changes."""
-    aspect: Aspect | None
+    visibility: Visibility | None
     """Sent with `state`."""
     changes: list[bytes]
     team_changes: list[bytes]
@@ -31,7 +31,7 @@ class Removal(msgspec.Struct, array_like=True):
     tick: int
     """On which this is to be shown."""
     position: tuple[float, float, float]
-    aspect: Aspect
+    visibility: Visibility
     events: list[bytes]
     destroyed: bool
     as_shown: bool
@@ -118,7 +118,7 @@ class Handoffs(Message):
     epoch: int
     tick: int
     entities: list[Handoff]
-    graves: dict[int, int] = {}
+    tombstones: dict[int, int] = {}
     """If there are players among them: the latest destructions, each with its tick."""
     removals: list[Removal] = []
     """Those that ended in the receiver's region, after a teleport."""

@@ -1,7 +1,7 @@
 """Reading and changing the stored region map. The store answers each with `CurrentMap`."""
 
 from shard.machine import Message
-from shard.regions import RegionMap
+from shard.region_map import RegionMap
 
 
 class AskMap(Message):

@@ -6,7 +6,7 @@ from typing import Final
 import msgspec
 
 from shard.machine import Message
-from shard.regions import RegionMap
+from shard.region_map import RegionMap
 
 
 class Record(msgspec.Struct, array_like=True):
@@ -70,7 +70,7 @@ class Mail(msgspec.Struct, array_like=True, gc=False):
     handler: str
     arguments: bytes
     purpose: int = Purpose.MESSAGE
-    sequel: bytes = b""
+    continuation: bytes = b""
     """What the asker wants done with the reply. Opaque.
 
     A returned message that has no `reason` may have one here, as release 0.1 stored it.

@@ -1,1 +1,1 @@
-"""Step 1 of the tick: arrivals, client input, mail and timers, run as turns of game code."""
+"""Step 1 of the tick: arrivals, client input, mail and timers, each run as a transaction."""

@@ -8,11 +8,11 @@ from typing import Any
 from shard.entities.population import Population
 from shard.entities.resident import Resident
 from shard.game import Pending, Refused
-from shard.game.pending import Asker, Caller, hand_to, pack_sequel
+from shard.game.pending import Asker, Caller, hand_to, pack_continuation
 from shard.game.values import pack, pack_untyped, unpack
 from shard.messages.storage import Mail, Purpose
 from shard.play.failures import FAILED, without_exception
-from shard.play.stage import HandlerFailed, HandlerRunner, reason_of
+from shard.play.handler_runner import HandlerFailed, HandlerRunner, reason_of
 
 REPLY_SECONDS = 60.0
 """How long a client's call waits for a reply before its outcome is given as unknown."""
@@ -21,10 +21,10 @@ Waiting = Caller | Asker | None
 
 
 class Answers:
-    def __init__(self, stage: HandlerRunner, population: Population) -> None:
+    def __init__(self, runner: HandlerRunner, population: Population) -> None:
         self.unsent: defaultdict[Resident, list[bytes]] = defaultdict(list)
         """The results that no frame has carried yet."""
-        self._stage = stage
+        self._runner = runner
         self._population = population
         self._deadlines: list[tuple[float, int, int]] = []
 
@@ -37,7 +37,7 @@ class Answers:
         *,
         midway: bool = False,
     ) -> None:
-        """Run a turn. Its outcome goes to `waiting`, now or after the request that it returns.
+        """Run a handler. Its outcome goes to `waiting`, now or after the request that it returns.
 
         If it fails `midway`, an earlier step has had its effect, so no asker may undo its own.
         """
@@ -45,12 +45,12 @@ class Answers:
         def run(entity: Any) -> bytes | None:
             result = code(entity)
             if isinstance(result, Pending):
-                hand_to(result, waiting, entity._turn)
+                hand_to(result, waiting, entity._current_transaction)
                 return None
             return None if waiting is None else pack_untyped(result, "the result")
 
         try:
-            value = self._stage.run(resident, run, sender)
+            value = self._runner.run(resident, run, sender)
         except (Refused, HandlerFailed) as error:
             outcome = "failed" if isinstance(error, HandlerFailed) else "refused"
             if midway and isinstance(waiting, Asker):
@@ -69,15 +69,17 @@ class Answers:
         self._population.journal.changed(resident)
 
     def fail(self, resident: Resident, waiting: Waiting, code: str, reason: str) -> None:
-        if not self._stage.settings.local:  # the reason may be from a time when it was
+        if not self._runner.settings.local:  # the reason may be from a time when it was
             reason = without_exception(reason)
         self.answer(resident, waiting, code, pack(reason_of(reason)))
 
     def answer(self, resident: Resident, waiting: Waiting, error: str | None, value: bytes) -> None:
         outcome = pack(error) + value
         if isinstance(waiting, Asker):
-            sequel = pack_sequel(waiting.sequel)
-            reply = Mail(resident.id, waiting.entity, "", b"\x92" + outcome, Purpose.REPLY, sequel)
+            continuation = pack_continuation(waiting.continuation)
+            reply = Mail(
+                resident.id, waiting.entity, "", b"\x92" + outcome, Purpose.REPLY, continuation
+            )
             self._population.journal.sent(reply)
         elif waiting is not None and resident.seat and self._awaits(resident, waiting):
             del resident.seat.waiting[waiting.number]
@@ -89,7 +91,7 @@ class Answers:
 
     def seat(self, resident: Resident, delay: float = 0.0) -> None:
         """Time the calls of a player from elsewhere, or give them longer after a pause."""
-        if resident.seat and resident.seat.results and not self._stage.settings.local:
+        if resident.seat and resident.seat.results and not self._runner.settings.local:
             results = resident.seat.results
             resident.seat.results = [(number, _for_public(entry)) for number, entry in results]
         waiting = resident.seat.waiting if resident.seat else {}

@@ -8,14 +8,25 @@ from shard.entities.population import Population
 from shard.entities.resident import Resident, Seat
 from shard.game.pending import Caller
 from shard.game.values import unpack
-from shard.messages.play import INPUTS_PER_TICK, MAX_UNANSWERED, CallInput, MoveInput, InputBatch, CameraInput
+from shard.messages.play import (
+    INPUTS_PER_TICK,
+    MAX_UNANSWERED,
+    CallInput,
+    CameraInput,
+    InputBatch,
+    MoveInput,
+)
 from shard.play.answers import Answers
-from shard.play.stage import HandlerRunner
-from shard.play.trail import SET_ASIDE, Cause
+from shard.play.crash_marker import SET_ASIDE, Cause
+from shard.play.handler_runner import HandlerRunner
 
 
 def apply_run(
-    stage: HandlerRunner, population: Population, answers: Answers, resident: Resident, run: InputBatch
+    runner: HandlerRunner,
+    population: Population,
+    answers: Answers,
+    resident: Resident,
+    run: InputBatch,
 ) -> bool:
     """Apply what is new in `run`. Return False if some of it has to wait for a later tick."""
     seat = resident.seat
@@ -30,17 +41,17 @@ def apply_run(
             return False
         seat.applied = entry.number
         number = (seat.session & 0x7FFFFFFF) << 32 | entry.number & 0xFFFFFFFF
-        if not stage.trail.enter(Cause.INPUT, resident.id, number):
+        if not runner.crash_marker.enter(Cause.INPUT, resident.id, number):
             if isinstance(entry, CallInput):
                 answers.expect(resident, caller := Caller(seat.session, entry.number))
                 answers.fail(resident, caller, "failed", SET_ASIDE)
         elif isinstance(entry, MoveInput):
-            stage.run_hook(resident, methodcaller("on_move", entry.x, entry.y))
+            runner.run_hook(resident, methodcaller("on_move", entry.x, entry.y))
         elif isinstance(entry, CameraInput):
-            stage.cameras.ask(resident, seat, entry)
+            runner.cameras.ask(resident, seat, entry)
         else:
             _call(answers, resident, seat, entry)
-        stage.trail.leave()
+        runner.crash_marker.leave()
     return True
 
 

@@ -43,6 +43,6 @@ def _is_game_code(frame: FrameType, own: set[str]) -> bool:
     module: str = frame.f_globals.get("__name__", "")
     package = module.partition(".")[0]
     if package == "shard":
-        return module.startswith("shard.games.")
+        return module.startswith("shard.builtin_games.")
     installed = not _INSTALLED.isdisjoint(PurePath(frame.f_code.co_filename).parts)
     return package in own or not (installed or package in _NOT_A_GAME)

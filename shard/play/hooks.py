@@ -12,31 +12,35 @@ from shard.entities.population import Population
 from shard.entities.resident import Resident
 from shard.entities.sensors import methods_of
 from shard.game import GameError
-from shard.game.glimpse import glimpse
+from shard.game.entity_view import entity_view
 from shard.game.handlers import classes_noticed
 from shard.messages.border import Readings
-from shard.play.stage import HandlerRunner
+from shard.play.handler_runner import HandlerRunner
 
 
-def tell_readings(stage: HandlerRunner, population: Population) -> None:
+def tell_readings(runner: HandlerRunner, population: Population) -> None:
     unread, population.sensors.readings = population.sensors.readings, {}
     for entity in sorted(unread):
         if resident := population.residents.get(entity):
-            _tell_watched(stage, population, resident)
+            _tell_watched(runner, population, resident)
             for sensor in sorted(unread[entity].inside):
-                _tell_sensor(stage, population, resident, sensor, unread[entity])
+                _tell_sensor(runner, population, resident, sensor, unread[entity])
 
 
-def _tell_watched(stage: HandlerRunner, population: Population, resident: Resident) -> None:
-    watched = stage.surroundings.watched(resident)
+def _tell_watched(runner: HandlerRunner, population: Population, resident: Resident) -> None:
+    watched = runner.surroundings.watched(resident)
     if watched != resident.told_watched and resident.kind.hooks & {"on_watched", "on_unwatched"}:
         resident.told_watched = watched
         population.journal.changed(resident)
-        stage.run_hook(resident, methodcaller("on_watched" if watched else "on_unwatched"))
+        runner.run_hook(resident, methodcaller("on_watched" if watched else "on_unwatched"))
 
 
 def _tell_sensor(
-    stage: HandlerRunner, population: Population, resident: Resident, sensor: int, readings: Readings
+    runner: HandlerRunner,
+    population: Population,
+    resident: Resident,
+    sensor: int,
+    readings: Readings,
 ) -> None:
     inside, table = readings.inside[sensor], population.table
     told = resident.told.get(sensor, {}) if resident.told else {}
@@ -49,18 +53,18 @@ def _tell_sensor(
             method, other = leave, _departed(population, entity, told.pop(entity), destroyed)
         else:
             snapshot = readings.entered.get(entity) or table.snapshot(table.last_row_of(entity))
-            method, other = enter, stage.surroundings.glimpse_of(entity, snapshot)
+            method, other = enter, runner.surroundings.view_of(entity, snapshot)
             told[entity] = type(other).__name__
         by_sensor = (resident.told or {}) | {sensor: told}
         resident.told = {number: ids for number, ids in by_sensor.items() if ids} or None
         population.journal.changed(resident)
         if method:
-            stage.run_hook(resident, partial(_call, method, other))
+            runner.run_hook(resident, partial(_call, method, other))
 
 
 def _departed(population: Population, entity: int, kind: str, destroyed: bool) -> Any:
     try:
-        return glimpse(population.rules.kind_named(kind), entity, None, destroyed=destroyed)
+        return entity_view(population.rules.kind_named(kind), entity, None, destroyed=destroyed)
     except GameError:
         return None  # the game no longer has its class, so no hook is for it
 

@@ -20,8 +20,8 @@ from shard.game.values import pack, unpack
 from shard.machine import Address, Envelope
 from shard.messages.play import Application, Verdict, Vet
 from shard.messages.storage import Record
-from shard.play.stage import HandlerFailed, HandlerRunner, reason_of
-from shard.play.trail import SET_ASIDE, Cause
+from shard.play.crash_marker import SET_ASIDE, Cause
+from shard.play.handler_runner import HandlerFailed, HandlerRunner, reason_of
 
 T = TypeVar("T")
 
@@ -41,8 +41,8 @@ class _Pending:
 
 
 class PendingLogins:
-    def __init__(self, stage: HandlerRunner, population: Population) -> None:
-        self._stage = stage
+    def __init__(self, runner: HandlerRunner, population: Population) -> None:
+        self._runner = runner
         self._population = population
         self._pending: dict[int, _Pending] = {}
         """By entity, and in the order of their deadlines."""
@@ -70,7 +70,7 @@ class PendingLogins:
         if player is None:
             refusal = self._create(record, application)
         elif (refusal := self.objection(entity, application)) is None:
-            self._stage.restore(player, announced=False)
+            self._runner.restore(player, announced=False)
         if refusal is None:
             del self._pending[entity]
         else:
@@ -117,7 +117,7 @@ class PendingLogins:
         try:
             if not application.admitted:
                 admit = methodcaller("admit", _login_of(application))
-                self._try(application, partial(self._stage.run_game, admit, entity))
+                self._try(application, partial(self._runner.run_game, admit, entity))
         except (Refused, HandlerFailed) as error:
             return reason_of(error) or "the game could not admit the player"
         return None
@@ -132,24 +132,24 @@ class PendingLogins:
             return game.new_player(login)
 
         try:
-            player = self._try(application, partial(self._stage.new_player, record.id, make))
+            player = self._try(application, partial(self._runner.new_player, record.id, make))
         except (Refused, HandlerFailed) as error:
             return reason_of(error) or "the game could not create the player"
         player.hop, player.newest_session = record.hop, record.session
         return None
 
     def _try(self, application: Application, code: Callable[[], T]) -> T:
-        trail = self._stage.trail
+        crash_marker = self._runner.crash_marker
         try:
-            if not trail.enter(
+            if not crash_marker.enter(
                 Cause.LOGIN, 0, crc32(application.name.encode() + application.options)
             ):
                 raise Refused(SET_ASIDE)
             result = code()
         except (Refused, HandlerFailed):
-            trail.leave()
+            crash_marker.leave()
             raise
-        trail.leave()
+        crash_marker.leave()
         return result
 
 

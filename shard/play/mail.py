@@ -9,14 +9,14 @@ from shard.entities.population import Population
 from shard.entities.resident import Resident
 from shard.game import Refused, Undelivered
 from shard.game.actor import named_at
-from shard.game.pending import Asker, Callback, Caller, split_reply, unpack_sequel
+from shard.game.pending import Asker, Callback, Caller, split_reply, unpack_continuation
 from shard.game.values import is_readable, pack, unpack
 from shard.game.waiting import arguments_for, as_sent_today, reply_for
 from shard.messages.storage import DeliveryFailure, Mail, Purpose
 from shard.play.answers import Answers
+from shard.play.crash_marker import Cause
 from shard.play.failures import FAILED, without_exception
-from shard.play.stage import HandlerFailed, HandlerRunner, reason_of
-from shard.play.trail import Cause
+from shard.play.handler_runner import HandlerFailed, HandlerRunner, reason_of
 from shard.stats import ShardStats
 
 UNRECORDED = "its target is gone, is logged out or cannot take it"
@@ -28,9 +28,9 @@ UNREADABLE = "its value cannot be decoded"
 
 class MailDelivery:
     def __init__(
-        self, stage: HandlerRunner, population: Population, answers: Answers, stats: ShardStats
+        self, runner: HandlerRunner, population: Population, answers: Answers, stats: ShardStats
     ) -> None:
-        self._stage = stage
+        self._runner = runner
         self._population = population
         self._answers = answers
         self._stats = stats
@@ -38,18 +38,22 @@ class MailDelivery:
 
     def deliver(self, inbox: list[Mail]) -> None:
         """Mail for an entity that is not here stays in the store, which offers it again."""
-        population, journal, trail = self._population, self._population.journal, self._stage.trail
+        population, journal, crash_marker = (
+            self._population,
+            self._population.journal,
+            self._runner.crash_marker,
+        )
         for mail in inbox:
             resident = population.residents.get(mail.target)
             # Returned mail may carry what was paid, and no mail may overtake `on_join`.
             waits = mail.returned if resident is None else resident.owed
             if not waits and (resident is not None or mail.target in population.set_aside):
                 journal.commit.consumed.append(mail.number)
-                if not (trail.enter(Cause.MAIL, mail.target, mail.number) and resident):
+                if not (crash_marker.enter(Cause.MAIL, mail.target, mail.number) and resident):
                     self._turn_back(mail, DeliveryFailure.SET_ASIDE)
                 elif (reason := self._take(resident, mail)) is not None:
                     self._turn_back(mail, reason)
-                trail.leave()
+                crash_marker.leave()
 
     def _turn_back(self, mail: Mail, reason: str) -> None:
         if mail.may_return:
@@ -96,11 +100,11 @@ class MailDelivery:
         except ValueError:
             return DeliveryFailure.BAD_ARGUMENTS
         if mail.purpose == Purpose.REQUEST:
-            asker = Asker(mail.sender, unpack_sequel(mail.sequel))
+            asker = Asker(mail.sender, unpack_continuation(mail.continuation))
             self._answers.serve(resident, code, asker, mail.sender)
             return None
         try:
-            self._stage.run(resident, code, mail.sender)
+            self._runner.run(resident, code, mail.sender)
         except (Refused, HandlerFailed) as error:
             return reason_of(error) if isinstance(error, Refused) else FAILED
         return None
@@ -110,30 +114,32 @@ class MailDelivery:
 
         `value` is the encoded reply, or the encoded reason for the error.
         """
-        sequel, answers = unpack_sequel(mail.sequel), self._answers
-        if error is None and sequel.then is not None:
-            code = partial(_call_back, sequel.then, value)
-            answers.serve(resident, code, sequel.waiting, mail.sender, midway=True)
+        continuation, answers = unpack_continuation(mail.continuation), self._answers
+        if error is None and continuation.then is not None:
+            code = partial(_call_back, continuation.then, value)
+            answers.serve(resident, code, continuation.waiting, mail.sender, midway=True)
             return True
-        taken = _is_there(sequel.waiting, resident)
+        taken = _is_there(continuation.waiting, resident)
         if error is None:
             if is_readable(value):
-                answers.answer(resident, sequel.waiting, None, value)
+                answers.answer(resident, continuation.waiting, None, value)
             else:
-                answers.fail(resident, sequel.waiting, "unknown", UNREADABLE)
-            return taken or sequel.waiting is None
+                answers.fail(resident, continuation.waiting, "unknown", UNREADABLE)
+            return taken or continuation.waiting is None
         reason = unpack(value)
-        if error != "unknown" and sequel.otherwise is not None:
+        if error != "unknown" and continuation.otherwise is not None:
             taken = True
             told = pack(without_exception(reason))  # the game runs the same on every world
-            self._stage.run_hook(resident, partial(_call_back, sequel.otherwise, told), mail.sender)
-        answers.fail(resident, sequel.waiting, error, reason)
+            self._runner.run_hook(
+                resident, partial(_call_back, continuation.otherwise, told), mail.sender
+            )
+        answers.fail(resident, continuation.waiting, error, reason)
         return taken
 
     def _take_back(self, resident: Resident, mail: Mail) -> None:
         if mail.reason is None:
-            refused = mail.purpose == Purpose.MESSAGE and mail.sequel
-            mail.reason = unpack(mail.sequel) if refused else UNRECORDED
+            refused = mail.purpose == Purpose.MESSAGE and mail.continuation
+            mail.reason = unpack(mail.continuation) if refused else UNRECORDED
         if mail.purpose == Purpose.REQUEST:
             if not self._conclude(resident, mail, "refused", pack(mail.reason)):
                 self._drop(mail, "no `otherwise` or client is waiting for it")
@@ -142,7 +148,7 @@ class MailDelivery:
         if mail.purpose == Purpose.REPLY:
             error, value = split_reply(mail)
             set_aside = mail.reason == DeliveryFailure.SET_ASIDE
-            if isinstance(waiting := unpack_sequel(mail.sequel).waiting, Asker):
+            if isinstance(waiting := unpack_continuation(mail.continuation).waiting, Asker):
                 fate = "set aside" if set_aside else "destroyed"
                 self._answers.fail(resident, waiting, "unknown", f"its target was {fate} midway")
             if error is not None:
@@ -160,7 +166,7 @@ class MailDelivery:
             self._drop(mail, UNREADABLE)
             return
         if "on_undelivered" in resident.kind.hooks:
-            self._stage.run_hook(resident, methodcaller("on_undelivered", undelivered))
+            self._runner.run_hook(resident, methodcaller("on_undelivered", undelivered))
         else:
             self._drop(mail, f"{resident.kind.name} has no on_undelivered")
 
@@ -173,7 +179,7 @@ def _is_there(waiting: Caller | Asker | None, resident: Resident) -> bool:
 
 
 def _call_back(callback: Callback, first: bytes, entity: Any) -> Any:
-    kind = entity._turn.resident.kind
+    kind = entity._current_transaction.resident.kind
     handler = kind.method(callback.method)
     arguments = arguments_for(kind, handler.after_first, callback.arguments)
     return handler.call(reply_for(kind, handler, first) | arguments, entity)

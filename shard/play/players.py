@@ -17,22 +17,22 @@ from shard.messages.play import (
     Detach,
     Dismissal,
     Ending,
-    Inputs,
     InputBatch,
+    Inputs,
 )
 from shard.messages.storage import generation_of
 from shard.play.answers import Answers
 from shard.play.commands import apply_run
+from shard.play.handler_runner import HandlerRunner
 from shard.play.logins import LOGIN_SECONDS, PendingLogins
 from shard.play.requests import Requests
-from shard.play.stage import HandlerRunner
 
 _LOST = "the world's store has lost its latest changes"
 
 
 class Players:
-    def __init__(self, stage: HandlerRunner, population: Population, answers: Answers) -> None:
-        self._stage = stage
+    def __init__(self, runner: HandlerRunner, population: Population, answers: Answers) -> None:
+        self._runner = runner
         self._answers = answers
         self._generation = generation_of(population.journal.commit.epoch)
         self._population = population
@@ -41,7 +41,7 @@ class Players:
         self._runs: Requests[InputBatch] = Requests(
             lambda run: (run.ticket, run.acknowledged, run.inputs[-1].number if run.inputs else 0)
         )
-        self.logins = PendingLogins(stage, population)
+        self.logins = PendingLogins(runner, population)
         self._deadlines: list[tuple[float, int]] = []
         self._gateways_heard: dict[int, float] = {}
         self._unsent = answers.unsent
@@ -66,7 +66,7 @@ class Players:
             seat.events = ()
             self._population.journal.changed(resident)
         if seat.kicked is not None:
-            self._stage.kick(resident, seat.kicked)
+            self._runner.kick(resident, seat.kicked)
         if not continues:
             self._afresh[resident] = True
         if resident.newest_session > seat.session:
@@ -106,7 +106,7 @@ class Players:
 
     def log_out_absent(self) -> None:
         population = self._population
-        kicked, self._stage.kicked = self._stage.kicked, []
+        kicked, self._runner.kicked = self._runner.kicked, []
         for entity in kicked:
             resident = population.residents.get(entity)
             # One that owes hooks leaves on this tick, and takes the kick along.
@@ -126,9 +126,9 @@ class Players:
                 self._log_out(resident, resident.seat)
 
     def dismiss_destroyed(self) -> None:
-        for resident in self._stage.destroyed_players:
+        for resident in self._runner.destroyed_players:
             self._see_off(resident, Ending.EXPIRED, "the player was destroyed")
-        self._stage.destroyed_players.clear()
+        self._runner.destroyed_players.clear()
 
     def _see_off(self, resident: Resident, ending: Ending, reason: str = "") -> None:
         """End its session, and give the client the results and events that it is still owed."""
@@ -214,9 +214,9 @@ class Players:
         if joins:
             seat.joined = True
             resident.owed += ("on_join",)
-            self._stage.run_owed(resident)
+            self._runner.run_owed(resident)
         elif returns:
-            self._stage.run_hook(resident, methodcaller("on_reconnect"))
+            self._runner.run_hook(resident, methodcaller("on_reconnect"))
         return True
 
     def _refuse(self, attach: Attach, gateway: int, reason: str) -> None:
@@ -234,7 +234,7 @@ class Players:
         self._unsent.setdefault(resident, [])
         if run.awaited or resident.seat.generation != self._generation:
             self._end_lost_calls(resident, resident.seat, run.awaited)
-        return apply_run(self._stage, self._population, self._answers, resident, run)
+        return apply_run(self._runner, self._population, self._answers, resident, run)
 
     def _end_lost_calls(self, resident: Resident, seat: Seat, awaited: list[int]) -> None:
         """A call is stored before it is shown as applied, so only the store can have lost one."""
@@ -270,12 +270,12 @@ class Players:
         self._population.journal.changed(resident)
         self._unsent.setdefault(resident, [])
         if not logout:
-            self._stage.run_hook(resident, methodcaller("on_disconnect"))
+            self._runner.run_hook(resident, methodcaller("on_disconnect"))
 
     def _log_out(self, resident: Resident, seat: Seat) -> None:
         population = self._population
         if seat.joined:
-            self._stage.run_hook(resident, methodcaller("on_logout"))
+            self._runner.run_hook(resident, methodcaller("on_logout"))
         if resident.id in population.residents:
             before = population.moment.before
             resident.set_motion(resident.leg.stopped(before)._replace(start=before), None)

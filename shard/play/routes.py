@@ -7,26 +7,26 @@ from shard.entities.population import Population
 from shard.entities.resident import Resident
 from shard.entities.walks import awaits_search
 from shard.play.agenda import SLACK, route_due
-from shard.play.stage import HandlerRunner
+from shard.play.handler_runner import HandlerRunner
 
 
-def follow_routes(stage: HandlerRunner, population: Population) -> None:
+def follow_routes(runner: HandlerRunner, population: Population) -> None:
     moment = population.moment
-    _serve_searches(stage, population)
-    for resident in stage.routes.take_due(moment.now):
+    _serve_searches(runner, population)
+    for resident in runner.routes.take_due(moment.now):
         route = resident.own_course
         due = route_due(resident, population.settings.tick_seconds)
         is_due = due <= moment.now + SLACK
         if is_due and isinstance(route, Route) and route.hook and not route.waypoints:
             resident.set_motion(resident.leg.as_of(due), None)
             population.journal.changed(resident)
-            stage.run_hook(resident, methodcaller(route.hook))
+            runner.run_hook(resident, methodcaller(route.hook))
         if resident.id in population.residents:
             _turn_corners(population, resident)
-            stage.routes.watch(resident)
+            runner.routes.watch(resident)
 
 
-def steer_followers(stage: HandlerRunner, population: Population) -> None:
+def steer_followers(runner: HandlerRunner, population: Population) -> None:
     outcomes = population.steer_followers()
     for entity in outcomes.lost:
         resident = population.residents[entity]
@@ -35,7 +35,7 @@ def steer_followers(stage: HandlerRunner, population: Population) -> None:
         resident.set_motion(resident.leg.stopped(population.moment.before), None)
         population.rerouted(resident)
         population.journal.changed(resident)
-        stage.run_hook(resident, methodcaller("on_lost", target))
+        runner.run_hook(resident, methodcaller("on_lost", target))
     for entity in outcomes.cut_off:
         resident = population.residents[entity]
         pursuit = resident.own_course
@@ -43,17 +43,17 @@ def steer_followers(stage: HandlerRunner, population: Population) -> None:
         population.journal.changed(resident)
         if pursuit.no_way:
             method = resident.kind.renamed_methods.get(pursuit.no_way, pursuit.no_way)
-            stage.run_hook(resident, methodcaller(method, pursuit.target))
+            runner.run_hook(resident, methodcaller(method, pursuit.target))
 
 
-def _serve_searches(stage: HandlerRunner, population: Population) -> None:
+def _serve_searches(runner: HandlerRunner, population: Population) -> None:
     for entity in population.searches.next_in_line():
         resident = population.residents.get(entity)
         if resident and isinstance(order := resident.own_course, Route) and awaits_search(order):
             layer, time = resident.trait("layer"), population.moment.before
             resident.set_motion(*population.walks.plan(resident, layer, resident.leg, order, time))
             population.rerouted(resident)
-            stage.routes.watch(resident)
+            runner.routes.watch(resident)
 
 
 def _turn_corners(population: Population, resident: Resident) -> None:

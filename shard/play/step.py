@@ -17,13 +17,13 @@ from shard.messages.play import SNAPSHOT
 from shard.messages.storage import Mail, Opened
 from shard.play.agenda import SLACK
 from shard.play.answers import Answers
+from shard.play.crash_marker import SET_ASIDE, Cause
+from shard.play.handler_runner import HandlerFailed, HandlerRunner
 from shard.play.hooks import tell_readings
 from shard.play.mail import MailDelivery
 from shard.play.players import Players
 from shard.play.routes import follow_routes, steer_followers
-from shard.play.stage import HandlerFailed, HandlerRunner
 from shard.play.timers import Timers
-from shard.play.trail import SET_ASIDE, Cause
 from shard.stats import ShardStats
 
 PAUSE_SECONDS = 1.0
@@ -39,47 +39,47 @@ class Play:
         self._pacer = pacer
         self._population = population
         self._stats = stats
-        self.stage = HandlerRunner(population, stats)
-        self._answers = Answers(self.stage, population)
-        self._post = MailDelivery(self.stage, population, self._answers, stats)
-        self._timers = Timers(self.stage, population)
+        self.runner = HandlerRunner(population, stats)
+        self._answers = Answers(self.runner, population)
+        self._post = MailDelivery(self.runner, population, self._answers, stats)
+        self._timers = Timers(self.runner, population)
         self._stored = [Incoming(record, opened.last_tick, None) for record in opened.residents]
         self._populate = opened.populate
-        self.players = Players(self.stage, population, self._answers)
+        self.players = Players(self.runner, population, self._answers)
         self.arrivals = Arrivals(opened.last_tick)
         self.inbox: list[Mail] = []
-        self.errands: list[Callable[[Game], object]] = []
+        self.game_calls: list[Callable[[Game], object]] = []
         """For the game object to run in the next tick."""
 
     def run(self, moment: Moment) -> None:
-        population, stage, players = self._population, self.stage, self.players
+        population, runner, players = self._population, self.runner, self.players
         gap = moment.before - population.moment.now
         population.begin_tick(moment)
-        stage.begin_tick()
+        runner.begin_tick()
         if gap > PAUSE_SECONDS:
             population.resume_after(gap)
             population.journal.delayed_walks()
             players.resume_after(gap)
             self._answers.resume_after(gap)
-            stage.routes.watch_all()
+            runner.routes.watch_all()
         self._adopt()
         players.publish()
         if self._populate:
             self._populate = False
-            population.journal.commit.populated = stage.populate()
-        while self.errands:
+            population.journal.commit.populated = runner.populate()
+        while self.game_calls:
             with suppress(Refused, HandlerFailed):
-                stage.run_game(self.errands.pop(0), seed=-1)
-        tell_readings(stage, population)
+                runner.run_game(self.game_calls.pop(0), seed=-1)
+        tell_readings(runner, population)
         players.apply_inputs()
-        stage.cameras.apply_settled()
+        runner.cameras.apply_settled()
         self._post.deliver(self.inbox)
         self.inbox = []
         self._timers.fire()
-        follow_routes(stage, population)
+        follow_routes(runner, population)
         self._answers.expire()
         players.log_out_absent()
-        steer_followers(stage, population)
+        steer_followers(runner, population)
         players.dismiss_destroyed()
         population.settle()
         players.publish()
@@ -99,7 +99,7 @@ class Play:
             last = Moment.of(incoming.tick, population.settings.tick_rate)
             last_run = None if arrives else last.now + SLACK
             try:
-                if not self.stage.trail.enter(Cause.ENTITY, incoming.record.id):
+                if not self.runner.crash_marker.enter(Cause.ENTITY, incoming.record.id):
                     raise GameError(SET_ASIDE)
                 resident = Resident.from_record(incoming.record, population.rules)
                 if resident.awaits_login:
@@ -113,10 +113,10 @@ class Play:
                 log.error("entity %d stays in the store, unused: %s", incoming.record.id, error)
                 if paused := with_timers_paused(incoming.record, last_run):
                     population.journal.commit.records.append(paused)
-            self.stage.trail.leave()
+            self.runner.crash_marker.leave()
         self._stored, self._stats.set_aside = [], len(population.set_aside)
         for resident, _ in adopted:
-            self.stage.run_owed(resident)
+            self.runner.run_owed(resident)
         population.place_newcomers()
         for resident, (_, tick, handoff) in adopted:
             if resident.row != OFF_MAP:
@@ -148,10 +148,10 @@ class Play:
         if arrives and not (logs_in or resident.owed):
             self._stats.handoffs_in += 1
             self._stats.handoff_latency.observe(round(moment.now - last.now, 6))
-        self.stage.restore(resident, announced=handoff is not None)
+        self.runner.restore(resident, announced=handoff is not None)
         if resident.seat is not None:
-            self._population.graves.hear_of(resident.seat.graves or {})
-            resident.seat.graves = None
+            self._population.tombstones.hear_of(resident.seat.tombstones or {})
+            resident.seat.tombstones = None
             continues = handoff is not None and handoff.framed != SNAPSHOT
             self._answers.seat(resident, outage if outage > COAST_SECONDS else 0.0)
             self.players.seat(resident, resident.seat, continues=continues)

@@ -8,10 +8,10 @@ import numpy as np
 from shard.arrays import Ints
 from shard.entities.population import Population
 from shard.entities.resident import OFF_MAP, Resident
-from shard.game.glimpse import glimpse
+from shard.game.entity_view import entity_view
 from shard.game.values import unpack
 from shard.messages.border import Snapshot
-from shard.regions import Rect
+from shard.region_map import Rect
 
 
 class Surroundings:
@@ -34,7 +34,7 @@ class Surroundings:
         space, layer = self._population.sight.space, self._layer(resident)
         rows = self._chosen(resident, space.within(centre, radius, layer=layer), cls)
         distances = ((table.positions[rows, :2] - centre) ** 2).sum(axis=1)
-        return self._glimpses(rows[np.lexsort((table.id[rows], distances))[:count]])
+        return self._views_of(rows[np.lexsort((table.id[rows], distances))[:count]])
 
     def inside(self, resident: Resident, area: Rect, cls: type) -> list[Any]:
         """By id."""
@@ -42,7 +42,7 @@ class Surroundings:
         self._check_reach(float(np.abs(np.array(area) - (x, y, x, y)).max()), slack=1e-7)
         space, layer = self._population.sight.space, self._layer(resident)
         rows = self._chosen(resident, space.in_rectangle(area[:2], area[2:], layer=layer), cls)
-        return self._glimpses(rows[np.argsort(self._table.id[rows])])
+        return self._views_of(rows[np.argsort(self._table.id[rows])])
 
     def near(self, resident: Resident, entity: int, cls: type) -> Any:
         """The entity if `around` would find it at full reach, or else None."""
@@ -52,8 +52,10 @@ class Surroundings:
             return None
         offset = table.positions[row, :2] - self._centre(resident)
         in_reach = np.hypot(*offset) <= self._population.settings.view.reach
-        found = in_reach and table.layer[row] == self._layer(resident) and sight.aspect_of(row).seen
-        return self.glimpse_of(entity, table.snapshot(row)) if found else None
+        found = (
+            in_reach and table.layer[row] == self._layer(resident) and sight.visibility_of(row).seen
+        )
+        return self.view_of(entity, table.snapshot(row)) if found else None
 
     def sees(self, resident: Resident, entity: int) -> bool:
         return type(entity) is int and entity in self._population.sight.seen_by(resident.row)
@@ -61,9 +63,9 @@ class Surroundings:
     def watched(self, resident: Resident) -> bool:
         return resident.row != OFF_MAP and bool(self._table.watched[resident.row])
 
-    def glimpse_of(self, entity: int, snapshot: Snapshot) -> Any:
+    def view_of(self, entity: int, snapshot: Snapshot) -> Any:
         population = self._population
-        return glimpse(
+        return entity_view(
             population.rules.kinds[snapshot.kind],
             entity,
             lambda: unpack(b"\x92" + snapshot.state)[1],
@@ -95,6 +97,6 @@ class Surroundings:
         chosen: Ints = rows[self._of_class(cls)[table.kind[rows]] & (table.id[rows] != resident.id)]
         return chosen
 
-    def _glimpses(self, rows: Ints) -> list[Any]:
+    def _views_of(self, rows: Ints) -> list[Any]:
         ids, snapshot = self._table.id[rows].tolist(), self._table.snapshot
-        return list(map(self.glimpse_of, ids, map(snapshot, rows.tolist())))
+        return list(map(self.view_of, ids, map(snapshot, rows.tolist())))

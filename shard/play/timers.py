@@ -13,21 +13,21 @@ from shard.entities.population import Population
 from shard.entities.resident import Timer
 from shard.game.waiting import arguments_for
 from shard.play.agenda import SLACK
-from shard.play.stage import HandlerRunner
+from shard.play.handler_runner import HandlerRunner
 
 
 class Timers:
-    def __init__(self, stage: HandlerRunner, population: Population) -> None:
-        self._stage = stage
+    def __init__(self, runner: HandlerRunner, population: Population) -> None:
+        self._runner = runner
         self._population = population
         self._retiring = False
         """The store may pass what is left here to another region at any time, as it has it."""
 
     def fire(self) -> None:
-        stage, population = self._stage, self._population
+        runner, population = self._runner, self._population
         now = population.moment.now + SLACK
         self._store_before_retiring()
-        for resident in stage.timers.take_due(population.moment.now):
+        for resident in runner.timers.take_due(population.moment.now):
             if resident.owed:
                 continue  # it leaves on this tick, for the region that is to run its first hooks
             for timer in sorted((t for t in resident.timers if t.due <= now), key=lambda t: t.due):
@@ -38,8 +38,8 @@ class Timers:
                     resident.timers += (timer.next_after(now),)
                 if timer.period is None or self._retiring:
                     population.journal.changed(resident)
-                stage.run_hook(resident, partial(_fire, timer))
-            stage.timers.watch(resident)
+                runner.run_hook(resident, partial(_fire, timer))
+            runner.timers.watch(resident)
 
     def _store_before_retiring(self) -> None:
         population = self._population
@@ -51,6 +51,6 @@ class Timers:
 
 
 def _fire(timer: Timer, entity: Any) -> None:
-    kind = entity._turn.resident.kind
+    kind = entity._current_transaction.resident.kind
     handler = kind.method(timer.method)
     handler.call(arguments_for(kind, handler, timer.arguments), entity)

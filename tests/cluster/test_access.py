@@ -9,7 +9,7 @@ from cluster.config import find_world
 from cluster.config.access import check_access, load_policy
 from cluster.refusal import Refusal
 from gateway.sessions.tokens import Verifier, is_admin
-from shard.games import demo
+from shard.builtin_games import demo
 from tests.gateway.test_tokens import pem
 from worldshard.testing import CommandError, World
 

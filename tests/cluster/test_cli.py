@@ -14,8 +14,8 @@ from cluster.config import find_world
 from cluster.config.game import load_rules
 from cluster.refusal import Refusal
 from cluster.store import open_store
+from shard.builtin_games import demo
 from shard.entities.leg import Leg
-from shard.games import demo
 from shard.messages.storage import Commit, Record
 from shard.settings import WorldSettings
 from worldshard import __version__

@@ -5,14 +5,14 @@ import pytest
 
 from cluster.coordinator.membership import Membership
 from cluster.coordinator.messages import Directory, Process, Report
-from cluster.coordinator.roster import QUICK_RETRIES, Fire, Hire, Roster
+from cluster.coordinator.roster import QUICK_RETRIES, EndMember, Roster, StartMember
 from cluster.coordinator.status import describe, targets
 from cluster.coordinator.suspects import MEMORY_SECONDS, Suspects
 from shard.machine import COORDINATOR, STORE, Machine, gateway_address, region_address
 from shard.messages import Resync
 from shard.messages.storage import Committed
-from shard.play.trail import Cause, Footprint
-from shard.regions import Rect
+from shard.play.crash_marker import Cause, CodeRun
+from shard.region_map import Rect
 
 REGION, GATEWAY = region_address(0), gateway_address(0)
 PATIENCE = 2.5
@@ -44,7 +44,7 @@ class Member:
 
 
 class World:
-    """Whoever is hired starts at once. Whoever is fired lives on, as across a partition."""
+    """A process starts at once. One that is to be ended lives on, as across a partition."""
 
     def __init__(self):
         self.now, self.members, self.orders, self.pids = 0.0, [], [], itertools.count(1)
@@ -55,7 +55,7 @@ class World:
         self.roster = Roster(self.now + clock_offset, PATIENCE, self.routes.__setitem__)
         for member in self.members:
             self.roster.seated(member.address, member.term, self.now + clock_offset)
-        self.roster.staff([STORE, REGION, GATEWAY], self.now + clock_offset)
+        self.roster.require([STORE, REGION, GATEWAY], self.now + clock_offset)
         self.roster.complete = True
 
     def holder(self, address):
@@ -74,7 +74,7 @@ class World:
             self.roster.advance(now)
             orders, self.roster.orders = self.roster.orders, []
             self.orders += orders
-            for address, term in (order for order in orders if isinstance(order, Hire)):
+            for address, term in (order for order in orders if isinstance(order, StartMember)):
                 self.members.append(Member(address, next(self.pids), term))
                 self.roster.seated(address, term, now)
             for member in (member for member in self.members if not member.paused):
@@ -132,7 +132,7 @@ def test_a_silent_member_is_replaced_and_cannot_take_its_address_back(world):
 
     assert world.holder(STORE).routes[REGION] == world.routes[REGION] == "tcp://4"
     assert world.roster.seats[REGION].restarts == 1
-    assert {(type(order), *order) for order in world.orders} == {(Fire, REGION, zombie.term)}
+    assert {(type(order), *order) for order in world.orders} == {(EndMember, REGION, zombie.term)}
 
 
 def test_a_coordinator_that_was_paused_blames_nobody_for_it(world):
@@ -243,17 +243,17 @@ def test_targets_follow_a_replaced_process(world):
 
 
 def test_only_what_is_running_at_repeated_deaths_is_set_aside():
-    suspects, bystander = Suspects(), Footprint(Cause.ENTITY, 7)
+    suspects, bystander = Suspects(), CodeRun(Cause.ENTITY, 7)
     for death in range(10):
         suspects.note_death(bystander, death * MEMORY_SECONDS * 0.6)
-        suspects.note_death(Footprint(Cause.MAIL, 7, death), death * MEMORY_SECONDS * 0.6)
-    assert not suspects.shunned
+        suspects.note_death(CodeRun(Cause.MAIL, 7, death), death * MEMORY_SECONDS * 0.6)
+    assert not suspects.quarantined
 
-    commands = [Footprint(Cause.INPUT, 8, number) for number in range(3)]
+    commands = [CodeRun(Cause.INPUT, 8, number) for number in range(3)]
     for command in commands:
         for _ in range(2):
             suspects.note_death(command, 10_000)
-    assert list(suspects.shunned) == [*commands, Footprint(Cause.ENTITY, 8)]
+    assert list(suspects.quarantined) == [*commands, CodeRun(Cause.ENTITY, 8)]
 
 
 def test_only_a_region_that_populates_may_hold_the_start_up_for_long():
@@ -283,8 +283,8 @@ def test_a_region_says_that_it_takes_in_a_crowd_before_it_does_and_is_given_time
 
 
 def test_every_running_region_learns_what_is_set_aside(world):
-    told, footprint = [], Footprint(Cause.ENTITY, 7)
-    world.holder(REGION).machine.on_shunned = told.append
-    world.roster.shun((footprint,))
+    told, code_run = [], CodeRun(Cause.ENTITY, 7)
+    world.holder(REGION).machine.on_quarantined = told.append
+    world.roster.quarantine((code_run,))
     world.run(0.5)
-    assert told[-1] == (footprint,)
+    assert told[-1] == (code_run,)

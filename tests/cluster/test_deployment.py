@@ -15,7 +15,7 @@ from cluster.actors.versions import mismatch
 from cluster.binding import Binding
 from cluster.config import find_world
 from cluster.config.edge import gateway_options
-from cluster.launch import parcel
+from cluster.launch import code_bundle
 from cluster.launch.control import fetch_status, stop_world
 from cluster.launch.deploy import deploy
 from cluster.launch.launcher import check_world, claim
@@ -121,7 +121,7 @@ def test_a_run_cannot_return_to_a_store_that_was_started_again(world_of):
         claim(world)
 
 
-def test_a_parcel_has_the_game_and_nothing_private(world_of, tmp_path):
+def test_a_code_bundle_has_the_game_and_nothing_private(world_of, tmp_path):
     key = "-----BEGIN PRIVATE KEY-----\nMIIE"
     sent = {"game.py": "", "maps/hills.csv": "1", "tls.pem": key, "cert.pem": "", "w.db.txt": ""}
     kept = ["state/a", ".git/a", ".env", "env/pyvenv.cfg", "env/a.py", "hush", "w.db", "w.db-wal"]
@@ -137,30 +137,30 @@ def test_a_parcel_has_the_game_and_nothing_private(world_of, tmp_path):
     (world.folder / "state-alias").symlink_to("state/a")
     there = tmp_path / "there"
     for _ in range(2):
-        parcel.unpack(parcel.pack(world), there)
+        code_bundle.unpack(code_bundle.pack(world), there)
     arrived = {path.relative_to(there).as_posix() for path in there.rglob("*") if path.is_file()}
     assert arrived == {*sent, "world.toml"}
 
 
 def test_files_that_were_cleaned_away_are_unpacked_again_and_no_others(world_of, tmp_path):
-    packed = parcel.pack(world_of("", {"game.py": "code", "maps/hills.csv": "1"}))
+    packed = code_bundle.pack(world_of("", {"game.py": "code", "maps/hills.csv": "1"}))
     there = tmp_path / "there"
-    assert not parcel.is_unpacked(there)
-    parcel.unpack(packed, there)
-    assert parcel.is_unpacked(there)
+    assert not code_bundle.is_unpacked(there)
+    code_bundle.unpack(packed, there)
+    assert code_bundle.is_unpacked(there)
     shutil.rmtree(there / "maps")
     (there / "game.py").write_text("in use")
-    assert not parcel.is_unpacked(there)
-    parcel.unpack(packed, there)
+    assert not code_bundle.is_unpacked(there)
+    code_bundle.unpack(packed, there)
     assert [(there / name).read_text() for name in ("maps/hills.csv", "game.py")] == ["1", "in use"]
 
 
-def test_a_parcel_that_is_too_large_or_lacks_the_game_is_refused(world_of, monkeypatch):
+def test_a_code_bundle_that_is_too_large_or_lacks_the_game_is_refused(world_of, monkeypatch):
     with pytest.raises(Refusal, match=r"line 2: \.\./game\.py is not among the files"):
-        parcel.pack(world_of('[world]\ngame = "../game.py"', {"../game.py": ""}))
-    monkeypatch.setattr(parcel, "MAX_BYTES", 100)
+        code_bundle.pack(world_of('[world]\ngame = "../game.py"', {"../game.py": ""}))
+    monkeypatch.setattr(code_bundle, "MAX_BYTES", 100)
     with pytest.raises(Refusal, match="most of it in films"):
-        parcel.pack(world_of("", {"films/intro": "x" * 101}))
+        code_bundle.pack(world_of("", {"films/intro": "x" * 101}))
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import yaml
 
-from cluster.coordinator.doors import EVACUATION_SECONDS
+from cluster.coordinator.gateway_scaler import EVACUATION_SECONDS
 from tests.needs import need
 
 CLUSTER, _ = yaml.safe_load_all((Path(__file__).parents[2] / "configs/kuberay.yaml").read_text())

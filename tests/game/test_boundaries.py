@@ -135,7 +135,7 @@ def quiet():
     logging.disable(logging.NOTSET)
 
 
-def stage(shards, seed=0, count=40):
+def set_up(shards, seed=0, count=40):
     random = Random(seed)
     VALUES[:] = [None, *SENDABLE, *UNSENDABLE, *(composed(random) for _ in range(count))]
     GOT.clear()
@@ -150,7 +150,7 @@ def crash_all(world):
 
 def cross_with_all(boundary, shards, seed, count):
     """Return the client, and what has arrived for each value whose handler has not failed."""
-    world, ann, clerk = stage(shards, seed, count)
+    world, ann, clerk = set_up(shards, seed, count)
     numbers = range(1, len(VALUES))
     calls = {n: ann.start("cross", boundary=boundary, number=n, clerk=clerk) for n in numbers}
     world.step(1 + seed % 3)
@@ -188,7 +188,7 @@ def test_it_arrives_equal_or_its_handler_is_rolled_back(boundary, shards, seed, 
 
 @FOUR_ARE_LONG
 def test_a_property_is_stored_shown_and_inspected_or_stays_as_it_was(shards):
-    world, ann, clerk = stage(shards, count=10)
+    world, ann, clerk = set_up(shards, count=10)
     kept, taken = None, 0
     for number in range(1, len(VALUES)):
         with suppress(CommandError):
@@ -204,7 +204,7 @@ def test_a_property_is_stored_shown_and_inspected_or_stays_as_it_was(shards):
 
 
 def test_a_validator_cannot_leave_a_property_that_would_not_load():
-    world, ann, clerk = stage(1)
+    world, ann, clerk = set_up(1)
     VALUES.append(5)
     with pytest.raises(CommandError, match=r"Hero\.price"):
         ann.call("cross", boundary="price", number=len(VALUES) - 1, clerk=clerk)
@@ -214,7 +214,7 @@ def test_a_validator_cannot_leave_a_property_that_would_not_load():
 
 @pytest.mark.parametrize("boundary", ["refusal", "refused request"])
 def test_anything_can_be_the_reason_for_a_refusal(boundary, shards):
-    world, ann, clerk = stage(shards)
+    world, ann, clerk = set_up(shards)
     calls = [
         ann.start("cross", boundary=boundary, number=n, clerk=clerk) for n in range(len(VALUES))
     ]
@@ -229,7 +229,7 @@ def test_anything_can_be_the_reason_for_a_refusal(boundary, shards):
 
 
 def test_the_reason_for_a_kick_need_not_be_valid_text():
-    world, ann, clerk = stage(1)
+    world, ann, clerk = set_up(1)
     VALUES.append("go \ud800")
     ann.start("cross", boundary="kick", number=len(VALUES) - 1, clerk=clerk)
     assert world.until(lambda: ann.ending).reason == "go ?"
@@ -238,7 +238,7 @@ def test_the_reason_for_a_kick_need_not_be_valid_text():
 @pytest.mark.parametrize("part", ["options", "claims"])
 @FOUR_ARE_LONG
 def test_a_login_arrives_equal_or_is_refused(part, shards):
-    world, _, _ = stage(shards, count=10)
+    world, _, _ = set_up(shards, count=10)
     admitted = 0
     for number, value in enumerate(VALUES):
         if part == "claims" and isinstance(value, dict) and not all(type(k) is str for k in value):
@@ -261,7 +261,7 @@ POISON = [{Key(): 1}, nested(1000), msgpack.ExtType(1, b"a"), msgpack.Timestamp(
 @pytest.mark.parametrize("boundary", ["reply", "then", "group event"])
 @FOUR_ARE_LONG
 def test_mail_that_was_stored_unchecked_harms_no_region_and_no_client(boundary, shards):
-    world, ann, clerk = stage(shards)
+    world, ann, clerk = set_up(shards)
     VALUES.append("poison")
 
     def poison(_, sent):
@@ -285,7 +285,7 @@ def test_mail_that_was_stored_unchecked_harms_no_region_and_no_client(boundary, 
 
 
 def test_the_javascript_client_decodes_all_that_can_be_sent():
-    world, ann, clerk = stage(1)
+    world, ann, clerk = set_up(1)
     frames = []
     ann._client.on_bytes = frames.append
     for number in range(len(VALUES)):

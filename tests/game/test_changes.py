@@ -4,10 +4,10 @@ import re
 
 import pytest
 
+from shard.dry_run import try_loading
 from shard.game import Rules
 from shard.machine import region_address
 from shard.messages.storage import Commit
-from shard.rehearsal import try_loading
 from worldshard import (
     Entity,
     Game,

@@ -98,7 +98,7 @@ def test_a_player_whose_attach_is_late_is_neither_run_nor_seen(world, meanwhile)
     assert ADMITTED == ["bob", "ann"]
 
 
-def test_a_player_is_let_in_by_the_heir_of_a_region_that_retires():
+def test_a_player_is_let_in_by_the_successor_of_a_region_that_retires():
     world = Inn(4)
     leave_with_things_waiting(world, FAR)
     world.join("ann").log_out()

@@ -67,7 +67,11 @@ def test_a_way_of_many_corners_is_held_a_few_at_a_time_and_walked_to_its_end(sha
 
     def has_arrived():
         (runner,) = world.all(Runner)
-        held.add(len(runner._turn.course.waypoints) if runner._turn.course else 0)
+        held.add(
+            len(runner._current_transaction.course.waypoints)
+            if runner._current_transaction.course
+            else 0
+        )
         return runner.arrivals
 
     world.until(has_arrived, seconds=60)

@@ -81,7 +81,7 @@ def test_a_wrong_use_raises_with_advice(code, error, advice):
         world.do(world.enter("ann", 10, 10), code)
 
 
-def test_two_glimpses_of_one_entity_are_equal():
+def test_two_views_of_one_entity_are_equal():
     world = Shop(1)
     ann = world.enter("ann", 10, 10)
     world.spawn(Thing(at=(11, 10)))

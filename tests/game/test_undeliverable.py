@@ -6,7 +6,7 @@ import pytest
 
 from cluster.store import limits
 from shard import dropped_mail
-from shard.game.pending import Callback, Sequel, pack_sequel
+from shard.game.pending import Callback, Continuation, pack_continuation
 from shard.game.values import pack
 from shard.messages.storage import Mail, Purpose
 from tests.game.workshop import Scripted, Shop, Thing, script
@@ -73,7 +73,7 @@ def test_each_cause_has_its_own_reason(world, monkeypatch, reason):
         self.send(target, handler, NOTHING)
         request = self.ask(target, handler, NOTHING).otherwise(self.resume, NOTE_REASON)
         if reason.name == "BAD_ARGUMENTS":  # as other code would have sent them
-            for mail in self._turn.mail:
+            for mail in self._current_transaction.mail:
                 mail.arguments = pack({"code": "seven"})
         return request
 
@@ -87,10 +87,12 @@ def test_each_cause_has_its_own_reason(world, monkeypatch, reason):
 def test_mail_that_was_stored_without_a_reason_still_comes_back(world, monkeypatch):
     monkeypatch.setattr(Scripted, "on_undelivered", lambda self, sent: self.note(sent.reason))
     thing, arguments = world.spawn(Thing(at=(390, 390))), pack({"code": NOTHING})
-    otherwise = pack_sequel(Sequel(otherwise=Callback("resume", pack({"code": NOTE_REASON}))))
+    otherwise = pack_continuation(
+        Continuation(otherwise=Callback("resume", pack({"code": NOTE_REASON})))
+    )
     regions_of(world)[0].population.journal.commit.sent += [
-        Mail(99, thing, "Scripted.run", arguments, purpose, sequel, returned=True)
-        for purpose, sequel in [
+        Mail(99, thing, "Scripted.run", arguments, purpose, continuation, returned=True)
+        for purpose, continuation in [
             (Purpose.MESSAGE, b""),
             (Purpose.MESSAGE, pack("not today")),
             (Purpose.REQUEST, otherwise),

@@ -11,8 +11,8 @@ from types import ModuleType
 import pytest
 
 from cluster.store.opening import entities_in, mail_in
+from shard.dry_run import try_loading
 from shard.game import Rules
-from shard.rehearsal import try_loading
 from worldshard import GameError, migrate_arguments
 from worldshard.testing import World
 

@@ -89,7 +89,7 @@ def message(tape, line):
 def answer(tape, script):
     """What the store, a region or the coordinator might say, late, repeated or out of order."""
     from shard.messages import layout, operation, play, survey
-    from shard.regions import RegionMap
+    from shard.region_map import RegionMap
 
     logins = [sent.message for sent in script.sent if isinstance(sent.message, play.LoginRequest)]
     nonce = tape.choice(logins).nonce if logins else b""

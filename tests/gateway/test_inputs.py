@@ -1,7 +1,7 @@
 import pytest
 
 from gateway.protocol.limits import INPUT_WINDOW
-from shard.messages.play import SNAPSHOT, CallInput, Inputs, LoggedIn, MoveInput, InputBatch
+from shard.messages.play import SNAPSHOT, CallInput, InputBatch, Inputs, LoggedIn, MoveInput
 from tests.gateway.script import TICK
 
 
@@ -9,7 +9,9 @@ def test_lost_inputs_are_resent_until_a_frame_shows_them_applied(script):
     line = script.play()
     script.say(line, 4, 1, 3, 4.5)
     script.say(line, 5, 2, "say", {})
-    assert script.take_items("runs") == [(0, InputBatch(7, 1, [MoveInput(1, 3, 4.5), CallInput(2, "say", b"\x80")]))]
+    assert script.take_items("runs") == [
+        (0, InputBatch(7, 1, [MoveInput(1, 3, 4.5), CallInput(2, "say", b"\x80")]))
+    ]
     script.frame(11, 10, applied=1)
     script.wait(4 * TICK)
     assert script.take_runs() == [(0, [2])]

@@ -12,8 +12,8 @@ from shard.messages.play import (
     Dismissal,
     Ending,
     LoggedIn,
-    LoginRequest,
     LoginDenied,
+    LoginRequest,
 )
 from tests.gateway.frames import batch
 

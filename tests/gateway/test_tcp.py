@@ -66,7 +66,7 @@ async def test_python_client_answers_a_ping(world):
     async with connect(world.tcp_url, name="ann"):
         (served,) = world.connections
         served.pinged = True
-        served.stage.ping()
+        served.receiver.ping()
         await until(lambda: not served.pinged)
 
 

@@ -12,9 +12,9 @@ from shard.entities.population import Population
 from shard.entities.resident import Resident
 from shard.messages.storage import Commit, Committed
 from shard.play import players
+from shard.play.handler_runner import HandlerRunner
 from shard.play.mail import MailDelivery
-from shard.play.stage import HandlerRunner
-from shard.tick import Phase, Shard
+from shard.shard import Phase, Shard
 from tests.storm import storm
 from tests.storm.checker import objections
 from tests.storm.runs import run_seed
@@ -66,10 +66,10 @@ def no_commit_before_send(patch):
 def no_command_deduplication(patch):
     apply_run = players.apply_run
 
-    def apply_all(stage, population, answers, resident, run):
+    def apply_all(runner, population, answers, resident, run):
         if run.inputs:
             resident.seat.applied = run.inputs[0].number - 1
-        return apply_run(stage, population, answers, resident, run)
+        return apply_run(runner, population, answers, resident, run)
 
     patch.setattr(players, "apply_run", apply_all)
 
@@ -80,23 +80,23 @@ def mail_delivered_twice(patch):
 
 
 def timers_not_handed_off(patch):
-    bequeath = Population._bequeath
+    record_for_handoff = Population._record_for_handoff
 
-    def bequeath_less(self, resident, heir):
+    def record_less(self, resident, new_owner):
         resident.timers = tuple(timer for timer in resident.timers if timer.period)
-        return bequeath(self, resident, heir)
+        return record_for_handoff(self, resident, new_owner)
 
-    patch.setattr(Population, "_bequeath", bequeath_less)
+    patch.setattr(Population, "_record_for_handoff", record_less)
 
 
 def hooks_not_handed_off(patch):
-    bequeath = Population._bequeath
+    record_for_handoff = Population._record_for_handoff
 
-    def bequeath_less(self, resident, heir):
+    def record_less(self, resident, new_owner):
         resident.told = None
-        return bequeath(self, resident, heir)
+        return record_for_handoff(self, resident, new_owner)
 
-    patch.setattr(Population, "_bequeath", bequeath_less)
+    patch.setattr(Population, "_record_for_handoff", record_less)
 
 
 def players_run_before_their_login(patch):
@@ -134,11 +134,11 @@ def walks_never_stored(patch):
 
 
 def ghosts_never_hidden(patch):
-    patch.setattr(ghosts, "_take_aspect", lambda population, row, aspect: None)
+    patch.setattr(ghosts, "_take_visibility", lambda population, row, visibility: None)
 
 
 def long_wait_for_neighbours(patch):
-    patch.setattr("shard.tick.BORDER_PATIENCE", 5)
+    patch.setattr("shard.shard.BORDER_PATIENCE", 5)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 from prometheus_client import Counter
 
-from shard.games.demo import Demo, Traveller, Wanderer  # noqa: F401
+from shard.builtin_games.demo import Demo, Traveller, Wanderer  # noqa: F401
 from worldshard import command
 
 CHEERS = Counter("game_cheers_total", "Cheers by players.")

@@ -2,7 +2,7 @@
 
 import os
 
-from shard.games.demo import Demo, Traveller, Wanderer  # noqa: F401
+from shard.builtin_games.demo import Demo, Traveller, Wanderer  # noqa: F401
 from worldshard import Entity, command, message
 
 

@@ -11,7 +11,7 @@ import pytest
 
 import cluster
 from benchmarks.traders import market, owners
-from shard.games import demo
+from shard.builtin_games import demo
 from tests.system.ray_nodes import RayNodes
 from tests.system.world import World, alive, is_locked, until, wait_for
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from shard.games import demo
+from shard.builtin_games import demo
 from tests.system.world import PATIENCE, alive, is_locked, until, wait_for
 from worldshard.client import connect
 

@@ -166,7 +166,9 @@ def _first_to_suit(
             tried.add_done_callback(partial(_close_unless, chosen))
 
 
-def _promoted_last(first: PostgresConnection, others: list[PostgresConnection]) -> PostgresConnection:
+def _promoted_last(
+    first: PostgresConnection, others: list[PostgresConnection]
+) -> PostgresConnection:
     """A primary that starts again after a failover is writable, and lacks all that came since.
 
     Each promotion starts a higher timeline. Those of unrelated servers cannot be compared.

@@ -14,7 +14,7 @@ from cluster.store.location import PostgresUrl
 from cluster.store.postgres import connection, lease, wire
 from cluster.store.postgres.connection import PostgresConnection, Silence, connect, first_line
 from cluster.store.postgres.tables import read_rows
-from cluster.store.protocol import Live, StoreRequest, Store, not_owned, taken_over, unstorable
+from cluster.store.protocol import Live, Store, StoreRequest, not_owned, taken_over, unstorable
 from cluster.store.rollback import fenced_by_rollback, log_rollback
 from shard.machine import Message
 from shard.messages.layout import CurrentMap, SetMap
@@ -28,7 +28,7 @@ from shard.messages.storage import (
     Open,
     Opened,
 )
-from shard.regions import RegionMap
+from shard.region_map import RegionMap
 
 BATCH_BYTES = 32 << 20
 

@@ -10,9 +10,9 @@ from cluster.store.postgres.text import escaped_json, original_json
 from cluster.store.protocol import Live
 from shard.machine import Message
 from shard.messages.layout import SetGoal
-from shard.messages.play import Locate, Located, LoggedIn, LoginRequest, LoginDenied, Occupied
+from shard.messages.play import Locate, Located, LoggedIn, LoginDenied, LoginRequest, Occupied
 from shard.messages.storage import Arrival, Commit, GroupLink, Mail, Open, Record
-from shard.regions import RegionMap
+from shard.region_map import RegionMap
 
 
 class Stored(Message):

@@ -11,7 +11,15 @@ from cluster.store import limits
 from cluster.store.sqlite.groups import Memberships
 from cluster.store.sqlite.inboxes import Inboxes
 from cluster.store.sqlite.names import Names
-from shard.messages.play import Claim, Ending, LoggedIn, LoginRequest, LoginDenied, Occupied, Whereabouts
+from shard.messages.play import (
+    Claim,
+    Ending,
+    LoggedIn,
+    LoginDenied,
+    LoginRequest,
+    Occupied,
+    Whereabouts,
+)
 from shard.messages.storage import Record
 
 

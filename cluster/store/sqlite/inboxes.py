@@ -30,7 +30,7 @@ class Inboxes:
             f"owner = ? {others} ORDER BY number LIMIT ?", region, limits.MAIL_PER_COMMIT
         ):
             letters.append(mail)
-            size += len(mail.arguments) + len(mail.sequel)
+            size += len(mail.arguments) + len(mail.continuation)
             if size > limits.BYTES_PER_COMMIT:
                 break
         return letters
@@ -69,7 +69,7 @@ class Inboxes:
                 )
             elif mail.purpose == Purpose.LOOKUP:
                 outcome = msgspec.msgpack.encode((None, self._names.player(mail.name)))
-                yield Mail(NOBODY, mail.sender, "", outcome, Purpose.REPLY, mail.sequel)
+                yield Mail(NOBODY, mail.sender, "", outcome, Purpose.REPLY, mail.continuation)
             else:
                 yield replace(mail, target=self._names.player(mail.name) or NOBODY)
 
@@ -110,7 +110,7 @@ class Inboxes:
             else:
                 inbox[1] += 1
                 head = inbox[0], mail.sender, mail.target, stored_handler(mail), mail.arguments
-                rows.append((*head, mail.purpose, mail.sequel, mail.name, mail.returned))
+                rows.append((*head, mail.purpose, mail.continuation, mail.name, mail.returned))
         self._db.executemany(
             f"INSERT INTO mail (owner, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows
         )

@@ -10,7 +10,7 @@ from cluster.store.sqlite.groups import Memberships
 from cluster.store.sqlite.inboxes import Inboxes
 from cluster.store.sqlite.rollback import stored_generation
 from shard.messages.storage import EPOCHS_PER_GENERATION
-from shard.regions import RegionMap
+from shard.region_map import RegionMap
 
 
 class Layout:
@@ -37,15 +37,15 @@ class Layout:
             self._retire(region, min(new.bounds()), tick)
         return new
 
-    def _retire(self, region: int, heir: int, tick: int) -> None:
+    def _retire(self, region: int, successor: int, tick: int) -> None:
         """All that it can still own has no place on the map: services, for the most part."""
         left = self._db.execute(
             "UPDATE entities SET owner = ?, arrives = ?, hop = hop + 1 WHERE owner = ? "
             "RETURNING id",
-            (heir, tick, region),
+            (successor, tick, region),
         )
         for (entity,) in sorted(left.fetchall()):
-            self._inboxes.follow(entity, heir)
-            self._groups.place(entity, heir, tick)
+            self._inboxes.follow(entity, successor)
+            self._groups.place(entity, successor, tick)
         self._db.execute("DELETE FROM group_links WHERE region = ?", (region,))
         self._db.execute("DELETE FROM regions WHERE id = ?", (region,))

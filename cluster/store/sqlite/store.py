@@ -9,7 +9,7 @@ from cluster.store import limits
 from cluster.store.dropped import Dropped
 from cluster.store.errors import Ousted, Outage
 from cluster.store.format import TABLES, Row, unpack_map
-from cluster.store.protocol import Live, StoreRequest, Store, not_owned, taken_over, unstorable
+from cluster.store.protocol import Live, Store, StoreRequest, not_owned, taken_over, unstorable
 from cluster.store.rollback import fenced_by_rollback, log_rollback
 from cluster.store.sqlite.accounts import Accounts
 from cluster.store.sqlite.groups import Memberships
@@ -32,7 +32,7 @@ from shard.messages.storage import (
     Record,
     generation_of,
 )
-from shard.regions import RegionMap
+from shard.region_map import RegionMap
 
 _RECORDS = """
     SELECT id, owner, hop, coalesce(session, 0), leg, state, arrives

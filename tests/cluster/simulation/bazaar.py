@@ -99,7 +99,7 @@ class BazaarWorld(Simulation):
         return client.results[number]
 
     def as_game(self, region, code):
-        self.shards[region].region.play.errands.append(code)
+        self.shards[region].region.play.game_calls.append(code)
 
     def copy_file(self, name="copy.db"):
         """What a power cut leaves of a SQLite store, if no later commit reaches the disk."""

@@ -10,7 +10,7 @@ from shard.machine import STORE, gateway_address, region_address
 from shard.messages.border import BorderBatch, Handoffs
 from shard.messages.play import Frames
 from shard.messages.storage import Commit
-from shard.tick import Shard
+from shard.shard import Shard
 from tests.cluster.simulation.worlds import RULES, World, leaves
 
 STORM = Weather(drop=0.05, repeat=0.05, late=0.1)

@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from cluster.coordinator.director import Wishes
+from cluster.coordinator.machine import DesiredState
 from cluster.simulation.overseer import Overseer
 from shard.machine import STORE, gateway_address, region_address
 from tests.cluster.simulation.worlds import World
@@ -16,12 +16,12 @@ def preempted(shards, on_node, room, seconds=SECONDS):
     """Processes that start from now on are on another node."""
     world = World(shards, runners=20)
     clients = [world.join(f"p{n}", 150 + 100 * (n % 2), 150 + 100 * (n // 2)) for n in range(4)]
-    wishes = Wishes(balance=False, store_can_move=True)
-    overseer = Overseer(world, wishes, node_of=lambda at: "old" if at in on_node else "new")
+    desired = DesiredState(balance=False, store_can_move=True)
+    overseer = Overseer(world, desired, node_of=lambda at: "old" if at in on_node else "new")
     world.step(5)
     overseer.node_of, overseer.room = lambda at: "new", room
     now = world.network.now
-    overseer.director.note_draining({"old": now + seconds}, now)
+    overseer.coordinator.note_draining({"old": now + seconds}, now)
     return world, overseer, clients
 
 
@@ -29,20 +29,20 @@ def preempted(shards, on_node, room, seconds=SECONDS):
 def test_everything_leaves_the_node_in_time_and_the_stored_goal_is_untouched(shards):
     on_node = [region_address(0), gateway_address(0), STORE]
     world, overseer, clients = preempted(shards, on_node, room=8)
-    world.oracle.allows_snapshots, director = True, overseer.director
-    assert director.missing_processes == 2
-    world.step_until(lambda: director.work_left is None, limit=TICKS)
+    world.oracle.allows_snapshots, coordinator = True, overseer.coordinator
+    assert coordinator.missing_processes == 2
+    world.step_until(lambda: coordinator.work_left is None, limit=TICKS)
 
-    assert {seat.process.node_id for seat in director.roster.seats.values()} == {"new"}
+    assert {seat.process.node_id for seat in coordinator.roster.seats.values()} == {"new"}
     assert (sorted(world.shards), list(world.gateways)) == ([*range(1, shards + 1)], [0])
     assert [world.do(client, "note", number=1) for client in clients] == [1] * 4
-    assert director.goal.drained == ()
+    assert coordinator.goal.drained == ()
 
 
 def test_a_drain_waits_for_the_store_to_move():
     world, overseer, _ = preempted(1, [STORE], room=0)
     world.step(20)
-    assert overseer.director.work_left == "moving the store"
+    assert overseer.coordinator.work_left == "moving the store"
 
 
 @pytest.mark.parametrize("room", [0, 1])
@@ -57,7 +57,7 @@ def test_without_room_the_other_regions_take_over_until_there_is_some(room):
     assert (len(world.shards), len(world.oracle.world)) == (2 + room, 24)
 
     overseer.room = 2
-    world.step_until(lambda: overseer.director.work_left is None)
+    world.step_until(lambda: overseer.coordinator.work_left is None)
     assert len(world.shards) == 4
     assert all(client.frames[-1].tick == world.tick for client in clients)
 

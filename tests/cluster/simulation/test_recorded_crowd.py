@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from gateway.bots import read_trace
-from shard.regions import RegionMap
+from shard.region_map import RegionMap
 from shard.views import View
 from tests.cluster.simulation.worlds import World
 

@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from cluster.coordinator.balance import Autoscale
-from cluster.coordinator.director import Wishes
+from cluster.coordinator.machine import DesiredState
 from cluster.simulation import Simulation
 from cluster.simulation.overseer import Overseer
 from cluster.store.sqlite.store import SqliteStore
@@ -25,7 +25,7 @@ from worldshard import Entity, Game
 
 def reach(world, overseer, **goal):
     overseer.set_goal(**goal)
-    world.step_until(lambda: overseer.director.work_left is None)
+    world.step_until(lambda: overseer.coordinator.work_left is None)
 
 
 @pytest.mark.parametrize("balance", [False, True], ids=["even areas", "by load"])
@@ -35,7 +35,7 @@ def test_views_stay_exact_from_one_shard_to_six_to_two(balance):
     world.do(clients[0], "look", radius=150)
     for client in clients:
         client.move_to(random.uniform(0, 400), random.uniform(0, 400))
-    overseer, missed = Overseer(world, Wishes(balance=balance)), 0
+    overseer, missed = Overseer(world, DesiredState(balance=balance)), 0
     for shards in (6, 2):
         reach(world, overseer, shards=shards)
         missed += world.total("missed_deadlines")
@@ -92,11 +92,11 @@ def test_a_late_copy_of_a_handoff_to_a_region_that_has_since_retired_fences_nobo
 def test_a_new_coordinator_finishes_a_change_that_was_under_way():
     world = World(2, runners=60)
     ann = world.join("ann", 100, 100)
-    overseer = Overseer(world, Wishes(balance=False))
+    overseer = Overseer(world, DesiredState(balance=False))
     overseer.set_goal(shards=4)
     world.step_until(lambda: len(world.shards) == 4)
-    overseer = Overseer(world, Wishes(balance=False))
-    world.step_until(lambda: overseer.director.work_left is None)
+    overseer = Overseer(world, DesiredState(balance=False))
+    world.step_until(lambda: overseer.coordinator.work_left is None)
 
     areas = [(x1 - x0) * (y1 - y0) for x0, y0, x1, y1 in (s.bounds for s in world.shards.values())]
     assert (areas, ann.frames[-1].tick) == ([40_000] * 4, world.tick)
@@ -104,11 +104,11 @@ def test_a_new_coordinator_finishes_a_change_that_was_under_way():
 
 def test_without_room_the_map_stays_as_it_is():
     world = World(2, checked=False)
-    overseer = Overseer(world, Wishes())
+    overseer = Overseer(world, DesiredState())
     overseer.room = 1
     overseer.set_goal(shards=4)
     world.step(40)
-    assert overseer.director.work_left == "starting processes: 1 of 2 ready"
+    assert overseer.coordinator.work_left == "starting processes: 1 of 2 ready"
     assert world.store.regions.version == 1
 
 
@@ -117,7 +117,7 @@ def test_draining_a_node_moves_its_regions_and_its_only_gateway_unnoticed():
     clients = [world.join(f"p{n}", 150 + 100 * (n % 2), 150 + 100 * (n // 2)) for n in range(4)]
     old = world.gateways[0]
     nodes = dict.fromkeys([region_address(0), region_address(3), gateway_address(0)], "old")
-    overseer = Overseer(world, Wishes(balance=False), node_of=lambda at: nodes.get(at, "new"))
+    overseer = Overseer(world, DesiredState(balance=False), node_of=lambda at: nodes.get(at, "new"))
     world.step(5)
     overseer.node_of = lambda at: "new"
     world.oracle.allows_snapshots = True
@@ -143,10 +143,10 @@ class Stander(Entity):
     pass
 
 
-def gathering(shards, spread, wishes, load):
+def gathering(shards, spread, desired, load):
     settings = WorldSettings(width=1000, height=1000, game={"spread": spread})
     world = Simulation(settings, Rules(Gathering, [Stander]), shards=shards)
-    return world, Overseer(world, wishes, load)
+    return world, Overseer(world, desired, load)
 
 
 def uneven_cost(shard):
@@ -155,7 +155,7 @@ def uneven_cost(shard):
 
 
 def test_borders_follow_a_crowd_within_thirty_seconds_and_then_rest():
-    world, _ = gathering(4, 200.0, Wishes(), uneven_cost)
+    world, _ = gathering(4, 200.0, DesiredState(), uneven_cost)
     world.step(30 * 20)
     loads, version = [uneven_cost(s) for s in world.shards.values()], world.store.regions.version
     world.step(10 * 20)
@@ -169,9 +169,9 @@ def test_a_burst_of_work_or_a_restart_moves_no_border():
         burst = shard.number == 0 and shard.tick % 200 in range(150, 190)
         return 0.9 if burst else 0.2 * min(shard.stats.ticks / 20, 1)
 
-    world, overseer = gathering(4, 200.0, Wishes(), load)
+    world, overseer = gathering(4, 200.0, DesiredState(), load)
     world.step(300)
-    roster, restarted = overseer.director.roster, region_address(1)
+    roster, restarted = overseer.coordinator.roster, region_address(1)
     seat = roster.seats[restarted]
     roster.lost(restarted, seat.term, "its process died", seat.heard)
     world.step(300)
@@ -190,19 +190,19 @@ def test_a_region_counts_its_newcomers_until_their_first_tick_is_over():
 
 def test_autoscaling_follows_the_load_within_its_limits_and_its_cooldown():
     cost, changes = [1e-3], []
-    wishes = Wishes(autoscale=Autoscale(1, 3, cooldown=8))
-    world, overseer = gathering(1, 900.0, wishes, lambda shard: cost[0] * shard.stats.entities)
+    desired = DesiredState(autoscale=Autoscale(1, 3, cooldown=8))
+    world, overseer = gathering(1, 900.0, desired, lambda shard: cost[0] * shard.stats.entities)
     for count, cost[0] in [(2, 9e-4), (3, 3e-3), (2, 1e-5)]:
-        world.step_until(lambda count=count: overseer.director.shards == count)
+        world.step_until(lambda count=count: overseer.coordinator.shards == count)
         changes.append(world.tick)
     assert min(after - before for before, after in pairwise(changes)) >= 8 * 20
 
 
 @pytest.mark.parametrize("balance", [False, True])
 def test_a_crowd_on_one_spot_is_reported_and_not_split_for_ever(balance):
-    wishes = Wishes(balance=balance, autoscale=Autoscale(1, 16, cooldown=1))
-    world, overseer = gathering(1, 0.0, wishes, lambda shard: 7e-4 * shard.stats.entities)
-    world.step_until(lambda: overseer.director.balance.crowded is not None)
+    desired = DesiredState(balance=balance, autoscale=Autoscale(1, 16, cooldown=1))
+    world, overseer = gathering(1, 0.0, desired, lambda shard: 7e-4 * shard.stats.entities)
+    world.step_until(lambda: overseer.coordinator.balance.crowded is not None)
     world.step(100)
     version = world.store.regions.version
     world.step(200)
@@ -214,7 +214,7 @@ def test_a_store_that_has_lost_a_map_change_is_followed_back():
     world = World(1, runners=10, checked=False)
     earlier = sqlite3.connect(":memory:")
     world.store.db.backup(earlier)
-    overseer = Overseer(world, Wishes(balance=False))
+    overseer = Overseer(world, DesiredState(balance=False))
     reach(world, overseer, shards=2)
     earlier.backup(world.store.db)
     world.store = SqliteStore(world.store.db)
@@ -227,8 +227,8 @@ def test_a_store_that_has_lost_a_map_change_is_followed_back():
 
 def test_a_number_of_gateways_that_the_world_file_has_overridden_does_not_come_back():
     world = World(1, checked=False)
-    reach(world, Overseer(world, Wishes(gateways=1)), gateways=3)
+    reach(world, Overseer(world, DesiredState(gateways=1)), gateways=3)
     for in_file in (2, 1):
-        director = Overseer(world, Wishes(gateways=in_file)).director
-        world.step_until(lambda director=director: director.work_left is None)
+        coordinator = Overseer(world, DesiredState(gateways=in_file)).coordinator
+        world.step_until(lambda coordinator=coordinator: coordinator.work_left is None)
         assert len(world.gateways) == in_file

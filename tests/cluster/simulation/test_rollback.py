@@ -2,7 +2,7 @@
 
 import pytest
 
-from cluster.coordinator.director import Wishes
+from cluster.coordinator.machine import DesiredState
 from cluster.simulation.network import Weather
 from cluster.simulation.overseer import Overseer
 from shard.machine import COORDINATOR, STORE, gateway_address, region_address
@@ -166,15 +166,15 @@ def test_the_coordinator_follows_the_store_back_at_once_and_remembers_a_drain(
 ):
     world = BazaarWorld(before, path)
     ann, older = world.join("ann"), world.copy_file()
-    overseer = Overseer(world, Wishes(balance=False))
+    overseer = Overseer(world, DesiredState(balance=False))
     overseer.set_goal(shards=after, drained=("old node",))
-    world.step_until(lambda: overseer.director.work_left is None)
+    world.step_until(lambda: overseer.coordinator.work_left is None)
     world.move_store(older)
     world.replace_fenced(ticks=20)
-    assert overseer.director.current.generation == 1
-    world.step_until(lambda: overseer.director.work_left is None)
+    assert overseer.coordinator.current.generation == 1
+    world.step_until(lambda: overseer.coordinator.work_left is None)
     world.kill(COORDINATOR)
-    restarted = Overseer(world, Wishes(balance=False)).director
+    restarted = Overseer(world, DesiredState(balance=False)).coordinator
     world.step_until(lambda: restarted.current)
 
     assert (len(world.shards), generations(world)) == (before, {1})

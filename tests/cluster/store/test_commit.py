@@ -3,7 +3,7 @@ import pytest
 from cluster.store import open_store
 from cluster.store.limits import MAIL_PER_COMMIT
 from cluster.store.protocol import StoreRequest
-from shard.messages.play import Claim, Ending, LoginRequest, LoginDenied
+from shard.messages.play import Claim, Ending, LoginDenied, LoginRequest
 from shard.messages.storage import Commit, Committed, Fenced
 from shard.settings import WorldSettings
 from tests.cluster.store.records import contents, letter, record
@@ -142,7 +142,9 @@ def test_a_repeat_of_an_older_login_does_not_oust_the_newer(store):
     assert store.login(older, 0.0) == LoginDenied(b"a", Ending.REPLACED)
     assert store.login(newer, 0.0) == answer
 
-    older, newer = (LoginRequest(nonce, b"secret b", resume=answer.entity) for nonce in (b"c", b"d"))
+    older, newer = (
+        LoginRequest(nonce, b"secret b", resume=answer.entity) for nonce in (b"c", b"d")
+    )
     store.login(older, 0.0)
     answer = store.login(newer, 0.0)
 
@@ -161,7 +163,12 @@ def test_a_repeat_of_an_older_login_does_not_oust_the_newer(store):
 def test_a_bad_request_spoils_no_other_of_its_batch(store, bad):
     before, after = (Commit(1, tick, records=[record(10 + tick, 1)]) for tick in (2, 3))
     huge = LoginRequest(b"n", b"s", resume=1 << 63)
-    batch = [StoreRequest(1, before), StoreRequest(0, bad), StoreRequest(0, huge), StoreRequest(1, after)]
+    batch = [
+        StoreRequest(1, before),
+        StoreRequest(0, bad),
+        StoreRequest(0, huge),
+        StoreRequest(1, after),
+    ]
 
     answers = store.serve(batch, 0.0)
 

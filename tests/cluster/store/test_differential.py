@@ -13,7 +13,7 @@ from cluster.store.protocol import StoreRequest
 from shard.messages.layout import AskMap, SetGoal, SetMap
 from shard.messages.play import Claim, Locate, LoginRequest
 from shard.messages.storage import Acknowledged, Commit, Committed, Mail, Open, Record
-from shard.regions import Cut
+from shard.region_map import Cut
 from shard.settings import WorldSettings
 from tests.cluster.store.records import contents
 
@@ -60,7 +60,9 @@ class Requests:
         nonce, secret = bytes([random.randrange(24)]), bytes([random.randrange(3)])
         if self.chance(0.4):
             players = [entity for entity, *_ in self.rows["accounts"]]
-            return StoreRequest(0, LoginRequest(nonce, secret, resume=random.choice([*players, 77, 1 << 63])))
+            return StoreRequest(
+                0, LoginRequest(nonce, secret, resume=random.choice([*players, 77, 1 << 63]))
+            )
         account = random.choice(["guest:", "token:"]) + random.choice(NAMES)
         return StoreRequest(0, LoginRequest(nonce, secret, account, unvetted=self.chance(0.3)))
 
@@ -77,7 +79,9 @@ class Requests:
 
     def layout(self):
         if self.chance(0.3):
-            return StoreRequest(0, self.random.choice([AskMap(), SetGoal(self.random.randbytes(70))]))
+            return StoreRequest(
+                0, self.random.choice([AskMap(), SetGoal(self.random.randbytes(70))])
+            )
         old = self.regions
         root, *others = self.some(list(old.bounds()), 2) + [old.next_region] * self.chance(0.6) or [
             0
@@ -149,7 +153,7 @@ class Requests:
             random.choice(NAMES[:6]),
             random.randbytes(random.randrange(90)),
             purpose=random.randrange(5),
-            sequel=random.randbytes(2),
+            continuation=random.randbytes(2),
             name=name,
             returned=(returned := self.chance(0.05)),
             reason=random.choice([None, "", *NAMES[:6]]) if returned else None,

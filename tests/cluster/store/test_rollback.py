@@ -8,7 +8,7 @@ from cluster.store.protocol import StoreRequest
 from shard.messages.layout import AskMap, SetMap
 from shard.messages.play import Claim, Ending, LoginRequest
 from shard.messages.storage import Acknowledged, Commit, Committed, Fenced, generation_of
-from shard.regions import Cut
+from shard.region_map import Cut
 from shard.settings import WorldSettings
 from tests.cluster.store.records import contents, letter, record
 

@@ -1,7 +1,7 @@
 import pytest
 
 from shard.aoi import Space, warm_up
-from shard.settings import INDEXES
+from shard.aoi_options import INDEXES
 
 
 @pytest.fixture(scope="package", autouse=True)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from shard.aoi.bonds import CEILING, MOST, PAIRS
-from shard.aoi.cross_list import CrossList
-from shard.aoi.memory import LANES, NONE
-from shard.aoi.nine_cells import NineCells
-from shard.aoi.nodes import END, HIGH, LOW, POINT
-from shard.aoi.pair_table import COUNT
-from shard.aoi.rules import UNSEEN
+from shard.aoi.containers.memory import LANES, NONE
+from shard.aoi.containers.pair_table import COUNT
+from shard.aoi.indexes.cross_list.cross_list import CrossList
+from shard.aoi.indexes.cross_list.nodes import END, HIGH, LOW, POINT
+from shard.aoi.indexes.grid.nine_cells import NineCells
+from shard.aoi.pairs.pair_states import CEILING, MOST, PAIRS
+from shard.aoi.visibility.rules import UNSEEN
 
 
 def check_structures(space):

@@ -7,7 +7,7 @@ import numpy as np
 
 from shard.aoi import Space
 from shard.aoi.ranges import Ranges
-from shard.settings import INDEXES
+from shard.aoi_options import INDEXES
 from tests.shard.aoi.invariants import check_structures
 
 

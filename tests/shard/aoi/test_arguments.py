@@ -11,7 +11,7 @@ from numba.extending import is_jitted
 
 from cluster.config.schema import ViewTable
 from shard.aoi.ranges import MAX_ENTRY_TICKS
-from shard.settings import INDEXES
+from shard.aoi_options import INDEXES
 from tests.shard.aoi.invariants import check_structures
 from tests.shard.aoi.model import Engine, pairs
 

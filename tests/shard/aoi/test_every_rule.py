@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
-from shard.settings import INDEXES
+from shard.aoi_options import INDEXES
 from tests.shard.aoi.brute_force import FLOOR, Thing, World, ids_of
 from worldshard.aoi import Room, Rooms, Space
 

@@ -5,8 +5,8 @@ import pickle
 import numpy as np
 import pytest
 
-from shard.aoi.events import PileUpError
-from shard.settings import INDEXES
+from shard.aoi.pairs.events import PileUpError
+from shard.aoi_options import INDEXES
 from tests.shard.aoi.invariants import check_structures
 from tests.shard.aoi.model import Engine, Model, pairs
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import worldshard.aoi
-from shard.aoi.geometry import SHAPES
+from shard.aoi.visibility.geometry import SHAPES
 
 PAGE = (Path(__file__).parents[3] / "docs" / "interest.md").read_text("utf-8")
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from shard.aoi import nine_cells
-from shard.aoi.lattice import FOUND, TESTS_LEFT
+from shard.aoi.indexes.grid import nine_cells
+from shard.aoi.indexes.grid.lattice import FOUND, TESTS_LEFT
 from tests.shard.aoi.model import Engine, Twins
 
 COUNT = 4000

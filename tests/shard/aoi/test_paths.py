@@ -5,10 +5,13 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from shard.aoi import Space, locator, relations, sets
-from shard.aoi import axis as axis_module
-from shard.aoi.axis import GAVE_UP, Axis
-from shard.aoi.cross_list import CrossList
+from shard.aoi import Space
+from shard.aoi.indexes import locator
+from shard.aoi.indexes.cross_list import axis as axis_module
+from shard.aoi.indexes.cross_list.axis import GAVE_UP, Axis
+from shard.aoi.indexes.cross_list.cross_list import CrossList
+from shard.aoi.pairs import relations
+from shard.aoi.visibility import sets
 from tests.shard.aoi.model import Engine, Twins
 
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shard.settings import INDEXES
+from shard.aoi_options import INDEXES
 from tests.shard.aoi.brute_force import Thing, World
 from tests.shard.aoi.test_properties import PATIENT, positions, radii
 from worldshard.aoi import Space

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cluster.config.source import MAX_BYTES
-from shard.aoi import areas, sight_lines
+from shard.aoi.rooms import areas, sight_lines
 from worldshard.aoi import Door, Room, Rooms, load_rooms
 
 FILE = """\

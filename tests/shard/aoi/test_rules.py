@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from shard.aoi import axis, relations
-from shard.settings import INDEXES
+from shard.aoi.indexes.cross_list import axis
+from shard.aoi.pairs import relations
+from shard.aoi_options import INDEXES
 from tests.shard.aoi.model import Engine, Stripes, Twins, pairs
 
 SHAPES = ["circle", "square", "sphere", "cube", "rectangle", "cylinder"]

@@ -8,7 +8,7 @@ CREATE FUNCTION map_state(version bigint, changed boolean) RETURNS json LANGUAGE
 $$;
 
 CREATE FUNCTION change_map(
-    version bigint, packed bytea, added bigint[], retired bigint[], heir bigint, at_tick bigint
+    version bigint, packed bytea, added bigint[], retired bigint[], successor bigint, at_tick bigint
 ) RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
     gone bigint;
@@ -23,9 +23,9 @@ BEGIN
     FROM unnest(added) id;
     FOREACH gone IN ARRAY retired LOOP
         left_behind := ARRAY(SELECT id FROM entities WHERE owner = gone ORDER BY id);
-        UPDATE entities SET owner = heir, arrives = at_tick, hop = hop + 1 WHERE owner = gone;
-        UPDATE mail SET owner = heir WHERE target = ANY(left_behind);
-        PERFORM place_member(id, heir, at_tick, NULL) FROM unnest(left_behind) id;
+        UPDATE entities SET owner = successor, arrives = at_tick, hop = hop + 1 WHERE owner = gone;
+        UPDATE mail SET owner = successor WHERE target = ANY(left_behind);
+        PERFORM place_member(id, successor, at_tick, NULL) FROM unnest(left_behind) id;
         DELETE FROM group_links WHERE region = gone;
         DELETE FROM regions WHERE id = gone;
     END LOOP;

@@ -1,0 +1,1 @@
+"""Arrays and hash tables that kernels can use."""

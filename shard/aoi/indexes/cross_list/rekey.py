@@ -1,0 +1,69 @@
+"""Gives many nodes their new keys and spans where they stand, in order or not.
+
+It does what `nodes.describe` does, a block of entities at a time. Their numbers are first copied
+into columns, so that the arithmetic compiles to vector instructions.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from shard.aoi.containers.memory import Floats, Records, Slots, prefetch
+from shard.aoi.indexes.cross_list.nodes import HIGH, LOW, POINT, X, point_span, side_span
+from shard.aoi.visibility.geometry import bits, far_edge, from_bits, near_edge
+from shard.compiled import in_place, inlined
+
+_BLOCK = 32
+_CACHED_NODES = 1 << 13  # so few stay in the cache, and need no prefetching
+# Where each column starts. A span is two 32-bit integers in the bits of one float.
+_CENTRE, _REACH, _NOW, _BEFORE, _NEAR, _FAR, _NARROW, _WIDE, _END = range(0, 9 * _BLOCK, _BLOCK)
+
+
+def new_columns() -> Floats:
+    return np.zeros(_END)
+
+
+@in_place
+def rekey(
+    rows: Records, nodes: Records, places: Slots, axis: int, changed: Slots, columns: Floats
+) -> None:
+    for first in range(0, len(changed), _BLOCK):
+        count = min(_BLOCK, len(changed) - first)
+        for i in range(count):
+            entity = rows[changed[np.uint64(first + i)]]
+            columns[_CENTRE + i] = entity.x if axis == X else entity.y
+            columns[_NOW + i] = entity.y if axis == X else entity.x
+            columns[_BEFORE + i] = entity.old_y if axis == X else entity.old_x
+            columns[_REACH + i] = entity.reach
+        _compute(columns)
+        for i in range(count):
+            if len(nodes) > _CACHED_NODES and first + i + _BLOCK < len(changed):
+                for kind in range(LOW, HIGH + 1):
+                    prefetch(nodes, places[4 * changed[np.uint64(first + i + _BLOCK)] + kind])
+            tag = 4 * changed[np.uint64(first + i)]
+            low, point, high = places[tag + LOW], places[tag + POINT], places[tag + HIGH]
+            if point:
+                _write(nodes[point], columns[_CENTRE + i], columns[_NARROW + i])
+            if low:
+                _write(nodes[low], columns[_NEAR + i], columns[_WIDE + i])
+                _write(nodes[high], columns[_FAR + i], columns[_WIDE + i])
+
+
+@inlined
+def _compute(columns: Floats) -> None:
+    for i in range(_BLOCK):
+        centre, reach = columns[_CENTRE + i], columns[_REACH + i]
+        now, before = columns[_NOW + i], columns[_BEFORE + i]
+        columns[_NEAR + i], columns[_FAR + i] = near_edge(centre, reach), far_edge(centre, reach)
+        columns[_NARROW + i] = _packed(point_span(now, before))
+        columns[_WIDE + i] = _packed(side_span(now, before, reach))
+
+
+@inlined
+def _packed(span: tuple[int, int]) -> float:
+    return from_bits(span[0] & 0xFFFF_FFFF | span[1] << 32)
+
+
+@inlined
+def _write(node: Any, key: float, span: float) -> None:
+    node.key, node.low, node.high = key, bits(span), bits(span) >> 32

@@ -1,0 +1,1 @@
+"""Rooms and doors, which limit what a view sees into."""

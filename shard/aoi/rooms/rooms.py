@@ -1,0 +1,137 @@
+"""`Rooms`: named areas, and which of them sees which.
+
+Invariant: room 0 is OUTSIDE, everything that no area covers, and the rooms that have an area follow
+in the order given. Nothing changes after construction.
+"""
+
+import difflib
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from shard.aoi.arguments import one_position
+from shard.aoi.containers.memory import Flags
+from shard.aoi.rooms import areas
+from shard.aoi.rooms.floor_plan import OUTSIDE, Door, PlanError, Room, shown, whole
+from shard.aoi.rooms.plan_checks import refuse_shadowed, refuse_stray_doors
+from shard.aoi.rooms.room_file import RoomFile
+from shard.aoi.rooms.sight_lines import Opening, through_doors
+
+MAX_ROOMS = 4096
+
+
+class Rooms:
+    """A floor plan for `Space(rooms=...)`. A bad one raises `ValueError`, naming the value.
+
+    A point belongs to the first room listed that covers it, edges included, or else to "outside".
+    A room sees itself, the rooms in its `sees`, and those that a chain of at most `max_doors` doors
+    leads to, provided that one straight line passes through the chain's spans in order.
+    """
+
+    names: tuple[str, ...]
+    """By room number."""
+    _sees: Flags  # by the watcher's room and the target's
+
+    def __init__(
+        self, rooms: Iterable[Room], doors: Iterable[Door] = (), max_doors: int = 1
+    ) -> None:
+        rooms, doors = _listed(rooms, Room), _listed(doors, Door)
+        if len(rooms) > MAX_ROOMS:
+            raise ValueError(f"{len(rooms):,} rooms are too many: the limit is {MAX_ROOMS:,}")
+        max_doors = whole(max_doors, "max_doors")
+        given = set()
+        for index, room in enumerate(rooms):
+            if room.name in given:
+                raise PlanError(f"room {shown(room.name)} is given twice", "name", "room", index)
+            given.add(room.name)
+        self._lay_out(rooms)
+        numbers = {name: number for number, name in enumerate(self.names)}
+        openings = []
+        for index, door in enumerate(doors):
+            one, other = (_number(numbers, name, "door", index, "between") for name in door.between)
+            openings.append(Opening((one, other), door.span))
+        refuse_shadowed(rooms)
+        refuse_stray_doors(rooms, doors)
+        self._sees = through_doors(len(numbers), openings, max_doors)
+        for index, room in enumerate(rooms):
+            for name in room.sees:
+                self._sees[numbers[room.name], _number(numbers, name, "room", index, "sees")] = True
+
+    @classmethod
+    def parse(cls, text: str) -> "Rooms":
+        """Read the TOML of a room file. An error names the line and the value."""
+        file = RoomFile(text)
+        try:
+            return cls(*file.plan())
+        except PlanError as error:
+            raise file.blame(error) from None
+
+    def locate(self, positions: ArrayLike, layers: ArrayLike) -> NDArray[np.int32]:
+        """The room number of each row of (x, y) or (x, y, z), each on its own layer."""
+        points, levels = _plain(positions, np.float64), _plain(layers, np.int64)
+        if points.shape[1:] not in ((2,), (3,)) or levels.shape != points.shape[:1]:
+            raise ValueError(
+                "positions must have shape (n, 2) or (n, 3) and layers (n,), "
+                f"not {points.shape} and {levels.shape}"
+            )
+        numbers = np.empty(len(points), np.int32)
+        areas.locate(self._areas, points, levels, numbers)
+        return numbers
+
+    def room_at(self, position: ArrayLike, layer: int = 0) -> str:
+        """The name of the room that holds a position."""
+        return self.names[int(self.locate(one_position(position), [whole(layer, "layer")])[0])]
+
+    def visible_from(self, name: str) -> list[str]:
+        """The names of the rooms that a room sees, its own among them."""
+        if name not in self.names:
+            raise KeyError(name)
+        return [self.names[number] for number in np.flatnonzero(self._sees[self.names.index(name)])]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Rooms) and self.__getstate__() == other.__getstate__()
+
+    def __hash__(self) -> int:
+        return hash(self._rooms)
+
+    def __repr__(self) -> str:
+        return f"<Rooms {shown(self.names)}>"
+
+    def __getstate__(self) -> tuple[tuple[Room, ...], bytes]:
+        """No arrays: they may arrive read-only, and a kernel would compile anew for those."""
+        return self._rooms, np.packbits(self._sees).tobytes()
+
+    def __setstate__(self, state: tuple[tuple[Room, ...], bytes]) -> None:
+        self._lay_out(state[0])
+        count = len(self.names)
+        bits = np.unpackbits(np.frombuffer(state[1], np.uint8), count=count * count)
+        self._sees = bits.astype(np.bool_).reshape(count, count)
+
+    def _lay_out(self, rooms: tuple[Room, ...]) -> None:
+        self._rooms = rooms
+        inside = [room for room in rooms if room.name != OUTSIDE]
+        self.names = (OUTSIDE, *(room.name for room in inside))
+        layers = [areas.EVERY_LAYER if room.layer is None else room.layer for room in inside]
+        self._areas = areas.lay_out([room.outline for room in inside], layers)
+
+
+def _listed(items: Iterable[Any], kind: type) -> tuple[Any, ...]:
+    listed = tuple(items) if isinstance(items, Iterable) else None
+    if listed is None or not all(isinstance(item, kind) for item in listed):
+        raise ValueError(f"expected a list of {kind.__name__}, not {shown(items)}")
+    return listed
+
+
+def _number(numbers: dict[str, int], name: str, table: str, index: int, key: str) -> int:
+    if name not in numbers:
+        close = difflib.get_close_matches(name, numbers, 1)
+        hint = f"; did you mean {close[0]!r}?" if close else ""
+        raise PlanError(f"{key} names {shown(name)}, which is not a room{hint}", key, table, index)
+    return numbers[name]
+
+
+def _plain(values: ArrayLike, dtype: type) -> NDArray[Any]:
+    array: NDArray[Any] = np.asarray(values, dtype)
+    return array if array.flags.carray else array.copy()

@@ -1,0 +1,6 @@
+"""What both the area of interest and the world file need to know. Importing it loads no Numba."""
+
+INDEXES = ("cross_list", "grid", "scan")
+
+MAX_PAIRS = 20_000_000
+"""The most pairs that a space keeps track of, unless it is told otherwise."""

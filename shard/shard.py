@@ -1,0 +1,210 @@
+"""The shard: the state machine that takes a region through the five steps of each tick.
+
+1. Apply commands, mail and timers, then move.
+2. Commit, and wait for the store. Nothing leaves before the state behind it is stored.
+3. Send each region in reach one border batch.
+4. Wait for their batches, up to a deadline.
+5. Update the area of interest, and send each gateway its frames.
+
+A shard that falls behind skips tick numbers; it never builds a backlog.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable
+from enum import Enum, auto
+
+from shard.clock import WorldClock
+from shard.examination import load_of
+from shard.game import Rules
+from shard.machine import STORE, Address, Machine, Message
+from shard.messages.border import BorderBatch, Handoffs, Resync
+from shard.messages.operation import AskLoad, Examine
+from shard.messages.play import Inputs, Vet
+from shard.messages.storage import Acknowledged, Commit, Committed, Fenced, Open, Opened
+from shard.messages.survey import Inspect
+from shard.play.crash_marker import CrashMarker
+from shard.region import Region
+from shard.region_map import Rect
+from shard.settings import WorldSettings
+from shard.stats import ShardStats
+
+BORDER_PATIENCE = 0.75
+"""Ticks from sending our batches to giving up on the neighbours'."""
+
+HANDOFF_PATIENCE = 0.5
+"""Ticks by which announced handoffs may hold up the next tick."""
+
+SKEW_SECONDS = 10.0
+"""Over which a skew fades from the statistics, so that a scrape can catch it."""
+
+FIRST_RETRY_SECONDS = 0.25
+LAST_RETRY_SECONDS = 2.0
+
+
+class Phase(Enum):
+    OPENING = auto()
+    RESTING = auto()
+    COMMITTING = auto()
+    BORDER = auto()
+    ENDED = auto()
+
+
+class Shard(Machine):
+    def __init__(
+        self,
+        region: int,
+        settings: WorldSettings,
+        rules: Rules,
+        nonce: bytes,
+        on_error: Callable[[Exception], None] | None = None,
+        crash_marker: CrashMarker | None = None,
+    ) -> None:
+        """`nonce` is random, and new for each process. `on_error` gets what game code raises."""
+        super().__init__()
+        self.number = region
+        self.phase = Phase.OPENING
+        self.epoch = 0
+        self.tick = 0
+        self.fenced: str | None = None
+        """Why the store has shut this process out. It must then be replaced."""
+        self.stats = ShardStats()
+        self.region: Region | None = None
+        self._settings = settings
+        self._rules = rules
+        self._nonce = nonce
+        self._on_error = on_error
+        self._crash_marker = crash_marker or CrashMarker()
+        self._clock = WorldClock(settings.tick_rate)
+        self._stopping = self._last_tick = self._populates = False
+        self._newcomers = deque([0], maxlen=2)
+        self._request: Open | Commit = Open(nonce)
+        self._acknowledged = Acknowledged(nonce, 0)
+        self._retry_after = FIRST_RETRY_SECONDS
+        self._first_asked = math.inf
+        self._due = self._committed_at = -math.inf
+
+    @property
+    def running(self) -> bool:
+        return self.stats.ticks > 0 and self.phase is not Phase.ENDED
+
+    @property
+    def populating(self) -> bool:
+        return self._populates and not self.stats.ticks
+
+    @property
+    def newcomers(self) -> int:
+        """How many entities this tick or the next takes in from the store."""
+        return max(self._newcomers)
+
+    @property
+    def stopped(self) -> bool:
+        return self.phase is Phase.ENDED
+
+    @property
+    def bounds(self) -> Rect | None:
+        return self.region.population.territory.bounds if self.region else None
+
+    def stop(self) -> None:
+        """Run one more tick, which saves everything, and then be `stopped`."""
+        self._stopping = True
+        if self.phase is Phase.OPENING:
+            self.phase = Phase.ENDED
+
+    def receive(self, sender: Address, message: Message, now: float) -> None:
+        region = self.region
+        if self.phase is Phase.ENDED:
+            return
+        if region is None:
+            if isinstance(message, Opened) and message.nonce == self._nonce:
+                self._open(message, now)
+            elif isinstance(message, Fenced) and message.epoch == 0:
+                self.fenced, self.phase = message.reason, Phase.ENDED
+            return
+        match message:
+            case Committed(epoch=self.epoch, tick=self.tick) if self.phase is Phase.COMMITTING:
+                self._note_answer(message, now)
+                self._newcomers.append(len(message.arrivals))
+                self._outbox += region.tell_neighbours(message)
+                self.phase = Phase.BORDER
+                self._due = now + BORDER_PATIENCE * self._settings.tick_seconds
+            case Fenced(epoch=self.epoch) if message.tick in (None, self.tick):
+                self.fenced, self.phase = message.reason, Phase.ENDED
+            case Inputs():
+                region.play.players.receive(sender.number, message)
+            case Vet():
+                region.play.players.logins.vet(sender, message)
+            case AskLoad():
+                self.send(sender, load_of(region.population, self.stats.load))
+            case Examine():
+                region.examinations.append((sender, message))
+            case Inspect():
+                region.surveyor.ask(sender.number)
+            case BorderBatch() | Resync():
+                region.exchange.receive(sender.number, message)
+            case Handoffs() if region.exchange.receive(sender.number, message):
+                region.play.arrivals.from_peer(message)
+
+    def advance(self, now: float) -> float:
+        region = self.region
+        if region and self.phase is Phase.BORDER:
+            self._await_border(region, now)
+        elif region and self.phase is Phase.RESTING and now >= self._due:
+            patience_ends = self._due + HANDOFF_PATIENCE * self._settings.tick_seconds
+            tick = max(self.tick + 1, self._clock.tick_at(now))
+            if now < patience_ends and region.exchange.awaits_handoffs(self.tick + 1):
+                return patience_ends
+            self._start_tick(region, tick)
+        if self.phase in (Phase.OPENING, Phase.COMMITTING) and now >= self._due:
+            self._first_asked = min(self._first_asked, now)
+            if region and isinstance(self._request, Commit):
+                self._request.saw_loss = region.exchange.saw_loss
+            self.send(STORE, self._request)
+            self._due = now + self._retry_after
+            self._retry_after = min(2 * self._retry_after, LAST_RETRY_SECONDS)
+        return math.inf if self.phase is Phase.ENDED else self._due
+
+    def _open(self, opened: Opened, now: float) -> None:
+        self._clock.observe(opened.world_time, self._first_asked, now)
+        self.epoch, self._populates = opened.epoch, opened.populate
+        self._acknowledged = Acknowledged(self._nonce, opened.last_tick, opened.ids[1])
+        self._newcomers.append(len(opened.residents))
+        self.region = Region(self.number, self._settings, self._rules, self.stats, opened)
+        self.region.play.runner.on_error = self._on_error
+        self.region.play.runner.crash_marker = self._crash_marker
+        self.tick = self.region.population.moment.tick
+        self._rest(now)
+
+    def _note_answer(self, committed: Committed, now: float) -> None:
+        _, ids_end = committed.ids or (0, 0)
+        self._acknowledged = Acknowledged(self._nonce, committed.tick, ids_end)
+        stats, self._committed_at = self.stats, now
+        stats.commit_duration.observe(now - self._first_asked)
+        error = self._clock.error(committed.world_time, self._first_asked, now)
+        stats.clock_skew = max(
+            error, stats.clock_skew * (1 - self._settings.tick_seconds / SKEW_SECONDS)
+        )
+        self._clock.observe(committed.world_time, self._first_asked, now)
+
+    def _start_tick(self, region: Region, tick: int) -> None:
+        self.stats.skipped_ticks += tick - self.tick - 1
+        self.tick, self._last_tick = tick, self._stopping
+        self._request = region.simulate(tick, last=self._last_tick)
+        self._request.acknowledged = self._acknowledged
+        self._retry_after, self._first_asked = FIRST_RETRY_SECONDS, math.inf
+        self.phase = Phase.COMMITTING
+
+    def _await_border(self, region: Region, now: float) -> None:
+        late = region.exchange.awaited()
+        if late and now < self._due:
+            return
+        for peer in late:
+            peer.lagging = True
+        self.stats.missed_deadlines += len(late)
+        self.stats.border_wait.observe(now - self._committed_at)
+        self._outbox += region.tell_clients()
+        self._rest(now)
+
+    def _rest(self, now: float) -> None:
+        self.phase = Phase.ENDED if self._last_tick else Phase.RESTING
+        self._due = max(now, self._clock.start_of(self.tick + 1))
