@@ -64,6 +64,12 @@ class Machine(ABC):
     def advance(self, now: float) -> float:
         """Do the work that is due, and return when to be called again (infinity for never)."""
 
+    def check_invariants(self) -> None:  # noqa: B027
+        """Assert what must hold whenever `advance` has returned. It changes nothing.
+
+        The simulation calls this, so that a fault fails at its cause. A real world never does.
+        """
+
     def send(self, to: Address, message: Message) -> None:
         self._outbox.append(Envelope(to, message))
 
