@@ -1,4 +1,4 @@
-"""Measures each index on `uniform` and draws docs/indexes.svg: `python -m benchmarks.plot`."""
+"""Measures each index on `uniform`, and draws docs/internals/indexes.svg."""
 
 from collections.abc import Iterator
 from math import log10
@@ -9,7 +9,7 @@ from benchmarks import workloads
 from benchmarks.aoi import check, one_round, populated
 from worldshard.aoi import warm_up
 
-PATH = Path(__file__).parent.parent / "docs" / "indexes.svg"
+PATH = Path(__file__).parent.parent / "docs/internals/indexes.svg"
 SIZES = 10, 30, 100, 300, 1000, 3000, 10_000, 30_000, 100_000
 LARGEST_SCAN = 3000
 COLOURS = {"cross_list": "#0072b2", "grid": "#d55e00", "scan": "#009e73"}

@@ -1,5 +1,6 @@
 # A Ray cluster for configs/cluster.toml, under the KubeRay operator, 1.6 or later.
-# NOT RUN ON KUBERNETES: it is a sketch to start from. docs/deployment.md says what has been run.
+# NOT RUN ON KUBERNETES: it is a sketch to start from.
+# docs/operate/deployment.md says what has been run.
 #
 # The image has worldshard and ray[default], and the world's folder at /game. The secret
 # "worldshard" has the keys auth_token, PGPASSWORD and WORLDSHARD_SECRET. Start the world with

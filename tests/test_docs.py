@@ -1,4 +1,4 @@
-"""The manual's links lead somewhere, and the README names every page."""
+"""The manual's links and source paths exist, and the README names every page."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,11 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = sorted(ROOT.glob("docs/*.md"))
+README = ROOT / "README.md"
+PAGES = sorted(ROOT.glob("docs/**/*.md"))
+FOLDERS = "benchmarks|cluster|configs|docs|examples|gateway|grafana|shard|tests|worldshard|.ci"
+
+each_page = pytest.mark.parametrize("page", [README, *PAGES], ids=lambda page: page.name)
 
 
 def prose(page):
@@ -23,12 +27,33 @@ def anchors(page):
     return {re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.name)
+@each_page
 def test_links_lead_somewhere(page):
-    for target, anchor in links(page):
-        assert target.exists()
-        assert not anchor or anchor in anchors(target)
+    broken = [
+        f"{target}#{anchor}"
+        for target, anchor in links(page)
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ]
+    assert broken == []
+
+
+@each_page
+def test_source_paths_exist(page):
+    """A path counts if it is in backticks and starts at the root. It may be a glob."""
+    paths = re.findall(rf"`((?:{FOLDERS})/[^`\s]*)`", prose(page))
+    assert [path for path in paths if not any(ROOT.glob(path))] == []
+
+
+@each_page
+def test_modules_to_run_exist(page):
+    modules = re.findall(rf"python\s+-m\s+((?:{FOLDERS})[\w.]*)", page.read_text("utf-8"))
+    paths = [module.replace(".", "/") for module in modules]
+    assert [
+        path
+        for path in paths
+        if not (ROOT / f"{path}.py").exists() and not (ROOT / path / "__main__.py").exists()
+    ] == []
 
 
 def test_the_readme_names_every_page():
-    assert set(PAGES) <= {target for target, _ in links(ROOT / "README.md")}
+    assert set(PAGES) <= {target for target, _ in links(README)}

@@ -1,4 +1,4 @@
-"""What a client and a gateway say to each other, as `docs/protocol.md` describes it."""
+"""What a client and a gateway say to each other, as `docs/reference/protocol.md` describes it."""
 
 from gateway.protocol.codec import decode_client_message, decode_server_message, encode, pack_map
 from gateway.protocol.errors import Code, ProtocolError, printable

@@ -278,7 +278,7 @@ def test_the_sample_file_describes_the_built_in_demo(tmp_path, monkeypatch):
 
 
 def test_the_manual_lists_every_key():
-    manual = (ROOT / "docs" / "configuration.md").read_text()
+    manual = (ROOT / "docs/reference/configuration.md").read_text()
     keys = [f"`{table}.{key}`" for table in KEYS for key in KEYS[table]]
     assert [key for key in keys if key not in manual] == []
 

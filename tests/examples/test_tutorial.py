@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tests.system.world import WORLDSHARD
 
-PAGE = (Path(__file__).parents[2] / "docs" / "tutorial.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/learn/tutorial.md").read_text()
 BLOCKS = re.findall(r"^```python\n# ([\w.]+)(.*)\n((?s:.*?))^```", PAGE, re.MULTILINE)
 
 

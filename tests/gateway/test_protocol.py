@@ -17,7 +17,7 @@ from shard.frames.survey import DOT
 from shard.messages.play import Ending
 from tests.gateway.frames import frame, move, state
 
-PAGE = (Path(__file__).parents[2] / "docs" / "protocol.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/reference/protocol.md").read_text()
 GOLDEN = {
     name: bytes.fromhex(digits)
     for name, digits in re.findall(r"^# (\w+):.*\n((?:[0-9a-f]{2}[ \n])+)", PAGE, re.MULTILINE)

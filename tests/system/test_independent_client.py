@@ -1,4 +1,4 @@
-"""A client written from docs/protocol.md alone. It must import nothing of the product."""
+"""A client written from docs/reference/protocol.md alone. It must import nothing of the product."""
 
 import asyncio
 import struct

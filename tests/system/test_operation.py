@@ -44,7 +44,7 @@ async def test_every_process_is_a_target_with_its_metrics(world):
 
 
 def test_the_manual_lists_every_metric(world):
-    manual = (Path(__file__).parents[2] / "docs" / "monitoring.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/metrics.md").read_text()
     names = {sample.name for samples in world.scrape().values() for sample in samples}
     ours = {name.removeprefix("worldshard_") for name in names if name.startswith("worldshard_")}
     ours = {re.sub("_(bucket|count|sum)$", "", name) for name in ours}

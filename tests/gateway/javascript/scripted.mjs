@@ -5,7 +5,7 @@ import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { connect, DotFlag, inspect, msgpack } from "../../../gateway/javascript/worldshard.js";
 
-const PAGE = readFileSync(new URL("../../../docs/protocol.md", import.meta.url), "utf8");
+const PAGE = readFileSync(new URL("../../../docs/reference/protocol.md", import.meta.url), "utf8");
 const GOLDEN = Object.fromEntries(
   [...PAGE.matchAll(/^# (\w+):.*\n((?:[0-9a-f]{2}[ \n])+)/gm)].map(([, name, hex]) => [
     name,

@@ -1,4 +1,4 @@
-"""The examples of docs/interest.md run as printed, and the page leaves no call out."""
+"""The examples of docs/reference/interest.md run as printed, and the page leaves no call out."""
 
 import inspect
 import re
@@ -9,7 +9,7 @@ import pytest
 import worldshard.aoi
 from shard.aoi.visibility.geometry import SHAPES
 
-PAGE = (Path(__file__).parents[3] / "docs" / "interest.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[3] / "docs/reference/interest.md").read_text("utf-8")
 
 
 def blocks(language):
