@@ -5,7 +5,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: run test test-long lint test-wheel bench install constraints
+.PHONY: run test test-long lint test-wheel bench install javascript constraints
 
 run: $(INSTALLED)
 	@exec $(BIN)/worldshard up $(ARGS)
@@ -29,6 +29,10 @@ bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(ARGS)
 
 install: $(INSTALLED)
+
+# Bundles the JavaScript client. Only this target needs npm, because the bundle is committed.
+javascript:
+	cd gateway/javascript && npx --yes rollup@4.71.1 --config --failAfterWarnings
 
 # Pins what is installed now. Upgrade with pip first.
 constraints:

@@ -96,7 +96,8 @@ def json_keys():
 
 def javascript():
     module = (ROOT / "gateway/javascript/worldshard.js").read_text("utf-8")
-    return (f"javascript {name}" for name in re.findall(r"^export \w+ (\w+)", module, re.M))
+    (exports,) = re.findall(r"^export \{ (.*) \};$", module, re.M)
+    return (f"javascript {name}" for name in exports.split(", "))
 
 
 def present():

@@ -17,7 +17,7 @@ export interface ConnectionSettings {
   loginTimeoutMs?: number;
   /** How long to keep trying after a lost connection. The default is the grace period + 30 s. */
   resumeTimeoutMs?: number;
-  /** A gateway that is silent through two pings is lost. The default is 2,000; 0 sends none. */
+  /** After two pings in silence, the connection counts as lost. The default is 2,000; 0 is off. */
   pingIntervalMs?: number;
 }
 
@@ -35,7 +35,10 @@ export interface PlaySettings extends ConnectionSettings {
 /** Logs in, and resolves once the first frame is in. Rejects with `Unreachable` or `LoginRefused`. */
 export function connect(gateways: Gateways, settings: Login & PlaySettings): Promise<Client>;
 
-/** Watches the whole map. It resolves with the first chart, and rejects as `connect` does. */
+/**
+ * Watches the whole map. It resolves once the first chart (the list of regions) is in, and rejects
+ * as `connect` does.
+ */
 export function inspect(
   gateways: Gateways,
   settings?: ConnectionSettings & { token?: string },
@@ -51,7 +54,7 @@ export interface Session<Events> {
   readonly url: string;
   /** How often the session has come back from a lost connection. */
   readonly resumes: number;
-  /** Of the last ping that was answered. */
+  /** The round trip of the last ping that was answered. */
   readonly roundTripMs: number | null;
   readonly bytesReceived: number;
   /** Why the session is over, or null while it lasts. */
@@ -68,7 +71,7 @@ export interface Session<Events> {
 export interface Client extends Session<{ frame: Frame; event: GameEvent; state: State }> {
   /** The player, with its owner-only properties. */
   readonly me: Entity;
-  /** Of the player's entity. */
+  /** The id of the player's entity. */
   readonly id: number;
   /** Everything else in view, by id. */
   readonly entities: ReadonlyMap<number, Entity>;
@@ -83,7 +86,7 @@ export interface Client extends Session<{ frame: Frame; event: GameEvent; state:
   renderTick(now?: number): number;
   /** Has the server walk the player to a point, at the game's own speed. */
   moveTo(x: number, y: number): void;
-  /** Asks to see a rectangle as well. It is applied once it settles, if the game allows it. */
+  /** Asks to see a rectangle too. If the game allows it, it applies once the camera is at rest. */
   moveCamera(x: number, y: number, halfWidth: number, halfDepth: number): void;
   /**
    * Runs a command exactly once, through lost connections too. Rejects with `CommandError` if the
@@ -95,7 +98,7 @@ export interface Client extends Session<{ frame: Frame; event: GameEvent; state:
   logOut(): Promise<void>;
 }
 
-/** One object for as long as it is in view. Once it has left, it stays as it was last seen. */
+/** An entity is the same object for as long as it is in view, and then stays as last seen. */
 export interface Entity {
   readonly id: number;
   /** The name of its class in the game. */
@@ -121,8 +124,8 @@ export interface Frame {
   readonly changed: ReadonlyMap<number, Fields>;
   readonly events: readonly GameEvent[];
   /**
-   * Whether the server restated the view. The other fields are differences even so. Under a byte
-   * budget some states follow in later frames, and entities that are known stay in view meanwhile.
+   * Whether the server sent the whole view again. The other fields still hold only what changed.
+   * Under a byte budget some states follow in later frames, and known entities stay in view.
    */
   readonly snapshot: boolean;
 }
@@ -161,17 +164,18 @@ export interface Inspector extends Session<{ chart: Regions; survey: Region; sta
 export interface Region {
   readonly id: number;
   readonly bounds: readonly [x0: number, y0: number, x1: number, y1: number];
-  /** The newest one, or null before the first. */
+  /** The newest survey, or null before the first. */
   readonly survey: Survey | null;
 }
 
+/** One region's report to an inspector: its figures, and where its entities are. */
 export interface Survey {
   readonly tick: number;
-  /** On the clock of `performance.now()`. */
+  /** When it arrived, on the clock of `performance.now()`. */
   readonly receivedAt: number;
-  /** When it would have come with the least recent delay. Move its dots on from this time. */
+  /** When it would have arrived at the lowest recent latency. Extrapolate dots from this time. */
   readonly takenAt: number;
-  /** Under the protocol's names, such as `entities`, `load` and `handoffs_in`. */
+  /** The region's statistics, such as `entities`, `load` and `handoffs_in`. */
   readonly figures: Readonly<Record<string, number>>;
   readonly kinds: readonly string[];
   readonly dots: Dots;
@@ -185,7 +189,7 @@ export interface Dots {
   readonly y: Float32Array;
   readonly vx: Float32Array;
   readonly vy: Float32Array;
-  /** A place in the survey's `kinds`. */
+  /** An index into the survey's `kinds`. */
   readonly kind: Uint16Array;
   /** Bits from `DotFlag`. */
   readonly flags: Uint16Array;

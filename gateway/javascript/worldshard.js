@@ -1,43 +1,16 @@
 // The client of a worldshard world, for browsers and Node. It is one file with no imports, so that
 // a page can load it as it stands. worldshard.d.ts describes what it exports.
 //
-// From the top: errors, msgpack, what a player sees (Entity, RenderClock, Sight), what it sends
-// (Inputs), a socket that is opened again when lost (Connection), then Client and Inspector.
+// Generated from gateway/javascript/src by `make javascript`. Do not edit it.
+// Checksum: 4b3cb09f01dff04e7bf586f7f1dc2a6d2fd1a7356d2824e08043ae2820a2182c
 
-const VERSION = 1;
-const [FRAME, WELCOME, GOODBYE, HELLO, MOVE, CALL, ACK, BYE, CAMERA, PING, PONG, CHART, SURVEY] =
-  Array(13).keys();
-const REDIRECT = 13;
+// The errors that the client throws and rejects with.
 
-const MAX_MESSAGE_BYTES = 8192;
-const MAX_NESTING = 8;
-const INPUT_WINDOW = 128;
-const STEPS_PER_UNIT = 1024;
-const MOTION_BYTES = 20;
-const MOVE_BYTES = 28;
-const DOT_BYTES = 28;
-const MAX_NAME_LENGTH = 64;
-const BANNED_IN_NAME =
-  /[\0-\x1f\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u200b\u200e\u200f\u2028-\u202e\u2060-\u206f\u2800\u3164\ud800-\udfff\ufeff\uffa0\ufff0-\uffff]/u;
-const BLANK = String.raw` \xa0\u1680\u180e\u2000-\u200d\u202f\u205f\u3000`;
-const MODIFIER = String.raw`\u180b-\u180f\ufe00-\ufe0f\u{e0000}-\u{e0fff}`;
-const BAD_END_OF_NAME = new RegExp(`^[${BLANK}${MODIFIER}]|[${BLANK}]$`, "u");
-const RESUMABLE = new Set([
-  "superseded",
-  "too_slow",
-  "timeout",
-  "unavailable",
-  "too_many",
-  "shutting_down",
-]);
-
-// Errors
-
-export class ClientError extends Error {
+class ClientError extends Error {
   name = "ClientError";
 }
 
-export class CommandError extends ClientError {
+class CommandError extends ClientError {
   name = "CommandError";
 
   constructor(command, code, reason) {
@@ -47,11 +20,11 @@ export class CommandError extends ClientError {
   }
 }
 
-export class OutcomeUnknown extends ClientError {
+class OutcomeUnknown extends ClientError {
   name = "OutcomeUnknown";
 }
 
-export class Disconnected extends ClientError {
+class Disconnected extends ClientError {
   name = "Disconnected";
 
   constructor(code, reason, options) {
@@ -60,52 +33,52 @@ export class Disconnected extends ClientError {
   }
 }
 
-export class Unreachable extends Disconnected {
+class Unreachable extends Disconnected {
   name = "Unreachable";
 }
 
-export class LoginRefused extends Disconnected {
+class LoginRefused extends Disconnected {
   name = "LoginRefused";
 }
 
-export class Replaced extends Disconnected {
+class Replaced extends Disconnected {
   name = "Replaced";
 }
 
-export class Expired extends Disconnected {
+class Expired extends Disconnected {
   name = "Expired";
 }
 
-function errorOfGoodbye(code, reason, admitted) {
+function goodbyeError(code, reason, loggedIn) {
   if (code === "replaced") return new Replaced(code, reason);
   if (code === "expired") return new Expired(code, reason);
-  return admitted ? new Disconnected(code, reason) : new LoginRefused(code, reason);
+  return loggedIn ? new Disconnected(code, reason) : new LoginRefused(code, reason);
 }
 
-/** Text from the server ends up in logs and terminals, where control characters would act. */
+/** Escapes control characters, because text from the server ends up in logs and terminals. */
 function printable(text) {
   return String(text).replace(/[\p{C}\p{Zl}\p{Zp}]/gu, (character) => {
     return `\\u{${character.codePointAt(0).toString(16)}}`;
   });
 }
 
-// msgpack
+// A msgpack codec for the values that the protocol carries.
 
 const toUtf8 = new TextEncoder();
 const fromUtf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
-const viewOf = (bytes) => new DataView(bytes.buffer, bytes.byteOffset, bytes.byteLength);
-const isPlain = (value) =>
+const dataView = (bytes) => new DataView(bytes.buffer, bytes.byteOffset, bytes.byteLength);
+const isPlainObject = (value) =>
   typeof value === "object" &&
   value !== null &&
   Object.getPrototypeOf(Object.getPrototypeOf(value) ?? Object.prototype) === null;
 
-/** Assigning to `__proto__` would replace the object's prototype and store nothing. */
-function put(object, key, value) {
+/** Sets a property. A plain assignment to `__proto__` would replace the prototype instead. */
+function setOwn(object, key, value) {
   if (key !== "__proto__") object[key] = value;
   else {
-    const plain = { value, writable: true, enumerable: true, configurable: true };
-    Object.defineProperty(object, key, plain);
+    const descriptor = { value, writable: true, enumerable: true, configurable: true };
+    Object.defineProperty(object, key, descriptor);
   }
 }
 
@@ -118,7 +91,7 @@ class Float {
 
 class Packer {
   #bytes = new Uint8Array(64);
-  #view = viewOf(this.#bytes);
+  #view = dataView(this.#bytes);
   #length = 0;
 
   finish() {
@@ -138,7 +111,7 @@ class Packer {
     else if (value instanceof ArrayBuffer) this.#binary(new Uint8Array(value));
     else if (Array.isArray(value)) this.#array(value, depth);
     else if (value instanceof Map) this.#map([...value], depth);
-    else if (isPlain(value)) this.#map(Object.entries(value), depth);
+    else if (isPlainObject(value)) this.#map(Object.entries(value), depth);
     else {
       const kinds = "null, booleans, numbers, text, Uint8Arrays, arrays, plain objects and Maps";
       throw new TypeError(`only ${kinds} can be sent, not ${value.constructor?.name}`);
@@ -146,13 +119,13 @@ class Packer {
   }
 
   #array(items, depth) {
-    this.#open(items.length, 0x90, 0xdc, depth);
+    this.#header(items.length, 0x90, 0xdc, depth);
     for (const item of items) this.value(item, depth - 1);
   }
 
   #map(entries, depth) {
     const given = entries.filter(([, value]) => value !== undefined);
-    this.#open(given.length, 0x80, 0xde, depth);
+    this.#header(given.length, 0x80, 0xde, depth);
     for (const [key, value] of given) {
       if (typeof key !== "string") throw new TypeError("the keys of a map must be strings");
       this.#text(key);
@@ -160,28 +133,28 @@ class Packer {
     }
   }
 
-  #open(length, fixed, marker16, depth) {
+  #header(length, fixMarker, marker16, depth) {
     if (depth === 0) throw new RangeError("arrays and maps are nested too deep");
-    if (length < 16) this.#byte(fixed | length);
-    else if (length < 2 ** 16) this.#marked(marker16, "setUint16", 2, length);
-    else this.#marked(marker16 + 1, "setUint32", 4, length);
+    if (length < 16) this.#byte(fixMarker | length);
+    else if (length < 2 ** 16) this.#number(marker16, "setUint16", 2, length);
+    else this.#number(marker16 + 1, "setUint32", 4, length);
   }
 
   #integer(value) {
     if (value >= 2 ** 64 || value < -(2 ** 63)) throw new RangeError("an integer must fit 64 bits");
     const number = Number(value);
-    if (number >= 2 ** 32) this.#marked(0xcf, "setBigUint64", 8, BigInt(value));
+    if (number >= 2 ** 32) this.#number(0xcf, "setBigUint64", 8, BigInt(value));
     else if (number >= 128) this.#unsigned(0xcc, number);
     else if (number >= -32) this.#byte(number & 0xff);
-    else if (number >= -(2 ** 7)) this.#marked(0xd0, "setInt8", 1, number);
-    else if (number >= -(2 ** 15)) this.#marked(0xd1, "setInt16", 2, number);
-    else if (number >= -(2 ** 31)) this.#marked(0xd2, "setInt32", 4, number);
-    else this.#marked(0xd3, "setBigInt64", 8, BigInt(value));
+    else if (number >= -(2 ** 7)) this.#number(0xd0, "setInt8", 1, number);
+    else if (number >= -(2 ** 15)) this.#number(0xd1, "setInt16", 2, number);
+    else if (number >= -(2 ** 31)) this.#number(0xd2, "setInt32", 4, number);
+    else this.#number(0xd3, "setBigInt64", 8, BigInt(value));
   }
 
   #float(value) {
     if (!Number.isFinite(value)) throw new RangeError(`a number must be finite, not ${value}`);
-    this.#marked(0xcb, "setFloat64", 8, value);
+    this.#number(0xcb, "setFloat64", 8, value);
   }
 
   #text(text) {
@@ -199,12 +172,12 @@ class Packer {
 
   /** The markers for 8, 16 and 32 bits are consecutive. */
   #unsigned(marker8, value) {
-    if (value < 2 ** 8) this.#marked(marker8, "setUint8", 1, value);
-    else if (value < 2 ** 16) this.#marked(marker8 + 1, "setUint16", 2, value);
-    else this.#marked(marker8 + 2, "setUint32", 4, value);
+    if (value < 2 ** 8) this.#number(marker8, "setUint8", 1, value);
+    else if (value < 2 ** 16) this.#number(marker8 + 1, "setUint16", 2, value);
+    else this.#number(marker8 + 2, "setUint32", 4, value);
   }
 
-  #marked(marker, setter, size, value) {
+  #number(marker, setter, size, value) {
     this.#byte(marker);
     const at = this.#reserve(size);
     this.#view[setter](at, value);
@@ -227,7 +200,7 @@ class Packer {
     if (this.#length > this.#bytes.length) {
       const grown = new Uint8Array(2 * this.#length);
       grown.set(this.#bytes);
-      [this.#bytes, this.#view] = [grown, viewOf(grown)];
+      [this.#bytes, this.#view] = [grown, dataView(grown)];
     }
     return at;
   }
@@ -236,16 +209,16 @@ class Packer {
 class Unpacker {
   #bytes;
   #view;
-  #at = 0;
+  #offset = 0;
 
   constructor(bytes) {
     this.#bytes = new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.byteLength);
-    this.#view = viewOf(bytes);
+    this.#view = dataView(bytes);
   }
 
-  whole() {
+  unpackAll() {
     const value = this.#value();
-    if (this.#at < this.#bytes.length) throw new RangeError("bytes follow the msgpack value");
+    if (this.#offset < this.#bytes.length) throw new RangeError("bytes follow the msgpack value");
     return value;
   }
 
@@ -255,27 +228,27 @@ class Unpacker {
     if (marker < 0x80) return marker;
     if (marker < 0x90) return this.#map(marker - 0x80);
     if (marker < 0xa0) return this.#array(marker - 0x90);
-    if (marker < 0xc0) return fromUtf8.decode(this.#span(marker - 0xa0));
+    if (marker < 0xc0) return fromUtf8.decode(this.#subarray(marker - 0xa0));
     if (marker >= 0xe0) return marker - 0x100;
     // prettier-ignore
     switch (marker) {
       case 0xc0: return null;
       case 0xc2: return false;
       case 0xc3: return true;
-      case 0xc4: case 0xc5: case 0xc6: return this.#span(this.#size(marker - 0xc4)).slice();
+      case 0xc4: case 0xc5: case 0xc6: return this.#subarray(this.#size(marker - 0xc4)).slice();
       case 0xc7: case 0xc8: case 0xc9: return this.#extension(this.#size(marker - 0xc7));
       case 0xca: return view.getFloat32(this.#take(4));
       case 0xcb: return view.getFloat64(this.#take(8));
       case 0xcc: case 0xcd: case 0xce: return this.#size(marker - 0xcc);
-      case 0xcf: return narrowed(view.getBigUint64(this.#take(8)));
+      case 0xcf: return toNumberIfSafe(view.getBigUint64(this.#take(8)));
       case 0xd0: return view.getInt8(this.#take(1));
       case 0xd1: return view.getInt16(this.#take(2));
       case 0xd2: return view.getInt32(this.#take(4));
-      case 0xd3: return narrowed(view.getBigInt64(this.#take(8)));
+      case 0xd3: return toNumberIfSafe(view.getBigInt64(this.#take(8)));
       case 0xd4: case 0xd5: case 0xd6: case 0xd7: case 0xd8:
         return this.#extension(1 << (marker - 0xd4));
       case 0xd9: case 0xda: case 0xdb:
-        return fromUtf8.decode(this.#span(this.#size(marker - 0xd9)));
+        return fromUtf8.decode(this.#subarray(this.#size(marker - 0xd9)));
       case 0xdc: case 0xdd: return this.#array(this.#size(marker - 0xdb));
       case 0xde: case 0xdf: return this.#map(this.#size(marker - 0xdd));
       default: throw new RangeError("0xc1 starts no msgpack value");
@@ -290,18 +263,20 @@ class Unpacker {
 
   #map(length) {
     const map = {};
-    for (let left = length; left > 0; left--) put(map, String(this.#value()), this.#value());
+    for (let left = length; left > 0; left--) {
+      setOwn(map, String(this.#value()), this.#value());
+    }
     return map;
   }
 
-  /** The protocol has none, but one may be among the items that a later server adds. */
+  /** Skips an extension value. The protocol has none, but a later server may add one. */
   #extension(length) {
     this.#take(1 + length);
     return null;
   }
 
-  #size(order) {
-    return this.#unsigned(1 << order);
+  #size(log2Bytes) {
+    return this.#unsigned(1 << log2Bytes);
   }
 
   #unsigned(size) {
@@ -310,18 +285,19 @@ class Unpacker {
     return size === 2 ? this.#view.getUint16(at) : this.#view.getUint32(at);
   }
 
-  #span(length) {
-    return this.#bytes.subarray(this.#take(length), this.#at);
+  #subarray(length) {
+    return this.#bytes.subarray(this.#take(length), this.#offset);
   }
 
+  /** Consumes `size` bytes, and returns the offset of the first. */
   #take(size) {
-    if (size > this.#bytes.length - this.#at) throw new RangeError("the msgpack is cut short");
-    this.#at += size;
-    return this.#at - size;
+    if (size > this.#bytes.length - this.#offset) throw new RangeError("the msgpack is cut short");
+    this.#offset += size;
+    return this.#offset - size;
   }
 }
 
-const narrowed = (big) => (Number.isSafeInteger(Number(big)) ? Number(big) : big);
+const toNumberIfSafe = (big) => (Number.isSafeInteger(Number(big)) ? Number(big) : big);
 
 function pack(value, depth) {
   const packer = new Packer();
@@ -329,19 +305,151 @@ function pack(value, depth) {
   return packer.finish();
 }
 
-export const msgpack = Object.freeze({
+const msgpack = Object.freeze({
   encode: (value) => pack(value, 64),
-  decode: (data) => new Unpacker(ArrayBuffer.isView(data) ? data : new Uint8Array(data)).whole(),
+  decode: (data) =>
+    new Unpacker(ArrayBuffer.isView(data) ? data : new Uint8Array(data)).unpackAll(),
 });
 
-/** Throws for what a gateway would refuse. `wrappers` are the levels around the game's map. */
-function packMessage(message, wrappers = 1) {
-  const data = pack(message, wrappers + MAX_NESTING);
+// The constants of the wire protocol, and the packing of a client's messages.
+
+
+const VERSION = 1;
+
+// A message is an array that starts with one of these tags.
+const FRAME = 0;
+const WELCOME = 1;
+const GOODBYE = 2;
+const HELLO = 3;
+const MOVE = 4;
+const CALL = 5;
+const ACK = 6;
+const BYE = 7;
+const CAMERA = 8;
+const PING = 9;
+const PONG = 10;
+const CHART = 11;
+const SURVEY = 12;
+const REDIRECT = 13;
+
+const MAX_MESSAGE_BYTES = 8192;
+const MAX_NESTING = 8;
+const INPUT_WINDOW = 128;
+const STEPS_PER_UNIT = 1024;
+const MOTION_BYTES = 20;
+const MOVE_BYTES = 28;
+const DOT_BYTES = 28;
+
+/** The goodbye codes after which a client may connect again and resume its session. */
+const RESUMABLE = new Set([
+  "superseded",
+  "too_slow",
+  "timeout",
+  "unavailable",
+  "too_many",
+  "shutting_down",
+]);
+
+/**
+ * Packs a message, and throws if a gateway would refuse it. `envelopeDepth` is the number of the
+ * protocol's own arrays and maps around the game's data, which do not count as its nesting.
+ */
+function packMessage(message, envelopeDepth = 1) {
+  const data = pack(message, envelopeDepth + MAX_NESTING);
   if (data.length > MAX_MESSAGE_BYTES) {
     throw new RangeError(`a message of ${data.length} bytes is over ${MAX_MESSAGE_BYTES}`);
   }
   return data;
 }
+
+function coordinates(...numbers) {
+  if (numbers.some((number) => typeof number !== "number")) {
+    throw new TypeError("coordinates must be numbers");
+  }
+  return numbers.map((number) => new Float(number));
+}
+
+/** Reads a little-endian 64-bit entity id. */
+const readId = (view, at) =>
+  view.getUint32(at, true) + view.getUint32(at + 4, true) * 2 ** 32;
+
+// The second socket that a client opens when its gateway redirects it to another.
+
+
+const SOCKET_OPEN = 1;
+/** How long the new socket may wait for its welcome. */
+const WELCOME_TIMEOUT_MS = 35_000;
+/** How long the old socket may stay open after that welcome. */
+const SWITCH_TIMEOUT_MS = 2000;
+
+/** Buffers its messages until the old socket has ended, so that frames stay in order. */
+class StandbySocket {
+  #socket;
+  #url;
+  #buffered = [];
+  #welcomed = false;
+  #lost = false;
+  #timer;
+
+  constructor(socket, url, hello, onOverdue) {
+    [this.#socket, this.#url] = [socket, url];
+    this.#timer = setTimeout(() => this.close(), WELCOME_TIMEOUT_MS);
+    socket.binaryType = "arraybuffer";
+    socket.onopen = () => socket.send(hello);
+    socket.onerror = socket.onclose = () => (this.#welcomed ? (this.#lost = true) : this.close());
+    socket.onmessage = ({ data }) => {
+      if (this.#lost) return;
+      this.#buffered.push(data);
+      if (this.#welcomed) return;
+      const tag = tagOf(data);
+      if (tag === WELCOME) {
+        this.#welcomed = true;
+        clearTimeout(this.#timer);
+        this.#timer = setTimeout(onOverdue, SWITCH_TIMEOUT_MS);
+      } else if (tag === GOODBYE || tag === undefined) this.close();
+    };
+  }
+
+  /** A socket that was welcomed has buffered frames, so it is usable even if it was lost since. */
+  get usable() {
+    return this.#welcomed || !this.#lost;
+  }
+
+  /** Hands the socket and its buffered messages over to the connection. */
+  release() {
+    clearTimeout(this.#timer);
+    return { socket: this.#socket, url: this.#url, buffered: this.#buffered, lost: this.#lost };
+  }
+
+  send(data) {
+    if (this.#socket.readyState === SOCKET_OPEN) this.#socket.send(data);
+  }
+
+  close() {
+    clearTimeout(this.#timer);
+    if (this.#lost) return;
+    this.#lost = true;
+    this.#socket.close(1000);
+  }
+}
+
+function tagOf(data) {
+  try {
+    return msgpack.decode(data)[0];
+  } catch {
+    return undefined;
+  }
+}
+
+// Checks of the arguments that a program passes to the client.
+
+
+const MAX_NAME_LENGTH = 64;
+const BANNED_IN_NAME =
+  /[\0-\x1f\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u200b\u200e\u200f\u2028-\u202e\u2060-\u206f\u2800\u3164\ud800-\udfff\ufeff\uffa0\ufff0-\uffff]/u;
+const BLANK = String.raw` \xa0\u1680\u180e\u2000-\u200d\u202f\u205f\u3000`;
+const MODIFIER = String.raw`\u180b-\u180f\ufe00-\ufe0f\u{e0000}-\u{e0fff}`;
+const BAD_END_OF_NAME = new RegExp(`^[${BLANK}${MODIFIER}]|[${BLANK}]$`, "u");
 
 function checkName(name, what) {
   if (typeof name !== "string") throw new TypeError(`${what} must be a string`);
@@ -350,7 +458,9 @@ function checkName(name, what) {
   }
   const banned = BANNED_IN_NAME.exec(name)?.[0].charCodeAt(0).toString(16).toUpperCase();
   if (banned) {
-    throw new RangeError(`${what} may not hold U+${banned.padStart(4, "0")}, which is not printable`);
+    throw new RangeError(
+      `${what} may not hold U+${banned.padStart(4, "0")}, which is not printable`,
+    );
   }
   if (BAD_END_OF_NAME.test(name)) {
     throw new RangeError(`${what} may not start or end with a space or an invisible character`);
@@ -358,286 +468,341 @@ function checkName(name, what) {
 }
 
 function checkMap(map, what) {
-  if (!isPlain(map) && !(map instanceof Map)) throw new TypeError(`${what} must be a plain object`);
-}
-
-function floats(...numbers) {
-  if (numbers.some((number) => typeof number !== "number")) {
-    throw new TypeError("coordinates must be numbers");
-  }
-  return numbers.map((number) => new Float(number));
-}
-
-// What a player sees
-
-/** How far back `positionAt` reaches. */
-const HISTORY_SECONDS = 2;
-/** How far the render tick may run past the newest frame. */
-const MAX_LEAD_SECONDS = 0.5;
-/** How long the picture takes to catch up with a record that came late. */
-const CATCH_UP_SECONDS = 0.25;
-/** A jump that the entity's speed cannot explain in this long is a teleport. */
-const MAX_LATENESS_SECONDS = 1.5;
-const MAX_JITTER_MS = 250;
-const ARRIVALS_KEPT = 40;
-
-const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-const readId = (view, at) => view.getUint32(at, true) + view.getUint32(at + 4, true) * 2 ** 32;
-
-/** Maps ticks to local time, from when frames arrive. */
-class RenderClock {
-  /** Of the newest frame. */
-  tick = -1;
-  rate = 1;
-  /** The last tick handed out for drawing. It falls only if the world's ticks do. */
-  shown = -Infinity;
-  #shownAt = 0;
-  #lags = [];
-  #delayMs;
-  #offsetMs = 0;
-
-  constructor(delayMs, teleportDistance) {
-    this.#delayMs = delayMs;
-    this.teleportDistance = teleportDistance;
-  }
-
-  /** A new connection has its own latency. */
-  begin(rate) {
-    this.rate = rate;
-    this.#lags = [];
-  }
-
-  arrived(tick, now) {
-    if (tick <= this.tick) this.shown = -Infinity;
-    this.tick = tick;
-    const tickMs = 1000 / this.rate;
-    if (this.#lags.push(now - tick * tickMs) > ARRIVALS_KEPT) this.#lags.shift();
-    const lags = [...this.#lags].sort((a, b) => a - b);
-    const jitter = Math.min(lags[Math.floor(0.9 * lags.length)] - lags[0], MAX_JITTER_MS);
-    this.#offsetMs = lags[0] + (this.#delayMs ?? 1.5 * tickMs + jitter);
-  }
-
-  /** Runs a little fast or slow to reach its target, and leaps only when far behind. */
-  read(now) {
-    const target = ((now - this.#offsetMs) / 1000) * this.rate;
-    const elapsed = (Math.max(now - this.#shownAt, 0) / 1000) * this.rate;
-    const behind = target - (this.shown + elapsed);
-    const pace = 1 + clamp((2 * behind) / this.rate, -0.5, 0.5);
-    const next = behind > this.rate || elapsed > this.rate ? target : this.shown + elapsed * pace;
-    this.#shownAt = Math.max(now, this.#shownAt);
-    this.shown = Math.max(this.shown, Math.min(next, this.tick + MAX_LEAD_SECONDS * this.rate));
-    return this.shown;
+  if (!isPlainObject(map) && !(map instanceof Map)) {
+    throw new TypeError(`${what} must be a plain object`);
   }
 }
+
+/** Turns one URL or an array of them into an array of ws: or wss: URLs. */
+function gatewayUrls(urls) {
+  const given = Array.isArray(urls) ? urls : [urls];
+  if (given.length === 0) throw new TypeError("give the URL of at least one gateway");
+  return given.map((url) => {
+    const address = String(url).replace(/^http/i, "ws");
+    try {
+      if (/^wss?:\/\/[^#]+$/i.test(address)) return new URL(address).href;
+    } catch {
+      // A malformed URL is reported below, with an example.
+    }
+    throw new TypeError(`"${url}" is not a gateway's URL, such as ws://127.0.0.1:7777`);
+  });
+}
+
+/** Refuses every key of `unknown`, and each of `amounts` that is given and not a number >= 0. */
+function checkSettings(unknown, amounts) {
+  for (const name of Object.keys(unknown)) throw new TypeError(`there is no setting "${name}"`);
+  for (const [name, value] of Object.entries(amounts)) {
+    if (value !== undefined && !(typeof value === "number" && value >= 0)) {
+      throw new RangeError(`${name} must be a number, 0 or more`);
+    }
+  }
+}
+
+// The socket to a gateway: logging in and out, pings, reconnecting and following redirects.
+
+
+const LOGOUT_TIMEOUT_MS = 2000;
+const FIRST_BACKOFF_MS = 50;
+const MAX_BACKOFF_MS = 2000;
+/** `setTimeout` fires at once for anything longer. */
+const MAX_TIMER_MS = 2 ** 31 - 1;
+/** A gateway may take this long to notice a lost connection and start the grace period. */
+const LOSS_DETECTION_MS = 30_000;
 
 /**
- * One motion record. It is drawn from the tick `start` on, with an offset that joins it to the
- * course before and shrinks to nothing over `easing` ticks.
+ * Keeps one socket open to one of the gateways, and delivers events to the program's listeners.
+ *
+ * `open` takes a handler. Its `hello()` returns the first message to send on each socket, and
+ * `receive(message)`, `lost()` and `ended(error)` are called as those things happen. The handler
+ * calls `established()` once a socket has delivered the first frame or chart.
  */
-class Course {
-  dx = 0;
-  dy = 0;
-  easing = 1;
+class Connection {
+  state = "connecting";
+  ending = null;
+  resumes = 0;
+  roundTripMs = null;
+  bytesReceived = 0;
+  graceMs = 0;
 
-  constructor(view, at, tick, rate) {
-    this.x = view.getUint32(at, true) / STEPS_PER_UNIT;
-    this.y = view.getUint32(at + 4, true) / STEPS_PER_UNIT;
-    this.altitude = view.getInt32(at + 8, true) / STEPS_PER_UNIT;
-    this.vx = view.getFloat32(at + 12, true);
-    this.vy = view.getFloat32(at + 16, true);
-    this.start = this.tick = tick;
-    this.rate = rate;
-  }
+  #configuredUrls;
+  #urls;
+  #standby = null;
+  /** Whether the socket came from a redirect. If it is lost, its URL is tried again first. */
+  #redirected = false;
+  #attempt = 0;
+  #settings;
+  #handler;
+  #socket = null;
+  #opening;
+  #onClosed;
+  #listeners;
+  /** Callbacks that wait until the program has had a chance to add its listeners, or null. */
+  #deferred = null;
+  #loggingOut = false;
+  #backoffMs = FIRST_BACKOFF_MS;
+  #lastFailure = "no answer";
+  #silentPings = 0;
+  #ping = { number: 0, sentAt: 0 };
+  #pingTimer;
+  #retryTimer;
+  /** Limits how long a login, a resume or a logout may take. */
+  #deadlineTimer;
 
-  exact(tick) {
-    const seconds = (tick - this.tick) / this.rate;
-    return [this.x + this.vx * seconds, this.y + this.vy * seconds];
-  }
-
-  drawn(tick) {
-    const [x, y] = this.exact(tick);
-    const share = Math.max(1 - (tick - this.start) / this.easing, 0);
-    return [x + this.dx * share, y + this.dy * share];
-  }
-
-  follow(before, clock) {
-    const [expectedX, expectedY] = before.exact(this.tick);
-    const jump = Math.hypot(this.x - expectedX, this.y - expectedY) - 2 / STEPS_PER_UNIT;
-    const speeds = Math.hypot(before.vx, before.vy) + Math.hypot(this.vx, this.vy);
-    const seconds = Math.min((this.tick - before.tick) / this.rate, MAX_LATENESS_SECONDS);
-    if (jump > (clock.teleportDistance ?? speeds * seconds)) {
-      this.start = Math.max(this.tick, before.start);
-      return;
+  constructor(urls, events, settings) {
+    const {
+      WebSocket = globalThis.WebSocket,
+      signal,
+      loginTimeoutMs = 30_000,
+      resumeTimeoutMs,
+      pingIntervalMs = 2000,
+      ...unknown
+    } = settings;
+    checkSettings(unknown, { loginTimeoutMs, resumeTimeoutMs, pingIntervalMs });
+    if (typeof WebSocket !== "function") {
+      throw new TypeError(
+        "there is no WebSocket here: use Node 22 or later, run Node 20 with " +
+          '--experimental-websocket, or pass { WebSocket } from a package such as "ws"',
+      );
     }
-    this.start = Math.max(this.tick - 1, before.start, clock.shown);
-    const [[fromX, fromY], [toX, toY]] = [before.drawn(this.start), this.exact(this.start)];
-    [this.dx, this.dy] = [fromX - toX, fromY - toY];
-    const settled = before.start + before.easing <= this.start;
-    const onTime = settled && this.start === this.tick - 1 && jump <= speeds / this.rate;
-    this.easing = onTime ? 1 : Math.max(CATCH_UP_SECONDS * this.rate, 1);
-  }
-}
-
-// What `Sight` may do to an entity and a program may not.
-let steer, freeze;
-
-class Entity {
-  #clock;
-  #courses = [];
-  #lastTick = Infinity;
-
-  constructor(id, kind, props, clock) {
-    Object.assign(this, { id, kind, props });
-    this.#clock = clock;
+    this.#urls = this.#configuredUrls = gatewayUrls(urls);
+    this.#settings = { WebSocket, signal, loginTimeoutMs, resumeTimeoutMs, pingIntervalMs };
+    this.#listeners = new Map([...events, "state"].map((event) => [event, new Set()]));
+    this.closed = new Promise((resolve) => (this.#onClosed = resolve));
   }
 
-  get position() {
-    return this.#courses
-      .at(-1)
-      .exact(this.#lastTick < Infinity ? this.#lastTick : this.#clock.tick);
+  get url() {
+    return this.#urls[this.#attempt % this.#urls.length];
   }
 
-  get altitude() {
-    return this.#courses.at(-1).altitude;
-  }
-
-  get velocity() {
-    const { vx, vy } = this.#courses.at(-1);
-    return [vx, vy];
-  }
-
-  positionAt(tick) {
-    const at = Math.max(Math.min(tick, this.#lastTick), this.#courses[0].start);
-    return this.#courses.findLast((course) => course.start <= at).drawn(at);
-  }
-
-  static {
-    steer = (entity, view, at) => {
-      const [clock, courses] = [entity.#clock, entity.#courses];
-      const course = new Course(view, at, clock.tick, clock.rate);
-      if (courses.at(-1)?.tick >= clock.tick) courses.length = 0;
-      if (courses.length > 0) course.follow(courses.at(-1), clock);
-      courses.push(course);
-      while (courses[1]?.start < clock.tick - HISTORY_SECONDS * clock.rate) courses.shift();
+  async open(handler) {
+    const { signal, loginTimeoutMs } = this.#settings;
+    signal?.throwIfAborted();
+    const abort = () => {
+      this.#opening.reject(signal.reason);
+      this.close();
     };
-    freeze = (entity) => {
-      entity.#lastTick = entity.#clock.tick;
-    };
-  }
-}
-
-function same(a, b) {
-  if (typeof a !== "object" || typeof b !== "object" || !a || !b) return Object.is(a, b);
-  const [keys, others] = [Object.keys(a), Object.keys(b)];
-  return (
-    Object.getPrototypeOf(a) === Object.getPrototypeOf(b) &&
-    keys.length === others.length &&
-    keys.every((key, place) => key === others[place] && same(a[key], b[key]))
-  );
-}
-
-/** The view, kept current by applying frames. */
-class Sight {
-  ownId = null;
-  me = null;
-  entities = new Map();
-  view = null;
-  camera = null;
-  /** In view by the last snapshot, which left their states for later. */
-  #pending = new Set();
-
-  constructor(clock) {
-    this.clock = clock;
-  }
-
-  apply([, tick, , snapshot, left, states, moves, changes, events, , view, destroyed, pending]) {
-    const gone = this.#remove(left, snapshot ? states : null, pending ?? []);
-    const frame = {
-      tick,
-      snapshot,
-      left: gone,
-      entered: [],
-      destroyed: destroyed.filter((id) => gone.includes(id)),
-      changed: new Map(),
-      events: events.map(([entity, name, fields]) => ({ entity, name, fields })),
-    };
-    this.clock.arrived(tick, performance.now());
-    for (const state of states) this.#state(state, frame);
-    if (moves.length % MOVE_BYTES) throw new RangeError(`frame ${tick} has a broken move`);
-    const records = viewOf(moves);
-    for (let at = 0; at < moves.length; at += MOVE_BYTES) {
-      steer(this.#known(readId(records, at)), records, at + 8);
+    this.#handler = handler;
+    signal?.addEventListener("abort", abort);
+    try {
+      await new Promise((resolve, reject) => {
+        this.#opening = { resolve, reject };
+        this.#giveUpAfter(loginTimeoutMs);
+        this.#openSocket();
+      });
+    } finally {
+      signal?.removeEventListener("abort", abort);
     }
-    for (const [id, props] of changes) this.#change(this.#known(id), props, frame);
-    for (const [shape, radius, leaveRadius, camera] of view) {
-      this.view = shape === null ? null : { shape, radius, leaveRadius };
-      const [x, y, halfWidth, halfDepth] = camera ?? [];
-      this.camera = camera && { x, y, halfWidth, halfDepth };
-    }
-    if (this.me === null) throw new RangeError(`frame ${tick} does not hold the player itself`);
-    return frame;
   }
 
-  #remove(left, wholeView, pending) {
-    let gone = left.filter((id) => id !== this.ownId);
-    if (wholeView) {
-      this.#pending = new Set(pending);
-      const staying = new Set([...wholeView.map(([id]) => id), ...pending]);
-      for (const id of gone) staying.delete(id);
-      gone = [...this.entities.keys()].filter((id) => !staying.has(id));
-    } else gone = gone.filter((id) => this.entities.has(id) || !this.#pending.has(id));
-    for (const id of gone) {
-      freeze(this.#known(id));
-      this.entities.delete(id);
+  async close() {
+    if (!this.ending && !this.#loggingOut) {
+      this.#loggingOut = true;
+      if (this.#socket?.readyState === SOCKET_OPEN) {
+        this.send(packMessage([BYE]));
+        this.#standby?.send(packMessage([BYE])); // The session may have moved there already.
+        clearTimeout(this.#deadlineTimer);
+        this.#deadlineTimer = setTimeout(() => this.#socketLost(), LOGOUT_TIMEOUT_MS);
+      } else this.#socketLost();
     }
-    return gone;
+    await this.closed;
   }
 
-  #state([id, motion, kind, props], frame) {
-    if (motion.length !== MOTION_BYTES) throw new RangeError(`entity ${id} has a broken motion`);
-    const own = id === this.ownId;
-    let entity = own ? this.me : this.entities.get(id);
-    if (entity) {
-      entity.kind = kind;
-      this.#change(entity, props, frame);
-      // The player's own state leaves out its owner-only properties.
-      for (const name of own ? [] : Object.keys(entity.props)) {
-        if (!Object.hasOwn(props, name)) delete entity.props[name];
-      }
+  send(data) {
+    if (this.#socket?.readyState === SOCKET_OPEN) this.#socket.send(data);
+  }
+
+  established() {
+    if (this.#loggingOut || this.state === "connected") return;
+    clearTimeout(this.#deadlineTimer);
+    this.#backoffMs = FIRST_BACKOFF_MS;
+    const first = this.state === "connecting";
+    this.state = "connected";
+    if (first) {
+      this.#deferEvents();
+      this.#opening.resolve();
     } else {
-      entity = new Entity(id, kind, props, this.clock);
-      if (own) this.me = entity;
-      else {
-        this.entities.set(id, entity);
-        frame.entered.push(id);
+      this.resumes++;
+      this.emit("state", this.state);
+    }
+  }
+
+  on(event, listener) {
+    const listeners = this.#listeners.get(event);
+    if (!listeners) throw new TypeError(`the events are ${[...this.#listeners.keys()].join(", ")}`);
+    if (typeof listener !== "function") throw new TypeError("a listener must be a function");
+    listeners.add(listener);
+    return () => void listeners.delete(listener);
+  }
+
+  /** A listener's error is reported as uncaught, as the DOM does, and harms no other listener. */
+  emit(event, value) {
+    if (this.#deferred) return void this.#deferred.push(() => this.emit(event, value));
+    for (const listener of [...this.#listeners.get(event)]) {
+      try {
+        listener(value);
+      } catch (error) {
+        queueMicrotask(() => {
+          throw error;
+        });
       }
     }
-    steer(entity, viewOf(motion), 0);
   }
 
-  #change({ id, props }, values, frame) {
-    for (const [name, value] of Object.entries(values)) {
-      if (Object.hasOwn(props, name) && same(props[name], value)) continue;
-      if (!frame.changed.has(id)) frame.changed.set(id, {});
-      put(frame.changed.get(id), name, value);
-      put(props, name, value);
+  #deferEvents() {
+    const callbacks = (this.#deferred = []);
+    setTimeout(() => {
+      this.#deferred = null;
+      for (const callback of callbacks) callback();
+    });
+  }
+
+  #giveUpAfter(ms) {
+    const giveUp = () => {
+      const urls = this.#urls.join(", ");
+      const reason = `no session at ${urls} within ${ms / 1000} s: ${this.#lastFailure}`;
+      this.#end(new Unreachable("unreachable", reason));
+    };
+    this.#deadlineTimer = setTimeout(giveUp, Math.min(ms, MAX_TIMER_MS));
+  }
+
+  #openSocket() {
+    let socket;
+    try {
+      socket = this.#socket = new this.#settings.WebSocket(this.url);
+    } catch (cause) {
+      const reason = `cannot connect to ${this.url}: ${cause.message}`;
+      return this.#end(new Unreachable("unreachable", reason, { cause }));
+    }
+    socket.binaryType = "arraybuffer";
+    this.#listen(socket);
+  }
+
+  #listen(socket) {
+    const whileCurrent = (handle) => (event) => {
+      const callback = () => socket === this.#socket && handle(event);
+      if (this.#deferred) this.#deferred.push(callback);
+      else callback();
+    };
+    socket.onopen = whileCurrent(() => {
+      this.#lastFailure = "the world did not answer";
+      this.send(this.#handler.hello());
+    });
+    socket.onmessage = whileCurrent(({ data }) => this.#receive(data));
+    socket.onerror = whileCurrent(() => this.#socketLost("the connection failed"));
+    socket.onclose = whileCurrent(() => this.#socketLost("the connection was closed"));
+    this.#silentPings = 0;
+    const interval = Math.min(this.#settings.pingIntervalMs, MAX_TIMER_MS);
+    if (interval > 0) this.#pingTimer = setInterval(() => this.#sendPing(), interval);
+  }
+
+  #onRedirect(url) {
+    if (this.state !== "connected" || this.#loggingOut || this.#standby?.usable) return;
+    try {
+      const [target] = gatewayUrls(url);
+      if (this.url.startsWith("wss:") && !target.startsWith("wss:")) return;
+      const socket = new this.#settings.WebSocket(target);
+      const onOverdue = () => this.#socketLost("the old connection did not end");
+      this.#standby = new StandbySocket(socket, target, this.#handler.hello(), onOverdue);
+    } catch {
+      // If the URL is malformed, or the page may not open it, the session stays where it is.
     }
   }
 
-  #known(id) {
-    const entity = id === this.ownId ? this.me : this.entities.get(id);
-    if (!entity) throw new RangeError(`a frame speaks of entity ${id}, which is not in view`);
-    return entity;
+  #switchTo(standby) {
+    const { socket, url, buffered, lost } = standby.release();
+    this.#urls = [url, ...this.#configuredUrls.filter((given) => given !== url)];
+    [this.#socket, this.#attempt, this.#redirected] = [socket, 0, true];
+    this.#listen(socket);
+    for (const data of buffered) socket.onmessage({ data });
+    if (lost) socket.onclose();
+  }
+
+  /** Silence is counted in pings and not in time: a hidden tab's timers fire once a minute. */
+  #sendPing() {
+    if (++this.#silentPings > 2) return this.#socketLost("no answer");
+    this.#ping = { number: this.#ping.number + 1, sentAt: performance.now() };
+    this.send(packMessage([PING, this.#ping.number]));
+  }
+
+  #receive(data) {
+    this.#silentPings = 0;
+    try {
+      if (typeof data === "string") throw new TypeError("it sent text");
+      this.bytesReceived += data.byteLength;
+      const message = msgpack.decode(data);
+      if (!Array.isArray(message)) throw new TypeError("a message must be an array");
+      const [tag, first, second] = message;
+      if (tag === GOODBYE) this.#onGoodbye(first, second);
+      else if (tag === PING) this.send(packMessage([PONG, first]));
+      else if (tag === REDIRECT) this.#onRedirect(first);
+      else if (tag !== PONG) this.#handler.receive(message);
+      else if (first === this.#ping.number)
+        this.roundTripMs = performance.now() - this.#ping.sentAt;
+    } catch (cause) {
+      const reason = `the gateway broke the protocol: ${cause.message}`;
+      this.#end(new Disconnected("bad_message", reason, { cause }));
+    }
+  }
+
+  #onGoodbye(code, reason) {
+    const error = goodbyeError(code, reason, this.state !== "connecting");
+    if (RESUMABLE.has(code)) this.#socketLost(error.reason, error);
+    else this.#end(error);
+  }
+
+  /** Replaces a lost socket. A login tries each gateway once; a resume goes on to its timeout. */
+  #socketLost(failure, refusal) {
+    if (this.#loggingOut) return this.#end(new Disconnected("logged_out", "the client logged out"));
+    this.#closeSocket();
+    const standby = this.#standby;
+    this.#standby = null;
+    if (standby?.usable) return this.#switchTo(standby);
+    this.#lastFailure = failure;
+    if (this.state === "connecting" && this.#attempt === this.#urls.length - 1) {
+      const reason = `cannot connect to ${this.#urls.join(", ")}: ${failure}`;
+      return this.#end(refusal ?? new Unreachable("unreachable", reason));
+    }
+    if (!this.#redirected) this.#attempt++;
+    this.#redirected = false;
+    const delayMs = (this.#backoffMs * (1 + Math.random())) / 2;
+    this.#retryTimer = setTimeout(() => this.#openSocket(), delayMs);
+    this.#backoffMs = Math.min(2 * this.#backoffMs, MAX_BACKOFF_MS);
+    if (this.state === "connected") {
+      this.#giveUpAfter(this.#settings.resumeTimeoutMs ?? this.graceMs + LOSS_DETECTION_MS);
+      this.emit("state", (this.state = "resuming"));
+    }
+  }
+
+  #closeSocket() {
+    const socket = this.#socket;
+    this.#socket = null;
+    clearInterval(this.#pingTimer);
+    this.#handler.lost();
+    socket?.close(1000);
+  }
+
+  #end(ending) {
+    if (this.ending) return;
+    this.ending = ending;
+    this.#standby?.close();
+    this.#closeSocket();
+    clearTimeout(this.#retryTimer);
+    clearTimeout(this.#deadlineTimer);
+    this.#handler.ended(ending);
+    this.#opening.reject(ending);
+    this.#onClosed(ending);
+    this.emit("state", (this.state = "closed"));
   }
 }
 
-// What a player sends
+// What a player sends: moves, camera changes and calls of commands.
 
-/** Numbers the inputs, keeps each until it is applied, and settles each call once. */
-class Inputs {
+
+/** Numbers the inputs, keeps each until the world has applied it, and settles each call once. */
+class InputQueue {
   /** Null between a lost connection and the next welcome. */
   #send = null;
-  /** Not yet seen applied, in order. The first `#inFlight` were sent on this connection. */
+  /** The unconfirmed inputs, in order. The first `#inFlight` were sent on this connection. */
   #queue = [];
   #inFlight = 0;
   #calls = new Map();
@@ -646,17 +811,18 @@ class Inputs {
   #lastAnswered = 0;
   #acknowledged = 0;
 
-  open(send) {
+  /** Sends the unconfirmed inputs again, on a new connection. */
+  resume(send) {
     this.#send = send;
     this.#inFlight = this.#acknowledged = 0;
     this.#flush();
   }
 
-  hold() {
+  pause() {
     this.#send = null;
   }
 
-  /** Queues a move or a camera, in place of one that is last in line and was never sent. */
+  /** Queues a move or a camera. If the last input is of that kind and unsent, it is replaced. */
   replace(tag, items) {
     const last = this.#queue.at(-1);
     const replaces = last?.tag === tag && last.number > this.#lastSent;
@@ -673,6 +839,7 @@ class Inputs {
     });
   }
 
+  /** Drops the inputs up to the number `applied`, and settles the calls that have a result. */
   confirm(applied, results) {
     while (this.#inFlight > 0 && this.#queue[0].number <= applied) {
       this.#queue.shift();
@@ -689,10 +856,11 @@ class Inputs {
     }
   }
 
-  abandon(ending) {
+  /** Rejects every unanswered call, because the session has ended. */
+  rejectAll(ending) {
     for (const [number, { command, reject }] of this.#calls) {
-      const doubt = `${command} may or may not have taken effect: ${ending.message}`;
-      reject(number <= this.#lastSent ? new OutcomeUnknown(doubt, { cause: ending }) : ending);
+      const message = `${command} may or may not have taken effect: ${ending.message}`;
+      reject(number <= this.#lastSent ? new OutcomeUnknown(message, { cause: ending }) : ending);
     }
     this.#calls.clear();
   }
@@ -726,383 +894,66 @@ class Inputs {
   }
 }
 
-// The connection
+// Maps local time to the fractional tick to draw, from the times at which frames arrive.
 
-const LOGOUT_MS = 2000;
-const FIRST_BACKOFF_MS = 50;
-const MAX_BACKOFF_MS = 2000;
-/** `setTimeout` fires at once for anything longer. */
-const MAX_TIMER_MS = 2 ** 31 - 1;
-const OPEN = 1;
-/** A gateway may take this long to notice a lost connection, and start the grace period. */
-const NOTICE_MS = 30_000;
-/** How long a second socket has to be welcomed, and how long the first then has to end. */
-const STANDBY_MS = 35_000;
-const SWITCH_MS = 2000;
+/** How far the render tick may run past the newest frame. */
+const MAX_LEAD_SECONDS = 0.5;
+const MAX_JITTER_MS = 250;
+/** How many of the latest arrivals the latency is estimated from. */
+const ARRIVALS_KEPT = 40;
 
-function gatewayUrls(urls) {
-  const given = Array.isArray(urls) ? urls : [urls];
-  if (given.length === 0) throw new TypeError("give the URL of at least one gateway");
-  return given.map((url) => {
-    const address = String(url).replace(/^http/i, "ws");
-    try {
-      if (/^wss?:\/\/[^#]+$/i.test(address)) return new URL(address).href;
-    } catch {
-      // It is reported below, with an example.
-    }
-    throw new TypeError(`"${url}" is not a gateway's URL, such as ws://127.0.0.1:7777`);
-  });
-}
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
-function checkSettings(unknown, amounts) {
-  for (const name of Object.keys(unknown)) throw new TypeError(`there is no setting "${name}"`);
-  for (const [name, value] of Object.entries(amounts)) {
-    if (value !== undefined && !(typeof value === "number" && value >= 0)) {
-      throw new RangeError(`${name} must be a number, 0 or more`);
-    }
+class RenderClock {
+  /** The tick of the newest frame. */
+  tick = -1;
+  rate = 1;
+  /** The last tick that `read` returned. It goes back only if the world's ticks go back. */
+  renderTick = -Infinity;
+  #renderedAt = 0;
+  /** For each recent frame, its arrival time minus its tick's time on the world's clock. */
+  #lags = [];
+  #delayMs;
+  #offsetMs = 0;
+
+  constructor(delayMs, teleportDistance) {
+    this.#delayMs = delayMs;
+    this.teleportDistance = teleportDistance;
+  }
+
+  /** Forgets the measured latency, which belonged to the previous connection. */
+  reset(rate) {
+    this.rate = rate;
+    this.#lags = [];
+  }
+
+  frameArrived(tick, now) {
+    if (tick <= this.tick) this.renderTick = -Infinity;
+    this.tick = tick;
+    const tickMs = 1000 / this.rate;
+    if (this.#lags.push(now - tick * tickMs) > ARRIVALS_KEPT) this.#lags.shift();
+    const lags = [...this.#lags].sort((a, b) => a - b);
+    const jitter = Math.min(lags[Math.floor(0.9 * lags.length)] - lags[0], MAX_JITTER_MS);
+    this.#offsetMs = lags[0] + (this.#delayMs ?? 1.5 * tickMs + jitter);
+  }
+
+  /** The tick to draw. It runs a little fast or slow to catch up, and jumps only if far behind. */
+  read(now) {
+    const target = ((now - this.#offsetMs) / 1000) * this.rate;
+    const elapsed = (Math.max(now - this.#renderedAt, 0) / 1000) * this.rate;
+    const behind = target - (this.renderTick + elapsed);
+    const pace = 1 + clamp((2 * behind) / this.rate, -0.5, 0.5);
+    const jumps = behind > this.rate || elapsed > this.rate;
+    const next = jumps ? target : this.renderTick + elapsed * pace;
+    this.#renderedAt = Math.max(now, this.#renderedAt);
+    const latest = this.tick + MAX_LEAD_SECONDS * this.rate;
+    this.renderTick = Math.max(this.renderTick, Math.min(next, latest));
+    return this.renderTick;
   }
 }
 
-/** A second socket, opened after a redirect. What it brings is held until the first has ended. */
-class Standby {
-  #socket;
-  #url;
-  #held = [];
-  #welcomed = false;
-  #lost = false;
-  #timer;
+// The members that `Client` and `Inspector` share: the public side of their connection.
 
-  constructor(socket, url, hello, overdue) {
-    [this.#socket, this.#url] = [socket, url];
-    this.#timer = setTimeout(() => this.close(), STANDBY_MS);
-    socket.binaryType = "arraybuffer";
-    socket.onopen = () => socket.send(hello);
-    socket.onerror = socket.onclose = () => (this.#welcomed ? (this.#lost = true) : this.close());
-    socket.onmessage = ({ data }) => {
-      if (this.#lost) return;
-      this.#held.push(data);
-      if (this.#welcomed) return;
-      const tag = tagOf(data);
-      if (tag === WELCOME) {
-        this.#welcomed = true;
-        clearTimeout(this.#timer);
-        this.#timer = setTimeout(overdue, SWITCH_MS);
-      } else if (tag === GOODBYE || tag === undefined) this.close();
-    };
-  }
-
-  /** One that was welcomed has frames to give, even if it has been lost since. */
-  get usable() {
-    return this.#welcomed || !this.#lost;
-  }
-
-  release() {
-    clearTimeout(this.#timer);
-    return { socket: this.#socket, url: this.#url, held: this.#held, lost: this.#lost };
-  }
-
-  send(data) {
-    if (this.#socket.readyState === OPEN) this.#socket.send(data);
-  }
-
-  close() {
-    clearTimeout(this.#timer);
-    if (this.#lost) return;
-    this.#lost = true;
-    this.#socket.close(1000);
-  }
-}
-
-function tagOf(data) {
-  try {
-    return msgpack.decode(data)[0];
-  } catch {
-    return undefined;
-  }
-}
-
-/**
- * Keeps one socket to one of the gateways, and the listeners. Its `session` gives each socket's
- * `hello()`, is given messages by `receive` and told of `lost()` and `ended(error)`, and calls
- * `established()` when a socket has brought what a program needs.
- */
-class Connection {
-  state = "connecting";
-  ending = null;
-  resumes = 0;
-  roundTripMs = null;
-  bytesReceived = 0;
-  graceMs = 0;
-
-  #given;
-  #urls;
-  #standby = null;
-  /** Whether the socket came from a redirect, whose URL is then the first to be tried again. */
-  #switched = false;
-  #turn = 0;
-  #settings;
-  #session;
-  #socket = null;
-  #opening;
-  #onClosed;
-  #listeners;
-  /** What is put off until the program has had a chance to add its listeners. */
-  #held = null;
-  #leaving = false;
-  #backoffMs = FIRST_BACKOFF_MS;
-  #fault = "no answer";
-  #silentBeats = 0;
-  #ping = { number: 0, sentAt: 0 };
-  #heartbeat;
-  #retry;
-  #patience;
-
-  constructor(urls, events, settings) {
-    const {
-      WebSocket = globalThis.WebSocket,
-      signal,
-      loginTimeoutMs = 30_000,
-      resumeTimeoutMs,
-      pingIntervalMs = 2000,
-      ...unknown
-    } = settings;
-    checkSettings(unknown, { loginTimeoutMs, resumeTimeoutMs, pingIntervalMs });
-    if (typeof WebSocket !== "function") {
-      throw new TypeError(
-        "there is no WebSocket here: use Node 22 or later, run Node 20 with " +
-          '--experimental-websocket, or pass { WebSocket } from a package such as "ws"',
-      );
-    }
-    this.#urls = this.#given = gatewayUrls(urls);
-    this.#settings = { WebSocket, signal, loginTimeoutMs, resumeTimeoutMs, pingIntervalMs };
-    this.#listeners = new Map([...events, "state"].map((event) => [event, new Set()]));
-    this.closed = new Promise((resolve) => (this.#onClosed = resolve));
-  }
-
-  get url() {
-    return this.#urls[this.#turn % this.#urls.length];
-  }
-
-  async open(session) {
-    const { signal, loginTimeoutMs } = this.#settings;
-    signal?.throwIfAborted();
-    const abort = () => {
-      this.#opening.reject(signal.reason);
-      this.close();
-    };
-    this.#session = session;
-    signal?.addEventListener("abort", abort);
-    try {
-      await new Promise((resolve, reject) => {
-        this.#opening = { resolve, reject };
-        this.#giveUpAfter(loginTimeoutMs);
-        this.#dial();
-      });
-    } finally {
-      signal?.removeEventListener("abort", abort);
-    }
-  }
-
-  async close() {
-    if (!this.ending && !this.#leaving) {
-      this.#leaving = true;
-      if (this.#socket?.readyState === OPEN) {
-        this.send(packMessage([BYE]));
-        this.#standby?.send(packMessage([BYE])); // It may have the session already.
-        clearTimeout(this.#patience);
-        this.#patience = setTimeout(() => this.#lose(), LOGOUT_MS);
-      } else this.#lose();
-    }
-    await this.closed;
-  }
-
-  send(data) {
-    if (this.#socket?.readyState === OPEN) this.#socket.send(data);
-  }
-
-  established() {
-    if (this.#leaving || this.state === "connected") return;
-    clearTimeout(this.#patience);
-    this.#backoffMs = FIRST_BACKOFF_MS;
-    const first = this.state === "connecting";
-    this.state = "connected";
-    if (first) {
-      this.#holdBriefly();
-      this.#opening.resolve();
-    } else {
-      this.resumes++;
-      this.emit("state", this.state);
-    }
-  }
-
-  on(event, listener) {
-    const listeners = this.#listeners.get(event);
-    if (!listeners) throw new TypeError(`the events are ${[...this.#listeners.keys()].join(", ")}`);
-    if (typeof listener !== "function") throw new TypeError("a listener must be a function");
-    listeners.add(listener);
-    return () => void listeners.delete(listener);
-  }
-
-  /** A listener's error is reported as uncaught, as the DOM does, and harms no other listener. */
-  emit(event, value) {
-    if (this.#held) return void this.#held.push(() => this.emit(event, value));
-    for (const listener of [...this.#listeners.get(event)]) {
-      try {
-        listener(value);
-      } catch (error) {
-        queueMicrotask(() => {
-          throw error;
-        });
-      }
-    }
-  }
-
-  #holdBriefly() {
-    const held = (this.#held = []);
-    setTimeout(() => {
-      this.#held = null;
-      for (const step of held) step();
-    });
-  }
-
-  #giveUpAfter(ms) {
-    const giveUp = () => {
-      const reason = `no session at ${this.#urls.join(", ")} within ${ms / 1000} s: ${this.#fault}`;
-      this.#end(new Unreachable("unreachable", reason));
-    };
-    this.#patience = setTimeout(giveUp, Math.min(ms, MAX_TIMER_MS));
-  }
-
-  #dial() {
-    let socket;
-    try {
-      socket = this.#socket = new this.#settings.WebSocket(this.url);
-    } catch (cause) {
-      const reason = `cannot connect to ${this.url}: ${cause.message}`;
-      return this.#end(new Unreachable("unreachable", reason, { cause }));
-    }
-    socket.binaryType = "arraybuffer";
-    this.#listen(socket);
-  }
-
-  #listen(socket) {
-    const whileCurrent = (handle) => (event) => {
-      const step = () => socket === this.#socket && handle(event);
-      if (this.#held) this.#held.push(step);
-      else step();
-    };
-    socket.onopen = whileCurrent(() => {
-      this.#fault = "the world did not answer";
-      this.send(this.#session.hello());
-    });
-    socket.onmessage = whileCurrent(({ data }) => this.#take(data));
-    socket.onerror = whileCurrent(() => this.#lose("the connection failed"));
-    socket.onclose = whileCurrent(() => this.#lose("the connection was closed"));
-    this.#silentBeats = 0;
-    const interval = Math.min(this.#settings.pingIntervalMs, MAX_TIMER_MS);
-    if (interval > 0) this.#heartbeat = setInterval(() => this.#beat(), interval);
-  }
-
-  #redirect(url) {
-    if (this.state !== "connected" || this.#leaving || this.#standby?.usable) return;
-    try {
-      const [target] = gatewayUrls(url);
-      if (this.url.startsWith("wss:") && !target.startsWith("wss:")) return;
-      const socket = new this.#settings.WebSocket(target);
-      const overdue = () => this.#lose("the old connection did not end");
-      this.#standby = new Standby(socket, target, this.#session.hello(), overdue);
-    } catch {
-      // A URL that is senseless, or that the page may not open, leaves the session where it is.
-    }
-  }
-
-  #switchTo(standby) {
-    const { socket, url, held, lost } = standby.release();
-    this.#urls = [url, ...this.#given.filter((given) => given !== url)];
-    [this.#socket, this.#turn, this.#switched] = [socket, 0, true];
-    this.#listen(socket);
-    for (const data of held) socket.onmessage({ data });
-    if (lost) socket.onclose();
-  }
-
-  /** It counts beats and not time, because a hidden tab's timers are slowed to one a minute. */
-  #beat() {
-    if (++this.#silentBeats > 2) return this.#lose("no answer");
-    this.#ping = { number: this.#ping.number + 1, sentAt: performance.now() };
-    this.send(packMessage([PING, this.#ping.number]));
-  }
-
-  #take(data) {
-    this.#silentBeats = 0;
-    try {
-      if (typeof data === "string") throw new TypeError("it sent text");
-      this.bytesReceived += data.byteLength;
-      const message = msgpack.decode(data);
-      if (!Array.isArray(message)) throw new TypeError("a message must be an array");
-      const [tag, first, second] = message;
-      if (tag === GOODBYE) this.#goodbye(first, second);
-      else if (tag === PING) this.send(packMessage([PONG, first]));
-      else if (tag === REDIRECT) this.#redirect(first);
-      else if (tag !== PONG) this.#session.receive(message);
-      else if (first === this.#ping.number)
-        this.roundTripMs = performance.now() - this.#ping.sentAt;
-    } catch (cause) {
-      const reason = `the gateway broke the protocol: ${cause.message}`;
-      this.#end(new Disconnected("bad_message", reason, { cause }));
-    }
-  }
-
-  #goodbye(code, reason) {
-    const error = errorOfGoodbye(code, reason, this.state !== "connecting");
-    if (RESUMABLE.has(code)) this.#lose(error.reason, error);
-    else this.#end(error);
-  }
-
-  /** A login tries each gateway once. A session tries them in turn until its patience ends. */
-  #lose(fault, refusal) {
-    if (this.#leaving) return this.#end(new Disconnected("logged_out", "the client logged out"));
-    this.#hangUp();
-    const standby = this.#standby;
-    this.#standby = null;
-    if (standby?.usable) return this.#switchTo(standby);
-    this.#fault = fault;
-    if (this.state === "connecting" && this.#turn === this.#urls.length - 1) {
-      const reason = `cannot connect to ${this.#urls.join(", ")}: ${fault}`;
-      return this.#end(refusal ?? new Unreachable("unreachable", reason));
-    }
-    if (!this.#switched) this.#turn++;
-    this.#switched = false;
-    this.#retry = setTimeout(() => this.#dial(), (this.#backoffMs * (1 + Math.random())) / 2);
-    this.#backoffMs = Math.min(2 * this.#backoffMs, MAX_BACKOFF_MS);
-    if (this.state === "connected") {
-      this.#giveUpAfter(this.#settings.resumeTimeoutMs ?? this.graceMs + NOTICE_MS);
-      this.emit("state", (this.state = "resuming"));
-    }
-  }
-
-  #hangUp() {
-    const socket = this.#socket;
-    this.#socket = null;
-    clearInterval(this.#heartbeat);
-    this.#session.lost();
-    socket?.close(1000);
-  }
-
-  #end(ending) {
-    if (this.ending) return;
-    this.ending = ending;
-    this.#standby?.close();
-    this.#hangUp();
-    clearTimeout(this.#retry);
-    clearTimeout(this.#patience);
-    this.#session.ended(ending);
-    this.#opening.reject(ending);
-    this.#onClosed(ending);
-    this.emit("state", (this.state = "closed"));
-  }
-}
-
-/** What a player's and an inspector's sessions both show of their connection. */
 class Session {
   #connection;
 
@@ -1151,16 +1002,235 @@ class Session {
   }
 }
 
-// Playing
+// An entity in view, and the interpolation of its movement.
+
+
+/** How far back `positionAt` reaches. */
+const HISTORY_SECONDS = 2;
+/** How long the drawn position takes to catch up with a record that came late. */
+const CATCH_UP_SECONDS = 0.25;
+/** A jump that the entity's speed cannot explain in this long is a teleport. */
+const MAX_LATENESS_SECONDS = 1.5;
+
+/**
+ * A stretch of straight movement, read from one motion record. It is drawn from the tick `start`
+ * on. The offset (dx, dy) joins it to the previous segment, and fades over `easingTicks` ticks.
+ */
+class Segment {
+  dx = 0;
+  dy = 0;
+  easingTicks = 1;
+
+  constructor(view, at, tick, rate) {
+    this.x = view.getUint32(at, true) / STEPS_PER_UNIT;
+    this.y = view.getUint32(at + 4, true) / STEPS_PER_UNIT;
+    this.altitude = view.getInt32(at + 8, true) / STEPS_PER_UNIT;
+    this.vx = view.getFloat32(at + 12, true);
+    this.vy = view.getFloat32(at + 16, true);
+    this.start = this.tick = tick;
+    this.rate = rate;
+  }
+
+  exactAt(tick) {
+    const seconds = (tick - this.tick) / this.rate;
+    return [this.x + this.vx * seconds, this.y + this.vy * seconds];
+  }
+
+  drawnAt(tick) {
+    const [x, y] = this.exactAt(tick);
+    const share = Math.max(1 - (tick - this.start) / this.easingTicks, 0);
+    return [x + this.dx * share, y + this.dy * share];
+  }
+
+  /** Eases in from where the previous segment is drawn, unless the entity has teleported. */
+  blendFrom(previous, clock) {
+    const [expectedX, expectedY] = previous.exactAt(this.tick);
+    const jump = Math.hypot(this.x - expectedX, this.y - expectedY) - 2 / STEPS_PER_UNIT;
+    const speeds = Math.hypot(previous.vx, previous.vy) + Math.hypot(this.vx, this.vy);
+    const seconds = Math.min((this.tick - previous.tick) / this.rate, MAX_LATENESS_SECONDS);
+    if (jump > (clock.teleportDistance ?? speeds * seconds)) {
+      this.start = Math.max(this.tick, previous.start);
+      return;
+    }
+    this.start = Math.max(this.tick - 1, previous.start, clock.renderTick);
+    const [[fromX, fromY], [toX, toY]] = [previous.drawnAt(this.start), this.exactAt(this.start)];
+    [this.dx, this.dy] = [fromX - toX, fromY - toY];
+    const settled = previous.start + previous.easingTicks <= this.start;
+    const onTime = settled && this.start === this.tick - 1 && jump <= speeds / this.rate;
+    this.easingTicks = onTime ? 1 : Math.max(CATCH_UP_SECONDS * this.rate, 1);
+  }
+}
+
+// Functions and not methods, so that `ViewState` can change an entity and a program cannot.
+let applyMotion, freezeMotion;
+
+class Entity {
+  #clock;
+  #segments = [];
+  /** The tick at which the entity left the view. */
+  #lastTick = Infinity;
+
+  constructor(id, kind, props, clock) {
+    Object.assign(this, { id, kind, props });
+    this.#clock = clock;
+  }
+
+  get position() {
+    return this.#segments
+      .at(-1)
+      .exactAt(this.#lastTick < Infinity ? this.#lastTick : this.#clock.tick);
+  }
+
+  get altitude() {
+    return this.#segments.at(-1).altitude;
+  }
+
+  get velocity() {
+    const { vx, vy } = this.#segments.at(-1);
+    return [vx, vy];
+  }
+
+  positionAt(tick) {
+    const at = Math.max(Math.min(tick, this.#lastTick), this.#segments[0].start);
+    return this.#segments.findLast((segment) => segment.start <= at).drawnAt(at);
+  }
+
+  static {
+    applyMotion = (entity, view, at) => {
+      const [clock, segments] = [entity.#clock, entity.#segments];
+      const segment = new Segment(view, at, clock.tick, clock.rate);
+      if (segments.at(-1)?.tick >= clock.tick) segments.length = 0;
+      if (segments.length > 0) segment.blendFrom(segments.at(-1), clock);
+      segments.push(segment);
+      while (segments[1]?.start < clock.tick - HISTORY_SECONDS * clock.rate) segments.shift();
+    };
+    freezeMotion = (entity) => {
+      entity.#lastTick = entity.#clock.tick;
+    };
+  }
+}
+
+// What one player sees, kept current by applying each frame.
+
+
+/** Deep equality, in which the order of a map's keys counts. */
+function equal(a, b) {
+  if (typeof a !== "object" || typeof b !== "object" || !a || !b) return Object.is(a, b);
+  const [keys, others] = [Object.keys(a), Object.keys(b)];
+  return (
+    Object.getPrototypeOf(a) === Object.getPrototypeOf(b) &&
+    keys.length === others.length &&
+    keys.every((key, index) => key === others[index] && equal(a[key], b[key]))
+  );
+}
+
+class ViewState {
+  ownId = null;
+  me = null;
+  entities = new Map();
+  view = null;
+  camera = null;
+  /** The ids that the last snapshot listed as in view, and whose states it left to later frames. */
+  #pending = new Set();
+
+  constructor(clock) {
+    this.clock = clock;
+  }
+
+  /** Applies a frame message, and returns what changed as the `Frame` that listeners get. */
+  apply([, tick, , snapshot, left, states, moves, changes, events, , view, destroyed, pending]) {
+    const gone = this.#remove(left, snapshot ? states : null, pending ?? []);
+    const frame = {
+      tick,
+      snapshot,
+      left: gone,
+      entered: [],
+      destroyed: destroyed.filter((id) => gone.includes(id)),
+      changed: new Map(),
+      events: events.map(([entity, name, fields]) => ({ entity, name, fields })),
+    };
+    this.clock.frameArrived(tick, performance.now());
+    for (const state of states) this.#applyState(state, frame);
+    if (moves.length % MOVE_BYTES) throw new RangeError(`frame ${tick} has a broken move`);
+    const records = dataView(moves);
+    for (let at = 0; at < moves.length; at += MOVE_BYTES) {
+      applyMotion(this.#entity(readId(records, at)), records, at + 8);
+    }
+    for (const [id, props] of changes) this.#applyProps(this.#entity(id), props, frame);
+    for (const [shape, radius, leaveRadius, camera] of view) {
+      this.view = shape === null ? null : { shape, radius, leaveRadius };
+      const [x, y, halfWidth, halfDepth] = camera ?? [];
+      this.camera = camera && { x, y, halfWidth, halfDepth };
+    }
+    if (this.me === null) throw new RangeError(`frame ${tick} does not hold the player itself`);
+    return frame;
+  }
+
+  /** Removes the entities that left or that a snapshot omits, and returns their ids. */
+  #remove(left, snapshotStates, pending) {
+    let gone = left.filter((id) => id !== this.ownId);
+    if (snapshotStates) {
+      this.#pending = new Set(pending);
+      const staying = new Set([...snapshotStates.map(([id]) => id), ...pending]);
+      for (const id of gone) staying.delete(id);
+      gone = [...this.entities.keys()].filter((id) => !staying.has(id));
+    } else gone = gone.filter((id) => this.entities.has(id) || !this.#pending.has(id));
+    for (const id of gone) {
+      freezeMotion(this.#entity(id));
+      this.entities.delete(id);
+    }
+    return gone;
+  }
+
+  #applyState([id, motion, kind, props], frame) {
+    if (motion.length !== MOTION_BYTES) throw new RangeError(`entity ${id} has a broken motion`);
+    const own = id === this.ownId;
+    let entity = own ? this.me : this.entities.get(id);
+    if (entity) {
+      entity.kind = kind;
+      this.#applyProps(entity, props, frame);
+      // The player's own state leaves out its owner-only properties.
+      for (const name of own ? [] : Object.keys(entity.props)) {
+        if (!Object.hasOwn(props, name)) delete entity.props[name];
+      }
+    } else {
+      entity = new Entity(id, kind, props, this.clock);
+      if (own) this.me = entity;
+      else {
+        this.entities.set(id, entity);
+        frame.entered.push(id);
+      }
+    }
+    applyMotion(entity, dataView(motion), 0);
+  }
+
+  #applyProps({ id, props }, values, frame) {
+    for (const [name, value] of Object.entries(values)) {
+      if (Object.hasOwn(props, name) && equal(props[name], value)) continue;
+      if (!frame.changed.has(id)) frame.changed.set(id, {});
+      setOwn(frame.changed.get(id), name, value);
+      setOwn(props, name, value);
+    }
+  }
+
+  #entity(id) {
+    const entity = id === this.ownId ? this.me : this.entities.get(id);
+    if (!entity) throw new RangeError(`a frame speaks of entity ${id}, which is not in view`);
+    return entity;
+  }
+}
+
+// A player's session, which `connect` opens.
+
 
 class Client extends Session {
   #connection;
-  #sight;
-  #inputs = new Inputs();
+  #viewState;
+  #inputs = new InputQueue();
   #hello;
   #mapSize;
-  /** What this connection must bring next. */
-  #awaited = "welcome";
+  /** The message that must come next on this socket: "welcome", "snapshot" or any "frame". */
+  #expected = "welcome";
 
   static async open(urls, { name, token, options = {}, delayMs, teleportDistance, ...settings }) {
     if ((name == null) === (token == null)) throw new TypeError("give either a name or a token");
@@ -1171,26 +1241,26 @@ class Client extends Session {
     const connection = new Connection(urls, ["frame", "event"], settings);
     const client = new Client(connection);
     client.#connection = connection;
-    client.#sight = new Sight(new RenderClock(delayMs, teleportDistance));
+    client.#viewState = new ViewState(new RenderClock(delayMs, teleportDistance));
     const login = name != null ? { name } : { token };
     client.#hello = packMessage([HELLO, VERSION, { ...login, options }], 2);
     await connection.open({
       hello: () => client.#hello,
       receive: (message) => {
-        if (message[0] === WELCOME) client.#welcome(message);
-        else if (message[0] === FRAME) client.#frame(message);
+        if (message[0] === WELCOME) client.#onWelcome(message);
+        else if (message[0] === FRAME) client.#onFrame(message);
       },
       lost: () => {
-        client.#awaited = "welcome";
-        client.#inputs.hold();
+        client.#expected = "welcome";
+        client.#inputs.pause();
       },
-      ended: (ending) => client.#inputs.abandon(ending),
+      ended: (ending) => client.#inputs.rejectAll(ending),
     });
     return client;
   }
 
   get me() {
-    return this.#sight.me;
+    return this.#viewState.me;
   }
 
   get id() {
@@ -1198,23 +1268,23 @@ class Client extends Session {
   }
 
   get entities() {
-    return this.#sight.entities;
+    return this.#viewState.entities;
   }
 
   get view() {
-    return this.#sight.view;
+    return this.#viewState.view;
   }
 
   get camera() {
-    return this.#sight.camera;
+    return this.#viewState.camera;
   }
 
   get tick() {
-    return this.#sight.clock.tick;
+    return this.#viewState.clock.tick;
   }
 
   get tickRate() {
-    return this.#sight.clock.rate;
+    return this.#viewState.clock.rate;
   }
 
   get mapSize() {
@@ -1222,18 +1292,18 @@ class Client extends Session {
   }
 
   renderTick(now = performance.now()) {
-    return this.#sight.clock.read(now);
+    return this.#viewState.clock.read(now);
   }
 
   moveTo(x, y) {
     if (this.ending) throw this.ending;
-    this.#inputs.replace(MOVE, floats(x, y));
+    this.#inputs.replace(MOVE, coordinates(x, y));
   }
 
   moveCamera(x, y, halfWidth, halfDepth) {
     if (this.ending) throw this.ending;
     if (halfWidth < 0 || halfDepth < 0) throw new RangeError("a camera's size cannot be negative");
-    this.#inputs.replace(CAMERA, floats(x, y, halfWidth, halfDepth));
+    this.#inputs.replace(CAMERA, coordinates(x, y, halfWidth, halfDepth));
   }
 
   async call(command, args = {}) {
@@ -1247,29 +1317,29 @@ class Client extends Session {
     return this.close();
   }
 
-  #welcome([, entity, secret, tickRate, width, height, grace]) {
-    if (this.#awaited !== "welcome" || entity !== (this.#sight.ownId ?? entity)) {
+  #onWelcome([, entity, secret, tickRate, width, height, grace]) {
+    if (this.#expected !== "welcome" || entity !== (this.#viewState.ownId ?? entity)) {
       throw new RangeError("it sent a second welcome, or one for another player");
     }
     if (!(tickRate > 0)) throw new RangeError("its welcome has no tick rate");
-    this.#awaited = "snapshot";
+    this.#expected = "snapshot";
     this.#hello = packMessage([HELLO, VERSION, { resume: [entity, secret] }]);
     this.#mapSize = [width, height];
     this.#connection.graceMs = 1000 * grace;
-    this.#sight.ownId = entity;
-    this.#sight.clock.begin(tickRate);
-    this.#inputs.open((data) => this.#connection.send(data));
+    this.#viewState.ownId = entity;
+    this.#viewState.clock.reset(tickRate);
+    this.#inputs.resume((data) => this.#connection.send(data));
   }
 
-  #frame(message) {
+  #onFrame(message) {
     const { 1: tick, 2: applied, 3: snapshot, 9: results } = message;
-    if (this.#awaited === "frame") {
+    if (this.#expected === "frame") {
       if (!(tick > this.tick)) throw new RangeError(`frame ${tick} came after frame ${this.tick}`);
-    } else if (this.#awaited !== "snapshot" || !snapshot) {
+    } else if (this.#expected !== "snapshot" || !snapshot) {
       throw new RangeError("a connection must start with a welcome and a snapshot");
     }
-    this.#awaited = "frame";
-    const frame = this.#sight.apply(message);
+    this.#expected = "frame";
+    const frame = this.#viewState.apply(message);
     this.#inputs.confirm(applied, results);
     this.#connection.established();
     this.#connection.emit("frame", frame);
@@ -1277,17 +1347,19 @@ class Client extends Session {
   }
 }
 
-export function connect(urls, settings = {}) {
+function connect(urls, settings = {}) {
   return Client.open(urls, settings);
 }
 
-// Inspecting
+// A session that watches the whole map, which `inspect` opens.
 
-export const DotFlag = Object.freeze({ GHOST: 1, PLAYER: 2, HANDED_OFF: 4 });
 
+const DotFlag = Object.freeze({ GHOST: 1, PLAYER: 2, HANDED_OFF: 4 });
+
+/** Unpacks a survey's records, one for each entity or ghost, into columns. */
 function readDots(bytes) {
   if (bytes.length % DOT_BYTES) throw new RangeError("a survey has a broken dot");
-  const [view, length] = [viewOf(bytes), bytes.length / DOT_BYTES];
+  const [view, length] = [dataView(bytes), bytes.length / DOT_BYTES];
   const id = new Float64Array(length);
   const [x, y, vx, vy] = Array.from({ length: 4 }, () => new Float32Array(length));
   const [kind, flags] = [new Uint16Array(length), new Uint16Array(length)];
@@ -1307,6 +1379,7 @@ class Inspector extends Session {
   #connection;
   #chart;
   #regions = new Map();
+  /** For each recent survey, its arrival time minus its tick's time on the world's clock. */
   #lags = [];
 
   static async open(urls, { token, ...settings }) {
@@ -1318,8 +1391,8 @@ class Inspector extends Session {
     await connection.open({
       hello: () => hello,
       receive: (message) => {
-        if (message[0] === CHART) inspector.#takeChart(message);
-        else if (message[0] === SURVEY) inspector.#takeSurvey(message);
+        if (message[0] === CHART) inspector.#onChart(message);
+        else if (message[0] === SURVEY) inspector.#onSurvey(message);
       },
       lost() {},
       ended() {},
@@ -1343,7 +1416,7 @@ class Inspector extends Session {
     return this.#regions;
   }
 
-  #takeChart([, name, tickRate, width, height, regions]) {
+  #onChart([, name, tickRate, width, height, regions]) {
     this.#chart = { name, tickRate, mapSize: [width, height] };
     const before = new Map(this.#regions);
     this.#regions.clear();
@@ -1355,9 +1428,9 @@ class Inspector extends Session {
     this.#connection.emit("chart", this.#regions);
   }
 
-  #takeSurvey([, id, tick, figures, kinds, dots]) {
+  #onSurvey([, id, tick, figures, kinds, dots]) {
     const region = this.#regions.get(id);
-    if (!region) return; // The survey has overtaken the chart, or outlived its region.
+    if (!region) return; // The region is not in the chart yet, or has been removed.
     const [receivedAt, worldMs] = [performance.now(), (1000 * tick) / this.tickRate];
     if (this.#lags.push(receivedAt - worldMs) > ARRIVALS_KEPT) this.#lags.shift();
     const takenAt = worldMs + Math.min(...this.#lags);
@@ -1366,6 +1439,10 @@ class Inspector extends Session {
   }
 }
 
-export function inspect(urls, settings = {}) {
+function inspect(urls, settings = {}) {
   return Inspector.open(urls, settings);
 }
+
+// The public names of the client. worldshard.d.ts declares their types.
+
+export { ClientError, CommandError, Disconnected, DotFlag, Expired, LoginRefused, OutcomeUnknown, Replaced, Unreachable, connect, inspect, msgpack };

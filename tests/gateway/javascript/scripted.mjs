@@ -17,7 +17,7 @@ const TICK_MS = 50;
 let now = 0;
 performance.now = () => now;
 
-const turn = () => new Promise((resolve) => setTimeout(resolve, 1));
+const nextTask = () => new Promise((resolve) => setTimeout(resolve, 1));
 
 function motion(x, y = 0, vx = 0) {
   const steps = new Uint32Array([x * 1024, y * 1024, 0, 0, 0].map(Math.round));
@@ -25,7 +25,7 @@ function motion(x, y = 0, vx = 0) {
   return new Uint8Array(steps.buffer);
 }
 
-const state = (id, props = {}, ...course) => [id, motion(0, ...course), "Hero", props];
+const state = (id, props = {}, ...rest) => [id, motion(0, ...rest), "Hero", props];
 const move = (id, x, vx) => new Uint8Array([id, 0, 0, 0, 0, 0, 0, 0, ...motion(x, 0, vx)]);
 
 function frame(tick, items = {}) {
@@ -34,46 +34,46 @@ function frame(tick, items = {}) {
   return [0, tick, applied, snapshot, left, states, moves, changes, events, results, view, []];
 }
 
-/** Its `WebSocket` makes sockets that the test takes with `accept`. */
+/** A fake gateway. `accept` opens and returns the next socket that its `WebSocket` has made. */
 function gateway() {
-  const dialled = [];
+  const sockets = [];
   class WebSocket {
     readyState = 0;
     sent = [];
 
     constructor(url) {
       this.url = url;
-      dialled.push(this);
+      sockets.push(this);
     }
 
     send(data) {
       this.sent.push(data);
-      if (msgpack.decode(data)[0] === 7) queueMicrotask(() => this.give(GOLDEN.goodbye));
+      if (msgpack.decode(data)[0] === 7) queueMicrotask(() => this.deliver(GOLDEN.goodbye));
     }
 
     close() {
       this.readyState = 3;
     }
 
-    give(...messages) {
+    deliver(...messages) {
       for (const message of messages) {
         const bytes = message instanceof Uint8Array ? message : msgpack.encode(message);
         this.onmessage({ data: bytes.slice().buffer });
       }
     }
 
-    take() {
+    takeSent() {
       return this.sent.splice(0).map(msgpack.decode);
     }
   }
   const accept = async () => {
-    while (dialled.length === 0) await turn();
-    const socket = dialled.shift();
+    while (sockets.length === 0) await nextTask();
+    const socket = sockets.shift();
     socket.readyState = 1;
     socket.onopen();
     return socket;
   };
-  return { WebSocket, accept, dialled };
+  return { WebSocket, accept, sockets };
 }
 
 /** Player 7 at tick 100, with no timer that would keep Node running. */
@@ -83,10 +83,10 @@ async function playing(settings = {}, states = [state(7)]) {
   const opening = connect(["ws://a.test", "ws://b.test"], { ...defaults, ...settings });
   const socket = await accept();
   now = 100 * TICK_MS;
-  socket.give(GOLDEN.welcome, frame(100, { snapshot: true, states }));
+  socket.deliver(GOLDEN.welcome, frame(100, { snapshot: true, states }));
   const client = await opening;
-  await turn();
-  socket.take();
+  await nextTask();
+  socket.takeSent();
   return { client, socket, accept };
 }
 
@@ -95,14 +95,14 @@ test("the client and the protocol page do not drift apart", async () => {
   const opening = connect("ws://a.test", { name: "ann", options: { at: [990, 500] }, WebSocket });
   const first = await accept();
   assert.deepEqual(first.sent, [GOLDEN.hello]);
-  first.give(GOLDEN.welcome, GOLDEN.snapshot);
+  first.deliver(GOLDEN.welcome, GOLDEN.snapshot);
   const client = await opening;
   assert.deepEqual(client.me.props, { name: "ann", gold: 1000 });
   assert.deepEqual(client.view, { shape: "circle", radius: 50, leaveRadius: 55 });
   assert.deepEqual(client.entities.get(9).position, [1000, 500]);
   client.moveTo(1010, 500);
   const call = client.call("give", { to: 9, amount: 5 });
-  first.give(GOLDEN.frame);
+  first.deliver(GOLDEN.frame);
   assert.equal(await call, null);
   assert.deepEqual(
     [client.me.position, client.me.velocity],
@@ -123,7 +123,7 @@ test("exactly the goodbyes that the page allows are resumed", async () => {
   assert.ok(codes.length > 10);
   for (const [code, again] of [...codes, ["from_the_future", "no"]]) {
     const { client, socket } = await playing();
-    socket.give([2, code, "a \x1b reason"]);
+    socket.deliver([2, code, "a \x1b reason"]);
     assert.equal(client.state, again === "yes" ? "resuming" : "closed", code);
     await client.close();
     assert.doesNotMatch(client.ending.message, /\x1b/);
@@ -133,10 +133,10 @@ test("exactly the goodbyes that the page allows are resumed", async () => {
 test("a listener added after connect misses no frame", async () => {
   const { WebSocket, accept } = gateway();
   const opening = connect("ws://a.test", { name: "ann", WebSocket, pingIntervalMs: 0 });
-  (await accept()).give(GOLDEN.welcome, GOLDEN.snapshot, GOLDEN.frame);
+  (await accept()).deliver(GOLDEN.welcome, GOLDEN.snapshot, GOLDEN.frame);
   const [client, seen] = [await opening, []];
   client.on("frame", ({ entered, left }) => seen.push([entered, left, client.entities.size]));
-  await turn();
+  await nextTask();
   assert.deepEqual(seen, [
     [[9], [], 1],
     [[], [9], 0],
@@ -145,19 +145,19 @@ test("a listener added after connect misses no frame", async () => {
 
 test("unknown tags and trailing items are ignored, and a ping is answered", async () => {
   const { client, socket } = await playing();
-  socket.give(
+  socket.deliver(
     [99, "news"],
     [...frame(101, { states: [[...state(8), "more"]] }), "more"],
     [9, 5, 0],
   );
-  assert.deepEqual([client.tick, client.entities.size, socket.take()], [101, 1, [[10, 5]]]);
+  assert.deepEqual([client.tick, client.entities.size, socket.takeSent()], [101, 1, [[10, 5]]]);
 });
 
 test("a property called __proto__ is only a property", async () => {
   const { client, socket } = await playing();
   const changed = [];
   client.on("frame", (frame) => changed.push(frame.changed.get(7)));
-  socket.give(frame(101, { changes: [[7, JSON.parse('{"__proto__": {"admin": true}}')]] }));
+  socket.deliver(frame(101, { changes: [[7, JSON.parse('{"__proto__": {"admin": true}}')]] }));
   for (const props of [client.me.props, changed[0]]) {
     assert.deepEqual([Object.keys(props), props.admin], [["__proto__"], undefined]);
   }
@@ -167,7 +167,7 @@ test("a map in another order is a change", async () => {
   const { client, socket } = await playing({}, [state(7, { queues: [{ ann: 1, bob: 2 }] })]);
   const changed = [];
   client.on("frame", (frame) => changed.push(frame.changed.has(7)));
-  socket.give(frame(101, { changes: [[7, { queues: [{ bob: 2, ann: 1 }] }]] }));
+  socket.deliver(frame(101, { changes: [[7, { queues: [{ bob: 2, ann: 1 }] }]] }));
   assert.deepEqual([Object.keys(client.me.props.queues[0]), changed], [["bob", "ann"], [true]]);
 });
 
@@ -177,7 +177,7 @@ test("a snapshot is reported as differences", async () => {
   const frames = [];
   client.on("frame", ({ entered, left, changed }) => frames.push([entered, left, [...changed]]));
   const states = [state(7), state(8, { bag: [1], hp: 2 }), state(10)];
-  socket.give(frame(105, { snapshot: true, states }));
+  socket.deliver(frame(105, { snapshot: true, states }));
   assert.deepEqual(frames, [[[10], [9], [[8, { hp: 2 }]]]]);
   assert.deepEqual(client.entities.get(8).props, { bag: [1], hp: 2 });
 });
@@ -186,7 +186,7 @@ test("a broken frame ends the session", async () => {
   const broken = [frame(100), frame(101, { left: [3] }), [0, 101], 5, GOLDEN.welcome];
   for (const message of [...broken, frame(101, { moves: new Uint8Array(5) })]) {
     const { client, socket } = await playing();
-    socket.give(message);
+    socket.deliver(message);
     assert.equal(client.ending.code, "bad_message");
   }
 });
@@ -194,33 +194,33 @@ test("a broken frame ends the session", async () => {
 test("inputs keep to the window, and only a move that was never sent is replaced", async () => {
   const { client, socket, accept } = await playing();
   for (let x = 1; x <= 128; x++) client.moveTo(x, 0);
-  assert.equal(socket.take().length, 128);
-  socket.give(frame(101, { applied: 126 }));
+  assert.equal(socket.takeSent().length, 128);
+  socket.deliver(frame(101, { applied: 126 }));
   socket.onclose();
   client.moveTo(500, 0);
   client.moveTo(501, 0);
   client.moveCamera(1, 2, 3, 4);
   const next = await accept();
   assert.equal(next.url, "ws://b.test/");
-  next.give(GOLDEN.welcome, frame(102, { snapshot: true, applied: 120, states: [state(7)] }));
+  next.deliver(GOLDEN.welcome, frame(102, { snapshot: true, applied: 120, states: [state(7)] }));
   const again = [
     [4, 127, 127, 0],
     [4, 128, 128, 0],
     [4, 129, 501, 0],
     [8, 130, 1, 2, 3, 4],
   ];
-  assert.deepEqual(next.take().slice(1), again);
+  assert.deepEqual(next.takeSent().slice(1), again);
   for (let x = 1; x <= 200; x++) client.moveTo(x, 0);
-  assert.equal(next.take().length, 124);
+  assert.equal(next.takeSent().length, 124);
 });
 
 test("an ack never passes a call that still waits", async () => {
   const { client, socket } = await playing();
   const [slow, quick] = [client.call("slow"), client.call("quick")];
-  socket.take();
-  socket.give(frame(101, { applied: 2, results: [[2, null, "done"]] }));
-  assert.deepEqual([await quick, socket.take()], ["done", []]);
-  socket.give(
+  socket.takeSent();
+  socket.deliver(frame(101, { applied: 2, results: [[2, null, "done"]] }));
+  assert.deepEqual([await quick, socket.takeSent()], ["done", []]);
+  socket.deliver(
     frame(102, {
       applied: 2,
       results: [
@@ -230,7 +230,7 @@ test("an ack never passes a call that still waits", async () => {
     }),
   );
   await assert.rejects(slow, { name: "OutcomeUnknown" });
-  assert.deepEqual(socket.take(), [[6, 2]]);
+  assert.deepEqual(socket.takeSent(), [[6, 2]]);
 });
 
 test("a call that was never sent is not left in doubt", async () => {
@@ -261,11 +261,11 @@ test("what a gateway would refuse is not sent and takes no number", async () => 
   assert.throws(() => client.moveTo("1", 0), TypeError);
   assert.throws(() => client.moveCamera(0, 0, -1, 1), RangeError);
   client.moveTo(1, 2);
-  assert.deepEqual(socket.take(), [[4, 1, 1, 2]]);
+  assert.deepEqual(socket.takeSent(), [[4, 1, 1, 2]]);
 });
 
 test("mistakes in connect are named, and a login can be cancelled", async () => {
-  const { WebSocket, dialled } = gateway();
+  const { WebSocket, sockets } = gateway();
   const login = { name: "ann", WebSocket };
   await assert.rejects(connect("ws://a.test", { ...login, WebSocket: null }), /experimental-webs/);
   await assert.rejects(connect("a.test:7777", login), /not a gateway's URL/);
@@ -276,35 +276,35 @@ test("mistakes in connect are named, and a login can be cancelled", async () => 
   cancel.abort();
   await assert.rejects(opening, { name: "AbortError" });
   assert.deepEqual(
-    dialled.map((socket) => socket.readyState),
+    sockets.map((socket) => socket.readyState),
     [3],
   );
 });
 
-/** The player's x at 100 pictures a second, as frames up to tick 200 arrive in order. */
-async function film(movesAt, lateMs = () => 0) {
+/** The player's x as drawn 100 times a second, as frames up to tick 200 arrive in order. */
+async function drawnPositions(movesAt, lateMs = () => 0) {
   const { client, socket } = await playing();
   const xs = [];
   for (let tick = 101; now < 200 * TICK_MS; now += 10) {
     for (; tick * TICK_MS + lateMs(tick) <= now; tick++) {
-      socket.give(frame(tick, { moves: movesAt[tick] }));
+      socket.deliver(frame(tick, { moves: movesAt[tick] }));
     }
     xs.push(client.me.positionAt(client.renderTick())[0]);
   }
-  return { xs, steps: xs.slice(1).map((x, place) => x - xs[place]) };
+  return { xs, steps: xs.slice(1).map((x, index) => x - xs[index]) };
 }
 
 test("jitter does not show in a walk, nor does the walk overshoot its end", async () => {
   const moves = { 150: move(7, 0.25, 5), 180: move(7, 7.625, 0) };
-  const { xs, steps } = await film(moves, (tick) => (tick * 7919) % 120);
-  const walking = steps.filter((_, place) => xs[place] > 0 && xs[place] < 7.4);
+  const { xs, steps } = await drawnPositions(moves, (tick) => (tick * 7919) % 120);
+  const walking = steps.filter((_, index) => xs[index] > 0 && xs[index] < 7.4);
   assert.ok(walking.length > 100 && walking.every((step) => Math.abs(step - 0.05) < 0.005));
   assert.deepEqual([Math.max(...xs), xs.at(-1)], [7.625, 7.625]);
 });
 
 test("a record that comes late is caught up with smoothly", async () => {
-  const thinned = await film({ 150: move(7, 2.5, 5), 180: move(7, 8, 0) });
-  const stalled = await film({ 150: move(7, 0.25, 5), 170: move(7, 5.25, 0) }, (tick) =>
+  const thinned = await drawnPositions({ 150: move(7, 2.5, 5), 180: move(7, 8, 0) });
+  const stalled = await drawnPositions({ 150: move(7, 0.25, 5), 170: move(7, 5.25, 0) }, (tick) =>
     tick >= 168 ? Math.max((178 - tick) * TICK_MS, 0) : 0,
   );
   for (const { steps } of [thinned, stalled])
@@ -313,16 +313,16 @@ test("a record that comes late is caught up with smoothly", async () => {
 });
 
 test("a teleport is not drawn as a walk", async () => {
-  const { xs } = await film({ 120: move(7, 0.25, 5), 150: move(7, 100, 0) });
+  const { xs } = await drawnPositions({ 120: move(7, 0.25, 5), 150: move(7, 100, 0) });
   assert.ok(xs.every((x) => x < 8 || x === 100) && xs.at(-1) === 100);
 });
 
-test("the picture stops soon after the frames do, and follows ticks that start again", async () => {
+test("drawing stops soon after the frames do, and follows ticks that start again", async () => {
   const { client, socket, accept } = await playing();
   socket.onclose();
   now += 60_000;
   assert.equal(client.renderTick(), 110);
-  (await accept()).give(GOLDEN.welcome, frame(5, { snapshot: true, states: [state(7, {}, 3)] }));
+  (await accept()).deliver(GOLDEN.welcome, frame(5, { snapshot: true, states: [state(7, {}, 3)] }));
   assert.deepEqual([client.renderTick(), client.me.positionAt(3.5)], [3.5, [0, 3]]);
 });
 
@@ -336,9 +336,9 @@ test("an inspector follows charts and surveys, and comes back with its token", a
   new Float32Array(dot.buffer).set([1, 2, 3, 4], 2);
   new Uint16Array(dot.buffer).set([1, 6], 12);
   const survey = (region) => [12, region, 50, { load: 0.5 }, ["Wolf", "Hero"], dot];
-  socket.give(chart([0, 0, 0, 200, 200], [1, 200, 0, 400, 200]), survey(1), survey(9));
+  socket.deliver(chart([0, 0, 0, 200, 200], [1, 200, 0, 400, 200]), survey(1), survey(9));
   const inspector = await opening;
-  await turn();
+  await nextTask();
   const { length, ...columns } = inspector.regions.get(1).survey.dots;
   const flags = DotFlag.PLAYER | DotFlag.HANDED_OFF;
   assert.deepEqual(
@@ -346,13 +346,13 @@ test("an inspector follows charts and surveys, and comes back with its token", a
     [2 ** 32 + 5, 1, 2, 3, 4, 1, flags],
   );
   now += 80;
-  socket.give(survey(0));
+  socket.deliver(survey(0));
   const [late, prompt] = [0, 1].map((id) => inspector.regions.get(id).survey);
   assert.deepEqual([late.takenAt, late.receivedAt], [prompt.takenAt, prompt.receivedAt + 80]);
   socket.onclose();
   const next = await accept();
-  assert.deepEqual(next.take(), [[3, 1, { inspect: true, token: "t" }]]);
-  next.give(chart([1, 0, 0, 400, 200]));
+  assert.deepEqual(next.takeSent(), [[3, 1, { inspect: true, token: "t" }]]);
+  next.deliver(chart([1, 0, 0, 400, 200]));
   assert.deepEqual(
     [...inspector.regions.values()].map(({ bounds }) => bounds),
     [[0, 0, 400, 200]],
@@ -365,11 +365,11 @@ test("a second socket is held until the first ends, and its URL is tried first l
   const seen = [];
   client.on("frame", ({ tick }) => seen.push(tick));
   client.on("state", (state) => seen.push(state));
-  socket.give([13, "ws://c.test"], [13, "ws://d.test"]);
+  socket.deliver([13, "ws://c.test"], [13, "ws://d.test"]);
   const second = await accept();
-  second.give(GOLDEN.welcome, frame(102, { snapshot: true, states: [state(7)] }));
+  second.deliver(GOLDEN.welcome, frame(102, { snapshot: true, states: [state(7)] }));
   client.moveTo(1010, 500);
-  socket.give(frame(101), [2, "superseded", "moved"]);
+  socket.deliver(frame(101), [2, "superseded", "moved"]);
   assert.deepEqual(seen, [101, 102]);
   assert.deepEqual(second.sent, [GOLDEN.resume, GOLDEN.move]);
   second.onclose();
@@ -377,16 +377,16 @@ test("a second socket is held until the first ends, and its URL is tried first l
   await client.close();
 });
 
-test("a redirect that fails, is senseless or drops TLS leaves the session alone", async () => {
+test("a redirect that fails, is malformed or drops TLS leaves the session alone", async () => {
   const { client, socket, accept } = await playing();
-  socket.give([13, "junk"], [13, "ws://c.test"]);
-  (await accept()).give([2, "too_many", "full"]);
-  socket.give(frame(101), GOLDEN.redirect);
+  socket.deliver([13, "junk"], [13, "ws://c.test"]);
+  (await accept()).deliver([2, "too_many", "full"]);
+  socket.deliver(frame(101), GOLDEN.redirect);
   assert.deepEqual([client.tick, client.url], [101, "ws://a.test/"]);
   const secure = await accept();
-  socket.give([2, "superseded", "moved"]);
-  secure.give(GOLDEN.welcome, frame(102, { snapshot: true, states: [state(7)] }));
-  secure.give([13, "ws://plain.test"], [13, "wss://d.test"]);
+  socket.deliver([2, "superseded", "moved"]);
+  secure.deliver(GOLDEN.welcome, frame(102, { snapshot: true, states: [state(7)] }));
+  secure.deliver([13, "ws://plain.test"], [13, "wss://d.test"]);
   assert.equal((await accept()).url, "wss://d.test/");
   assert.deepEqual([client.state, client.resumes], ["connected", 0]);
   await client.close();
@@ -396,8 +396,8 @@ test("pending entities stay in view, and may leave unseen", async () => {
   const { client, socket } = await playing({}, [state(7), state(8), state(9)]);
   const left = [];
   client.on("frame", (frame) => left.push([frame.left, frame.destroyed]));
-  socket.give([...frame(101, { snapshot: true, states: [state(7)] }), [8, 10]]);
-  socket.give(frame(102, { left: [10] }).with(11, [10]));
+  socket.deliver([...frame(101, { snapshot: true, states: [state(7)] }), [8, 10]]);
+  socket.deliver(frame(102, { left: [10] }).with(11, [10]));
   assert.deepEqual(left.flat(), [[9], [], [], []]);
   assert.deepEqual([...client.entities.keys()], [8]);
   await client.close();

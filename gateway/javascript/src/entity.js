@@ -1,0 +1,108 @@
+// An entity in view, and the interpolation of its movement.
+
+import { STEPS_PER_UNIT } from "./protocol.js";
+
+/** How far back `positionAt` reaches. */
+const HISTORY_SECONDS = 2;
+/** How long the drawn position takes to catch up with a record that came late. */
+const CATCH_UP_SECONDS = 0.25;
+/** A jump that the entity's speed cannot explain in this long is a teleport. */
+const MAX_LATENESS_SECONDS = 1.5;
+
+/**
+ * A stretch of straight movement, read from one motion record. It is drawn from the tick `start`
+ * on. The offset (dx, dy) joins it to the previous segment, and fades over `easingTicks` ticks.
+ */
+class Segment {
+  dx = 0;
+  dy = 0;
+  easingTicks = 1;
+
+  constructor(view, at, tick, rate) {
+    this.x = view.getUint32(at, true) / STEPS_PER_UNIT;
+    this.y = view.getUint32(at + 4, true) / STEPS_PER_UNIT;
+    this.altitude = view.getInt32(at + 8, true) / STEPS_PER_UNIT;
+    this.vx = view.getFloat32(at + 12, true);
+    this.vy = view.getFloat32(at + 16, true);
+    this.start = this.tick = tick;
+    this.rate = rate;
+  }
+
+  exactAt(tick) {
+    const seconds = (tick - this.tick) / this.rate;
+    return [this.x + this.vx * seconds, this.y + this.vy * seconds];
+  }
+
+  drawnAt(tick) {
+    const [x, y] = this.exactAt(tick);
+    const share = Math.max(1 - (tick - this.start) / this.easingTicks, 0);
+    return [x + this.dx * share, y + this.dy * share];
+  }
+
+  /** Eases in from where the previous segment is drawn, unless the entity has teleported. */
+  blendFrom(previous, clock) {
+    const [expectedX, expectedY] = previous.exactAt(this.tick);
+    const jump = Math.hypot(this.x - expectedX, this.y - expectedY) - 2 / STEPS_PER_UNIT;
+    const speeds = Math.hypot(previous.vx, previous.vy) + Math.hypot(this.vx, this.vy);
+    const seconds = Math.min((this.tick - previous.tick) / this.rate, MAX_LATENESS_SECONDS);
+    if (jump > (clock.teleportDistance ?? speeds * seconds)) {
+      this.start = Math.max(this.tick, previous.start);
+      return;
+    }
+    this.start = Math.max(this.tick - 1, previous.start, clock.renderTick);
+    const [[fromX, fromY], [toX, toY]] = [previous.drawnAt(this.start), this.exactAt(this.start)];
+    [this.dx, this.dy] = [fromX - toX, fromY - toY];
+    const settled = previous.start + previous.easingTicks <= this.start;
+    const onTime = settled && this.start === this.tick - 1 && jump <= speeds / this.rate;
+    this.easingTicks = onTime ? 1 : Math.max(CATCH_UP_SECONDS * this.rate, 1);
+  }
+}
+
+// Functions and not methods, so that `ViewState` can change an entity and a program cannot.
+export let applyMotion, freezeMotion;
+
+export class Entity {
+  #clock;
+  #segments = [];
+  /** The tick at which the entity left the view. */
+  #lastTick = Infinity;
+
+  constructor(id, kind, props, clock) {
+    Object.assign(this, { id, kind, props });
+    this.#clock = clock;
+  }
+
+  get position() {
+    return this.#segments
+      .at(-1)
+      .exactAt(this.#lastTick < Infinity ? this.#lastTick : this.#clock.tick);
+  }
+
+  get altitude() {
+    return this.#segments.at(-1).altitude;
+  }
+
+  get velocity() {
+    const { vx, vy } = this.#segments.at(-1);
+    return [vx, vy];
+  }
+
+  positionAt(tick) {
+    const at = Math.max(Math.min(tick, this.#lastTick), this.#segments[0].start);
+    return this.#segments.findLast((segment) => segment.start <= at).drawnAt(at);
+  }
+
+  static {
+    applyMotion = (entity, view, at) => {
+      const [clock, segments] = [entity.#clock, entity.#segments];
+      const segment = new Segment(view, at, clock.tick, clock.rate);
+      if (segments.at(-1)?.tick >= clock.tick) segments.length = 0;
+      if (segments.length > 0) segment.blendFrom(segments.at(-1), clock);
+      segments.push(segment);
+      while (segments[1]?.start < clock.tick - HISTORY_SECONDS * clock.rate) segments.shift();
+    };
+    freezeMotion = (entity) => {
+      entity.#lastTick = entity.#clock.tick;
+    };
+  }
+}

@@ -1,0 +1,96 @@
+// A session that watches the whole map, which `inspect` opens.
+
+import { Connection } from "./connection.js";
+import { dataView } from "./msgpack.js";
+import { CHART, DOT_BYTES, HELLO, packMessage, readId, SURVEY, VERSION } from "./protocol.js";
+import { ARRIVALS_KEPT } from "./render-clock.js";
+import { Session } from "./session.js";
+
+export const DotFlag = Object.freeze({ GHOST: 1, PLAYER: 2, HANDED_OFF: 4 });
+
+/** Unpacks a survey's records, one for each entity or ghost, into columns. */
+function readDots(bytes) {
+  if (bytes.length % DOT_BYTES) throw new RangeError("a survey has a broken dot");
+  const [view, length] = [dataView(bytes), bytes.length / DOT_BYTES];
+  const id = new Float64Array(length);
+  const [x, y, vx, vy] = Array.from({ length: 4 }, () => new Float32Array(length));
+  const [kind, flags] = [new Uint16Array(length), new Uint16Array(length)];
+  for (let i = 0, at = 0; i < length; i++, at += DOT_BYTES) {
+    id[i] = readId(view, at);
+    x[i] = view.getFloat32(at + 8, true);
+    y[i] = view.getFloat32(at + 12, true);
+    vx[i] = view.getFloat32(at + 16, true);
+    vy[i] = view.getFloat32(at + 20, true);
+    kind[i] = view.getUint16(at + 24, true);
+    flags[i] = view.getUint16(at + 26, true);
+  }
+  return { length, id, x, y, vx, vy, kind, flags };
+}
+
+class Inspector extends Session {
+  #connection;
+  #chart;
+  #regions = new Map();
+  /** For each recent survey, its arrival time minus its tick's time on the world's clock. */
+  #lags = [];
+
+  static async open(urls, { token, ...settings }) {
+    if (token != null && typeof token !== "string") throw new TypeError("a token must be a string");
+    const hello = packMessage([HELLO, VERSION, { inspect: true, token: token ?? undefined }]);
+    const connection = new Connection(urls, ["chart", "survey"], settings);
+    const inspector = new Inspector(connection);
+    inspector.#connection = connection;
+    await connection.open({
+      hello: () => hello,
+      receive: (message) => {
+        if (message[0] === CHART) inspector.#onChart(message);
+        else if (message[0] === SURVEY) inspector.#onSurvey(message);
+      },
+      lost() {},
+      ended() {},
+    });
+    return inspector;
+  }
+
+  get name() {
+    return this.#chart.name;
+  }
+
+  get tickRate() {
+    return this.#chart.tickRate;
+  }
+
+  get mapSize() {
+    return this.#chart.mapSize;
+  }
+
+  get regions() {
+    return this.#regions;
+  }
+
+  #onChart([, name, tickRate, width, height, regions]) {
+    this.#chart = { name, tickRate, mapSize: [width, height] };
+    const before = new Map(this.#regions);
+    this.#regions.clear();
+    for (const [id, x0, y0, x1, y1] of regions) {
+      const region = before.get(id) ?? { id, survey: null };
+      this.#regions.set(id, Object.assign(region, { bounds: [x0, y0, x1, y1] }));
+    }
+    this.#connection.established();
+    this.#connection.emit("chart", this.#regions);
+  }
+
+  #onSurvey([, id, tick, figures, kinds, dots]) {
+    const region = this.#regions.get(id);
+    if (!region) return; // The region is not in the chart yet, or has been removed.
+    const [receivedAt, worldMs] = [performance.now(), (1000 * tick) / this.tickRate];
+    if (this.#lags.push(receivedAt - worldMs) > ARRIVALS_KEPT) this.#lags.shift();
+    const takenAt = worldMs + Math.min(...this.#lags);
+    region.survey = { tick, takenAt, receivedAt, figures, kinds, dots: readDots(dots) };
+    this.#connection.emit("survey", region);
+  }
+}
+
+export function inspect(urls, settings = {}) {
+  return Inspector.open(urls, settings);
+}
