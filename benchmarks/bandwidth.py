@@ -48,7 +48,7 @@ class Crowd(Game):
 def measure(limits: Bandwidth) -> tuple[float, int, float]:
     """A client's mean bytes a second, any client's most in one second, and its mean view."""
     settings = WorldSettings(width=200, height=200, view=View(50, shape="square"), bandwidth=limits)
-    world = Simulation(settings, Rules(Crowd, [Reveller, Guest]), shards=4)
+    world = Simulation(settings, Rules(Crowd, [Reveller, Guest]), shards=4, check_invariants=False)
     world.step(40)
     clients = [world.connect(f"guest {number}") for number in range(20)]
     logs: list[list[int]] = [[] for _ in clients]

@@ -46,7 +46,13 @@ def build(shards: int, npcs: int) -> tuple[Simulation, Counter[Role]]:
     across = math.isqrt(shards)
     size = across * SIDE * math.sqrt(npcs / NPCS)
     settings = WorldSettings(width=size, height=size, game={"npcs": npcs * shards})
-    world = Simulation(settings, Rules.from_module(demo), shards=shards, gateways=shards // 4)
+    world = Simulation(
+        settings,
+        Rules.from_module(demo),
+        shards=shards,
+        gateways=shards // 4,
+        check_invariants=False,
+    )
     for number in range(PLAYERS * shards):
         world.connect(f"player {number}", gateway=number % len(world.gateways))
     world.step(60)

@@ -84,6 +84,9 @@ class Membership(Machine):
             )
         return min(due, self._next_beat)
 
+    def check_invariants(self) -> None:
+        self._machine.check_invariants()
+
     def take_outbox(self) -> list[Envelope]:
         return self._machine.take_outbox() + super().take_outbox()
 

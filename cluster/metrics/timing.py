@@ -40,5 +40,8 @@ class TickTimer(Machine):
             self._spent = 0.0
         return due
 
+    def check_invariants(self) -> None:
+        self._machine.check_invariants()
+
     def take_outbox(self) -> list[Envelope]:
         return self._machine.take_outbox()

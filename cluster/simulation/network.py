@@ -56,7 +56,7 @@ class _Break(NamedTuple):
 
 
 class Network:
-    def __init__(self, random: Random, weather: Weather) -> None:
+    def __init__(self, random: Random, weather: Weather, *, check_invariants: bool) -> None:
         self.now = 0.0
         self.weather = weather
         self.processes: dict[Address, SimulatedProcess] = {}
@@ -70,6 +70,7 @@ class Network:
         self.on_mishap: Callable[[Mishap, Address, Address], None] = lambda *_: None
         """Told what befalls each message, with its sender and its receiver."""
         self._random = random
+        self._check_invariants = check_invariants
         self._events: list[tuple[float, int, Callable[[], None]]] = []
         self._order = itertools.count()
         self._breaks: dict[tuple[Address, Address], _Break] = {}
@@ -135,6 +136,8 @@ class Network:
             return
         action(process.clock(self.now))
         due = process.machine.advance(process.clock(self.now))
+        if self._check_invariants:
+            process.machine.check_invariants()
         # A nanosecond late, so that rounding never wakes a machine just before its time.
         due = (due - process.clock_offset) / process.clock_rate + 1e-9
         process.unsent += process.machine.take_outbox()

@@ -77,6 +77,9 @@ class Overseer(Machine):
                     self._world.gateways.pop(order.address.number, None)
         return min(due, self._next_beat)
 
+    def check_invariants(self) -> None:
+        self.coordinator.check_invariants()
+
     def take_outbox(self) -> list[Envelope]:
         sent = self.coordinator.take_outbox()
         editions = (message.edition for _, message in sent if isinstance(message, Directory))

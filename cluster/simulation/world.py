@@ -52,6 +52,7 @@ class Simulation:
         seed: int = 0,
         store: Location | None = None,
         on_error: Callable[[Exception], None] | None = None,
+        check_invariants: bool = True,
     ) -> None:
         """Start the world, and run it until it is populated and its regions are in step."""
         self.settings = settings
@@ -59,7 +60,7 @@ class Simulation:
         self._rules = rules
         self._on_error = on_error
         self._random = Random(seed)
-        self.network = Network(self._random, Weather())
+        self.network = Network(self._random, Weather(), check_invariants=check_invariants)
         self.network.filters.append(self._take_census)
         self._location = store
         self._store_process: SimulatedProcess | None = None

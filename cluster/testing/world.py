@@ -49,6 +49,9 @@ class World:
             kept in `errors` either way.
     """
 
+    _check_invariants = False
+    """Worldshard's own tests turn this on. It checks the engine, so a game's tests need not pay."""
+
     def __init__(
         self,
         game: str | os.PathLike[str] | ModuleType | type[Game],
@@ -78,7 +81,12 @@ class World:
         seed = described.settings.seed if seed is None else seed
         settings = replace(described.settings, seed=seed)
         self._simulation = Simulation(
-            settings, rules, shards=shards, seed=seed, on_error=self.errors.append
+            settings,
+            rules,
+            shards=shards,
+            seed=seed,
+            on_error=self.errors.append,
+            check_invariants=self._check_invariants,
         )
         self._raise_new_errors()
 

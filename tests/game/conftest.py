@@ -1,6 +1,14 @@
 import pytest
 
 from tests.game.workshop import Shop
+from worldshard.testing import World
+
+
+@pytest.fixture(autouse=True, scope="package")
+def check_invariants():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(World, "_check_invariants", True)
+        yield
 
 
 @pytest.fixture
