@@ -17,7 +17,7 @@ from pathlib import Path
 from random import Random
 
 from cluster.store import Location, Store, open_store
-from cluster.store.protocol import StoreRequest
+from cluster.store.interface import StoreRequest
 from shard.messages.storage import Commit, Committed, Mail, Record
 from shard.settings import WorldSettings
 from tests.postgres import Server, debian_programs

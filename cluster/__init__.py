@@ -1,1 +1,4 @@
-"""The shell: Ray actors, links, the store, configuration, metrics and the command line."""
+"""Runs a world: its processes on Ray, the links between them, its store and its command line.
+
+The layers contract in pyproject.toml lists the sub-packages from the highest to the lowest.
+"""

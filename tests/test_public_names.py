@@ -16,7 +16,7 @@ import typer
 from cluster.cli.commands import app
 from cluster.config.schema import WorldFile
 from cluster.metrics import series
-from cluster.services.member import numbers
+from cluster.roles.base import numeric_fields
 from gateway.sessions.stats import Stats
 from shard.stats import ShardStats
 
@@ -91,7 +91,7 @@ def metrics():
 def json_keys():
     """`status --json` gives a member's counts under these names."""
     for role, stats in ("region", ShardStats()), ("gateway", Stats()):
-        yield from (f"status {role} {key}" for key in numbers(stats))
+        yield from (f"status {role} {key}" for key in numeric_fields(stats))
 
 
 def javascript():

@@ -1,1 +1,1 @@
-"""The Ray actors. Ray places, starts and ends them; all else travels on links."""
+"""The Ray actors. Ray places, starts and ends them, and all other traffic goes over links."""

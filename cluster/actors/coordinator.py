@@ -3,13 +3,13 @@
 from functools import partial
 from typing import Any
 
-from cluster.actors.arrival import enter_world
-from cluster.actors.pool import RayProcessPool
-from cluster.actors.process import node_address, node_id
-from cluster.actors.thread import ServiceThread
-from cluster.services.coordinator import CoordinatorService
-from cluster.services.plan import Plan, Ticket
-from cluster.services.service import ServiceContext
+from cluster.actors.loop_thread import ServiceThread
+from cluster.actors.pool.ray_pool import RayProcessPool
+from cluster.actors.ray_node import node_address, node_id
+from cluster.actors.worker_setup import enter_world
+from cluster.roles.base import ServiceContext
+from cluster.roles.coordinator import CoordinatorService
+from cluster.run.config import Plan, Ticket
 from shard.machine import COORDINATOR
 
 

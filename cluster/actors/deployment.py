@@ -7,9 +7,9 @@ import ray
 from ray.exceptions import ActorDiedError, RayError
 
 from cluster.actors.coordinator import CoordinatorActor
-from cluster.actors.host_handle import UNRECORDED
-from cluster.refusal import Refusal
-from cluster.services.plan import Plan, Ticket
+from cluster.actors.pool.host_handle import UNRECORDED
+from cluster.errors import UserError
+from cluster.run.config import Plan, Ticket
 from shard.machine import COORDINATOR
 
 STOP_SECONDS = 50.0
@@ -38,9 +38,9 @@ class Deployment:
         except ActorDiedError as error:
             ray.kill(self._coordinator)
             last = str(error).strip().splitlines()[-1]
-            _, refused, reason = last.partition(f"{Refusal.__module__}.{Refusal.__name__}: ")
+            _, refused, reason = last.partition(f"{UserError.__module__}.{UserError.__name__}: ")
             unforeseen = f"the coordinator could not start: {last}; see {self._log}"
-            raise Refusal(reason if refused else unforeseen) from None
+            raise UserError(reason if refused else unforeseen) from None
         except RayError:
             return None
         return status

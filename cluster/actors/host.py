@@ -16,24 +16,23 @@ import ray
 from ray.exceptions import ActorDiedError, GetTimeoutError, RayError
 
 from cluster.actors import registry
-from cluster.actors.arrival import enter_world, first_alone, hold_store
-from cluster.actors.process import (
+from cluster.actors.loop_thread import ServiceThread
+from cluster.actors.ray_node import (
     living_nodes,
     missing_ray_files,
     node_address,
     node_id,
     run_folder,
 )
-from cluster.actors.thread import ServiceThread
 from cluster.actors.versions import read_versions
+from cluster.actors.worker_setup import enter_world, first_alone, hold_store
 from cluster.coordinator.messages import COULD_NOT_START
-from cluster.launch.processes import ProcessId
+from cluster.errors import UserError
 from cluster.logs import name_process
-from cluster.refusal import Refusal
-from cluster.services.crash_marker_file import take_code_run
-from cluster.services.member import Member
-from cluster.services.plan import Plan, Ticket
-from cluster.services.service import ServiceContext
+from cluster.operating_system.processes import ProcessId
+from cluster.roles.base import Member, ServiceContext
+from cluster.roles.crash_marker_file import take_code_run
+from cluster.run.config import Plan, Ticket
 from shard.machine import COORDINATOR, Address, Role
 from shard.play.crash_marker import CodeRun
 
@@ -43,9 +42,9 @@ _COORDINATOR_START_SECONDS = 20.0
 """One that does not answer may be a new one that is still starting."""
 
 _SERVICES = {
-    Role.REGION: ("cluster.services.region", "RegionService"),
-    Role.GATEWAY: ("cluster.services.gateway", "GatewayService"),
-    Role.STORE: ("cluster.services.store", "StoreMember"),
+    Role.REGION: ("cluster.roles.region", "RegionService"),
+    Role.GATEWAY: ("cluster.roles.gateway", "GatewayService"),
+    Role.STORE: ("cluster.roles.store", "StoreMember"),
 }
 
 
@@ -148,7 +147,7 @@ class Host:
 
     def _explain(self, error: Exception) -> str:
         where = f"on node {node_address()}, " if self._plan.site else ""
-        if isinstance(error, Refusal):
+        if isinstance(error, UserError):
             return f"{COULD_NOT_START}{where}{error}"
         log.error("could not start", exc_info=error)
         return f"{COULD_NOT_START}{where}{error!r:.200}; see {self._plan.log}"

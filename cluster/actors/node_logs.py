@@ -7,7 +7,7 @@ import msgspec
 import ray
 from ray.exceptions import RayError
 
-from cluster.actors.process import living_nodes, node_log, on_node, schedulable_nodes
+from cluster.actors.ray_node import living_nodes, node_log, on_node, schedulable_nodes
 from cluster.logs.reading import Place, Selection, read
 
 

@@ -10,10 +10,10 @@ import ray
 from ray.exceptions import RayError
 
 from cluster.actors import registry
-from cluster.actors.arrival import residents
-from cluster.actors.process import on_node, run_folder, schedulable_nodes
-from cluster.launch.processes import kill
-from cluster.services.coordinator import STOP_SECONDS
+from cluster.actors.ray_node import on_node, run_folder, schedulable_nodes
+from cluster.actors.worker_setup import residents
+from cluster.operating_system.processes import kill
+from cluster.roles.coordinator import STOP_SECONDS
 from shard.machine import COORDINATOR, Role
 
 K = TypeVar("K")

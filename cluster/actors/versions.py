@@ -11,9 +11,9 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
-from cluster.actors.process import node_address, node_id, on_node, schedulable_nodes
-from cluster.refusal import Refusal
-from cluster.services.plan import Site
+from cluster.actors.ray_node import node_address, node_id, on_node, schedulable_nodes
+from cluster.errors import UserError
+from cluster.run.config import Site
 
 
 def _reader() -> Callable[[], dict[str, str]]:
@@ -69,11 +69,11 @@ def vet_cluster(seconds: float) -> Site:
         address = nodes[node]["NodeManagerAddress"]
         try:
             if problem := mismatch(node, address, ray.get(call, timeout=0.1), ours):
-                raise Refusal(problem)
+                raise UserError(problem)
         except RayError:
             mute = f"{address} ({node[:8]})"
     if mute is not None:
-        raise Refusal(
+        raise UserError(
             f"node {mute} did not tell its versions within {seconds:g} s; "
             "mend it or take it out of the cluster"
         )

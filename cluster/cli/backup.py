@@ -5,19 +5,19 @@ from pathlib import Path
 
 from cluster.cli.terminal import say
 from cluster.config import WorldConfig
-from cluster.launch.runs import RunFiles
-from cluster.refusal import Refusal
+from cluster.errors import UserError
+from cluster.run.files import RunFiles
 from cluster.store import StoreError
 from cluster.store.backup import back_up, restore
 
 
 def back_up_world(world: WorldConfig, file: Path, overwrite: bool) -> None:
     if file.resolve() in map(world.state_file, ("lock", "run", "log", "key")):
-        raise Refusal(f"{file} is one of the world's own files; name another")
+        raise UserError(f"{file} is one of the world's own files; name another")
     try:
         entities = back_up(world.store, world.settings, file, overwrite, partial(say, stderr=True))
     except StoreError as error:
-        raise Refusal(str(error)) from None
+        raise UserError(str(error)) from None
     megabytes = file.stat().st_size / 1e6
     say(f"World {world.name!r} is backed up in {file}: {entities:,} entities, {megabytes:.1f} MB.")
 
@@ -25,12 +25,12 @@ def back_up_world(world: WorldConfig, file: Path, overwrite: bool) -> None:
 def restore_world(world: WorldConfig, file: Path, replace: bool) -> None:
     lock = RunFiles(world).acquire(patience=0.5)
     if lock is None:
-        raise Refusal(f"world {world.name!r} is running; stop it with {world.command('down')}")
+        raise UserError(f"world {world.name!r} is running; stop it with {world.command('down')}")
     try:
         with lock:
             entities = restore(world.store, world.settings, file, replace)
     except StoreError as error:
-        raise Refusal(str(error)) from None
+        raise UserError(str(error)) from None
     say(
         f"World {world.name!r} is restored to {world.store}: {entities:,} entities. "
         f"Start it with {world.command('up')}."

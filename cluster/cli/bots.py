@@ -11,10 +11,10 @@ import uvloop
 
 from cluster.cli.terminal import Activity, say
 from cluster.config import WorldConfig
-from cluster.config.access import token_rules
-from cluster.config.edge import load_certificate
+from cluster.config.auth_keys import token_rules
+from cluster.config.gateway_options import load_certificate
+from cluster.errors import UsageError, UserError
 from cluster.launch.control import fetch_status
-from cluster.refusal import Refusal, WrongFlag
 from gateway.bots import BotReport, Trace, TraceError, TraceOptionError, read_trace, run_bots
 from gateway.client.endpoints import trusting
 from gateway.sessions.tokens import sign
@@ -37,13 +37,13 @@ def play(
 ) -> dict[str, Any]:
     for flag, value in (("--seconds", seconds), ("--speed", speed)):
         if value is not None and not 0 < value < math.inf:
-            raise WrongFlag(f"{flag} must be a number above 0, not {value:g}")
+            raise UsageError(f"{flag} must be a number above 0, not {value:g}")
     if trace_file is None:
         if speed != 1:
-            raise WrongFlag("--speed is the pace of a trace; add --trace FILE or leave it out")
+            raise UsageError("--speed is the pace of a trace; add --trace FILE or leave it out")
         for flag, given in (("--columns", columns), ("--frame-rate", frame_rate)):
             if given is not None:
-                raise WrongFlag(f"{flag} describes a trace; add --trace FILE or leave it out")
+                raise UsageError(f"{flag} describes a trace; add --trace FILE or leave it out")
         seconds = seconds or _SECONDS
     elif count is not None:
         say("A trace has one client for each id, so --count is not used.", stderr=True)
@@ -84,9 +84,9 @@ def _read(path: Path, columns: str | None, frame_rate: float | None) -> Trace:
     try:
         trace = read_trace(path, columns, frame_rate)
     except TraceOptionError as error:
-        raise WrongFlag(str(error)) from None
+        raise UsageError(str(error)) from None
     except TraceError as error:
-        raise Refusal(str(error)) from None
+        raise UserError(str(error)) from None
     x0, y0, x1, y1 = trace.bounds
     if (x0 == x1) != (y0 == y1):
         axis = "x" if x0 == x1 else "y"
@@ -105,7 +105,7 @@ def _signer(world: WorldConfig) -> Callable[[str], str] | None:
         return None
     rules = token_rules(world)
     if rules.public_keys:
-        raise Refusal("bots cannot sign tokens for a public key; set guests = true under [auth]")
+        raise UserError("bots cannot sign tokens for a public key; set guests = true under [auth]")
     return lambda name: sign(rules, name, _TOKEN_SECONDS)
 
 

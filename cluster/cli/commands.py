@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cluster.cli.terminal import Activity, say, say_json
-from cluster.refusal import Refusal, WrongFlag
+from cluster.errors import UsageError, UserError
 
 if TYPE_CHECKING:
     from cluster.config import WorldConfig
@@ -93,9 +93,9 @@ def status(
     from cluster.launch.control import fetch_status
 
     if interval is not None and not live:
-        raise WrongFlag("--interval is the pace of --watch; add that or leave it out")
+        raise UsageError("--interval is the pace of --watch; add that or leave it out")
     if interval is not None and not 0.1 <= interval <= 3600:
-        raise WrongFlag("--interval must be from 0.1 to 3600 seconds")
+        raise UsageError("--interval must be from 0.1 to 3600 seconds")
     if live:
         watch(_running(config, as_json), interval or 1.0, as_json)
     else:
@@ -211,7 +211,7 @@ def kick(
 @app.command()
 def check(config: Config = None) -> None:
     """Check the world file, the game and the store, and change nothing."""
-    from cluster.launch.launcher import check_world
+    from cluster.launch.preflight import check_world
 
     world = _find(config)
     for remark in check_world(world):
@@ -314,15 +314,15 @@ def bots(
     report = play(_find(config, as_json), count, seconds, trace, speed, seed, columns, frame_rate)
     (say_json if as_json else show_report)(report)
     if not report["connected"]:
-        raise Refusal("no bot could join; the report and the world's log say why")
+        raise UserError("no bot could join; the report and the world's log say why")
 
 
 def _find(config: Path | None, as_json: bool = False) -> "WorldConfig":
     from cluster.config import find_world
-    from cluster.config.oversights import oversights
+    from cluster.config.warnings import config_warnings
 
     world = find_world(config)
-    for warning in oversights(world):
+    for warning in config_warnings(world):
         say(f"Warning: {warning}.", stderr=True)
     return _announced(world, as_json)
 
@@ -347,6 +347,6 @@ def main() -> None:
     except typer.TyperException as error:
         say(f"worldshard: {error.format_message().rstrip('.')}; see `worldshard --help`", True)
         sys.exit(2)
-    except (Refusal, OSError) as error:
+    except (UserError, OSError) as error:
         say(f"worldshard: {error}", stderr=True)
-        sys.exit(2 if isinstance(error, WrongFlag) else 1)
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -11,11 +11,11 @@ import msgspec
 
 from cluster.cli.terminal import say
 from cluster.config import WorldConfig
+from cluster.errors import UsageError
 from cluster.launch.control import cluster_client
-from cluster.launch.runs import RunFiles
 from cluster.logs.reading import Place, Selection, read
 from cluster.logs.records import LEVELS, UNKNOWN, LogEntry, parse
-from cluster.refusal import WrongFlag
+from cluster.run.files import RunFiles
 from shard.machine import Role
 
 _POLL_SECONDS = 0.25
@@ -27,10 +27,10 @@ _MEMBER = re.compile(rf"({'|'.join(Role)})(-\d+)?|spare|supervisor|{UNKNOWN}")
 
 def select(last: int, members: list[str], level: str) -> Selection:
     if level.upper() not in LEVELS:
-        raise WrongFlag(f"there is no level {level!r}; use one of {', '.join(LEVELS).lower()}")
+        raise UsageError(f"there is no level {level!r}; use one of {', '.join(LEVELS).lower()}")
     for member in members:
         if not _MEMBER.fullmatch(member):
-            raise WrongFlag(
+            raise UsageError(
                 f"there is no member {member!r}; name one as in region-2, or a kind: "
                 f"{', '.join(Role)}, spare, supervisor or {UNKNOWN}"
             )

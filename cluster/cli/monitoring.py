@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cluster.config import WorldConfig
+from cluster.errors import UsageError, UserError
 from cluster.launch.control import cluster_client, fetch_status
-from cluster.loopback import LOOPBACK
-from cluster.refusal import Refusal, WrongFlag
+from cluster.operating_system.network import LOOPBACK
 from cluster.store.location import plain_name
 
 COMPOSE = "configs/compose.yaml"
@@ -40,7 +40,7 @@ class Choices(NamedTuple):
 def write_monitoring(world: WorldConfig, folder: Path, choices: Choices, overwrite: bool) -> None:
     taken = [name for name in FILES if (folder / name).is_symlink() or (folder / name).exists()]
     if taken and not overwrite:
-        raise Refusal(f"{folder / taken[0]} exists already; name another folder, or --overwrite")
+        raise UserError(f"{folder / taken[0]} exists already; name another folder, or --overwrite")
     changes = _changes(world, choices)
     usual = re.compile("|".join(map(re.escape, changes)))
     source = _PACKAGED if _PACKAGED.is_dir() else _CHECKOUT
@@ -52,20 +52,20 @@ def write_monitoring(world: WorldConfig, folder: Path, choices: Choices, overwri
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(text, "utf-8")
         except OSError as error:
-            raise Refusal(f"cannot write in {folder}: {error.strerror}; name another") from None
+            raise UserError(f"cannot write in {folder}: {error.strerror}; name another") from None
 
 
 def _changes(world: WorldConfig, choices: Choices) -> dict[str, str]:
     """What to put for each piece of text that suits only the demo."""
     ports = [choices.prometheus_port, choices.grafana_port, world.file.metrics.port]
     if len(set(ports)) < len(ports) or set(ports) & set(world.file.gateway_ports):
-        raise Refusal(
+        raise UserError(
             "Prometheus, Grafana and the world need ports of their own; "
             "change --prometheus-port or --grafana-port"
         )
     runbook = choices.runbook_url or RUNBOOK
     if choices.runbook_url and not re.fullmatch(r"https?://[^\s#{}]+", runbook, re.ASCII):
-        raise WrongFlag("--runbook-url must be an http or https URL with no #fragment")
+        raise UsageError("--runbook-url must be an http or https URL with no #fragment")
     project = re.sub(r"[^a-z0-9_-]", "-", plain_name(world.name).lower())
     return {
         f"http://{LOOPBACK}:9477": _metrics_url(world),

@@ -4,7 +4,7 @@ import re
 from importlib.resources import files
 from pathlib import Path
 
-from cluster.refusal import Refusal
+from cluster.errors import UserError
 
 _FILES = {
     "game.py": "game.py.txt",
@@ -19,7 +19,7 @@ def write_starter(folder: Path) -> list[str]:
     if taken := [
         name for name in _FILES if (folder / name).is_symlink() or (folder / name).exists()
     ]:
-        raise Refusal(f"{folder / taken[0]} exists already; name a new or empty folder")
+        raise UserError(f"{folder / taken[0]} exists already; name a new or empty folder")
     world = re.sub(r"[^\w .-]", "_", folder.resolve().name).strip() or "world"
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -27,5 +27,7 @@ def write_starter(folder: Path) -> list[str]:
             text = files("cluster.cli").joinpath("starter", template).read_text("utf-8")
             (folder / name).write_text(text.replace("{world}", world), "utf-8")
     except OSError as error:
-        raise Refusal(f"cannot write in {folder}: {error.strerror}; name another folder") from None
+        raise UserError(
+            f"cannot write in {folder}: {error.strerror}; name another folder"
+        ) from None
     return list(_FILES)

@@ -6,8 +6,8 @@ from typing import Any
 from cluster.cli.terminal import Activity, say
 from cluster.config import WorldConfig
 from cluster.coordinator.messages import COULD_NOT_START
+from cluster.errors import UsageError, UserError
 from cluster.launch.control import fetch_status, send_command
-from cluster.refusal import Refusal, WrongFlag
 
 _UNHEARD_SECONDS = 60.0
 """Long enough for a coordinator to be replaced."""
@@ -15,7 +15,7 @@ _UNHEARD_SECONDS = 60.0
 
 def scale(world: WorldConfig, shards: int | None, gateways: int | None, patience: float) -> None:
     if shards is None and gateways is None:
-        raise WrongFlag("give a number of shards, or --gateways N, or both")
+        raise UsageError("give a number of shards, or --gateways N, or both")
     wanted = {"shards": shards, "gateways": gateways}
     before = send_command(world, {"command": "scale", **wanted})
     undoing = {name: before[name] for name, count in wanted.items() if count is not None}
@@ -23,7 +23,7 @@ def scale(world: WorldConfig, shards: int | None, gateways: int | None, patience
     counts = " and ".join(_count(len(status[key]), noun) for key, noun in _NOUNS.items())
     reached = {"shards": len(status["regions"]), "gateways": len(status["gateways"])}
     if any(wanted[name] not in (None, count) for name, count in reached.items()):
-        raise Refusal(
+        raise UserError(
             f"world {world.name!r} runs on {counts}, because its goal was changed meanwhile, or "
             "was lost with the store's last commits; see the log, and scale it again"
         )
@@ -55,7 +55,7 @@ def _follow(world: WorldConfig, patience: float, undoing: dict[str, Any]) -> dic
         while True:
             try:
                 status = fetch_status(world)
-            except Refusal:
+            except UserError:
                 if time.monotonic() - heard_at > _UNHEARD_SECONDS:
                     raise
                 time.sleep(0.5)
@@ -67,7 +67,7 @@ def _follow(world: WorldConfig, patience: float, undoing: dict[str, Any]) -> dic
             problem = status["shortage"] if heard_at - had_room_at >= patience else _failure(status)
             if problem:
                 send_command(world, undoing)
-                raise Refusal(f"{problem}; the world carries on as it was")
+                raise UserError(f"{problem}; the world carries on as it was")
             step, _, detail = status["changing"].partition(": ")
             activity.show("waiting for room" if status["shortage"] else step, detail)
             time.sleep(0.1)

@@ -7,8 +7,8 @@ from typing import Any
 from rich.table import Table
 
 from cluster.cli.terminal import console, say
-from cluster.loopback import LOOPBACK
-from cluster.refusal import printable
+from cluster.errors import printable
+from cluster.operating_system.network import LOOPBACK
 
 _COUNTS = ("entities", "ghosts", "players")
 

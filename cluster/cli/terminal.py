@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.status import Status
 from rich.text import Text
 
-from cluster.refusal import printable
+from cluster.errors import printable
 
 _UNFOLDED = 10_000
 

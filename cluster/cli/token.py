@@ -6,8 +6,8 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from cluster.config import WorldConfig
-from cluster.config.access import token_rules
-from cluster.refusal import Refusal, WrongFlag
+from cluster.config.auth_keys import token_rules
+from cluster.errors import UsageError, UserError
 from gateway.protocol import ProtocolError
 from gateway.sessions.tokens import Verifier, sign, subject_fault
 
@@ -18,22 +18,24 @@ def make_token(
     world: WorldConfig, name: str, hours: float, admin: bool, key_file: Path | None
 ) -> str:
     if fault := subject_fault(name):
-        raise WrongFlag(f"NAME {fault}")
+        raise UsageError(f"NAME {fault}")
     if not 0 < hours <= _MOST_HOURS:
-        raise WrongFlag(f"--hours must be above 0 and at most {_MOST_HOURS}, not {hours:g}")
+        raise UsageError(f"--hours must be above 0 and at most {_MOST_HOURS}, not {hours:g}")
     rules = token_rules(world)
     if not rules.public_keys:
         if key_file is not None:
-            raise Refusal("this world has a shared secret, not a key pair; leave out --private-key")
+            raise UserError(
+                "this world has a shared secret, not a key pair; leave out --private-key"
+            )
         return sign(rules, name, hours * 3600, admin=admin)
     if key_file is None:
-        raise Refusal("this world has only a public key; sign with --private-key FILE")
+        raise UserError("this world has only a public key; sign with --private-key FILE")
     try:
         key = load_pem_private_key(key_file.read_bytes(), password=None)
         token = sign(rules, name, hours * 3600, admin=admin, private_key=key)
         Verifier(rules).claims(token)
     except ProtocolError:
-        raise Refusal(f"{key_file} does not belong to a key of auth.public_key_file") from None
+        raise UserError(f"{key_file} does not belong to a key of auth.public_key_file") from None
     except (ValueError, TypeError, UnsupportedAlgorithm):
-        raise Refusal(f"{key_file} must be a private key in PEM, with no password") from None
+        raise UserError(f"{key_file} must be a private key in PEM, with no password") from None
     return token

@@ -9,11 +9,12 @@ from typing import Any
 from cluster.cli.terminal import Activity, say
 from cluster.config import WorldConfig
 from cluster.launch.channel import Progress, Started
-from cluster.launch.deploy import deploy
-from cluster.launch.launcher import Launcher, claim
+from cluster.launch.existing_ray.deploy import deploy
+from cluster.launch.preflight import claim
+from cluster.launch.private_ray.launcher import Launcher
 from cluster.launch.processes import STOP_SIGNALS
-from cluster.launch.runs import RunFiles
 from cluster.logs import LogTail
+from cluster.run.files import RunFiles
 
 
 def run_world(world: WorldConfig, detach: bool) -> None:

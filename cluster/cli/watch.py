@@ -14,8 +14,8 @@ from rich.text import Text
 from cluster.cli.status import columns, headline, remarks
 from cluster.cli.terminal import console
 from cluster.config import WorldConfig
+from cluster.errors import UserError, printable
 from cluster.launch.control import fetch_status
-from cluster.refusal import Refusal, printable
 
 RATE_SECONDS = 5.0
 """Counts come with heartbeats, so a rate over less time would jump about."""
@@ -42,7 +42,7 @@ def watch(world: WorldConfig, interval: float, as_json: bool) -> None:
     with contextlib.suppress(KeyboardInterrupt):
         if as_json:
             for seen in _readings(world, interval):
-                value = {"refusal": str(seen)} if isinstance(seen, Refusal) else seen.status
+                value = {"refusal": str(seen)} if isinstance(seen, UserError) else seen.status
                 print(json.dumps(value), flush=True)
         elif terminal.is_interactive:
             with Live(console=terminal, auto_refresh=False, screen=True) as live:
@@ -94,11 +94,11 @@ def render(now: Reading, before: Reading) -> RenderableType:
     )
 
 
-def _readings(world: WorldConfig, interval: float) -> Iterator[Reading | Refusal]:
+def _readings(world: WorldConfig, interval: float) -> Iterator[Reading | UserError]:
     while True:
         try:
             status = fetch_status(world)
-        except Refusal as refusal:
+        except UserError as refusal:
             yield refusal
         else:
             yield Reading(time.monotonic(), status)
@@ -108,7 +108,7 @@ def _readings(world: WorldConfig, interval: float) -> Iterator[Reading | Refusal
 def _screens(world: WorldConfig, interval: float) -> Iterator[RenderableType]:
     recent: list[Reading] = []
     for seen in _readings(world, interval):
-        if isinstance(seen, Refusal):
+        if isinstance(seen, UserError):
             recent.clear()
             yield Text(printable(f"{time.strftime('%X')}  {seen}"), "red")
             continue

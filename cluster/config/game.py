@@ -12,7 +12,7 @@ from types import ModuleType
 
 import shard.builtin_games
 from cluster.config.world import WorldConfig
-from cluster.refusal import Refusal
+from cluster.errors import UserError
 from shard.game import GameError, Rules
 from shard.messages.storage import Mail, Record
 
@@ -28,12 +28,12 @@ def load_rules(world: WorldConfig) -> Rules:
         module = _import_file(world, name) if name.endswith(".py") else _import_module(world, name)
         rules = Rules.from_module(module)
         rules.check(world.settings)
-    except Refusal:
+    except UserError:
         raise
     except GameError as error:
-        raise Refusal(f"{world.source.name}: game {name}: {error}") from None
+        raise UserError(f"{world.source.name}: game {name}: {error}") from None
     except (Exception, SystemExit) as error:
-        raise Refusal(f"game {name} does not load: {_describe(error)}; mend it there") from None
+        raise UserError(f"game {name} does not load: {_describe(error)}; mend it there") from None
     return rules
 
 
@@ -52,14 +52,14 @@ def dry_run(
         try:
             return try_loading(stored, mail, rules)
         except GameError as error:
-            raise Refusal(
+            raise UserError(
                 f"{game}: {error}; change it back, or see 'Changing a game' in the manual"
             ) from None
     try:
         try_populating(world.settings, rules)
     except (Exception, SystemExit) as error:
         cause = _describe(error, "populate")
-        raise Refusal(f"{game} cannot populate the world: {cause}; mend the game") from None
+        raise UserError(f"{game} cannot populate the world: {cause}; mend the game") from None
     return [f"There is no world in {world.store} yet, so this is a new one."]
 
 
@@ -111,7 +111,7 @@ def _search_also(folder: Path) -> None:
         ours = Path(shard.__file__).resolve().parents[1] / name / "__init__.py"
         for module in (folder / f"{name}.py", folder / name / "__init__.py"):
             if module.is_file() and module.resolve() != ours:
-                raise Refusal(f"{module} has the name of worldshard's package {name}; rename it")
+                raise UserError(f"{module} has the name of worldshard's package {name}; rename it")
     if str(folder) not in sys.path:
         sys.path.append(str(folder))
 

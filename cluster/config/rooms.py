@@ -5,7 +5,7 @@ import reprlib
 from pathlib import Path
 
 from cluster.config.source import MAX_BYTES, Source, text_of
-from cluster.refusal import Refusal, printable
+from cluster.errors import UserError, printable
 from shard.aoi import Rooms
 from shard.aoi.rooms.floor_plan import OUTSIDE, PlanError, shown
 from shard.aoi.rooms.room_file import RoomFile
@@ -36,7 +36,7 @@ def load_rooms(
         if map_size is not None:
             _refuse_rooms_off_the_map(RoomFile(text), *map_size)
         return rooms
-    except Refusal as refusal:
+    except UserError as refusal:
         raise ValueError(printable(str(refusal))) from None
     except ValueError as error:
         joint = "," if str(error).startswith("line ") else ":"

@@ -11,9 +11,9 @@ from pydantic import (
 )
 
 from cluster.config.addresses import PortRange, RayAddress
-from cluster.config.auth import AuthTable
+from cluster.config.auth_table import AuthTable
 from cluster.config.fields import LAST_PORT, ConfigTable, Conflict, Number, Text, Whole, one_of
-from cluster.config.gateway import GatewayTable
+from cluster.config.gateway_table import GatewayTable
 from cluster.store.location import parse_location
 from shard.aoi_options import INDEXES
 from shard.bandwidth import LEAST_BUDGET

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cluster.config.fields import fold
-from cluster.refusal import Refusal
+from cluster.errors import UserError
 from gateway.text import decode
 
 MAX_BYTES = 4 * 1024 * 1024
@@ -34,11 +34,11 @@ def read_text(path: Path) -> str:
         with path.open("rb") as file:
             raw = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise Refusal(
+        raise UserError(
             f"cannot read {path}: {error.strerror}; give --config the path of a world file"
         ) from None
     if len(raw) > MAX_BYTES:
-        raise Refusal(f"{path} is too large for a world file; give --config a TOML file")
+        raise UserError(f"{path} is too large for a world file; give --config a TOML file")
     return text_of(path, raw)
 
 
@@ -47,7 +47,7 @@ def text_of(path: Path, raw: bytes) -> str:
         return decode(raw)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise Refusal(
+        raise UserError(
             f"{path}, line {line}: this is not {error.encoding.upper()} text; "
             "save the file as UTF-8"
         ) from None
@@ -68,13 +68,13 @@ class Source:
         except (RecursionError, ValueError):
             raise self.refusal((), "a value is too long or nested too deeply; shorten it") from None
 
-    def refusal(self, key: tuple[str, ...], problem: str) -> Refusal:
+    def refusal(self, key: tuple[str, ...], problem: str) -> UserError:
         """Blame the last line that sets `key`."""
         wanted = tuple(fold(part) for part in key)
         lines = [number for number, found in self._keys() if found == wanted]
         if not lines and len(key) > 1:
             return self.refusal(key[:-1], problem)
-        return Refusal(f"{self.name}{f', line {lines[-1]}' if lines else ''}: {problem}")
+        return UserError(f"{self.name}{f', line {lines[-1]}' if lines else ''}: {problem}")
 
     def reduced_to(self, keys: set[tuple[str, str]]) -> "Source":
         """Only the lines that set these keys, and their tables' headers."""
@@ -93,7 +93,7 @@ class Source:
                 keys.append((number, table + _dotted(assignment[1])))
         return keys
 
-    def _syntax_refusal(self, message: str) -> Refusal:
+    def _syntax_refusal(self, message: str) -> UserError:
         lines = self.text.rstrip("\n").split("\n")
         cause, _, place = message.rpartition(" (at ")
         found = re.match(r"line (\d+)", place)
@@ -105,7 +105,7 @@ class Source:
             fixes = (fix for slip, fix in _SLIPS if re.search(slip, lines[number - 1]))
             fix = next(fixes, f"{cause[:1].lower()}{cause[1:]}; mend the TOML here")
             problem = f"cannot read {'.'.join(key) or 'this line'}: {fix}"
-        return Refusal(f"{self.name}, line {number}: {problem}")
+        return UserError(f"{self.name}, line {number}: {problem}")
 
 
 def _dotted(key: str) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from cluster.config.fields import Conflict, fold
 from cluster.config.schema import KEYS, WorldFile
 from cluster.config.source import Source
-from cluster.refusal import Refusal
+from cluster.errors import UserError
 
 _TABLES = tuple(WorldFile.model_fields)
 
@@ -86,7 +86,7 @@ def _unknown(table: str, key: str) -> str:
     return f"unknown key {table}.{key}; {fix}"
 
 
-def _wrong_value(source: Source, error: Mapping[str, Any]) -> Refusal:
+def _wrong_value(source: Source, error: Mapping[str, Any]) -> UserError:
     key = tuple(str(part) for part in error["loc"][:2])
     context = error.get("ctx", {})
     cause = context.get("error")

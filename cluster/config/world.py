@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cluster.binding import authority
 from cluster.config.addresses import AUTO, LOCAL, check_address
 from cluster.config.schema import WorldFile
 from cluster.config.source import Source, read_text
 from cluster.config.validation import Overrides, validate
-from cluster.loopback import LOOPBACK
-from cluster.refusal import Refusal
+from cluster.errors import UserError
+from cluster.operating_system.network import LOOPBACK, authority
 from cluster.store.location import PostgresUrl, parse_location, plain_name
 from shard.bandwidth import Bandwidth
 from shard.settings import WorldSettings
@@ -84,7 +83,7 @@ class WorldConfig:
                 self.resolve(path), map_size=(self.file.world.width, self.file.world.height)
             )
         except ValueError as error:
-            raise Refusal(str(error)) from None
+            raise UserError(str(error)) from None
 
     def state_file(self, suffix: str) -> Path:
         """One of the files that are kept beside the store, or under state/ if that is no file."""
@@ -102,7 +101,7 @@ class WorldConfig:
             try:
                 address = check_address(named)
             except ValueError as error:
-                raise Refusal(f"RAY_ADDRESS {error}; correct it or unset it") from None
+                raise UserError(f"RAY_ADDRESS {error}; correct it or unset it") from None
         return None if address == LOCAL else address
 
     def gateway_url(self, gateway: int, node: str | None = None) -> str:

@@ -9,12 +9,12 @@ from contextlib import closing
 from typing import Any
 
 from cluster.config import WorldConfig
-from cluster.launch.deploy import withdraw
-from cluster.launch.remote import RayClient, ray_client_for
-from cluster.launch.runs import Run, RunFiles
-from cluster.loopback import LOOPBACK
+from cluster.errors import Unanswered, UserError
+from cluster.launch.existing_ray.client import RayClient, ray_client_for
+from cluster.launch.existing_ray.deploy import withdraw
 from cluster.metrics.server import COMMAND_PATH
-from cluster.refusal import Refusal, Unanswered
+from cluster.operating_system.network import LOOPBACK
+from cluster.run.files import Run, RunFiles
 
 _ANSWER_SECONDS = 5.0
 COMMAND_SECONDS = 30.0
@@ -45,7 +45,7 @@ def send_command(
     if answer is None:
         raise _not_answering(world)
     if "refusal" in answer:
-        raise Refusal(answer["refusal"])
+        raise UserError(answer["refusal"])
     return answer
 
 
@@ -61,8 +61,8 @@ def cluster_client(world: WorldConfig) -> RayClient | None:
             return ray_client_for(world, address, record.world)
         try:
             return ray_client_for(world, record.address, record.world)
-        except Refusal as refusal:
-            raise Refusal(
+        except UserError as refusal:
+            raise UserError(
                 f"{refusal} (the address is from {files.record}; "
                 "delete that file if the cluster is gone for good)"
             ) from None
@@ -73,7 +73,7 @@ def cluster_client(world: WorldConfig) -> RayClient | None:
 def _running(world: WorldConfig) -> Run:
     run = RunFiles(world).current()
     if run is None:
-        raise Refusal(f"world {world.name!r} is not running; start it with {world.command('up')}")
+        raise UserError(f"world {world.name!r} is not running; start it with {world.command('up')}")
     return run
 
 
@@ -117,7 +117,7 @@ def stop_world(world: WorldConfig, stopping: Callable[[], None]) -> bool:
             return run is not None  # and someone has started it again
         if time.monotonic() > deadline:
             if not latest.supervisor.alive:
-                raise Refusal(
+                raise UserError(
                     f"{files.lock} is held by a process that cannot be seen from here; "
                     "run `worldshard down` where the world was started"
                 )
@@ -134,7 +134,7 @@ def stop_world(world: WorldConfig, stopping: Callable[[], None]) -> bool:
     if run is None:
         return False
     if forced or (last is not None and not last.saved):
-        raise Refusal(
+        raise UserError(
             "the world has stopped, but not in order, so the last second of walking may be lost; "
             f"see {files.log}"
         )

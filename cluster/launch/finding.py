@@ -8,8 +8,8 @@ from pathlib import Path
 
 from cluster.config import WorldConfig, find_world
 from cluster.config.world import DEFAULT_FILE, read_world
-from cluster.launch.runs import RunFiles
-from cluster.refusal import Refusal
+from cluster.errors import UserError
+from cluster.run.files import RunFiles
 
 _WHEREABOUTS = {("world", "name"), ("cluster", "store"), ("cluster", "address")}
 
@@ -18,12 +18,12 @@ def find_running_world(path: Path | None, warn: Callable[[str], None]) -> WorldC
     """If the file is wrong, the world has only the keys that say where it runs."""
     try:
         return find_world(path)
-    except Refusal as mistake:
+    except UserError as mistake:
         try:
             world = read_world(path or DEFAULT_FILE, only=_WHEREABOUTS)
             run = RunFiles(world).read()
             named = "name" in world.file.world.model_fields_set and world.ray_address()
-        except Refusal:
+        except UserError:
             raise mistake from None
         # The slip may be in one of those keys, whose default could lead to another world.
         if not (run.file == str(world.path) if run else named):

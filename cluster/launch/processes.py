@@ -1,67 +1,21 @@
-"""Names processes so that a reused id is never mistaken for one of ours, and ends them."""
+"""How a process that starts a world keeps track of all its descendants, and ends them.
+
+A host that an earlier release runs pickles its id as `cluster.launch.processes.ProcessId`, and
+`worldshard down` reads that id. The name must therefore stay importable from this module.
+"""
 
 import contextlib
 import ctypes
-import functools
 import os
 import signal
 import sys
 import time
-from collections.abc import Iterable
-from pathlib import Path
 
-import msgspec
-import psutil
+from cluster.operating_system.processes import ProcessId, descendants, kill
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 _PR_SET_CHILD_SUBREAPER = 36
-
-
-class ProcessId(msgspec.Struct, frozen=True, array_like=True):
-    pid: int
-    birth: str
-    """The boot and the moment in it, which setting the clock does not change."""
-
-    @classmethod
-    def of(cls, pid: int) -> "ProcessId | None":
-        """None once the process has ended, even if its parent has not collected it."""
-        try:
-            if sys.platform == "linux":
-                state, *fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-                ended = state in b"ZX" and int(fields[16]) <= 1  # its last thread has gone too
-                return None if ended else cls(pid, f"{_boot()}+{int(fields[18])}")
-            process = psutil.Process(pid)
-            ended = process.status() == psutil.STATUS_ZOMBIE
-            return None if ended else cls(pid, repr(process.create_time()))
-        except (OSError, ValueError, psutil.Error):
-            return None
-
-    @classmethod
-    def own(cls) -> "ProcessId":
-        me = cls.of(os.getpid())
-        assert me is not None
-        return me
-
-    @property
-    def alive(self) -> bool:
-        return ProcessId.of(self.pid) == self
-
-    def send(self, number: signal.Signals) -> None:
-        """Raises `PermissionError` for another user's process."""
-        try:
-            process = psutil.Process(self.pid)
-            if self.alive:
-                process.send_signal(number)
-        except psutil.NoSuchProcess:
-            return
-        except psutil.AccessDenied:
-            raise PermissionError(f"process {self.pid} belongs to another user") from None
-
-
-@functools.cache
-def _boot() -> str:
-    return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
 
 
 def adopt_orphans() -> None:
@@ -70,23 +24,8 @@ def adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def descendants(pid: int) -> list[ProcessId]:
-    try:
-        children = psutil.Process(pid).children(recursive=True)
-    except psutil.NoSuchProcess:
-        return []
-    return [found for child in children if (found := ProcessId.of(child.pid))]
-
-
-def kill(processes: Iterable[ProcessId], patience: float = 10.0) -> None:
-    """Kill those that still live, with their descendants, and wait until they are gone."""
-    doomed = {process for process in processes if process.alive}
-    doomed.update(child for process in list(doomed) for child in descendants(process.pid))
-    for process in doomed:
-        process.send(signal.SIGKILL)
-    deadline = time.monotonic() + patience
-    while any(process.alive for process in doomed) and time.monotonic() < deadline:
-        time.sleep(0.02)
+def own_descendants() -> list[ProcessId]:
+    return sorted(descendants(os.getpid()), key=lambda process: process.pid)
 
 
 def kill_descendants(patience: float = 10.0) -> None:
@@ -95,5 +34,5 @@ def kill_descendants(patience: float = 10.0) -> None:
     with contextlib.suppress(ChildProcessError):  # which says that none is left
         while time.monotonic() < deadline:
             if os.waitpid(-1, os.WNOHANG)[0] == 0:
-                kill(descendants(os.getpid()), patience)
+                kill(own_descendants(), patience)
                 time.sleep(0.01)

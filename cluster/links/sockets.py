@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import msgspec
 import zmq
 
-from cluster.binding import PRIVATE, Binding, authority
 from cluster.links.keys import KeyPair, LinkAuthenticator
+from cluster.operating_system.network import PRIVATE, Binding, authority
 from shard.machine import Address, Envelope, Message
 
 QUEUED_BATCHES = 128

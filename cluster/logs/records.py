@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from cluster.refusal import printable
+from cluster.errors import printable
 
 LEVELS = ("DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
 INDENT = "    "

@@ -12,8 +12,7 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 
 from prometheus_client import CollectorRegistry, make_wsgi_app
 
-from cluster.binding import authority
-from cluster.loopback import LOOPBACK
+from cluster.operating_system.network import LOOPBACK, authority
 
 Pages = Mapping[str, Callable[[], object]]
 

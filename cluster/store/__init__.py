@@ -1,6 +1,7 @@
 """The store: the truth about the region map, epochs, and each entity's owner, state and inbox."""
 
-from cluster.store.errors import Ousted, Outage, StoreError
+from cluster.store.errors import LeaseLost, Outage, StoreError
+from cluster.store.interface import Store
 from cluster.store.location import Location, PostgresUrl
 from cluster.store.opening import (
     await_release,
@@ -9,12 +10,11 @@ from cluster.store.opening import (
     stored_entities,
     stored_mail,
 )
-from cluster.store.protocol import Store
 from cluster.store.service import StoreService
 
 __all__ = [
+    "LeaseLost",
     "Location",
-    "Ousted",
     "Outage",
     "PostgresUrl",
     "Store",

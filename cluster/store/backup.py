@@ -10,12 +10,12 @@ from pathlib import Path
 
 import msgspec
 
-from cluster.store.drafts import draft_of
+from cluster.operating_system.atomic_file import atomic_file
 from cluster.store.errors import StoreError
 from cluster.store.format import TABLES, Row, Rows
+from cluster.store.interface import log
 from cluster.store.location import Location, parse_location
 from cluster.store.opening import Warn, database_at
-from cluster.store.protocol import log
 from cluster.store.sqlite.file import SqliteFile, fill
 from cluster.store.sqlite.store import rows_of, transaction
 from shard.settings import WorldSettings
@@ -41,7 +41,7 @@ def back_up(
                 "so there is nothing to back up"
             )
         try:
-            with draft_of(path, overwrite) as draft:
+            with atomic_file(path, overwrite) as draft:
                 return _write(draft, rows)
         except (OSError, sqlite3.OperationalError) as error:
             reason = getattr(error, "strerror", None) or error

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from cluster.store.errors import Outage
-from cluster.store.protocol import REQUESTS, Store, StoreRequest
+from cluster.store.interface import REQUESTS, Store, StoreRequest
 from cluster.store.service import Troubled
 from shard.histogram import Histogram
 from shard.machine import Address, Message

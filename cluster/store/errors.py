@@ -9,7 +9,7 @@ class Outage(StoreError):
     """It may pass. What was asked has been done whole or not at all, and can be asked again."""
 
 
-class Ousted(StoreError):
+class LeaseLost(StoreError):
     """Another process has opened the store since, and this one can change nothing more."""
 
     def __init__(self) -> None:

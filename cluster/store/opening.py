@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Protocol
 
 from cluster.store.format import Rows, with_reason
+from cluster.store.interface import Store, log
 from cluster.store.location import Location, parse_location
-from cluster.store.protocol import Store, log
 from cluster.store.sqlite.file import SqliteFile
 from shard.messages.storage import Mail, Record
 from shard.settings import WorldSettings

@@ -13,7 +13,7 @@ A commit of an earlier generation is only fenced, so one loss starts one generat
 postgres/sql/rollback.sql does the same as sqlite/rollback.py.
 """
 
-from cluster.store.protocol import log
+from cluster.store.interface import log
 from shard.messages.storage import Commit, Fenced
 
 

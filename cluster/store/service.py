@@ -3,7 +3,7 @@
 import math
 
 from cluster.store.errors import Outage
-from cluster.store.protocol import REQUESTS, Store, StoreRequest, log
+from cluster.store.interface import REQUESTS, Store, StoreRequest, log
 from shard.machine import Address, Machine, Message
 
 

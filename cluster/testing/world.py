@@ -12,12 +12,12 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from cluster.config import find_world
 from cluster.config.game import load_rules
-from cluster.config.oversights import oversights
 from cluster.config.schema import MAX_SHARDS
 from cluster.config.source import Source
+from cluster.config.warnings import config_warnings
 from cluster.config.world import parse_world
 from cluster.coordinator.machine import DesiredState
-from cluster.refusal import Refusal
+from cluster.errors import UserError
 from cluster.simulation import Simulation
 from cluster.simulation.overseer import Overseer
 from cluster.store.opening import entities_in, mail_in
@@ -70,10 +70,10 @@ class World:
             else:
                 found = find_world(Path(game))
                 described = parse_world(found.source, found.path, found.folder, config)
-                for warning in oversights(described):
+                for warning in config_warnings(described):
                     warnings.warn(warning, stacklevel=2)
                 rules = load_rules(described)
-        except Refusal as refusal:
+        except UserError as refusal:
             raise GameError(str(refusal)) from refusal.__cause__
         self.errors: list[Exception] = []
         self._raise_errors = raise_errors

@@ -6,8 +6,8 @@ from cryptography.hazmat.primitives.asymmetric import ed25519
 
 from cluster.cli.token import make_token
 from cluster.config import find_world
-from cluster.config.access import check_access, load_policy
-from cluster.refusal import Refusal
+from cluster.config.auth_keys import check_access, load_policy
+from cluster.errors import UserError
 from gateway.sessions.tokens import Verifier, is_admin
 from shard.builtin_games import demo
 from tests.gateway.test_tokens import pem
@@ -32,7 +32,7 @@ def claims(world, admin=False, key_file=None):
 
 def test_a_world_that_others_can_reach_needs_logins_or_explicit_guests(world_of):
     public = '[gateway]\nhost = "0.0.0.0"\n'
-    with pytest.raises(Refusal, match=r"line 2: .*guests = true"):
+    with pytest.raises(UserError, match=r"line 2: .*guests = true"):
         check_access(world_of(public))
     assert load_policy(world_of(public + "[auth]\nguests = true")).guests
 
@@ -64,7 +64,7 @@ def test_a_token_for_a_public_key_needs_the_matching_private_one(world_of, tmp_p
 
     assert claims(world, key_file=tmp_path / "ours")["sub"] == "ann"
     for key_file, says in [(None, "--private-key"), ("other", "not belong"), ("public", "PEM")]:
-        with pytest.raises(Refusal, match=says):
+        with pytest.raises(UserError, match=says):
             claims(world, key_file=key_file and tmp_path / key_file)
 
 
@@ -84,7 +84,7 @@ def test_a_token_for_a_public_key_needs_the_matching_private_one(world_of, tmp_p
 )
 def test_a_wrong_key_is_refused_without_being_shown(world_of, tmp_path, table, content, says):
     (tmp_path / "key").write_text(content)
-    with pytest.raises(Refusal, match=says) as refusal:
+    with pytest.raises(UserError, match=says) as refusal:
         check_access(world_of(f"[auth]\n{table}"))
     assert SECRET[:20] not in str(refusal.value)
 

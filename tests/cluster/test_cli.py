@@ -12,7 +12,7 @@ import pytest
 
 from cluster.config import find_world
 from cluster.config.game import load_rules
-from cluster.refusal import Refusal
+from cluster.errors import UserError
 from cluster.store import open_store
 from shard.builtin_games import demo
 from shard.entities.leg import Leg
@@ -108,7 +108,7 @@ def test_a_games_module_with_the_name_of_one_of_ours_is_named(tmp_path, module):
     for path in (tmp_path / "game.py", tmp_path / module):
         path.parent.mkdir(exist_ok=True)
         path.touch()
-    with pytest.raises(Refusal, match=f"{module} has the name of worldshard's package"):
+    with pytest.raises(UserError, match=f"{module} has the name of worldshard's package"):
         load_rules(find_world(tmp_path / "world.toml"))
 
 

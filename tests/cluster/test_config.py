@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cluster.config import find_world, parse_world
-from cluster.config.oversights import oversights
 from cluster.config.schema import KEYS
 from cluster.config.source import Source
-from cluster.refusal import Refusal
+from cluster.config.warnings import config_warnings
+from cluster.errors import UserError
 from shard.cameras import CameraLimits
 from shard.settings import WorldSettings
 from shard.views import View
@@ -134,7 +134,7 @@ def test_a_file_reads_the_same_however_it_was_saved(load, tmp_path, content):
 def test_a_file_that_sets_nothing_has_every_default_and_a_warning(load, content, cause):
     world = load(content)
     assert world.settings == WorldSettings()
-    (warning,) = oversights(world)
+    (warning,) = config_warnings(world)
     assert warning.startswith(f"w.toml {cause}")
     assert "built-in demo" in warning
 
@@ -142,11 +142,11 @@ def test_a_file_that_sets_nothing_has_every_default_and_a_warning(load, content,
 @pytest.mark.parametrize("game", ["game.py", "isles.py"])
 def test_a_game_beside_a_file_that_names_none_gets_a_warning(load, game):
     text = '[world]\nname = "isles"\n'
-    assert list(oversights(load(text))) == []
+    assert list(config_warnings(load(text))) == []
     Path(game).touch()
-    (warning,) = oversights(load(text))
+    (warning,) = config_warnings(load(text))
     assert f'game = "{game}"' in warning
-    assert list(oversights(load(text + 'game = "demo"'))) == []
+    assert list(config_warnings(load(text + 'game = "demo"'))) == []
 
 
 def test_the_test_world_warns_of_an_empty_file_unless_it_is_given_a_game(load, recwarn):
@@ -161,7 +161,7 @@ def test_the_test_world_warns_of_an_empty_file_unless_it_is_given_a_game(load, r
 @pytest.mark.parametrize(("encoding", "warnings"), [("utf-16", 1), ("utf-8-sig", 0)])
 def test_a_secret_saved_as_utf_16_gets_a_warning(load, encoding, warnings):
     Path("secret").write_text("0123456789abcdef" * 4, encoding)
-    assert len(list(oversights(load('[auth]\nsecret_file = "secret"')))) == warnings
+    assert len(list(config_warnings(load('[auth]\nsecret_file = "secret"')))) == warnings
 
 
 def test_a_name_may_hold_joined_emoji(load):
@@ -234,7 +234,7 @@ def test_leave_radius_follows_a_radius_given_alone(load):
     ],
 )
 def test_a_mistake_gets_one_line_with_its_place_and_fix(load, content, line, words):
-    with pytest.raises(Refusal) as refusal:
+    with pytest.raises(UserError) as refusal:
         load(content)
     message = str(refusal.value)
     assert message.startswith(f"w.toml, line {line}: ")
@@ -251,7 +251,7 @@ def test_no_edit_of_a_file_escapes_as_another_error(at, cut, typed):
     source = Source("w.toml", FULL[:at] + typed + FULL[at + cut :])
     try:
         outcome = parse_world(source, Path("/w.toml"), Path("/")).settings
-    except Refusal as refusal:
+    except UserError as refusal:
         outcome = str(refusal)
     assert isinstance(outcome, WorldSettings) or outcome.startswith("w.toml")
 
@@ -266,7 +266,7 @@ def test_paths_start_from_the_files_folder_not_the_shells(tmp_path, monkeypatch)
 def test_the_demo_stands_in_only_when_no_file_is_named_or_there(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert find_world(None).path is None
-    with pytest.raises(Refusal, match=r"cannot read missing\.toml"):
+    with pytest.raises(UserError, match=r"cannot read missing\.toml"):
         find_world(Path("missing.toml"))
     Path("world.toml").write_text('[world]\nname = "mine"')
     assert find_world(None).name == "mine"

@@ -9,20 +9,20 @@ from pathlib import Path
 
 import pytest
 
-from cluster.actors import placement
-from cluster.actors.nodes import Node, knock
+from cluster.actors.pool import placement
+from cluster.actors.pool.nodes import Node, knock
 from cluster.actors.versions import mismatch
-from cluster.binding import Binding
 from cluster.config import find_world
-from cluster.config.edge import gateway_options
-from cluster.launch import code_bundle
+from cluster.config.gateway_options import gateway_options
+from cluster.errors import UserError
 from cluster.launch.control import fetch_status, stop_world
-from cluster.launch.deploy import deploy
-from cluster.launch.launcher import check_world, claim
-from cluster.launch.runs import RunFiles
-from cluster.launch.shared_ray import explain
+from cluster.launch.existing_ray.deploy import deploy
+from cluster.launch.existing_ray.driver import explain
+from cluster.launch.preflight import check_world, claim
 from cluster.links import Links
-from cluster.refusal import Refusal
+from cluster.operating_system.network import Binding
+from cluster.run import code_bundle
+from cluster.run.files import RunFiles
 from shard.machine import STORE
 from shard.messages import Resync
 
@@ -72,7 +72,7 @@ def test_the_file_names_the_cluster_before_the_shell(
 
 def test_a_dashboards_url_is_no_address(world_of, monkeypatch):
     monkeypatch.setenv("RAY_ADDRESS", "http://head:8265")
-    with pytest.raises(Refusal, match=r"RAY_ADDRESS must be .* not a URL"):
+    with pytest.raises(UserError, match=r"RAY_ADDRESS must be .* not a URL"):
         world_of().ray_address()
 
 
@@ -86,14 +86,14 @@ def test_an_unreachable_cluster_changes_nothing(world_of):
             lambda: fetch_status(world),
             lambda: stop_world(world, print),
         ):
-            with pytest.raises(Refusal, match=f"cannot reach a Ray cluster at {address}"):
+            with pytest.raises(UserError, match=f"cannot reach a Ray cluster at {address}"):
                 command()
     assert not (world.folder / "state").exists()
 
 
 def test_a_store_in_a_jobs_folder_is_refused(world_of):
     world = world_of(folder="runtime_resources/working_dir_files/_ray_pkg_1")
-    with pytest.raises(Refusal, match="job's temporary folder"):
+    with pytest.raises(UserError, match="job's temporary folder"):
         deploy(world, "auto", print)
 
 
@@ -114,10 +114,10 @@ def test_a_run_cannot_return_to_a_store_that_was_started_again(world_of):
         earlier = files.read().id
     with claim(world, private=False) as lock:
         lock.share()
-        with pytest.raises(Refusal, match="started elsewhere"):
+        with pytest.raises(UserError, match="started elsewhere"):
             files.join(earlier)
         files.join(files.read().id)
-    with pytest.raises(Refusal, match="already running"):
+    with pytest.raises(UserError, match="already running"):
         claim(world)
 
 
@@ -156,10 +156,10 @@ def test_files_that_were_cleaned_away_are_unpacked_again_and_no_others(world_of,
 
 
 def test_a_code_bundle_that_is_too_large_or_lacks_the_game_is_refused(world_of, monkeypatch):
-    with pytest.raises(Refusal, match=r"line 2: \.\./game\.py is not among the files"):
+    with pytest.raises(UserError, match=r"line 2: \.\./game\.py is not among the files"):
         code_bundle.pack(world_of('[world]\ngame = "../game.py"', {"../game.py": ""}))
     monkeypatch.setattr(code_bundle, "MAX_BYTES", 100)
-    with pytest.raises(Refusal, match="most of it in films"):
+    with pytest.raises(UserError, match="most of it in films"):
         code_bundle.pack(world_of("", {"films/intro": "x" * 101}))
 
 
@@ -181,7 +181,7 @@ def test_a_gateways_url(world_of, keys, node, url):
 def test_a_public_url_needs_logins_and_allows_its_own_pages(world_of):
     world = world_of('[gateway]\npublic_url = "wss://example.com:{port}/play"')
     assert "https://example.com:7782" in gateway_options(world).origins
-    with pytest.raises(Refusal, match="line 2: other machines can reach this world"):
+    with pytest.raises(UserError, match="line 2: other machines can reach this world"):
         check_world(world)
 
 
@@ -190,7 +190,7 @@ def test_links_keep_to_their_ports(free_ports):
     binding = Binding("127.0.0.1", [port])
     with closing(Links(STORE, b"secret", [Resync], binding)) as links:
         assert links.endpoint == f"tcp://127.0.0.1:{port}"
-        with pytest.raises(Refusal, match=r"cluster\.ports"):
+        with pytest.raises(UserError, match=r"cluster\.ports"):
             Links(STORE, b"secret", [Resync], binding)
 
 

@@ -13,8 +13,8 @@ from prometheus_client import REGISTRY
 
 from cluster.cli.monitoring import FILES, Choices, write_monitoring
 from cluster.config import find_world
+from cluster.errors import UserError
 from cluster.metrics import series
-from cluster.refusal import Refusal
 from grafana.generate import FOLDER, generate
 from tests.needs import need
 from tests.system import metered
@@ -92,11 +92,11 @@ def test_the_written_files_fit_the_world_and_pass_promtool(world, tmp_path):
 def test_nothing_is_written_over_a_file_or_for_a_wrong_choice(world, tmp_path):
     folder, fitting = tmp_path / "out", USUAL._replace(prometheus_port=9091)
     for choices, says in [(USUAL, "ports"), (fitting._replace(runbook_url="{{ x }}"), "URL")]:
-        with pytest.raises(Refusal, match=says):
+        with pytest.raises(UserError, match=says):
             write_monitoring(world, folder, choices, False)
     assert not folder.exists()
     write_monitoring(world, folder, fitting, False)
-    with pytest.raises(Refusal, match="exists already"):
+    with pytest.raises(UserError, match="exists already"):
         write_monitoring(world, folder, fitting, False)
     write_monitoring(world, folder, fitting, True)
 

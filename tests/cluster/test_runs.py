@@ -4,12 +4,12 @@ import sys
 import pytest
 
 from cluster.config import find_world
+from cluster.errors import UserError
 from cluster.launch.control import fetch_status, stop_world
 from cluster.launch.finding import find_running_world
-from cluster.launch.processes import ProcessId
-from cluster.launch.runs import Run, RunFiles
 from cluster.logs import LogTail, rotate
-from cluster.refusal import Refusal
+from cluster.operating_system.processes import ProcessId
+from cluster.run.files import Run, RunFiles
 
 
 @pytest.fixture
@@ -51,7 +51,7 @@ def test_a_slip_in_the_file_does_not_hide_a_running_world(tmp_path, slip):
     path.write_text(right)
     world, warnings = find_world(path), []
     path.write_text(right + slip)
-    with pytest.raises(Refusal, match="line 5"):
+    with pytest.raises(UserError, match="line 5"):
         find_running_world(path, warnings.append)
     leave_record(world, ProcessId.own())
     found = find_running_world(path, warnings.append)
@@ -62,13 +62,13 @@ def test_a_slip_in_the_file_does_not_hide_a_running_world(tmp_path, slip):
 def test_a_slip_in_the_stores_key_does_not_lead_to_another_world(world, tmp_path):
     leave_record(world, ProcessId.own())
     (tmp_path / "other.toml").write_text("[cluster]\nstor = 'other.db'")
-    with pytest.raises(Refusal, match="did you mean store"):
+    with pytest.raises(UserError, match="did you mean store"):
         find_running_world(tmp_path / "other.toml", print)
 
 
 def test_a_record_without_its_lock_is_not_a_running_world(world):
     leave_record(world, ProcessId.own())
-    with pytest.raises(Refusal, match="is not running"):
+    with pytest.raises(UserError, match="is not running"):
         fetch_status(world)
 
 
@@ -76,7 +76,7 @@ def test_a_command_does_not_reach_another_world_that_has_the_same_store(world, s
     (tmp_path / "other.toml").write_text('[world]\nname = "other"')
     other = find_world(tmp_path / "other.toml")
     with leave_record(world, ProcessId.of(sleeper.pid)).acquire():
-        with pytest.raises(Refusal, match="in use by another world, 'demo'"):
+        with pytest.raises(UserError, match="in use by another world, 'demo'"):
             stop_world(other, lambda: None)
         assert sleeper.poll() is None
 

@@ -4,7 +4,7 @@ import pytest
 
 from cluster.cli import scale as command
 from cluster.config import find_world
-from cluster.refusal import Refusal
+from cluster.errors import UserError
 
 
 @pytest.fixture
@@ -25,5 +25,5 @@ def test_it_succeeds_when_the_world_is_as_it_asked(world, capsys, shards, gatewa
 
 @pytest.mark.parametrize(("shards", "gateways"), [(3, None), (None, 2), (2, 2)])
 def test_it_fails_when_its_goal_was_lost_or_overtaken(world, shards, gateways):
-    with pytest.raises(Refusal, match="runs on 2 shards and 1 gateway, because its goal"):
+    with pytest.raises(UserError, match="runs on 2 shards and 1 gateway, because its goal"):
         command.scale(world, shards, gateways, patience=20)

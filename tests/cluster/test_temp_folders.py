@@ -4,8 +4,8 @@ import os
 import subprocess
 import sys
 
-from cluster.launch.ray_processes import KEPT_WORKER_LOGS, RayProcesses
-from cluster.launch.temp_folders import protect_from_cleaning
+from cluster.launch.private_ray.ray_processes import KEPT_WORKER_LOGS, RayProcesses
+from cluster.operating_system.temp_folders import protect_from_cleaning
 from tests.needs import need
 
 

@@ -2,7 +2,7 @@ from collections import defaultdict
 
 from cluster.cli import watch
 from cluster.config import find_world
-from cluster.refusal import Unanswered
+from cluster.errors import Unanswered
 
 GATEWAY = {"id": 0, "pid": 9, "state": "running", "clients": 3, "restarts": 0, "node": None}
 

@@ -9,8 +9,8 @@ import pytest
 from benchmarks.edge.peers import Reader, misbehave
 from benchmarks.edge.stand import Stand
 from cluster.config import find_world
-from cluster.config.edge import gateway_options
-from cluster.refusal import Refusal
+from cluster.config.gateway_options import gateway_options
+from cluster.errors import UserError
 from gateway.addresses import forwarded_client, parse_address
 from gateway.server import connection, quotas
 from gateway.server.quotas import Quotas
@@ -148,7 +148,7 @@ def test_limits_by_address_are_on_once_others_can_connect(tmp_path, table, expec
     ],
 )
 def test_mistaken_key_is_named(tmp_path, table, problem):
-    with pytest.raises(Refusal, match=f"line 2: gateway.{problem}"):
+    with pytest.raises(UserError, match=f"line 2: gateway.{problem}"):
         options(tmp_path, table)
 
 

@@ -4,8 +4,8 @@ import pytest
 from websockets.exceptions import InvalidStatus
 
 from cluster.config import find_world
-from cluster.config.edge import gateway_options
-from cluster.refusal import Refusal
+from cluster.config.gateway_options import gateway_options
+from cluster.errors import UserError
 from gateway.server import Options
 from gateway.server.origins import Origins
 from tests.gateway.fake_world import running, until
@@ -89,7 +89,7 @@ def test_a_star_for_the_host_admits_an_origin_that_has_none(tmp_path):
     "entry", ["https://*", "HTTP://*", "https://", "*://*", "file:///game/index.html", "file"]
 )
 def test_an_entry_that_is_no_origin_is_refused(tmp_path, entry):
-    with pytest.raises(Refusal, match=r'line 3: gateway\.origins .*"file://"'):
+    with pytest.raises(UserError, match=r'line 3: gateway\.origins .*"file://"'):
         options_listing(tmp_path, entry)
 
 

@@ -8,8 +8,8 @@ import pytest
 
 from benchmarks.edge.certificates import write_certificate
 from cluster.config import find_world
-from cluster.launch.launcher import check_world
-from cluster.refusal import Refusal
+from cluster.errors import UserError
+from cluster.launch.preflight import check_world
 from gateway.client.endpoints import trusting
 from gateway.server import Certificate, connection, listener
 from tests.gateway.fake_world import running, until
@@ -149,7 +149,7 @@ def test_bad_files_get_one_line(tmp_path, chain, key, line):
     path.write_text(f'[gateway]\ntls_certificate = "{chain}"\ntls_key = "{key}"')
     world = find_world(path)
     assert world.gateway_url(0) == "wss://127.0.0.1:7777"
-    with pytest.raises(Refusal, match=f"world.toml, line {line}[^\n]*$"):
+    with pytest.raises(UserError, match=f"world.toml, line {line}[^\n]*$"):
         check_world(world)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from cluster.launch import private_ray
+from cluster.launch.private_ray import local_ray
 from cluster.launch.processes import adopt_orphans, kill_descendants
 
 ROOT = Path(__file__).parents[2]
@@ -25,7 +25,7 @@ NODE = {
 
 class RayNodes:
     def __init__(self):
-        self.scratch = private_ray.make_scratch()
+        self.scratch = local_ray.make_scratch()
         self._child = subprocess.Popen(
             [sys.executable, "-m", __name__, self.scratch],
             cwd=ROOT,
@@ -75,7 +75,7 @@ class RayNodes:
 
 class Keeper:
     def __init__(self, scratch):
-        private_ray.confine(scratch)
+        local_ray.confine(scratch)
         os.environ["RAY_TMPDIR"] = str(scratch)
         (scratch / "ray").mkdir()  # where Ray notes the address of the latest cluster
         import ray

@@ -13,8 +13,8 @@ from psycopg.conninfo import conninfo_attempts, conninfo_to_dict, timeout_from_c
 
 from cluster.store.errors import Outage, StoreError
 from cluster.store.format import Row
+from cluster.store.interface import log
 from cluster.store.location import PostgresUrl
-from cluster.store.protocol import log
 
 T = TypeVar("T")
 

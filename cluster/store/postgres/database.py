@@ -6,7 +6,7 @@ from functools import partial
 
 import psycopg
 
-from cluster.store.errors import GONE, Ousted, Outage, StoreError
+from cluster.store.errors import GONE, LeaseLost, Outage, StoreError
 from cluster.store.format import (
     TABLES,
     Migration,
@@ -126,7 +126,7 @@ class PostgresDatabase:
         lease.take(db, self._settings.name, holder, run)
         with db.transaction():
             if db.one("SELECT holder FROM lease FOR UPDATE") != (holder,):
-                raise Ousted
+                raise LeaseLost
             yield
 
     def _tables(self, db: PostgresConnection) -> dict[str, list[str]]:

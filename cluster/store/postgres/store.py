@@ -7,14 +7,21 @@ import psycopg
 from msgspec.structs import replace
 
 from cluster.store import limits
-from cluster.store.dropped import Dropped
-from cluster.store.errors import Ousted, Outage
+from cluster.store.dropped_mail import DroppedMail
+from cluster.store.errors import LeaseLost, Outage
 from cluster.store.format import Row, unpack_map
+from cluster.store.interface import (
+    LiveRegions,
+    Store,
+    StoreRequest,
+    not_owned,
+    taken_over,
+    unstorable,
+)
 from cluster.store.location import PostgresUrl
 from cluster.store.postgres import connection, lease, wire
 from cluster.store.postgres.connection import PostgresConnection, Silence, connect, first_line
 from cluster.store.postgres.tables import read_rows
-from cluster.store.protocol import Live, Store, StoreRequest, not_owned, taken_over, unstorable
 from cluster.store.rollback import fenced_by_rollback, log_rollback
 from shard.machine import Message
 from shard.messages.layout import CurrentMap, SetMap
@@ -55,7 +62,7 @@ class PostgresStore(Store):
         """`holder` has the lease."""
         self._url, self._schema, self._holder = url, schema, holder
         self._silences = 0
-        self.dropped = Dropped()
+        self.dropped = DroppedMail()
         self._prepare(db)
         self._db = db
 
@@ -137,7 +144,7 @@ class PostgresStore(Store):
         values = self._holder, self._homes, lines.decode()
         [(text,)] = db.execute("SELECT serve(%s, %s, %s)", values, prepare=False).fetchall()
         if text is None:
-            raise Ousted
+            raise LeaseLost
         served = wire.read_served(text)
         self.dropped.add(*served.dropped, now)
         if lines:
@@ -185,7 +192,7 @@ class PostgresStore(Store):
         held = db.execute("SELECT FROM lease WHERE holder = %s FOR UPDATE", (self._holder,))
         if not held.rowcount:
             db.close()
-            raise Ousted
+            raise LeaseLost
 
     def _prepare(self, db: PostgresConnection) -> None:
         constants = {**vars(limits), **DeliveryFailure.__members__}
@@ -200,5 +207,5 @@ class PostgresStore(Store):
         self._follow(unpack_map(packed))
 
     def _follow(self, regions: RegionMap) -> None:
-        self.regions, self._live = regions, Live(regions)
+        self.regions, self._live = regions, LiveRegions(regions)
         self._homes = "{" + ",".join(map(str, sorted(regions.bounds()))) + "}"

@@ -6,8 +6,8 @@ from itertools import chain
 import msgspec
 
 from cluster.store.format import pack_map, with_reason
+from cluster.store.interface import LiveRegions
 from cluster.store.postgres.text import escaped_json, original_json
-from cluster.store.protocol import Live
 from shard.machine import Message
 from shard.messages.layout import SetGoal
 from shard.messages.play import Locate, Located, LoggedIn, LoginDenied, LoginRequest, Occupied
@@ -69,7 +69,7 @@ class Served(msgspec.Struct, array_like=True):
 _encode = msgspec.json.Encoder().encode
 
 
-def request_line(region: int, message: Message, live: Live, tick: int) -> bytes:
+def request_line(region: int, message: Message, live: LiveRegions, tick: int) -> bytes:
     """Raise ValueError if it contradicts itself. Any other message asks for the map."""
     match message:
         case Commit():

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from cluster.store.drafts import draft_of
+from cluster.operating_system.atomic_file import atomic_file
 from cluster.store.errors import GONE, Outage, StoreError
 from cluster.store.format import (
     TABLES,
@@ -76,7 +76,7 @@ class SqliteFile:
             if self._is_taken(path) and not overwrite:
                 raise StoreError(f"{path} holds a world; add --replace to discard that")
             path.parent.mkdir(parents=True, exist_ok=True)
-            with draft_of(path, overwrite=True) as draft:
+            with atomic_file(path, overwrite=True) as draft:
                 with closing(sqlite3.connect(draft, isolation_level=None)) as db, transaction(db):
                     fill(db, rows)
                 _retire_log(path)

@@ -6,10 +6,17 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from cluster.store import limits
-from cluster.store.dropped import Dropped
-from cluster.store.errors import Ousted, Outage
+from cluster.store.dropped_mail import DroppedMail
+from cluster.store.errors import LeaseLost, Outage
 from cluster.store.format import TABLES, Row, unpack_map
-from cluster.store.protocol import Live, Store, StoreRequest, not_owned, taken_over, unstorable
+from cluster.store.interface import (
+    LiveRegions,
+    Store,
+    StoreRequest,
+    not_owned,
+    taken_over,
+    unstorable,
+)
 from cluster.store.rollback import fenced_by_rollback, log_rollback
 from cluster.store.sqlite.accounts import Accounts
 from cluster.store.sqlite.groups import Memberships
@@ -78,7 +85,7 @@ class SqliteStore(Store):
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
         [(self._holder,)] = db.execute("SELECT holder FROM lease")
-        self.dropped = Dropped()
+        self.dropped = DroppedMail()
         self._names = Names(db, [])
         self.inboxes = Inboxes(db, self._names)
         self._groups = Memberships(db)
@@ -110,7 +117,7 @@ class SqliteStore(Store):
         try:
             with transaction(self.db):
                 if self.db.execute("SELECT holder FROM lease").fetchone() != (self._holder,):
-                    raise Ousted
+                    raise LeaseLost
                 answers = [self._live.fence(r) or self._serve_whole(r, now) for r in requests]
         except sqlite3.DatabaseError as error:
             self._follow(regions)
@@ -135,7 +142,7 @@ class SqliteStore(Store):
         self._follow(unpack_map(regions))
 
     def _follow(self, regions: RegionMap) -> None:
-        self.regions, self._live = regions, Live(regions)
+        self.regions, self._live = regions, LiveRegions(regions)
         self._names.regions = sorted(regions.bounds())
 
     def _serve_whole(self, request: StoreRequest, now: float) -> Message | None:

@@ -1,8 +1,8 @@
 import pytest
 
 from cluster.store import open_store
+from cluster.store.interface import StoreRequest
 from cluster.store.limits import MAIL_PER_COMMIT
-from cluster.store.protocol import StoreRequest
 from shard.messages.play import Claim, Ending, LoginDenied, LoginRequest
 from shard.messages.storage import Commit, Committed, Fenced
 from shard.settings import WorldSettings

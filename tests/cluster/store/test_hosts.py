@@ -8,8 +8,8 @@ import pytest
 
 from cluster.cli.backup import back_up_world, restore_world
 from cluster.config import find_world
-from cluster.launch.launcher import check_world
-from cluster.refusal import Refusal
+from cluster.errors import UserError
+from cluster.launch.preflight import check_world
 from cluster.store import Outage, PostgresUrl, StoreError, await_release, check_store, open_store
 from cluster.store.postgres import connection
 from shard.messages.storage import Commit, Committed
@@ -97,7 +97,7 @@ def test_up_checks_the_game_against_the_primary_though_the_url_prefers_a_standby
 def test_up_and_restore_refuse_a_standby(world_at, url_of, tmp_path):
     back_up_world(world_at("primary"), tmp_path / "copy", False)
 
-    with pytest.raises(Refusal, match="it is a standby"):
+    with pytest.raises(UserError, match="it is a standby"):
         restore_world(world_at("standby"), tmp_path / "copy", True)
     with pytest.raises(StoreError, match="it is a standby"):
         await_release(url_of("standby"), SETTINGS)

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from cluster.store import limits, open_store
-from cluster.store.protocol import StoreRequest
+from cluster.store.interface import StoreRequest
 from shard.messages.layout import AskMap, SetMap
 from shard.messages.play import Claim, Ending, LoginRequest
 from shard.messages.storage import Acknowledged, Commit, Committed, Fenced, generation_of

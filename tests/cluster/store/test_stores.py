@@ -9,7 +9,7 @@ import psycopg
 import pytest
 
 from cluster.store import (
-    Ousted,
+    LeaseLost,
     Outage,
     StoreError,
     check_store,
@@ -76,7 +76,7 @@ def test_a_store_process_that_was_replaced_changes_nothing(store_location):
         for _ in range(2):  # the first may only find its connection ended
             with pytest.raises(StoreError) as refusal:
                 old.commit(0, Commit(1, 201, destroyed=[1]), 5010.0)
-        assert refusal.type is Ousted
+        assert refusal.type is LeaseLost
         assert contents(new) == before
 
 

@@ -1,0 +1,45 @@
+"""Finds a taken port before anything has been started."""
+
+import errno
+import socket
+
+from cluster.config import WorldConfig
+from cluster.errors import UserError
+from cluster.operating_system.network import LOOPBACK
+
+
+def check_ports(world: WorldConfig) -> None:
+    wanted = [("gateway", world.file.gateway.host, port) for port in world.file.gateway_ports]
+    for table, host, port in [*wanted, ("metrics", LOOPBACK, world.file.metrics.port)]:
+        try:
+            family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+            with socket.socket(family) as probe:
+                probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+                probe.bind(address)
+        except (OSError, UnicodeError) as error:
+            raise port_refusal(world, table, host, port, error) from None
+
+
+def port_refusal(
+    world: WorldConfig, table: str, host: str, port: int, error: Exception
+) -> UserError:
+    where = "a world.toml" if world.path is None else world.source.name
+    code = getattr(error, "errno", None)
+    if code == errno.EADDRINUSE and table == "gateway" and port not in world.file.gateway_ports:
+        return UserError(
+            f"port {port} on {host}, of a gateway that `scale --gateways` added, is in use; "
+            f"stop what listens there, or set another port under [gateway] in {where}"
+        )
+    if code == errno.EADDRINUSE:
+        return UserError(
+            f"port {port} on {host} is in use; stop what listens there, "
+            f"or set another port under [{table}] in {where}"
+        )
+    if code == errno.EACCES:
+        return UserError(
+            f"port {port} needs root; set a port above 1023 under [{table}] in {where}"
+        )
+    return UserError(
+        f"cannot listen on {host} ({getattr(error, 'strerror', error)}); "
+        f"set gateway.host in {where} to an address of this machine, such as {LOOPBACK}"
+    )

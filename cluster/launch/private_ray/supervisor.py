@@ -1,0 +1,210 @@
+"""The process that owns a running world. It holds the lock until all its descendants are gone."""
+
+import contextlib
+import logging
+import os
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cluster.config.auth_keys import load_policy
+from cluster.errors import UserError
+from cluster.launch.channel import Channel, Failed, Launch, Progress, Started, Stopped
+from cluster.launch.private_ray import local_ray
+from cluster.launch.private_ray.kernel_cache import provide_cache
+from cluster.launch.private_ray.ray_processes import RayProcesses
+from cluster.launch.processes import STOP_SIGNALS, adopt_orphans, kill_descendants, own_descendants
+from cluster.launch.startup import START_SECONDS, progress_of, too_slow
+from cluster.logs import log_to, rotate
+from cluster.operating_system.processes import ProcessId
+from cluster.run.config import Plan
+from cluster.run.files import RunFiles
+
+if TYPE_CHECKING:
+    from cluster.actors.deployment import Deployment
+
+log = logging.getLogger(__name__)
+
+_STARTING_CHORE_SECONDS, _CHORE_SECONDS = 1.0, 5.0
+_WARM_UP = "from shard.warmup import warm_up; warm_up()"
+
+
+class _Cancelled(BaseException):
+    """The world is to stop before it has started."""
+
+
+class Supervisor:
+    def __init__(self, launch: Launch, channel: Channel) -> None:
+        self._world = launch.world()
+        self._files = RunFiles(self._world)
+        self._channel = channel
+        self._detach = launch.detach
+        self._started = False
+        self._signalled = False
+        self._ray: RayProcesses | None = None
+        self._chores_due = 0.0
+        run = self._files.read()
+        assert run is not None
+        self._run = run
+
+    def run(self) -> None:
+        log_to(self._files.log, "supervisor", self._world)
+        # Ray prints a page of its own advice when an actor dies. The coordinator logs the fact.
+        sys.stdout = open(os.devnull, "w")  # noqa: SIM115
+        adopt_orphans()
+        self._catch_signals()
+        scratch = local_ray.make_scratch()
+        self._run.supervisor = ProcessId.own()
+        self._run.scratch = str(scratch)
+        outcome: Stopped | Failed = Stopped()
+        try:
+            self._files.write(self._run)
+            deployment = self._start(scratch)
+            self._keep(deployment)
+            self._stop(deployment)
+        except _Cancelled:
+            log.info("stopped before the world had started")
+        except UserError as refusal:
+            outcome = Failed(str(refusal))
+        except Exception as error:
+            log.exception("failed")
+            cause = next(iter(str(error).splitlines()), "")
+            outcome = Failed(f"{type(error).__name__}: {cause}; see {self._files.log}")
+        self._end(outcome, scratch)
+
+    def _end(self, outcome: Stopped | Failed, scratch: Path) -> None:
+        """The outcome goes first, because Ray ends a driver that loses its raylet."""
+        if isinstance(outcome, Failed) and self._started:
+            log.error("%s", outcome.reason)
+        self._run.saved = isinstance(outcome, Stopped)
+        self._record(own_descendants())
+        self._channel.send(outcome)
+        try:
+            if self._ray is not None and self._ray.fatal_death() is None:
+                local_ray.stop()
+        finally:
+            kill_descendants()
+            shutil.rmtree(scratch, ignore_errors=True)
+        self._run.scratch = None
+        self._record([])
+
+    def _record(self, processes: list[ProcessId]) -> None:
+        self._run.processes = processes
+        with contextlib.suppress(OSError):  # a full disk must not keep a world from stopping
+            self._files.write(self._run)
+
+    def _start(self, scratch: Path) -> "Deployment":
+        self._pause(0)
+        self._channel.send(Progress("starting Ray"))
+        home, policy = os.path.expanduser("~"), load_policy(self._world)
+        advice = "only the first start takes long"
+        if not provide_cache(scratch):
+            advice = "to keep them for the next start, set NUMBA_CACHE_DIR to a writable folder"
+        compiler = subprocess.Popen([sys.executable, "-P", "-c", _WARM_UP])
+        local_ray.confine(scratch)
+        layout = self._world.file.cluster
+        try:
+            self._ray = local_ray.start(scratch, actors=layout.shards + layout.gateways + 2)
+        except SystemExit:  # how the handler that Ray puts in answers SIGTERM
+            raise _Cancelled from None
+        finally:
+            self._catch_signals()
+        from cluster.actors.deployment import Deployment
+
+        while compiler.poll() is None:
+            self._channel.send(Progress("compiling kernels", advice))
+            self._pause(0.1)
+        if compiler.returncode != 0:
+            raise UserError(f"the kernels did not compile; see {self._files.log}")
+        self._pause(0)
+        secret = secrets.token_bytes(32)
+        plan = Plan(self._world, self._run.id, self._files.log, home, secret, policy)
+        self._run.command_key = plan.command_key
+        self._files.write(self._run)
+        deployment = Deployment(plan, self._files.log)
+        status = self._await_start(deployment)
+        self._started, self._chores_due = True, 0.0
+        log.info("world %r is up", self._world.name)
+        self._channel.send(Started(status))
+        return deployment
+
+    def _await_start(self, deployment: "Deployment") -> dict[str, Any]:
+        deadline = time.monotonic() + START_SECONDS
+        self._channel.send(Progress("starting actors"))
+        while time.monotonic() < deadline:
+            self._pause(0.1)
+            if (status := deployment.status()) is None:
+                continue
+            if status["started"]:
+                return status
+            self._channel.send(progress_of(status, self._files.log))
+        raise too_slow(None, self._files.log)
+
+    def _keep(self, deployment: "Deployment") -> None:
+        with contextlib.suppress(_Cancelled):
+            while True:
+                self._pause(1.0)
+                try:
+                    deployment.status()
+                except UserError as refusal:
+                    log.error("trying the coordinator again: %s", refusal)
+                    deployment.create()
+
+    def _stop(self, deployment: "Deployment") -> None:
+        self._channel.send(Progress("saving the world"))
+        if late := deployment.stop():
+            raise UserError(
+                f"the world has stopped, but {', '.join(late)} did not confirm saving, "
+                f"so the last second of walking may be lost; see {self._files.log}"
+            )
+        log.info("world %r is saved", self._world.name)
+
+    def _pause(self, seconds: float) -> None:
+        """Wait, and raise if there is a reason to go no further."""
+        self._channel.receive(seconds)
+        abandoned = not self._channel.open and not (self._detach and self._started)
+        if self._signalled or abandoned:
+            raise _Cancelled
+        if self._ray is not None and (dead := self._ray.fatal_death()):
+            raise UserError(
+                f"{dead} has died, and the world with it; "
+                f"{self._world.command('up')} goes on from the store"
+            )
+        if time.monotonic() >= self._chores_due:
+            pause = _CHORE_SECONDS if self._started else _STARTING_CHORE_SECONDS
+            self._chores_due = time.monotonic() + pause
+            with contextlib.suppress(OSError):  # a full disk is no reason to stop
+                self._do_chores()
+
+    def _do_chores(self) -> None:
+        processes = own_descendants()
+        if processes != self._run.processes:
+            self._record(processes)
+            if self._ray is not None:
+                self._ray.prune_worker_logs()
+        rotate(self._files.log)
+
+    def _catch_signals(self) -> None:
+        for number in STOP_SIGNALS:
+            signal.signal(number, lambda *_: setattr(self, "_signalled", True))
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+
+
+def main(descriptor: int) -> None:
+    channel = Channel(socket.socket(fileno=descriptor))
+    while channel.open:
+        for note in channel.receive(1.0):
+            if isinstance(note, Launch):
+                Supervisor(note, channel).run()
+                return
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))
+    os._exit(0)  # Ray's exit hooks would wait for processes that are gone

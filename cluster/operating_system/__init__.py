@@ -1,0 +1,1 @@
+"""Helpers for the operating system: ports, processes, memory and files."""

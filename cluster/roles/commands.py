@@ -1,0 +1,183 @@
+"""Operators' requests to a running world, as the coordinator carries them out."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+import psutil
+
+from cluster.config.fields import LAST_PORT
+from cluster.config.schema import MAX_GATEWAYS, MAX_SHARDS
+from cluster.coordinator.machine import Coordinator
+from cluster.errors import UserError
+from cluster.roles.base import until
+from cluster.roles.process_pool import ProcessPool
+from cluster.run.config import Plan
+from shard.machine import STORE, Role
+from shard.messages.operation import Examine, Examined
+
+log = logging.getLogger(__name__)
+
+STORE_SECONDS = 10.0
+PROCESS_BYTES = 150_000_000
+EXAMINE_TRIES, EXAMINE_SECONDS = 4, 0.5
+
+
+class _Request(msgspec.Struct, tag_field="command", tag=lambda name: name[1:].lower()):
+    pass
+
+
+class _Scale(_Request):
+    shards: int | None = None
+    gateways: int | None = None
+
+
+class _Drain(_Request):
+    node: str
+    undo: bool = False
+
+
+class _Inspect(_Request):
+    entity: int
+
+
+class _Kick(_Request):
+    entity: int
+    reason: str
+
+
+class Commands:
+    def __init__(
+        self,
+        plan: Plan,
+        coordinator: Coordinator,
+        pool: ProcessPool,
+        clock: Callable[[], float],
+        wake: Callable[[], None],
+    ) -> None:
+        self._world, self._on_one_machine = plan.world, plan.site is None
+        self._coordinator = coordinator
+        self._pool = pool
+        self._clock = clock
+        self._wake = wake
+        self._examinations: dict[bytes, dict[str, Any] | None] = {}
+        coordinator.on_examined = self._take_facts
+
+    async def carry_out(self, request: dict[str, Any]) -> dict[str, Any]:
+        """Raise `UserError` with the world unchanged."""
+        try:
+            asked = msgspec.convert(request, _Scale | _Drain | _Inspect | _Kick)
+        except msgspec.ValidationError as error:
+            raise UserError(f"the world cannot take this request: {error}") from None
+        roster = self._coordinator.roster
+        if roster.closing or not (roster.world_started and self._coordinator.current):
+            raise UserError("the world is starting or stopping; try again in a few seconds")
+        if not isinstance(asked, _Inspect):
+            log.info("an operator asks for %s", msgspec.json.encode(asked).decode())
+        match asked:
+            case _Scale():
+                return await self._scale(asked)
+            case _Drain():
+                return await self._drain(asked)
+            case _Kick():
+                if "session" not in await self._examine(asked.entity):
+                    raise UserError(f"entity {asked.entity} is not a player")
+                return await self._examine(asked.entity, asked.reason)
+        return await self._examine(asked.entity)
+
+    async def _scale(self, asked: _Scale) -> dict[str, Any]:
+        file, changes = self._world.file, {}
+        before = {"shards": self._coordinator.shards, "gateways": self._coordinator.gateways}
+        if asked.shards is not None:
+            least, most = (file.cluster.autoscale or (1, MAX_SHARDS, 0))[:2]
+            if not least <= asked.shards <= most:
+                why = ", by cluster.min_shards and max_shards" * bool(file.cluster.autoscale)
+                raise UserError(f"this world runs on {least} to {most} shards{why}")
+            needed = (asked.shards - before["shards"]) * PROCESS_BYTES
+            if self._on_one_machine and needed > psutil.virtual_memory().available:
+                raise UserError(
+                    f"{asked.shards} shards need {needed / 1e9:.0f} GB more than is free"
+                )
+            changes["shards"] = asked.shards
+        if asked.gateways is not None:
+            if not 1 <= asked.gateways <= MAX_GATEWAYS:
+                raise UserError(f"a world has 1 to {MAX_GATEWAYS} gateways")
+            ports = range(file.gateway.port, file.gateway.port + asked.gateways)
+            if file.metrics.port in ports or ports[-1] > LAST_PORT:
+                raise UserError(
+                    f"{asked.gateways} gateways need ports {ports[0]} to {ports[-1]}, which "
+                    "are not all free; change gateway.port or metrics.port"
+                )
+            changes["gateways"] = asked.gateways
+        await self._set_goal(**changes)
+        return before
+
+    async def _drain(self, asked: _Drain) -> dict[str, Any]:
+        nodes, draining, name = self._pool.nodes(), self._pool.draining, asked.node
+        # A node that has left comes back with another id, if at all.
+        drained = set(filter(self._pool.is_living, self._coordinator.goal.drained))
+        named = {
+            id_ for id_, at in nodes.items() if at == name or (name[3:] and id_.startswith(name))
+        }
+        if len(named) != 1:
+            known = ", ".join(f"{at} ({id_[:8]})" for id_, at in sorted(nodes.items()))
+            problem = "several nodes match" if named else "there is no node"
+            raise UserError(f"{problem} {name!r}; give the address or the id of one of {known}")
+        if asked.undo and named & draining.keys() and not named & drained:
+            raise UserError(f"Ray is draining {name} and will end it, which cannot be undone")
+        drained = drained - named if asked.undo else drained | named
+        if not asked.undo and not nodes.keys() - drained - draining.keys():
+            raise UserError(f"{name} is the last node that the world can run on; add another first")
+        host = self._world.file.gateway
+        seats = self._coordinator.roster.seats.items()
+        gateways = {s.process.node_id for at, s in seats if at.role is Role.GATEWAY and s.process}
+        if named & gateways & drained and not host.wildcard:
+            raise UserError(
+                f"a gateway cannot leave {name}, since gateway.host is {host.host}; "
+                'set it to "0.0.0.0" and restart the world'
+            )
+        await self._set_goal(drained=tuple(sorted(drained)))
+        return {"node_id": named.pop()}
+
+    async def _set_goal(self, **changes: object) -> None:
+        coordinator = self._coordinator
+        store = coordinator.roster.seats[STORE]
+        if store.state != "running" or (store.report and store.report.trouble):
+            raise UserError("the store is not answering, so nothing was changed; see the status")
+        before = coordinator.goal
+        coordinator.set_goal(self._clock(), **changes)
+        self._wake()
+        try:
+            await asyncio.wait_for(until(lambda: coordinator.goal_is_stored, 0.02), STORE_SECONDS)
+        except TimeoutError:
+            coordinator.goal = before
+            raise UserError(f"the store did not answer within {STORE_SECONDS:g} s") from None
+
+    async def _examine(self, entity: int, kick: str | None = None) -> dict[str, Any]:
+        """Asked again, since the entity may have been between two owners."""
+        nonce = os.urandom(8)
+        self._examinations[nonce] = None
+        try:
+            for _ in range(EXAMINE_TRIES):
+                for address in self._coordinator.roster.seats:
+                    if address.role is Role.REGION:
+                        self._coordinator.send(address, Examine(nonce, entity, kick))
+                self._wake()
+                answered = asyncio.ensure_future(until(lambda: self._examinations[nonce], 0.02))
+                await asyncio.wait([answered], timeout=EXAMINE_SECONDS)
+                answered.cancel()
+                if facts := self._examinations[nonce]:
+                    return facts
+        finally:
+            del self._examinations[nonce]
+        raise UserError(
+            f"no running region has entity {entity}; "
+            "it is unknown, destroyed, logged out or set aside"
+        )
+
+    def _take_facts(self, answer: Examined) -> None:
+        if answer.nonce in self._examinations:
+            self._examinations[answer.nonce] = answer.facts

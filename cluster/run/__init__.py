@@ -1,0 +1,1 @@
+"""One run of a world, from `up` to `down`: its lock, its configuration and its code bundle."""

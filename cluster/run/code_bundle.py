@@ -1,0 +1,145 @@
+"""The world file's folder as a zip, for the nodes of a cluster."""
+
+import io
+import os
+import re
+import tempfile
+import zipfile
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from cluster.config import WorldConfig
+from cluster.errors import UserError
+
+MAX_BYTES = 100_000_000
+MAX_FILES = 10_000
+
+_LISTING = ".files"
+"""Beside an unpacked folder, the names of its files."""
+
+_NEVER = ("__pycache__", "node_modules")
+_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+_SECRET_SUFFIXES = (".env", ".key", ".p12", ".pfx", ".backup")
+_PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY-----(\s|\\[rn])+[A-Za-z0-9+/]{4}")
+"""Anywhere in a file, as in a service account's JSON."""
+
+
+def pack(world: WorldConfig) -> bytes:
+    """Everything but state, hidden files, virtual environments and secrets."""
+    tls_key = world.file.gateway.tls_key and world.resolve(world.file.gateway.tls_key)
+    packed = io.BytesIO()
+    try:
+        with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            for path in _within_limits(world):
+                data = path.read_bytes()
+                if path.resolve() == tls_key or not _is_secret(path, data):
+                    archive.writestr(path.relative_to(world.folder).as_posix(), data)
+            _check_complete(world, set(archive.namelist()))
+    except OSError as error:
+        raise UserError(
+            f"cannot read {error.filename} to send it to the cluster: {error.strerror}; "
+            "make it readable or move it out of the world file's folder"
+        ) from None
+    except UnicodeError:
+        raise UserError(f"a file's name under {world.folder} is not UTF-8; rename it") from None
+    return packed.getvalue()
+
+
+def unpack(bundle: bytes, folder: Path) -> None:
+    """Add the files that the folder lacks. Each appears whole, however many processes do this."""
+    folder.mkdir(exist_ok=True)
+    with (
+        tempfile.TemporaryDirectory(dir=folder.parent) as draft,
+        zipfile.ZipFile(io.BytesIO(bundle)) as archive,
+    ):
+        for name in archive.namelist():
+            if not (path := folder / name).exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                Path(archive.extract(name, draft)).rename(path)
+        (listing := Path(draft, ".listing")).write_bytes(msgspec.json.encode(archive.namelist()))
+        listing.rename(folder.with_suffix(_LISTING))
+
+
+def is_unpacked(folder: Path) -> bool:
+    """False too once some of its files have been cleaned away with other old temporary files."""
+    try:
+        names = msgspec.json.decode(folder.with_suffix(_LISTING).read_bytes(), type=list[str])
+    except FileNotFoundError:
+        return False
+    return folder.is_dir() and all((folder / name).exists() for name in names)
+
+
+def _within_limits(world: WorldConfig) -> list[Path]:
+    files: list[Path] = []
+    sizes = Counter[str]()
+    total = 0
+    for path in _walk(world, world.folder, ()) if world.path else ():
+        files.append(path)
+        sizes[path.relative_to(world.folder).parts[0]] += (size := path.stat().st_size)
+        total += size
+        if total > MAX_BYTES or len(files) > MAX_FILES:
+            excess = (
+                f"{MAX_BYTES / 1e6:g} MB, most of it in {sizes.most_common(1)[0][0]}"
+                if total > MAX_BYTES
+                else f"{MAX_FILES:,} files"
+            )
+            raise UserError(
+                f"{world.folder} is sent to every node, and holds over {excess}; "
+                "keep only the game and its data beside the world file"
+            )
+    return files
+
+
+def _walk(world: WorldConfig, folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+    above = (*above, folder.resolve())
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith(".") or path.name in _NEVER or _is_private(world, path):
+            continue
+        if path.is_file():
+            yield path
+        elif (
+            path.is_dir()
+            and path.resolve() not in above
+            and not any((path / mark).exists() for mark in _ENVIRONMENT_MARKS)
+        ):
+            yield from _walk(world, path, above)
+
+
+def _is_private(world: WorldConfig, path: Path) -> bool:
+    real, store, secret = Path(os.path.realpath(path)), world.store, world.file.auth.secret_file
+    if real.is_relative_to(world.resolve("state")) or (secret and real == world.resolve(secret)):
+        return True
+    return (
+        isinstance(store, Path)
+        and real.parent == store.parent
+        and re.match(rf"{re.escape(store.name)}($|-|\.(lock|run|log|key))", real.name) is not None
+    )
+
+
+def _is_secret(path: Path, data: bytes) -> bool:
+    if path.suffix == ".py":  # a module that went missing would be the greater surprise
+        return False
+    return path.suffix in _SECRET_SUFFIXES or _PRIVATE_KEY.search(data) is not None
+
+
+def _check_complete(world: WorldConfig, sent: set[str]) -> None:
+    file = world.file
+    named = {
+        ("world", "game"): file.world.game if file.world.game.endswith(".py") else None,
+        ("view", "rooms"): file.view.rooms,
+        ("gateway", "tls_certificate"): file.gateway.tls_certificate,
+        ("gateway", "tls_key"): file.gateway.tls_key,
+    }
+    for key, given in named.items():
+        if given is None or not world.resolve(given).exists():
+            continue
+        path = os.path.normpath(os.path.expanduser(given.replace("\\", "/")))
+        if not os.path.isabs(path) and path not in sent:
+            raise world.source.refusal(
+                key,
+                f"{given} is not among the files that are sent to the cluster; move it beside "
+                "the world file, or give an absolute path that every node has",
+            )
