@@ -1,11 +1,12 @@
 // The log of chat and events, and the line that sends chat or any command.
 
-import { byId, describe, element, sentence, shortened, titleOf } from "./text.js";
+import { byId, element } from "./dom.js";
+import { describe, sentence, shortened, titleOf } from "./format.js";
 
 const MAX_LINES = 200;
 const USAGE = 'Write a command as /name, /name key=value … or /name {"key": "value"}';
 
-/** "/give to=9 amount=5" as ["give", {to: 9, amount: 5}]. A value that is not JSON is text. */
+/** Parses "/give to=9 amount=5" as ["give", {to: 9, amount: 5}]. Non-JSON values are text. */
 function parseCommand(line) {
   const [, command, rest] = /^\/(\S*)\s*(.*)$/s.exec(line);
   if (rest.startsWith("{")) return [command, JSON.parse(rest)];

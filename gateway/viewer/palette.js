@@ -1,8 +1,7 @@
-// The canvas's colours and type. style.css has the page's.
+// The canvas's colours and font. style.css has the page's.
 
-export const VOID = "#0a0e15";
-export const GROUND = "#0f1520";
-export const PANEL = "#121823";
+export const BACKGROUND = "#0a0e15";
+export const MAP = "#0f1520";
 export const LINE = "#273246";
 export const TEXT = "#e8edf5";
 export const MUTED = "#93a1b8";
@@ -11,13 +10,13 @@ export const WARN = "#ffc860";
 export const BAD = "#ff8080";
 export const WHITE = "#ffffff";
 
-const HUES = [
+const REGION_COLOURS = [
   ...["#5eb1ff", "#4fd6b0", "#ff8fab", "#b49bff"],
   ...["#b5dd6a", "#ff9f68", "#62d9ee", "#e58df0"],
 ];
 
-/** None is near the colours of a name, an enter or a leave. */
-const KIND_HUES = [
+/** None is close to the colours that mark named, entering and leaving entities. */
+const KIND_COLOURS = [
   "#c9b6ff",
   "#c5e384",
   "#8fd0ff",
@@ -28,12 +27,12 @@ const KIND_HUES = [
   "#c4ccd8",
 ];
 
-export const regionColour = (id) => HUES[id % HUES.length];
+export const regionColour = (id) => REGION_COLOURS[id % REGION_COLOURS.length];
 
 export function kindColour(kind) {
   let hash = 0;
   for (const character of kind) hash = (hash * 31 + character.codePointAt(0)) >>> 0;
-  return KIND_HUES[hash % KIND_HUES.length];
+  return KIND_COLOURS[hash % KIND_COLOURS.length];
 }
 
 export const loadColour = (load) => (load < 0.6 ? GOOD : load < 0.9 ? WARN : BAD);

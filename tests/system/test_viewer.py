@@ -10,7 +10,7 @@ from tests.gateway.frames import frame, state
 from tests.needs import need
 from tests.system.world import PATIENCE, wait_for
 
-QUIET = [
+CHROMIUM_FLAGS = [
     "--disable-gpu",
     "--disable-quic",
     "--no-first-run",
@@ -38,24 +38,24 @@ expect.set_options(timeout=1000 * PATIENCE)
 def browser():
     chromium = need("chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
 
 
 @pytest.fixture
 def visit(browser, world):
     """Opens the viewer. Each page must report no error and ask nothing of another origin."""
-    faults = []
+    problems = []
 
     def open_page(gateway=0, prepare=lambda page: None, **device):
         address = world.urls[gateway].removeprefix("ws://")
-        own = re.compile(rf"(http|ws)://{re.escape(address)}/[\w.]*")
+        own = re.compile(rf"(http|ws)://{re.escape(address)}/[\w.-]*")
         page = browser.new_page(reduced_motion="reduce", **device)
         page.set_default_timeout(1000 * PATIENCE)
-        page.on("console", lambda line: line.type == "error" and faults.append(line.text))
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("console", lambda line: line.type == "error" and problems.append(line.text))
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
         for kind in ("request", "websocket"):
-            page.on(kind, lambda asked: own.fullmatch(asked.url) or faults.append(asked.url))
+            page.on(kind, lambda sent: own.fullmatch(sent.url) or problems.append(sent.url))
         prepare(page)
         page.goto(f"http://{address}/")
         return page
@@ -64,7 +64,7 @@ def visit(browser, world):
     for context in browser.contexts:
         context.pages[0].goto("about:blank")  # which logs its player out
         context.close()
-    assert faults == []
+    assert problems == []
     wait_for(lambda: world.total("players") == 0)
 
 

@@ -1,27 +1,21 @@
 // Draws what lies under and over the entities: the map, its grid, the regions and the scale.
 
+import { count, percent } from "./format.js";
 import * as palette from "./palette.js";
-import { count, percent } from "./text.js";
 
 const GRID_PIXELS = 70;
-/** The strip at the canvas's foot that the scale and the hint take. */
+/** The height of the strip at the bottom of the canvas that holds the scale and the hint. */
 const CONTROLS_PIXELS = 48;
 const NARROW_PIXELS = 720;
 const SILENT_MS = 2500;
 
 export const isSilent = ({ survey }, now) => !survey || now - survey.receivedAt > SILENT_MS;
 
-/** Adds a circle to the current path. */
-export function circle(context, left, top, radius) {
-  context.moveTo(left + radius, top);
-  context.arc(left, top, radius, 0, 2 * Math.PI);
-}
-
 /** Bounds as [left, top, width, height] in whole pixels, cut off just outside the canvas. */
-function onScreen(lens, [x0, y0, x1, y1]) {
+function onScreen(viewport, [x0, y0, x1, y1]) {
   const corner = (x, y) => {
-    const limits = [lens.width + 4, lens.height + 4];
-    return lens
+    const limits = [viewport.width + 4, viewport.height + 4];
+    return viewport
       .toScreen(x, y)
       .map((at, axis) => Math.round(Math.min(Math.max(at, -4), limits[axis])));
   };
@@ -30,30 +24,33 @@ function onScreen(lens, [x0, y0, x1, y1]) {
 }
 
 /** The smallest of 1, 2 or 5 times a power of ten that is wide enough on the screen. */
-function gridStep(lens) {
-  const least = GRID_PIXELS / lens.scale;
+function gridStep(viewport) {
+  const least = GRID_PIXELS / viewport.scale;
   const power = 10 ** Math.floor(Math.log10(least));
   return power * [1, 2, 5, 10].find((times) => times * power >= least);
 }
 
-export function drawGround(context, lens, regions) {
-  const [left, top, width, height] = onScreen(lens, [0, 0, ...lens.mapSize]);
-  context.fillStyle = palette.GROUND;
+export function drawMap(context, viewport, regions) {
+  const [left, top, width, height] = onScreen(viewport, [0, 0, ...viewport.mapSize]);
+  context.fillStyle = palette.MAP;
   context.fillRect(left, top, width, height);
 
-  const [step, [x0, y0]] = [gridStep(lens), lens.toMap(left, top)];
-  const [firstX, firstY] = lens.toScreen(Math.ceil(x0 / step) * step, Math.ceil(y0 / step) * step);
+  const [step, [x0, y0]] = [gridStep(viewport), viewport.toMap(left, top)];
+  const [firstX, firstY] = viewport.toScreen(
+    Math.ceil(x0 / step) * step,
+    Math.ceil(y0 / step) * step,
+  );
   context.fillStyle = `${palette.WHITE}09`;
-  for (let x = firstX; x < left + width; x += step * lens.scale)
+  for (let x = firstX; x < left + width; x += step * viewport.scale)
     context.fillRect(x, top, 1, height);
-  for (let y = firstY; y < top + height; y += step * lens.scale)
+  for (let y = firstY; y < top + height; y += step * viewport.scale)
     context.fillRect(left, y, width, 1);
 
   context.lineWidth = 1;
   context.strokeStyle = palette.LINE;
   context.strokeRect(left - 0.5, top - 0.5, width + 1, height + 1);
   for (const { id, bounds } of regions) {
-    const [left, top, width, height] = onScreen(lens, bounds);
+    const [left, top, width, height] = onScreen(viewport, bounds);
     context.fillStyle = `${palette.regionColour(id)}12`;
     context.fillRect(left, top, width, height);
     context.strokeStyle = `${palette.regionColour(id)}a0`;
@@ -61,11 +58,11 @@ export function drawGround(context, lens, regions) {
   }
 }
 
-/** Each label keeps to the outer corner of what can be seen of its region, away from borders. */
-export function drawRegionLabels(context, lens, regions, now) {
+/** Puts each label in the visible corner of its region that is farthest from the map's middle. */
+export function drawRegionLabels(context, viewport, regions, now) {
   context.textAlign = "left";
   for (const region of regions) {
-    const [left, top, width, height] = onScreen(lens, region.bounds);
+    const [left, top, width, height] = onScreen(viewport, region.bounds);
     if (width < 100 || height < 44) continue;
     const silent = isSilent(region, now);
     const { entities, load } = region.survey?.figures ?? {};
@@ -75,33 +72,33 @@ export function drawRegionLabels(context, lens, regions, now) {
     const detailWidth = context.measureText(detail).width;
     context.font = palette.font(12, 700);
     const titleWidth = context.measureText(title).width;
-    const roomy = lens.width > NARROW_PIXELS && width > titleWidth + detailWidth + 50;
-    const length = titleWidth + 16 + (roomy ? detailWidth + 8 : 0);
+    const detailFits = viewport.width > NARROW_PIXELS && width > titleWidth + detailWidth + 50;
+    const length = titleWidth + 16 + (detailFits ? detailWidth + 8 : 0);
     const [x0, y0, x1, y1] = region.bounds;
-    const lowest = lens.height - CONTROLS_PIXELS;
-    const x = x0 + x1 > 1.01 * lens.mapSize[0] ? left + width - length - 12 : left + 12;
+    const lowest = viewport.height - CONTROLS_PIXELS;
+    const x = x0 + x1 > 1.01 * viewport.mapSize[0] ? left + width - length - 12 : left + 12;
     const y = Math.max(
       top + 12,
-      y0 + y1 > 1.01 * lens.mapSize[1] ? Math.min(top + height, lowest) - 36 : 0,
+      y0 + y1 > 1.01 * viewport.mapSize[1] ? Math.min(top + height, lowest) - 36 : 0,
     );
-    context.fillStyle = `${palette.VOID}f0`;
+    context.fillStyle = `${palette.BACKGROUND}f0`;
     context.beginPath();
     context.roundRect(x, y, length, 24, 6);
     context.fill();
     context.fillStyle = palette.regionColour(region.id);
     context.fillText(title, x + 8, y + 16);
-    if (!roomy) continue;
+    if (!detailFits) continue;
     context.font = palette.font(12);
     context.fillStyle = silent ? palette.BAD : palette.MUTED;
     context.fillText(detail, x + 16 + titleWidth, y + 16);
   }
 }
 
-export function drawScale(context, lens) {
-  const step = gridStep(lens);
+export function drawScale(context, viewport) {
+  const step = gridStep(viewport);
   const [bottom, length] = [
-    lens.height - (lens.width <= NARROW_PIXELS ? 44 : 18),
-    step * lens.scale,
+    viewport.height - (viewport.width <= NARROW_PIXELS ? 44 : 18),
+    step * viewport.scale,
   ];
   context.fillStyle = palette.MUTED;
   context.fillRect(16, bottom, length, 1);

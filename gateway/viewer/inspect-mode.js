@@ -1,26 +1,26 @@
 // The Inspect mode: the inspector's connection, its panel and the whole map.
 
-import { Dots, dotAt } from "./dots.js";
-import { drawGround, drawRegionLabels, isSilent } from "./ground.js";
-import { Lens } from "./lens.js";
+import { byId, element, setText, showFacts, showProblem } from "./dom.js";
+import * as format from "./format.js";
+import { drawMap, drawRegionLabels, isSilent } from "./map-layer.js";
 import { loadColour, regionColour } from "./palette.js";
-import * as text from "./text.js";
+import { SurveyLayer, dotAt } from "./survey-layer.js";
+import { Viewport } from "./viewport.js";
 import { inspect, LoginRefused } from "./worldshard.js";
 
-const { byId, count, element, setText } = text;
 const RETRY_MS = 3000;
 const RATE_WINDOW_MS = 4000;
 
 export class InspectMode {
-  lens = new Lens();
+  viewport = new Viewport();
   hasPlayer = false;
-  /** Null while it is not open to this user, or the world is away. */
+  /** Null while this user may not inspect the world, or the world is unreachable. */
   inspector = null;
   #url;
   #connecting = false;
   #retry;
   #failure = "Not connected";
-  #dots = new Dots();
+  #surveyLayer = new SurveyLayer();
   #handoffs = [];
   #handoffTotals = new Map();
   #openedAt = 0;
@@ -30,10 +30,10 @@ export class InspectMode {
     this.#url = url;
     byId("unlock").addEventListener("submit", (event) => {
       event.preventDefault();
-      this.#watch(byId("admin-token").value.trim() || undefined);
+      this.#stayConnected(byId("admin-token").value.trim() || undefined);
       byId("admin-token").value = "";
     });
-    this.#watch(undefined);
+    this.#stayConnected(undefined);
   }
 
   get regions() {
@@ -41,7 +41,7 @@ export class InspectMode {
   }
 
   get status() {
-    return text.statusOf(this.inspector, this.#connecting, [this.#failure, "bad"]);
+    return format.statusOf(this.inspector, this.#connecting, [this.#failure, "bad"]);
   }
 
   get hint() {
@@ -50,23 +50,23 @@ export class InspectMode {
 
   tap() {}
 
-  draw(context, now, lens = this.lens) {
+  draw(context, now, viewport = this.viewport) {
     if (!this.inspector) return;
     const began = performance.now();
-    lens.mapSize = this.inspector.mapSize;
-    lens.advance(now, [0, 0, ...lens.mapSize]);
-    drawGround(context, lens, this.regions);
-    this.#dots.draw(context, lens, this.regions, now);
-    drawRegionLabels(context, lens, this.regions, now);
+    viewport.mapSize = this.inspector.mapSize;
+    viewport.advance(now, [0, 0, ...viewport.mapSize]);
+    drawMap(context, viewport, this.regions);
+    this.#surveyLayer.draw(context, viewport, this.regions, now);
+    drawRegionLabels(context, viewport, this.regions, now);
     this.#drawMs += (performance.now() - began - this.#drawMs) / 20;
   }
 
-  /** What the tooltip says of a point on the screen, or null. */
-  pick(pointer, now, lens = this.lens) {
-    const dot = dotAt(lens, this.regions, now, pointer);
+  /** The tooltip for a point on the screen, or null. */
+  tooltipAt(pointer, now, viewport = this.viewport) {
+    const dot = dotAt(viewport, this.regions, now, pointer);
     if (!dot) return null;
     const facts = [
-      ["Position", text.point(...lens.toMap(...dot.at))],
+      ["Position", format.point(...viewport.toMap(...dot.at))],
       ["Speed", dot.speed.toFixed(1)],
       ["Run by", `region ${dot.region}`],
     ];
@@ -74,7 +74,7 @@ export class InspectMode {
     return { at: dot.at, title: `${dot.kind} ${dot.id}${dot.isPlayer ? ", a player" : ""}`, facts };
   }
 
-  report(now) {
+  updatePanel(now) {
     byId("inspecting").hidden = !this.inspector;
     if (!this.inspector) return;
     const { mapSize, tickRate } = this.inspector;
@@ -82,21 +82,21 @@ export class InspectMode {
     const handoffs = this.#handoffs.filter(({ at }) => now - at < RATE_WINDOW_MS);
     const seconds = Math.min(Math.max(now - this.#openedAt, 1000), RATE_WINDOW_MS) / 1000;
     const rate = handoffs.reduce((sum, { added }) => sum + added, 0) / seconds;
-    setText(byId("total-entities"), count(total("entities")));
-    setText(byId("total-players"), count(total("players")));
-    setText(byId("handoff-rate"), rate < 10 ? rate.toFixed(1) : count(rate));
-    this.regions.forEach((region, place) => fillRow(byId("regions").rows[place], region, now));
-    text.showFacts(byId("world-facts"), [
-      ["Map", mapSize.map(count).join(" × ")],
+    setText(byId("total-entities"), format.count(total("entities")));
+    setText(byId("total-players"), format.count(total("players")));
+    setText(byId("handoff-rate"), rate < 10 ? rate.toFixed(1) : format.count(rate));
+    this.regions.forEach((region, index) => fillRow(byId("regions").rows[index], region, now));
+    showFacts(byId("world-facts"), [
+      ["Map", mapSize.map(format.count).join(" × ")],
       ["Tick rate", `${tickRate} a second`],
-      ["Skipped ticks", count(total("skipped_ticks"))],
-      ["Missed deadlines", count(total("missed_deadlines"))],
-      ["Drawing", `${count(this.#dots.shown)} dots in ${this.#drawMs.toFixed(1)} ms`],
+      ["Skipped ticks", format.count(total("skipped_ticks"))],
+      ["Missed deadlines", format.count(total("missed_deadlines"))],
+      ["Drawing", `${format.count(this.#surveyLayer.shown)} dots in ${this.#drawMs.toFixed(1)} ms`],
     ]);
   }
 
-  /** Stays connected until it is refused. The token lives in this call and nowhere else. */
-  async #watch(token) {
+  /** Reconnects until the token is refused. The token is kept in this call and nowhere else. */
+  async #stayConnected(token) {
     clearTimeout(this.#retry);
     const ending = await this.#open(token).then(
       (inspector) => inspector.closed,
@@ -107,9 +107,9 @@ export class InspectMode {
     const expected = locked && token === undefined;
     this.#failure = locked || ending instanceof LoginRefused ? "Refused" : "World unreachable";
     byId("unlock").hidden = false;
-    text.showProblem(byId("unlock-problem"), text.sentence(ending.reason ?? ending.message));
+    showProblem(byId("unlock-problem"), format.sentence(ending.reason ?? ending.message));
     if (expected) this.#failure = "Needs a token";
-    if (!locked) this.#retry = setTimeout(() => this.#watch(token), RETRY_MS);
+    if (!locked) this.#retry = setTimeout(() => this.#stayConnected(token), RETRY_MS);
   }
 
   async #open(token) {
@@ -135,14 +135,14 @@ export class InspectMode {
       const button = cells[0].appendChild(element("button", String(region.id)));
       button.title = button.ariaLabel = `Zoom to region ${region.id}`;
       button.style.setProperty("--colour", regionColour(region.id));
-      button.addEventListener("click", () => this.lens.show(region.bounds));
+      button.addEventListener("click", () => this.viewport.show(region.bounds));
       cells[3].append(element("div", "", "bar"));
       return row;
     });
     byId("regions").replaceChildren(...rows);
   }
 
-  /** A region's total starts again with its process. */
+  /** A region's total falls back to 0 when its process restarts. */
   #countHandoffs({ id, survey }) {
     const [total, at] = [survey.figures.handoffs_in, survey.receivedAt];
     const added = Math.max(total - (this.#handoffTotals.get(id) ?? total), 0);
@@ -151,16 +151,16 @@ export class InspectMode {
       ...this.#handoffs.filter((old) => at - old.at < RATE_WINDOW_MS),
       { at, added },
     ];
-    this.#dots.noteHandoffs(survey);
+    this.#surveyLayer.markHandoffs(survey);
   }
 }
 
 function fillRow(row, region, now) {
   const { entities = 0, ghosts = 0, load = 0 } = region.survey?.figures ?? {};
   const silent = row.classList.toggle("silent", isSilent(region, now));
-  setText(row.cells[1], count(entities));
-  setText(row.cells[2], count(ghosts));
-  setText(row.cells[4], silent ? "silent" : text.percent(load));
-  row.style.setProperty("--load", text.percent(silent ? 0 : load));
+  setText(row.cells[1], format.count(entities));
+  setText(row.cells[2], format.count(ghosts));
+  setText(row.cells[4], silent ? "silent" : format.percent(load));
+  row.style.setProperty("--load", format.percent(silent ? 0 : load));
   row.style.setProperty("--fill", loadColour(load));
 }

@@ -1,6 +1,6 @@
-// The mouse, fingers and keys on the map. They go to whichever mode is current.
+// Mouse, touch and keyboard input on the map, which goes to the current mode.
 
-import { byId } from "./text.js";
+import { byId } from "./dom.js";
 
 const DRAG_PIXELS = 5;
 const KEY_PIXELS = 60;
@@ -12,7 +12,7 @@ const ARROWS = new Map([
   ["ArrowDown", [0, 1]],
 ]);
 
-export class Gestures {
+export class Controls {
   /** Where the mouse rests or a finger last tapped, or null. */
   pointer = null;
   #canvas;
@@ -30,22 +30,22 @@ export class Gestures {
     canvas.addEventListener("pointerleave", (event) => {
       if (event.pointerType === "mouse") this.pointer = null;
     });
-    canvas.addEventListener("wheel", (event) => this.#turn(event), { passive: false });
+    canvas.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
     addEventListener("keydown", (event) => this.#key(event));
-    byId("zoom-in").addEventListener("click", () => this.#lens.zoom(ZOOM_STEP));
-    byId("zoom-out").addEventListener("click", () => this.#lens.zoom(1 / ZOOM_STEP));
-    byId("home").addEventListener("click", () => this.#lens.show());
+    byId("zoom-in").addEventListener("click", () => this.#viewport.zoom(ZOOM_STEP));
+    byId("zoom-out").addEventListener("click", () => this.#viewport.zoom(1 / ZOOM_STEP));
+    byId("home").addEventListener("click", () => this.#viewport.show());
   }
 
-  get #lens() {
-    return this.#mode().lens;
+  get #viewport() {
+    return this.#mode().viewport;
   }
 
   #press(event) {
     if (event.button !== 0) return;
     this.#canvas.setPointerCapture(event.pointerId);
     this.#pressed.set(event.pointerId, [event.offsetX, event.offsetY]);
-    this.#drag(this.#pressed.size > 1);
+    this.#setDragging(this.#pressed.size > 1);
   }
 
   #move({ pointerId, offsetX: left, offsetY: top }) {
@@ -54,46 +54,50 @@ export class Gestures {
     if (!before) return;
     const [right, down] = [before[0] - left, before[1] - top];
     if (!this.#dragging && Math.hypot(right, down) < DRAG_PIXELS) return;
-    this.#drag(true);
+    this.#setDragging(true);
     this.#pressed.set(pointerId, [left, top]);
     const [, other] = [...this.#pressed].find(([id]) => id !== pointerId) ?? [];
-    if (!other) return this.#lens.pan(right, down);
+    if (!other) return this.#viewport.pan(right, down);
     const span = ([x, y]) => Math.max(Math.hypot(x - other[0], y - other[1]), 1);
-    this.#lens.pan(right / 2, down / 2);
-    this.#lens.zoom(span([left, top]) / span(before), (left + other[0]) / 2, (top + other[1]) / 2);
+    this.#viewport.pan(right / 2, down / 2);
+    this.#viewport.zoom(
+      span([left, top]) / span(before),
+      (left + other[0]) / 2,
+      (top + other[1]) / 2,
+    );
   }
 
   #release({ type, pointerId, offsetX, offsetY }) {
     if (!this.#pressed.delete(pointerId)) return;
     if (type === "pointerup" && !this.#dragging) {
       this.pointer = [offsetX, offsetY];
-      this.#mode().tap(...this.#lens.toMap(offsetX, offsetY));
+      this.#mode().tap(...this.#viewport.toMap(offsetX, offsetY));
     }
-    if (this.#pressed.size === 0) this.#drag(false);
+    if (this.#pressed.size === 0) this.#setDragging(false);
   }
 
-  #drag(dragging) {
+  #setDragging(dragging) {
     this.#dragging = this.#canvas.classList.toggle("dragging", dragging);
   }
 
-  #turn(event) {
+  #wheel(event) {
     event.preventDefault();
     const pixels = event.deltaY * (event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 30);
-    const pinched = event.ctrlKey; // as a trackpad reports it, in small steps
+    const pinched = event.ctrlKey; // A trackpad reports a pinch as small steps with Ctrl held.
     const factor = Math.exp(-Math.min(Math.max(pixels * (pinched ? 0.01 : 0.002), -0.5), 0.5));
-    if (this.#mode().hasPlayer && this.#lens.following) this.#lens.zoom(factor);
-    else this.#lens.zoom(factor, event.offsetX, event.offsetY);
+    if (this.#mode().hasPlayer && this.#viewport.following) this.#viewport.zoom(factor);
+    else this.#viewport.zoom(factor, event.offsetX, event.offsetY);
   }
 
   #key(event) {
     const { key, target } = event;
     if (target.closest("input, #log") || event.ctrlKey || event.metaKey || event.altKey) return;
-    const lens = this.#lens;
-    if (ARROWS.has(key)) lens.pan(...ARROWS.get(key).map((step) => step * KEY_PIXELS));
-    else if (key === "+" || key === "=") lens.zoom(ZOOM_STEP);
-    else if (key === "-") lens.zoom(1 / ZOOM_STEP);
-    else if (key === "0") lens.show();
-    else if (key === "Enter" && target === this.#canvas) this.#mode().tap(lens.x, lens.y);
+    const viewport = this.#viewport;
+    if (ARROWS.has(key)) viewport.pan(...ARROWS.get(key).map((step) => step * KEY_PIXELS));
+    else if (key === "+" || key === "=") viewport.zoom(ZOOM_STEP);
+    else if (key === "-") viewport.zoom(1 / ZOOM_STEP);
+    else if (key === "0") viewport.show();
+    else if (key === "Enter" && target === this.#canvas) this.#mode().tap(viewport.x, viewport.y);
     else return;
     event.preventDefault();
   }

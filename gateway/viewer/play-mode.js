@@ -1,0 +1,187 @@
+// The Play mode: joining, the player's panel and its view. Before joining, it shows the whole map.
+
+import { Chat } from "./chat.js";
+import { byId, setText, showFacts, showProblem } from "./dom.js";
+import * as format from "./format.js";
+import { drawMap, drawRegionLabels } from "./map-layer.js";
+import { PlayerLayer } from "./player-layer.js";
+import { SurveyLayer } from "./survey-layer.js";
+import { Viewport } from "./viewport.js";
+import { connect, Disconnected } from "./worldshard.js";
+
+const DISCONNECT_MESSAGES = new Map([
+  ["logged_out", ""],
+  ["replaced", "This player has logged in somewhere else."],
+  ["expired", "The connection was lost for too long, and the session is over."],
+  ["unreachable", "The world does not answer. Is it still running?"],
+]);
+
+export class PlayMode {
+  viewport = new Viewport();
+  #url;
+  #inspectMode;
+  #client = null;
+  #playerLayer = null;
+  #surveyLayer = new SurveyLayer();
+  #chat = new Chat();
+  #connecting = false;
+  #offlineStatus = ["Not joined", ""];
+  #stats;
+
+  /** `inspectMode` supplies the regions, if this user may inspect the world. */
+  constructor(url, inspectMode) {
+    this.#url = url;
+    this.#inspectMode = inspectMode;
+    byId("name").value = `guest-${1000 + Math.floor(9000 * Math.random())}`;
+    byId("join").addEventListener("submit", (event) => {
+      event.preventDefault();
+      this.#play();
+    });
+    byId("leave").addEventListener("click", () => this.#client?.close());
+    addEventListener("pagehide", () => this.#client?.close());
+  }
+
+  get hasPlayer() {
+    return this.#client !== null;
+  }
+
+  get status() {
+    return format.statusOf(this.#client, this.#connecting, this.#offlineStatus);
+  }
+
+  get hint() {
+    if (!this.#client)
+      return this.#inspectMode.inspector ? "The whole world, live" : "Join to see the world";
+    if (this.#client.state === "resuming") return "Your moves and commands will wait";
+    if (!this.viewport.following) return "Reset the view (0) to follow your player";
+    return this.#inspectMode.inspector
+      ? "Click to walk. Grey dots are out of view"
+      : "Click to walk";
+  }
+
+  tap(x, y) {
+    if (!this.#client) return;
+    const [width, height] = this.#client.mapSize;
+    this.#playerLayer.destination = [
+      Math.min(Math.max(x, 0), width),
+      Math.min(Math.max(y, 0), height),
+    ];
+    this.#client.moveTo(...this.#playerLayer.destination);
+  }
+
+  draw(context, now) {
+    const [client, viewport, { regions }] = [this.#client, this.viewport, this.#inspectMode];
+    if (!client) return this.#inspectMode.draw(context, now, viewport);
+    viewport.mapSize = client.mapSize;
+    viewport.advance(now, this.#playerLayer.advance(now));
+    drawMap(context, viewport, regions);
+    const isSeen = (id) => id === client.me.id || client.entities.has(id);
+    this.#surveyLayer.drawUnseen(context, viewport, regions, now, isSeen);
+    drawRegionLabels(context, viewport, regions, now);
+    this.#playerLayer.draw(context, viewport, now);
+  }
+
+  tooltipAt(pointer, now) {
+    if (!this.#client) return this.#inspectMode.tooltipAt(pointer, now, this.viewport);
+    const { entity, at } = this.#playerLayer.entityAt(this.viewport, pointer) ?? {};
+    if (!entity) return null;
+    const facts = [
+      ["Position", format.point(...entity.position)],
+      ...format.describeAll(entity.props),
+    ];
+    return { at, title: `${entity.kind} ${entity.id}`, facts: facts.slice(0, 12) };
+  }
+
+  updatePanel(now) {
+    const [client, stats] = [this.#client, this.#stats];
+    if (!client) return;
+    const { me, roundTripMs, bytesReceived } = client;
+    if (now - stats.since >= 1000) {
+      const kilobytesPerSecond = (bytesReceived - stats.bytes) / (now - stats.since);
+      Object.assign(stats, { since: now, bytes: bytesReceived, kilobytesPerSecond });
+    }
+    setText(byId("me"), format.titleOf(me));
+    setText(byId("in-view"), format.count(client.entities.size));
+    setText(byId("entered"), format.count(stats.entered));
+    setText(byId("left"), format.count(stats.left));
+    showFacts(byId("facts"), [
+      ["Entity", `${me.kind} ${me.id}`],
+      ["Position", format.point(...me.position)],
+      ...(stats.region === undefined ? [] : [["Region", String(stats.region)]]),
+      ["Receiving", `${stats.kilobytesPerSecond?.toFixed(1) ?? "…"} kB/s`],
+      ["Round trip", `${roundTripMs?.toFixed(0) ?? "…"} ms`],
+    ]);
+    byId("own").hidden = Object.keys(me.props).length === 0;
+    showFacts(byId("props"), format.describeAll(me.props));
+  }
+
+  async #play() {
+    showProblem(byId("join-problem"), "");
+    const ending = await this.#join().then(
+      (client) => client.closed,
+      (error) => error,
+    );
+    const reason = format.sentence(ending.reason ?? ending.message);
+    const kicked = ending.code === "kicked" ? `You were removed from the world. ${reason}` : null;
+    const problem = kicked ?? DISCONNECT_MESSAGES.get(ending.code) ?? reason;
+    const failed = problem && ending instanceof Disconnected;
+    this.#offlineStatus = failed
+      ? [ending.name === "LoginRefused" ? "Refused" : "Disconnected", "bad"]
+      : ["Not joined", ""];
+    if (this.#client) this.#setClient(null);
+    if (ending.code === "unauthorized") byId("more").open = true;
+    showProblem(byId("join-problem"), problem);
+  }
+
+  async #join() {
+    const token = byId("token").value.trim();
+    const login = token ? { token } : { name: byId("name").value.trim() };
+    this.#connecting = byId("join-button").disabled = true;
+    try {
+      this.#setClient(await connect(this.#url, { ...login, options: this.#options() }));
+    } finally {
+      this.#connecting = byId("join-button").disabled = false;
+    }
+    const client = this.#client;
+    this.#playerLayer = new PlayerLayer(client);
+    this.#stats = { entered: 0, left: 0, since: performance.now(), bytes: client.bytesReceived };
+    this.#chat.begin(client, (id, words) => this.#playerLayer.say(id, words));
+    client.on("frame", (frame) => this.#onFrame(frame));
+    client.on("state", (state) => state === "connected" && this.#chat.note("Reconnected."));
+    byId("map").focus({ preventScroll: true });
+    return client;
+  }
+
+  /** The demo starts its players near the middle, where they find each other and the borders. */
+  #options() {
+    const [typed, { inspector }] = [byId("options").value.trim(), this.#inspectMode];
+    if (!typed && inspector?.name === "demo") {
+      const near = (side) => side / 2 - Math.min(side / 2, 8 + 20 * Math.random());
+      return { at: inspector.mapSize.map(near) };
+    }
+    try {
+      return JSON.parse(typed || "{}");
+    } catch {
+      throw new SyntaxError('the options must be JSON, such as {"at": [100, 200]}');
+    }
+  }
+
+  #setClient(client) {
+    this.#client = client;
+    byId("join").hidden = client !== null;
+    byId("playing").hidden = client === null;
+    this.viewport.show();
+  }
+
+  #onFrame({ entered, left }) {
+    const [stats, [x, y]] = [this.#stats, this.#client.me.position];
+    stats.entered += entered.length;
+    stats.left += left.length;
+    const holds = ({ bounds: [x0, y0, x1, y1] }) => x0 <= x && x <= x1 && y0 <= y && y <= y1;
+    const [before, region] = [stats.region, this.#inspectMode.regions.findLast(holds)?.id];
+    if (before !== undefined && region !== undefined && region !== before) {
+      this.#chat.note(`You crossed from region ${before} into region ${region}.`);
+    }
+    stats.region = region;
+  }
+}

@@ -1,0 +1,164 @@
+// Draws what one player sees: its view, the entities that enter and leave it, and their speech.
+
+import { nameOf, shortened } from "./format.js";
+import * as palette from "./palette.js";
+import { bubble, circle, disc, ring } from "./shapes.js";
+
+const FADE_MS = 900;
+const SPEECH_MS = 6000;
+const MAX_LABELS = 60;
+const PICK_RADIUS_PIXELS = 14;
+const ROUND_SHAPES = new Set(["circle", "sphere", "cylinder"]);
+
+/** The half-width and half-depth of a view on the map's plane, or null if it has no edge. */
+function extent(view, which) {
+  const radius = view?.[which] ?? null;
+  if (radius === null) return null;
+  if (!Array.isArray(radius)) return [radius, radius];
+  return view.shape === "cylinder" ? [radius[0], radius[0]] : radius;
+}
+
+export class PlayerLayer {
+  /** The point that the player is walking to, or null. */
+  destination = null;
+  #client;
+  #tick = 0;
+  #inView = new Map();
+  #departed = [];
+  #speech = new Map();
+
+  constructor(client) {
+    this.#client = client;
+    client.on("frame", (frame) => this.#onFrame(frame, performance.now()));
+  }
+
+  say(id, words) {
+    if (id !== this.#client.me.id && !this.#inView.has(id)) return;
+    this.#speech.set(id, { words: shortened(words, 48), since: performance.now() });
+  }
+
+  /** Sets the time to draw, and returns the bounds that show the player's whole view. */
+  advance(now) {
+    const { me, view, mapSize } = this.#client;
+    this.#tick = this.#client.renderTick(now);
+    const halfSize = extent(view, "leaveRadius");
+    if (!halfSize) return [0, 0, ...mapSize];
+    const [x, y] = me.positionAt(this.#tick);
+    const [halfWidth, halfDepth] = halfSize.map((length) => 1.1 * Math.max(length, 1));
+    return [x - halfWidth, y - halfDepth, x + halfWidth, y + halfDepth];
+  }
+
+  draw(context, viewport, now) {
+    const { me } = this.#client;
+    const onScreen = (entity) => viewport.toScreen(...entity.positionAt(this.#tick));
+    const size = Math.min(Math.max(2.2 * Math.sqrt(viewport.scale), 2), 7);
+    this.#drawView(context, viewport, onScreen(me));
+    this.#drawDestination(context, viewport, onScreen(me));
+    for (const { entity, since } of this.#departed) {
+      const age = Math.min(Math.max(now - since, 0) / FADE_MS, 1);
+      context.globalAlpha = 1 - age;
+      disc(context, onScreen(entity), size, palette.BAD);
+      ring(context, onScreen(entity), size + 12 * (1 - age), palette.BAD);
+    }
+    const labels = [];
+    for (const { entity, since } of this.#inView.values()) {
+      const [at, name, age] = [
+        onScreen(entity),
+        nameOf(entity),
+        Math.max(now - since, 0) / FADE_MS,
+      ];
+      context.globalAlpha = Math.max(1 - age, 0);
+      if (age < 1) ring(context, at, size + 14 * Math.sqrt(age), palette.GOOD);
+      context.globalAlpha = 1;
+      disc(
+        context,
+        at,
+        name ? size + 1 : size - 0.5,
+        name ? palette.WARN : palette.kindColour(entity.kind),
+      );
+      if (name) labels.push([name, at]);
+    }
+    context.globalAlpha = 1;
+    disc(context, onScreen(me), size + 7, `${palette.WHITE}22`);
+    disc(context, onScreen(me), size + 2, palette.WHITE);
+
+    context.textAlign = "center";
+    context.font = palette.font(12, 600);
+    context.fillStyle = palette.TEXT;
+    for (const [name, [left, top]] of labels.length > MAX_LABELS ? [] : labels) {
+      context.fillText(shortened(name, 24), left, top + size + 17);
+    }
+    context.fillText(shortened(nameOf(me) ?? "you", 24), ...shifted(onScreen(me), size + 22));
+    for (const [id, { words, since }] of this.#speech) {
+      const speaker = id === me.id ? me : this.#inView.get(id)?.entity;
+      if (!speaker || now - since > SPEECH_MS) this.#speech.delete(id);
+      else bubble(context, shifted(onScreen(speaker), -size - 9), words);
+    }
+  }
+
+  /** The entity nearest to a point on the screen and where it is drawn, or null. */
+  entityAt(viewport, [left, top]) {
+    let [nearest, best] = [null, PICK_RADIUS_PIXELS];
+    for (const entity of [this.#client.me, ...this.#client.entities.values()]) {
+      const at = viewport.toScreen(...entity.positionAt(this.#tick));
+      const distance = Math.hypot(at[0] - left, at[1] - top);
+      if (distance < best) [nearest, best] = [{ entity, at }, distance];
+    }
+    return nearest;
+  }
+
+  #onFrame({ left, entered }, now) {
+    this.#departed = this.#departed.filter(({ since }) => now - since < FADE_MS);
+    for (const id of left) {
+      this.#departed.push({ entity: this.#inView.get(id).entity, since: now });
+      this.#inView.delete(id);
+    }
+    for (const id of entered) {
+      this.#inView.set(id, { entity: this.#client.entities.get(id), since: now });
+    }
+  }
+
+  #drawView(context, viewport, [left, top]) {
+    const { view, camera } = this.#client;
+    context.lineWidth = 1;
+    context.strokeStyle = `${palette.WHITE}70`;
+    context.font = palette.font(11);
+    context.textAlign = "center";
+    if (camera) {
+      const { x, y, halfWidth, halfDepth } = camera;
+      const size = [2 * halfWidth * viewport.scale, 2 * halfDepth * viewport.scale];
+      context.strokeRect(...viewport.toScreen(x - halfWidth, y - halfDepth), ...size);
+    }
+    for (const which of ["radius", "leaveRadius"]) {
+      const [halfSize, inner] = [extent(view, which), which === "radius"];
+      if (!halfSize) continue;
+      const [halfWidth, halfDepth] = halfSize.map((length) => length * viewport.scale);
+      context.beginPath();
+      if (ROUND_SHAPES.has(view.shape)) circle(context, left, top, halfWidth);
+      else context.rect(left - halfWidth, top - halfDepth, 2 * halfWidth, 2 * halfDepth);
+      context.fillStyle = `${palette.WHITE}0a`;
+      if (inner) context.fill();
+      context.setLineDash(inner ? [] : [4, 6]);
+      context.stroke();
+      context.setLineDash([]);
+      if (halfDepth < 90) continue;
+      const caption = `${inner ? "enters within" : "leaves past"} ${+halfSize[1].toFixed(1)}`;
+      context.fillStyle = palette.MUTED;
+      context.fillText(caption, left, top - halfDepth + (inner ? 17 : -8));
+    }
+  }
+
+  #drawDestination(context, viewport, from) {
+    if (!this.destination) return;
+    const to = viewport.toScreen(...this.destination);
+    if (Math.hypot(to[0] - from[0], to[1] - from[1]) < 2) return void (this.destination = null);
+    context.strokeStyle = `${palette.WHITE}50`;
+    context.beginPath();
+    context.moveTo(...from);
+    context.lineTo(...to);
+    context.stroke();
+    ring(context, to, 5, palette.WHITE);
+  }
+}
+
+const shifted = ([left, top], down) => [left, top + down];
