@@ -1,27 +1,46 @@
 import pytest
+from hypothesis import HealthCheck, settings
 
 from benchmarks import live
 from tests.postgres import postgres_server, postgres_url, store_location  # noqa: F401
 
 
+def pytest_configure(config):
+    """Seed every Hypothesis test. To try other examples, pass `--hypothesis-seed=N`.
+
+    Hypothesis also draws on the constants in the project's imported modules, so a test may get
+    other examples alone than in the suite. A failure prints a decorator that replays it anywhere.
+    """
+    settings.register_profile(
+        "seeded",
+        derandomize=config.getoption("hypothesis_seed") is None,
+        database=None,
+        print_blob=True,
+        # A busy machine, or a kernel's first compile, must not fail a test.
+        deadline=None,
+        suppress_health_check=[HealthCheck.too_slow],
+    )
+    settings.load_profile("seeded")
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Real worlds run one after another and first, while another worker takes the rest.
+    """Run the tests with real worlds first and one at a time, while another worker runs the rest.
 
-    The shared world comes last among them, so that it idles for no longer than it must.
+    Those that use the shared world come last among them, so that it idles as little as possible.
     """
 
-    def turn(item):
+    def rank(item):
         if item.path.parent.name != "system":
             return 2
         return int("world" in item.fixturenames and not hasattr(item.module, "world"))
 
-    items.sort(key=turn)
+    items.sort(key=rank)
     for item in items:
-        if turn(item) < 2:
+        if rank(item) < 2:
             item.add_marker(pytest.mark.xdist_group("system"))
         elif item.nodeid.startswith("tests/gateway/"):
-            # The largest group goes first, and this one has no use for the kernels meanwhile.
+            # xdist starts with the largest group, and this one need not wait for the kernels.
             item.add_marker(pytest.mark.xdist_group("gateway"))
         elif item.path.parent.name == "storm":
             item.add_marker(pytest.mark.xdist_group("storm"))  # they share their runs

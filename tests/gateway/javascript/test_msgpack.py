@@ -70,7 +70,7 @@ def check_both_ways(node, value):
     return bytes.fromhex(packed)
 
 
-@settings(max_examples=150, deadline=None)
+@settings(max_examples=150)
 @given(VALUES)
 @example({"__proto__": {"admin": True}, "\ufeffmarked": -0.0})
 def test_each_side_reads_what_the_other_writes(node, value):
