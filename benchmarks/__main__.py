@@ -4,7 +4,7 @@ import argparse
 import subprocess
 import sys
 
-USUAL = (
+DEFAULT = (
     "tick",
     "players",
     "demo",
@@ -22,13 +22,13 @@ LONG = ("soak", "chaos", "balance")
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(USUAL + LONG))
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(DEFAULT + LONG))
     parser.add_argument("--all", action="store_true", help=f"also {', '.join(LONG)}")
     flags = parser.parse_args()
-    if unknown := sorted({*flags.names} - {*USUAL, *LONG}):
+    if unknown := sorted({*flags.names} - {*DEFAULT, *LONG}):
         parser.error(f"there is no benchmark {', '.join(unknown)}; see --help")
     failed = []
-    for name in flags.names or USUAL + LONG * flags.all:
+    for name in flags.names or DEFAULT + LONG * flags.all:
         print(f"\n== {name}", flush=True)
         if subprocess.run([sys.executable, "-m", f"benchmarks.{name}"]).returncode:
             failed.append(name)

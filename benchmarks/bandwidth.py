@@ -18,7 +18,7 @@ from worldshard import Entity, Game, Login, Player, public
 SECONDS = 10
 
 
-class Reveller(Entity):
+class Walker(Entity):
     name: str = public("somebody")
 
     def on_spawn(self) -> None:
@@ -39,7 +39,7 @@ class Guest(Player):
 class Crowd(Game):
     def populate(self) -> None:
         for _ in range(2000):
-            self.spawn(Reveller(at=(self.random.uniform(0, 200), self.random.uniform(0, 200))))
+            self.spawn(Walker(at=(self.random.uniform(0, 200), self.random.uniform(0, 200))))
 
     def new_player(self, login: Login) -> Player:
         return Guest(at=(self.random.uniform(50, 150), self.random.uniform(50, 150)))
@@ -48,7 +48,7 @@ class Crowd(Game):
 def measure(limits: Bandwidth) -> tuple[float, int, float]:
     """A client's mean bytes a second, any client's most in one second, and its mean view."""
     settings = WorldSettings(width=200, height=200, view=View(50, shape="square"), bandwidth=limits)
-    world = Simulation(settings, Rules(Crowd, [Reveller, Guest]), shards=4, check_invariants=False)
+    world = Simulation(settings, Rules(Crowd, [Walker, Guest]), shards=4, check_invariants=False)
     world.step(40)
     clients = [world.connect(f"guest {number}") for number in range(20)]
     logs: list[list[int]] = [[] for _ in clients]

@@ -1,6 +1,6 @@
-"""Kills and pauses a real world's processes under paying clients: `python -m benchmarks.chaos`.
+"""Kills and pauses a real world's processes while clients trade: `python -m benchmarks.chaos`.
 
-It exits with 1 if a payment was lost or doubled, or an entity has not exactly one owner.
+It exits with 1 if a payment was lost or doubled, or an entity does not have exactly one owner.
 """
 
 import argparse
@@ -23,7 +23,7 @@ TARGETS = {("region", "killed"): 1.5, ("region", "hung"): 4.0}
 
 
 def members(status: Status) -> list[tuple[str, int]] | None:
-    """Each role with a process id, once all run and a spare is ready."""
+    """Each member's role and process id, or None until all are running and a spare is ready."""
     everyone = [
         *(("region", region) for region in status["regions"]),
         *(("gateway", gateway) for gateway in status["gateways"]),
@@ -34,31 +34,34 @@ def members(status: Status) -> list[tuple[str, int]] | None:
     return None
 
 
-async def strike(world: LiveWorld, going: Market, random: Random) -> tuple[str, str, float]:
-    """One fault. A paused process wakes before it is given up, and a hung one does not."""
+async def inject_fault(world: LiveWorld, trading: Market, random: Random) -> tuple[str, str, float]:
+    """Return the victim's role, the fault, and the longest that any client then had no frame.
+
+    A paused process continues before the world replaces it, and a hung one never continues.
+    """
     role, pid = random.choice(await asyncio.to_thread(world.wait_for, members))
     fault, victim = random.choice(["killed", "killed", "hung", "paused"]), psutil.Process(pid)
-    going.take_longest_silence()
+    trading.take_longest_silence()
     victim.send_signal(signal.SIGKILL if fault == "killed" else signal.SIGSTOP)
     if fault == "paused":
         await asyncio.sleep(1.0)
         with contextlib.suppress(psutil.NoSuchProcess):
             victim.send_signal(signal.SIGCONT)
     await asyncio.sleep(0.2)
-    await going.wait_until_all_hear()
-    return role, fault, going.take_longest_silence()
+    await trading.wait_for_frames()
+    return role, fault, trading.take_longest_silence()
 
 
 async def play(world: LiveWorld, options: argparse.Namespace) -> bool:
     pauses, random = defaultdict(list), Random(options.seed)
-    async with market(world.urls, options.clients, SIZE) as going:
+    async with market(world.urls, options.clients, SIZE) as trading:
         for number in range(options.faults):
-            role, fault, pause = await strike(world, going, random)
+            role, fault, pause = await inject_fault(world, trading, random)
             pauses[role, fault].append(pause)
             print(f"{number + 1:3} {role} {fault}: {pause:.2f} s", file=sys.stderr)
-        await going.close()
-        wrong = await going.wrong_balances()
-        total = sum(trader.client.me.props["gold"] for trader in going.traders)
+        await trading.close()
+        wrong = await trading.wrong_balances()
+        total = sum(trader.client.me.props["gold"] for trader in trading.traders)
         population = options.npcs + options.clients
         counts = await owners(world.urls[0], population)
 
@@ -66,8 +69,8 @@ async def play(world: LiveWorld, options: argparse.Namespace) -> bool:
     for (role, fault), times in sorted(pauses.items()):
         figures = f"{len(times):6}{median(times):8.2f}{max(times):8.2f}"
         print(f"{role + ' ' + fault:42}{figures}{TARGETS.get((role, fault), ''):>8}")
-    print(f"{going.payments} payments acknowledged; {len(wrong)} balances differ from the books")
-    print(f"{total} gold of {going.balances.total()}")
+    print(f"{trading.payments} payments acknowledged; {len(wrong)} balances differ from the books")
+    print(f"{total} gold of {trading.balances.total()}")
     print(f"{sum(n == 1 for n in counts.values())} entities of {population} have exactly one owner")
     return not wrong and counts.total() == len(counts) == population
 

@@ -1,7 +1,7 @@
 """Measures the demo, and the same at ten times its population: `python -m benchmarks.demo`.
 
-Both have four shards and the same density, so the larger has ten times the work. Time and memory
-are those of the regions, the gateway and the store, above an empty world's.
+Both have four shards and the same density, so the larger has ten times the work. CPU and memory
+are summed over the regions, the gateway and the store, less what an empty world uses.
 """
 
 import math

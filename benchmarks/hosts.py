@@ -1,7 +1,7 @@
 """Hosts made of Linux namespaces, on a switch with no route out. It needs root.
 
-Each has its own network and processes. No namespace has a name, so each goes with its first
-process, and takes its links, its rules and its other processes along.
+Each host has its own network and processes. The namespaces are unnamed, so when a host's first
+process ends, the kernel removes its links, its firewall rules and its other processes.
 """
 
 import os
@@ -51,7 +51,7 @@ def enter_switch(seconds: float) -> Path:
 
 @contextmanager
 def postgres(folder: Path) -> Iterator[str]:
-    """A server on the switch, and its URL."""
+    """Run a PostgreSQL server on the switch, and yield its URL."""
     rules = folder / "pg_hba.conf"
     rules.write_text("host all all 127.0.0.1/32 password\nhost all all 10.0.0.0/24 password\n")
     rules.chmod(0o644)
@@ -112,12 +112,12 @@ class Host:
     def has_process(self, pid: int) -> bool:
         return self.run(f"test -e /proc/{pid}/exe", check=False).returncode == 0
 
-    def cut_off(self, but_ports: str = "") -> None:
-        """Drop every packet in silence, but for TCP from or to these ports."""
-        ends = ("sport", "dport") if but_ports else ()
-        spared = "".join(f"tcp {end} {{ {but_ports} }} accept; " for end in ends)
+    def cut_off(self, except_ports: str = "") -> None:
+        """Silently drop every packet, except TCP from or to these ports."""
+        ends = ("sport", "dport") if except_ports else ()
+        allowed = "".join(f"tcp {end} {{ {except_ports} }} accept; " for end in ends)
         chains = (
-            f"chain {hook} {{ type filter hook {hook} priority 0; {spared}{side} eth0 drop; }};"
+            f"chain {hook} {{ type filter hook {hook} priority 0; {allowed}{side} eth0 drop; }};"
             for hook, side in (("input", "iifname"), ("output", "oifname"))
         )
         self.run(f"nft 'flush ruleset; table inet cut {{ {' '.join(chains)} }}'")

@@ -61,7 +61,7 @@ class LiveWorld:
         self.start_seconds = time.monotonic() - began
 
     def wait_for(self, condition: Callable[[Status], T], seconds: float = 180) -> T:
-        """Until the world's status gives something true."""
+        """Poll the world's status until `condition` returns a true value, and return that value."""
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
             with suppress(OSError, HTTPException):
@@ -70,19 +70,19 @@ class LiveWorld:
                 if found := condition(json.load(connection.getresponse())):
                     return found
             time.sleep(0.1)
-        raise TimeoutError("the world did not get there")
+        raise TimeoutError("the world's status never met the condition")
 
     def status(self) -> Status:
         return self.wait_for(lambda status: status)
 
     def processes(self) -> list[psutil.Process]:
-        """All of the server's, Ray's own among them."""
+        """Every process of the world, including Ray's own."""
         record = json.loads(next(self.folder.glob("state/*.run")).read_text())
         supervisor = psutil.Process(record["supervisor"][0])
         return [supervisor, *supervisor.children(recursive=True)]
 
     def names(self) -> dict[int, str]:
-        """By process id: each member's."""
+        """Each member's name, such as "region-0", by its process id."""
         status = self.status()
         return {status[name]["pid"]: name for name in ("store", "coordinator")} | {
             member["pid"]: f"{role}-{member['id']}"
@@ -96,7 +96,7 @@ class LiveWorld:
         return sum(member["restarts"] for member in members)
 
     def check_undisturbed(self, names: dict[int, str]) -> None:
-        """Refuse figures about the processes in `names` unless they are still the whole world."""
+        """Exit if the world's processes have changed since `names` was taken."""
         if self.restarts() or self.names() != names:
             raise SystemExit(
                 "A process of the world was replaced, added or removed during the run, so its "

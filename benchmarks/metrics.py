@@ -3,7 +3,7 @@
 One region runs with and without the stopwatch on alternate ticks, so that both see the same
 machine. Counting goes on in both, so its whole cost is also worked out, from the number of
 runs of game code and the time that their bookkeeping takes. The commit is left out of a
-tick's work, as it is another process's.
+tick's work, because the store's process does it.
 """
 
 import subprocess
@@ -31,7 +31,7 @@ LOADS = {
     "1,000 bare messages": {"counters": 1000},
 }
 
-_OUTSIDE = 15
+_OVERHEAD_RUNS = 15
 """The timers of the shard and its steps, and the histograms, cost as much as this many runs."""
 
 _SCRAPER = """
@@ -44,7 +44,7 @@ for _ in sys.stdin:
 """
 
 
-class Meter:
+class TickTimer:
     def __init__(self, running: Rig) -> None:
         self._running = running
         self.stats = running.region._stats
@@ -69,7 +69,7 @@ class Meter:
 
 
 def bookkeeping_seconds(runs: int) -> float:
-    """Of a tick with this many runs of game code."""
+    """The time that counting takes in a tick with this many runs of game code."""
     stats, ticks = ShardStats(stopwatch=time.perf_counter), 200
     start = time.thread_time()
     for _ in range(ticks):
@@ -82,16 +82,16 @@ def bookkeeping_seconds(runs: int) -> float:
     return (time.thread_time() - start) / ticks
 
 
-def show_cost(name: str, meter: Meter) -> None:
+def show_cost(name: str, timer: TickTimer) -> None:
     coin, pairs, until = Random(0), [], time.thread_time() + SECONDS
     while time.thread_time() < until:
         if coin.random() < 0.5:
-            pairs.append((meter.work(), meter.work(float)))
+            pairs.append((timer.work(), timer.work(float)))
         else:
-            pairs.append((meter.work(float), meter.work())[::-1])
+            pairs.append((timer.work(float), timer.work())[::-1])
     timed, plain = map(median, zip(*pairs, strict=True))
     stopwatch = median(one - other for one, other in pairs) / plain
-    everything = (bookkeeping_seconds(meter.runs()) + bookkeeping_seconds(_OUTSIDE)) / timed
+    everything = (bookkeeping_seconds(timer.runs()) + bookkeeping_seconds(_OVERHEAD_RUNS)) / timed
     verdict = "ok" if max(stopwatch, everything) < TARGET else "MISSED"
     print(
         f"{name:30} {plain * 1000:6.3f} ms without, {timed * 1000:6.3f} ms with: "
@@ -99,10 +99,10 @@ def show_cost(name: str, meter: Meter) -> None:
     )
 
 
-def show_scrape(meter: Meter) -> None:
+def show_scrape(timer: TickTimer) -> None:
     """Another process starts a scrape just as every second tick begins, which is the worst case."""
     sys.setswitchinterval(0.001)  # as in a world
-    REGISTRY.register(StatsCollector(lambda: meter.stats, REGION_SERIES, {"world": "bench"}))
+    REGISTRY.register(StatsCollector(lambda: timer.stats, REGION_SERIES, {"world": "bench"}))
     began = time.thread_time()
     for _ in range(50):
         generate_latest()
@@ -113,9 +113,9 @@ def show_scrape(meter: Meter) -> None:
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, bufsize=0) as scraper:
             began = time.process_time() - time.thread_time()
             for _ in range(SCRAPES):
-                quiet.append(meter.work(clock=time.perf_counter))
+                quiet.append(timer.work(clock=time.perf_counter))
                 scraper.stdin.write(b"\n")
-                scraped.append(meter.work(clock=time.perf_counter))
+                scraped.append(timer.work(clock=time.perf_counter))
                 scraper.stdout.readline()
             serving = (time.process_time() - time.thread_time() - began) / len(scraped)
     print(f"serving a whole scrape takes {serving * 1000:.2f} ms of CPU time")
@@ -128,9 +128,9 @@ def main() -> None:
     warm_up()
     for name, game in LOADS.items():
         with rig(**game) as running:
-            show_cost(name, meter := Meter(running))
+            show_cost(name, timer := TickTimer(running))
             if name == list(LOADS)[1]:
-                show_scrape(meter)
+                show_scrape(timer)
 
 
 if __name__ == "__main__":

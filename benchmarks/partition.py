@@ -1,8 +1,8 @@
-"""Cuts one of three hosts off under paying clients, and heals it: `python -m benchmarks.partition`.
+"""Cuts off one of three hosts while clients trade: `python -m benchmarks.partition`.
 
-It needs root, nftables and PostgreSQL's server. The world's own ports are healed before Ray's, so
-that a stale process meets the store while Ray cannot yet end it. It exits with 1 if none is fenced,
-a payment was lost or doubled, or an entity has not exactly one owner.
+It needs root, nftables and PostgreSQL's server. When the host is reconnected, the world's ports
+open before Ray's, so that a stale process reaches the store before Ray can end it. It exits with 1
+if no stale process is fenced, a payment was lost or doubled, or an entity has no owner or several.
 """
 
 import argparse
@@ -95,14 +95,14 @@ async def cut_and_heal(hosts: list[Host], options: argparse.Namespace) -> bool:
     def fenced() -> list[str]:
         return [line for line in log_of(victim).splitlines() if "ending this process" in line]
 
-    async with market(urls, options.clients, SIZE) as going:
-        await wait_for("the clients trade", lambda: going.payments > 3 * options.clients)
-        going.take_longest_silence()
+    async with market(urls, options.clients, SIZE) as trading:
+        await wait_for("the clients trade", lambda: trading.payments > 3 * options.clients)
+        trading.take_longest_silence()
         print(f"cutting off {victim.address}, with {', '.join(stale)}")
         await asyncio.to_thread(victim.cut_off)
         await wait_for("they all run elsewhere", moved)
-        paid = going.payments
-        await wait_for("trade goes on", lambda: going.payments > paid + options.clients)
+        paid = trading.payments
+        await wait_for("trade goes on", lambda: trading.payments > paid + options.clients)
         await asyncio.sleep(options.linger)
 
         if any(map(victim.has_process, stale.values())):
@@ -115,14 +115,15 @@ async def cut_and_heal(hosts: list[Host], options: argparse.Namespace) -> bool:
         await wait_for(
             "no stale one lives", lambda: not any(map(victim.has_process, stale.values()))
         )
-        await going.close()
-        wrong = await going.wrong_balances()
+        await trading.close()
+        wrong = await trading.wrong_balances()
         url = status()["gateways"][0]["url"]
         owned = await owners(url, options.clients, token=token)
-        whole = owned == dict.fromkeys(going.balances, 1)
-        print(f"{going.payments} payments, {len(wrong)} wrong balances, one owner each: {whole}")
-        print(f"a client's longest silence: {going.take_longest_silence():.1f} s")
-    return whole and not wrong
+        one_owner_each = owned == dict.fromkeys(trading.balances, 1)
+        print(f"{trading.payments} payments, {len(wrong)} wrong balances")
+        print(f"one owner each: {one_owner_each}")
+        print(f"a client's longest silence: {trading.take_longest_silence():.1f} s")
+    return one_owner_each and not wrong
 
 
 def main() -> None:
@@ -130,7 +131,11 @@ def main() -> None:
     parser.add_argument("--clients", type=int, default=30)
     parser.add_argument("--spares", type=int, default=3)
     parser.add_argument("--hang-timeout", type=float, default=2.5)
-    parser.add_argument("--member", default="region-1", help="whose host is cut off, if no head")
+    parser.add_argument(
+        "--member",
+        default="region-1",
+        help="cut off this member's host, or the last host if the member is on the head",
+    )
     parser.add_argument("--linger", type=float, default=0, help="seconds more of being cut off")
     options = parser.parse_args()
     folder = enter_switch(seconds=900 + options.linger)
@@ -146,12 +151,12 @@ def main() -> None:
         (hosts[0].home / "game/world.toml").write_text(WORLD.format(store=store, **vars(options)))
         try:
             print(hosts[0].run("cd game; worldshard up").stdout, flush=True)
-            sound = uvloop.run(cut_and_heal(hosts, options))
+            passed = uvloop.run(cut_and_heal(hosts, options))
             print(hosts[0].run("cd game; worldshard down").stdout)
         finally:
             for host in hosts:
                 print(f"The log of {host.address}:\n{log_of(host)[-3000:]}")
-    sys.exit(0 if sound else 1)
+    sys.exit(0 if passed else 1)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,6 @@ def child(target: Callable[..., None], *arguments: object) -> Iterator[None]:
 
 
 def afresh(work: Callable[..., Any], *arguments: object) -> Any:
-    """In a new process, whose heap has no freed memory to hide growth in."""
+    """Call `work` in a new process, whose heap has no freed memory that could hide growth."""
     with ProcessPoolExecutor(1, PROCESSES) as pool:
         return pool.submit(work, *arguments).result()

@@ -1,7 +1,7 @@
-"""Measures what each way of doing less work saves: `python -m benchmarks.savings`.
+"""Measures what each shortcut of the area of interest saves: `python -m benchmarks.savings`.
 
 Two spaces follow the same walk in turns, one with the saving and one without. Times are means of
-CPU time, since each saving leaves some ticks dearer than others.
+CPU time, since each saving leaves some ticks slower than others.
 """
 
 from collections.abc import Callable

@@ -1,7 +1,7 @@
 """Measures how the cost of a tick grows with the world: `python -m benchmarks.scale`.
 
 The production processes run in the simulation, with the same population in each region, and each
-is timed apart. Encoding for the links is left out.
+is timed separately. Encoding for the links is left out.
 """
 
 import gc
@@ -22,10 +22,10 @@ from shard.settings import WorldSettings
 from shard.warmup import warm_up
 
 SIDE, NPCS, PLAYERS = 630.0, 2000, 20
-"""Of each region, which makes the density that of `uniform`."""
+"""The size and population of each region, which give the density of the workload `uniform`."""
 
 SIZES = (4, NPCS), (16, NPCS), (64, NPCS), (4, 16 * NPCS)
-"""The last has the population of the third, to tell its cost from that of more regions."""
+"""Shards, and NPCs in each. The last two have equal populations, to show what more regions cost."""
 
 ROUNDS, TICKS = 10, 10
 TARGET = 1.3

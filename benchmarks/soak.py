@@ -21,8 +21,8 @@ from worldshard.client import Client, CommandError, connect
 
 ONLINE, ACCOUNTS = 200, 2000
 SAMPLES, PARTS = 120, 4
-LEVEL = 1.03
-"""The most that the last part of the run may have, over the part before."""
+MAX_GROWTH = 1.03
+"""The highest allowed ratio of a size in the last part of the run to that in the part before."""
 
 
 async def act(client: Client, known: list[int], random: Random) -> None:
@@ -38,12 +38,12 @@ async def act(client: Client, known: list[int], random: Random) -> None:
                 await client.call("give", to=random.choice(known), amount=1)
 
 
-async def come_and_go(url: str, seat: int, known: list[int], counts: Counter[str]) -> None:
-    random = Random(seat)
+async def come_and_go(url: str, slot: int, known: list[int], counts: Counter[str]) -> None:
+    random = Random(slot)
     await asyncio.sleep(random.uniform(0, 5))
     while True:
         async with connect(
-            url, name=f"player {random.randrange(seat, ACCOUNTS, ONLINE)}"
+            url, name=f"player {random.randrange(slot, ACCOUNTS, ONLINE)}"
         ) as client:
             counts["logins"] += 1
             if client.me.id not in known:
@@ -56,7 +56,7 @@ async def come_and_go(url: str, seat: int, known: list[int], counts: Counter[str
 def sample(world: LiveWorld) -> Counter[str]:
     """Megabytes of the store's files, and of each member's memory without its mapped files.
 
-    The kernel drops idle pages of those, which would hide a leak.
+    The kernel drops idle pages of mapped files, which would hide a leak.
     """
     names, sizes = world.names(), Counter[str]()
     for process in world.processes():
@@ -72,20 +72,25 @@ async def soak(world: LiveWorld, seconds: float) -> None:
     known, counts, series = [], Counter[str](), defaultdict(list)
     url, began = world.urls[0], time.monotonic()
     async with asyncio.TaskGroup() as group:
-        seats = [group.create_task(come_and_go(url, n, known, counts)) for n in range(ONLINE)]
+        slots = [group.create_task(come_and_go(url, n, known, counts)) for n in range(ONLINE)]
         for number in range(1, SAMPLES + 1):
             await asyncio.sleep(began + seconds * number / SAMPLES - time.monotonic())
             for name, size in (await asyncio.to_thread(sample, world)).items():
                 series[name].append(size)
-        for seat in seats:
-            seat.cancel()
+        for slot in slots:
+            slot.cancel()
     restarts = world.restarts()
     print(f"{counts['logins']:,} logins of {len(known):,} accounts, and {restarts} restarts.")
     print("The last quarter over the third, and each quarter's median in MB:")
     for name, sizes in sorted(series.items()):
         step = len(sizes) // PARTS
         parts = [median(sizes[part * step :][:step]) for part in range(PARTS)]
-        show(name, parts[-1] / parts[-2], most=LEVEL, beside=" ".join(f"{p:7.1f}" for p in parts))
+        show(
+            name,
+            parts[-1] / parts[-2],
+            most=MAX_GROWTH,
+            beside=" ".join(f"{p:7.1f}" for p in parts),
+        )
 
 
 def main() -> None:

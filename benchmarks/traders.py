@@ -20,18 +20,18 @@ STARTING_GOLD = 1000
 class Trader:
     def __init__(self, client: Client) -> None:
         self.client = client
-        self.heard_at = time.monotonic()
+        self.last_frame_at = time.monotonic()
         self.longest_silence = 0.0
         self.missing_ticks = self.snapshots = 0
         self.reentries = 0
-        """Of entities that left its view and were back within three ticks, having walked on."""
+        """How often an entity left this client's view and was back within three ticks."""
 
     async def listen(self) -> None:
         tick, left = None, {}
         async for frame in self.client:
             now = time.monotonic()
-            self.longest_silence = max(self.longest_silence, now - self.heard_at)
-            self.heard_at = now
+            self.longest_silence = max(self.longest_silence, now - self.last_frame_at)
+            self.last_frame_at = now
             if tick is not None:
                 self.missing_ticks += frame.tick - tick - 1
                 self.snapshots += frame.snapshot
@@ -46,7 +46,7 @@ class Market:
         self.traders = traders
         self.payments = 0
         self.balances = Counter({trader.client.me.id: STARTING_GOLD for trader in traders})
-        """By the payments that were acknowledged."""
+        """The gold that each player should have, going by the acknowledged payments."""
         self._open = True
         self._trading = asyncio.gather(*(self._trade(t, Random(n)) for n, t in enumerate(traders)))
 
@@ -73,15 +73,14 @@ class Market:
             trader.longest_silence = 0.0
         return longest
 
-    async def wait_until_all_hear(self) -> None:
+    async def wait_for_frames(self) -> None:
+        """Return once every client has had a new frame."""
         since = time.monotonic()
-        for _ in itertools.takewhile(
-            lambda _: any(trader.heard_at < since for trader in self.traders), itertools.count()
-        ):
+        while any(trader.last_frame_at < since for trader in self.traders):  # noqa: ASYNC110
             await asyncio.sleep(0.05)
 
     async def wrong_balances(self, patience: float = 30.0) -> dict[int, int]:
-        """By player, what it has over its books once every payment has had time to arrive."""
+        """Each player's gold minus its expected balance, for those who still differ in the end."""
         deadline = time.monotonic() + patience
         while True:
             players = (trader.client.me for trader in self.traders)
@@ -110,12 +109,12 @@ async def market(urls: list[str], count: int, size: tuple[float, float]) -> Asyn
             return Trader(await stack.enter_async_context(login))
 
         traders = await asyncio.gather(*map(join, range(count)))
-        going = Market(traders)
+        trading = Market(traders)
         listening = [asyncio.create_task(trader.listen()) for trader in traders]
         try:
-            yield going
+            yield trading
         finally:
-            for task in (going._trading, *listening):
+            for task in (trading._trading, *listening):
                 task.cancel()
             await asyncio.gather(*(trader.client.close() for trader in traders))
 

@@ -35,7 +35,7 @@ spec:
               - &no-reports {name: RAY_USAGE_STATS_ENABLED, value: "0"}
               # The cluster ends with its head, so a drain would only put that off.
               - {name: RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S, value: "0"}
-              # Or the head grows with each process that is replaced, up to 100,000.
+              # Otherwise the head keeps a record of each replaced process, up to 100,000.
               - {name: RAY_maximum_gcs_destroyed_actor_cached_count, value: "1000"}
             envFrom: &secrets
               - secretRef: {name: worldshard}

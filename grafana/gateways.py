@@ -2,8 +2,8 @@
 
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
-from grafana.panels import Panel, Scope, board, choice, figure, graph, stacked
-from grafana.world import LATENCY, WORLD
+from grafana.panels import Panel, Scope, graph, label_variable, make_dashboard, stacked, stat_panel
+from grafana.world import LATENCY_COLOURS, WORLD
 
 GATEWAYS = Scope('instance=~"gateway-$gateway"')
 
@@ -13,9 +13,9 @@ _ABOUT_LATENCY = "From an input's arrival at a gateway to the frame that shows i
 
 def dashboard() -> Dashboard:
     rows = {"Now": _now(), "Traffic": _traffic(), "Trouble": _trouble()}
-    gateway = choice("gateway", WORLD.series("clients")).include_all(True).all_value(".*")
+    gateway = label_variable("gateway", WORLD.series("clients")).include_all(True).all_value(".*")
     about = "What players get, and who is turned away."
-    return board("gateways", "gateways and clients", about, rows, gateway)
+    return make_dashboard("gateways", "gateways and clients", about, rows, gateway)
 
 
 def _each(name: str) -> dict[str, str]:
@@ -30,12 +30,12 @@ def _now() -> list[Panel]:
     waiting = f"{GATEWAYS.total('connections')} - {clients}"
     busiest = f"max({GATEWAYS.cpu()})"
     return [
-        figure("Clients", "Logged in.", "short", clients),
-        figure("Other connections", "Logging in, or inspecting.", "short", waiting),
-        figure("Command to frame, p99", _ABOUT_LATENCY, "s", latency, LATENCY),
-        figure("Frames a client", "The tick rate, when all is well.", "hertz", frames),
-        figure("Bytes a client", "In frames, before TLS and TCP.", "Bps", sent),
-        figure(
+        stat_panel("Clients", "Logged in.", "short", clients),
+        stat_panel("Other connections", "Logging in, or inspecting.", "short", waiting),
+        stat_panel("Command to frame, p99", _ABOUT_LATENCY, "s", latency, LATENCY_COLOURS),
+        stat_panel("Frames a client", "The tick rate, when all is well.", "hertz", frames),
+        stat_panel("Bytes a client", "In frames, before TLS and TCP.", "Bps", sent),
+        stat_panel(
             "Busiest gateway", "Of a core.", "percentunit", busiest, {0.7: "orange", 0.9: "red"}
         ),
     ]
@@ -45,7 +45,9 @@ def _traffic() -> list[Panel]:
     clients = {"gateway {{gateway}}": GATEWAYS.total("clients", "gateway")}
     return [
         stacked(graph("Clients", "Logged in.", "short", clients)),
-        graph("Command to frame", _ABOUT_LATENCY, "s", GATEWAYS.quantiles(_LATENCY), LATENCY),
+        graph(
+            "Command to frame", _ABOUT_LATENCY, "s", GATEWAYS.quantiles(_LATENCY), LATENCY_COLOURS
+        ),
         graph("Inputs", "Moves and commands taken.", "ops", _each("inputs_total")),
         graph("Frames", "Sent to clients.", "ops", _each("frames_total")),
         graph("Bytes", "In frames.", "Bps", _each("frame_bytes_total")),

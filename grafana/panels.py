@@ -14,14 +14,14 @@ TAG = "worldshard"
 
 Panel = timeseries.Panel | stat.Panel | table.Panel
 P = TypeVar("P", timeseries.Panel, stat.Panel, table.Panel)
-Steps = Mapping[float, str]
+Thresholds = Mapping[float, str]
 """The colour from each value upwards. Below them all it is green."""
 
-_NONE: Steps = {}
+_NONE: Thresholds = {}
 
 
 class Scope:
-    """Writes queries of the series that match some labels."""
+    """Builds PromQL queries over the series that match some labels."""
 
     def __init__(self, *matchers: str) -> None:
         self.labels = "{" + ", ".join(['world="$world"', *matchers]) + "}"
@@ -53,9 +53,9 @@ class Scope:
 
 
 def graph(
-    title: str, about: str, unit: str, queries: Mapping[str, str], steps: Steps = _NONE
+    title: str, about: str, unit: str, queries: Mapping[str, str], steps: Thresholds = _NONE
 ) -> timeseries.Panel:
-    """`queries` are by their legends."""
+    """A time series panel. `queries` maps each legend to its query."""
     lines = options.GraphThresholdsStyleMode
     legend = common.VizLegendOptions().show_legend(True).placement(options.LegendPlacement.BOTTOM)
     panel = _panel(timeseries.Panel(), title, about, unit, steps).span(8).height(8).min(0)
@@ -77,8 +77,10 @@ def stacked(panel: timeseries.Panel) -> timeseries.Panel:
     )
 
 
-def figure(title: str, about: str, unit: str, query: str, steps: Steps = _NONE) -> stat.Panel:
-    """The value now, so that a stopped world shows none."""
+def stat_panel(
+    title: str, about: str, unit: str, query: str, steps: Thresholds = _NONE
+) -> stat.Panel:
+    """One number, from an instant query so that a stopped world shows no value."""
     return (
         _panel(stat.Panel(), title, about, unit, steps)
         .span(4)
@@ -90,8 +92,8 @@ def figure(title: str, about: str, unit: str, query: str, steps: Steps = _NONE) 
     )
 
 
-def listing(title: str, about: str, key: str, columns: Mapping[str, str]) -> table.Panel:
-    """A row for each value of the label `key`."""
+def table_panel(title: str, about: str, key: str, columns: Mapping[str, str]) -> table.Panel:
+    """A table with a row for each value of the label `key`."""
     panel = _panel(table.Panel(), title, about, "none", {}).span(8).height(8).decimals(0)
     names = {}
     for ref, (name, query) in zip(ascii_uppercase, columns.items(), strict=False):
@@ -110,7 +112,7 @@ def link(title: str, url: str) -> dashboard.DashboardLink:
     return dashboard.DashboardLink(title).url(url)
 
 
-def choice(name: str, series: str) -> dashboard.QueryVariable:
+def label_variable(name: str, series: str) -> dashboard.QueryVariable:
     """A variable with the values of the label of the same name."""
     return (
         dashboard.QueryVariable(name)
@@ -122,7 +124,7 @@ def choice(name: str, series: str) -> dashboard.QueryVariable:
     )
 
 
-def board(
+def make_dashboard(
     name: str,
     title: str,
     about: str,
@@ -140,7 +142,7 @@ def board(
         .time("now-30m", "now")
         .tooltip(model.DashboardCursorSync.CROSSHAIR)
         .link(others.tags([TAG]).include_vars(True).keep_time(True))
-        .variables([source, choice("world", "worldshard_shards"), *variables])
+        .variables([source, label_variable("world", "worldshard_shards"), *variables])
     )
     number = 0
     for heading, panels in rows.items():
@@ -150,7 +152,7 @@ def board(
     return built
 
 
-def _panel(panel: P, title: str, about: str, unit: str, steps: Steps) -> P:
+def _panel(panel: P, title: str, about: str, unit: str, steps: Thresholds) -> P:
     colours = [model.Threshold(None, "green"), *(model.Threshold(*step) for step in steps.items())]
     thresholds = dashboard.ThresholdsConfig().mode(model.ThresholdsMode.ABSOLUTE).steps(colours)
     return (

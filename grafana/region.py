@@ -2,28 +2,32 @@
 
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
-from grafana.panels import Panel, Scope, board, choice, figure, graph, stacked
-from grafana.world import ANY, LOAD, PERIOD, WORLD
+from grafana.panels import Panel, Scope, graph, label_variable, make_dashboard, stacked, stat_panel
+from grafana.world import LOAD_COLOURS, PERIOD, RED_IF_ANY, WORLD
 
 REGION = Scope('instance="region-$region"')
 
 
 def dashboard() -> Dashboard:
     rows = {"Now": _now(), "Tick": _tick(), "Game": _game(), "Border": _border()}
-    region = choice("region", WORLD.series("entities"))
-    return board("region", "region", "Where one region's tick goes.", rows, region)
+    region = label_variable("region", WORLD.series("entities"))
+    return make_dashboard("region", "region", "Where one region's tick goes.", rows, region)
 
 
 def _now() -> list[Panel]:
     restarts = Scope('member="region-$region"').increase("member_restarts_total")
     load, aside = REGION.total("region_load_ratio"), REGION.total("set_aside_entities")
     return [
-        figure("Load", "The CPU time of a tick over its length.", "percentunit", load, LOAD),
-        figure("Tick rate", "Ticks run in a second.", "hertz", REGION.rate("ticks_total")),
-        figure("Entities", "That it owns.", "short", REGION.total("entities")),
-        figure("Players", "Connected.", "short", REGION.total("players")),
-        figure("Restarts", "In the last 10 minutes.", "none", restarts, {1: "orange", 3: "red"}),
-        figure("Set aside", "Entities that it owns and cannot run.", "none", aside, ANY),
+        stat_panel(
+            "Load", "The CPU time of a tick over its length.", "percentunit", load, LOAD_COLOURS
+        ),
+        stat_panel("Tick rate", "Ticks run in a second.", "hertz", REGION.rate("ticks_total")),
+        stat_panel("Entities", "Owned by this region.", "short", REGION.total("entities")),
+        stat_panel("Players", "Connected.", "short", REGION.total("players")),
+        stat_panel(
+            "Restarts", "In the last 10 minutes.", "none", restarts, {1: "orange", 3: "red"}
+        ),
+        stat_panel("Set aside", "Entities that it owns and cannot run.", "none", aside, RED_IF_ANY),
     ]
 
 
@@ -47,7 +51,7 @@ def _tick() -> list[Panel]:
         ),
         graph(
             "Lateness",
-            "Ticks skipped, waits for a neighbour given up, and searches for paths put off.",
+            "Ticks skipped, waits for a neighbour that timed out, and path searches postponed.",
             "ops",
             {
                 "skipped ticks": REGION.rate("skipped_ticks_total"),
@@ -76,7 +80,7 @@ def _game() -> list[Panel]:
         graph("Handler errors", "Each was rolled back and logged.", "ops", by_class("errors")),
         graph(
             "Population",
-            "Ghosts are other regions' entities. Mirrored watchers see in from afar.",
+            "Ghosts are other regions' entities. Mirrored watchers see in from other regions.",
             "short",
             {
                 name.replace("_", " "): REGION.total(name)

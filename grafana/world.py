@@ -2,13 +2,22 @@
 
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
-from grafana.panels import Panel, Scope, board, figure, graph, link, listing, stacked
+from grafana.panels import (
+    Panel,
+    Scope,
+    graph,
+    link,
+    make_dashboard,
+    stacked,
+    stat_panel,
+    table_panel,
+)
 
 WORLD = Scope()
 PERIOD = f"max({WORLD.series('tick_period_seconds')})"
-LOAD = {0.6: "orange", 1.0: "red"}
-LATENCY = {0.15: "orange", 0.3: "red"}
-ANY = {1.0: "red"}
+LOAD_COLOURS = {0.6: "orange", 1.0: "red"}
+LATENCY_COLOURS = {0.15: "orange", 0.3: "red"}
+RED_IF_ANY = {1.0: "red"}
 
 _FIRING = 'ALERTS{alertstate="firing", alertname=~"Worldshard.*", world="$world"}'
 _TO_REGION = link(
@@ -20,7 +29,9 @@ _TO_REGION = link(
 
 def dashboard() -> Dashboard:
     rows = {"Now": _now(), "Ticks": _ticks(), "Map": _map(), "Store and processes": _processes()}
-    return board("world", "world", "Whether anything is wrong with a world, and where.", rows)
+    return make_dashboard(
+        "world", "world", "Whether anything is wrong with a world, and where.", rows
+    )
 
 
 def _by_region(title: str, about: str, unit: str, query: str, steps: dict[float, str]) -> Panel:
@@ -30,24 +41,26 @@ def _by_region(title: str, about: str, unit: str, query: str, steps: dict[float,
 def _now() -> list[Panel]:
     up = WORLD.series("member_up")
     return [
-        figure("Alerts", "Firing now.", "none", f"count({_FIRING}) or vector(0)", ANY),
-        figure("Members down", "Regions, gateways and the store.", "none", f"sum(1 - {up})", ANY),
-        figure(
+        stat_panel("Alerts", "Firing now.", "none", f"count({_FIRING}) or vector(0)", RED_IF_ANY),
+        stat_panel(
+            "Members down", "Regions, gateways and the store.", "none", f"sum(1 - {up})", RED_IF_ANY
+        ),
+        stat_panel(
             "Busiest region",
             "The share of a tick that it works. Over 60%, add shards.",
             "percentunit",
             f"max({WORLD.series('region_load_ratio')})",
-            LOAD,
+            LOAD_COLOURS,
         ),
-        figure(
+        stat_panel(
             "Command to frame, p99",
             "From an input's arrival at a gateway to the frame that shows it applied.",
             "s",
             WORLD.quantile(0.99, "command_latency_seconds"),
-            LATENCY,
+            LATENCY_COLOURS,
         ),
-        figure("Clients", "Logged in.", "short", WORLD.total("clients")),
-        figure("Entities", "In all regions, without ghosts.", "short", WORLD.total("entities")),
+        stat_panel("Clients", "Logged in.", "short", WORLD.total("clients")),
+        stat_panel("Entities", "In all regions, without ghosts.", "short", WORLD.total("entities")),
         graph(
             "Alerts by name",
             "Each has an entry in the runbook.",
@@ -79,7 +92,7 @@ def _ticks() -> list[Panel]:
             "The CPU time of a tick over its length.",
             "percentunit",
             WORLD.total("region_load_ratio", "region"),
-            LOAD,
+            LOAD_COLOURS,
         ),
         _by_region(
             "Tick work, p99",
@@ -123,7 +136,7 @@ def _map() -> list[Panel]:
     edges = {e: WORLD.total(f"region_{e}_units", "region") for e in ("x0", "y0", "x1", "y1")}
     entities = {"region {{region}}": WORLD.total("entities", "region")}
     return [
-        listing("Regions", "Treplacement bounds on the map.", "region", edges),
+        table_panel("Regions", "Their bounds on the map.", "region", edges),
         stacked(graph("Entities", "By their owner.", "short", entities)),
         _by_region("Players", "Connected.", "short", WORLD.total("players", "region"), {}),
         graph(
@@ -194,7 +207,7 @@ def _processes() -> list[Panel]:
         ),
         graph(
             "Recovery time",
-            "From a member's last word to its replacement's first, over the last 10 minutes.",
+            "From a member's last report to its replacement's first, over the last 10 minutes.",
             "s",
             {"mean": " / ".join(recovered)},
         ),

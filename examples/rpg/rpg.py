@@ -34,7 +34,7 @@ Name = Annotated[str, Field(pattern=r"^\w{1,20}$")]
 Point = tuple[float, float]
 
 TOWN = 180.0, 120.0
-ARM = 3.0
+REACH = 3.0
 SNEAKING = 0b1
 
 
@@ -56,7 +56,7 @@ class Monster(Entity):
     def on_spawn(self) -> None:
         self.home = self.position
 
-    # It costs nothing while no player is there to see it roam.
+    # A monster roams only while a player sees it, and costs nothing otherwise.
     def on_watched(self) -> None:
         self.every(4, self.roam)
 
@@ -77,7 +77,7 @@ class Monster(Entity):
             self.on_lost(other.id)
 
     def hunt(self, hero: int) -> None:
-        self.follow(hero, distance=ARM - 1)
+        self.follow(hero, distance=REACH - 1)
         self.cancel(self.bite)
         self.every(1, self.bite, hero=hero)
 
@@ -92,7 +92,7 @@ class Monster(Entity):
 
     def bite(self, hero: int) -> None:
         prey = self.find(Hero, hero)
-        if prey is not None and self.distance_to(prey) <= ARM:
+        if prey is not None and self.distance_to(prey) <= REACH:
             self.send(prey, Hero.hurt, self.damage)
 
     @message
@@ -130,6 +130,7 @@ class Lair(Entity):
 
     @message
     def vacated(self) -> None:
+        """The lair's monster has died."""
         self.after(self.game.respawn_seconds, self.breed)
 
     def breed(self) -> None:
@@ -238,7 +239,7 @@ class Hero(Player):
     def attack(self, target: int) -> Pending[int]:
         """Return the monster's hit points after the blow."""
         monster = self.find(Monster, target)
-        if monster is None or self.distance_to(monster) > ARM:
+        if monster is None or self.distance_to(monster) > REACH:
             raise Refused("it is out of reach")
         if not self.has_line_of_sight(monster):
             raise Refused("there is a wall in the way")
@@ -268,7 +269,7 @@ class Hero(Player):
     @command
     def pick_up(self, loot: int) -> Pending[Goods]:
         found = self.find(Loot, loot)
-        if found is None or self.distance_to(found) > 2 * ARM:
+        if found is None or self.distance_to(found) > 2 * REACH:
             raise Refused("it is out of reach")
         return self.ask(found, Loot.take, self.name).then(self.receive)
 
@@ -357,7 +358,7 @@ class Rpg(Game):
 
     def populate(self) -> None:
         for _ in range(self.wolves):
-            self.spawn(Lair(at=self.somewhere_wild()))
+            self.spawn(Lair(at=self.random_lair_position()))
         self.spawn(Lair(at=(230, 200), layer=DUNGEON))
         self.spawn(Portal(at=(200, 100), exit=(175, 200), exit_layer=DUNGEON))
         self.spawn(Portal(at=(168, 188), layer=DUNGEON, exit=TOWN, exit_layer=OVERWORLD))
@@ -365,7 +366,7 @@ class Rpg(Game):
     def new_player(self, login: Login) -> Player:
         return Hero(at=TOWN, name=login.name)
 
-    def somewhere_wild(self) -> Point:
+    def random_lair_position(self) -> Point:
         while True:
             place = self.random.uniform(0, self.width), self.random.uniform(170, self.height)
             if OVERWORLD_WALLS.is_free(place):

@@ -101,7 +101,7 @@ class Commander(Player):
         self.clear_view()
         self.set_camera(*self.position, 100, 100)
         for _ in range(self.game.soldiers):
-            self.muster(Soldier)
+            self.spawn_unit(Soldier)
         self.every(5, self.harvest)
 
     def on_move(self, x: float, y: float) -> None:
@@ -110,7 +110,7 @@ class Commander(Player):
     def harvest(self) -> None:
         self.supplies += 5
 
-    def muster(self, kind: type[Unit]) -> int:
+    def spawn_unit(self, kind: type[Unit]) -> int:
         x, y = self.position
         at = x + self.random.uniform(-20, 20), y + self.random.uniform(-20, 20)
         self.units.append(self.spawn(kind(at=at, team=self.team, commander=self.id)))
@@ -122,18 +122,19 @@ class Commander(Player):
         if self.supplies < PRICES[kind]:
             raise Refused(f"a {kind} costs {PRICES[kind]}")
         self.supplies -= PRICES[kind]
-        return self.muster(Scout if kind == "scout" else Soldier)
+        return self.spawn_unit(Scout if kind == "scout" else Soldier)
 
     @command
     def order(self, units: Selection, x: float, y: float) -> None:
-        """March them to a point, in ranks of ten."""
+        """March these units to a point, in rows of ten."""
         if not set(units) <= set(self.units):
             raise Refused("those are not all your units")
-        for place, unit in enumerate(units):
-            self.send(unit, Unit.march, (x + place % 10 * 2, y + place // 10 * 2))
+        for index, unit in enumerate(units):
+            self.send(unit, Unit.march, (x + index % 10 * 2, y + index // 10 * 2))
 
     @message
     def bereaved(self) -> None:
+        """The unit that sends this message has died."""
         self.units.remove(self.sender)
 
 
