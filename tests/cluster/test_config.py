@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from cluster.config import find_world, parse_world
@@ -243,7 +243,6 @@ def test_a_mistake_gets_one_line_with_its_place_and_fix(load, content, line, wor
     assert "hunter2" not in message
 
 
-@settings(deadline=None)
 @given(
     st.integers(0, len(FULL)), st.integers(0, 8), st.text("=[]\"'.,#\n 019eaxT:-{}\\", max_size=6)
 )

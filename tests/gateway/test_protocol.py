@@ -218,7 +218,7 @@ def mutations(draw):
     return bytes(data)
 
 
-@settings(max_examples=400, deadline=None)
+@settings(max_examples=400)
 @given(st.binary() | mutations() | values.map(lambda v: msgpack.packb([5, 1, "c", {"a": v}])))
 def test_decoder_either_refuses_or_returns_what_it_would_accept_again(data):
     try:

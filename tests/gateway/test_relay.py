@@ -2,7 +2,7 @@ from itertools import pairwise
 
 import msgpack
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.sessions.machine import PAUSE_SECONDS
@@ -90,7 +90,6 @@ def test_early_frames_do_not_pile_up(script):
     assert line.ticks == list(range(10, 12 + MAX_EARLY_FRAMES))
 
 
-@settings(deadline=None)
 @given(st.lists(st.tuples(st.integers(11, 24), st.sampled_from([0, 0, 0, 1]), st.booleans())))
 def test_no_order_of_arrival_breaks_a_clients_chain(arrivals):
     script = Script()

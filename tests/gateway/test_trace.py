@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.bots import Sample, Trace, TraceError, TraceOptionError, Track, read_trace
@@ -206,7 +206,6 @@ def test_ids_that_are_not_numbers_stay_apart(tmp_path):
     assert {track.id for track in trace.tracks} == {"#1", "007", "7", "Zoë"}
 
 
-@settings(deadline=None)
 @given(st.integers(0, len(CLEAN)), st.binary(max_size=4) | st.text(',;"\n\t #.e-0').map(str.encode))
 def test_damaged_file_raises_nothing_but_a_trace_error(tmp_path_factory, at, damage):
     content = CLEAN.encode()[:at] + damage + CLEAN.encode()[at:]

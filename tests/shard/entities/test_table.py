@@ -1,6 +1,6 @@
 from random import Random
 
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from shard.entities.leg import Leg
@@ -10,7 +10,6 @@ from shard.entities.table import OWNED, Table
 coordinates = st.floats(0, 1e6)
 
 
-@settings(deadline=None)
 @given(coordinates, coordinates, coordinates, coordinates, st.floats(0, 50), st.floats(0, 1e6))
 def test_the_kernel_walks_a_leg_to_the_very_floats_that_python_does(x, y, to_x, to_y, speed, time):
     leg = Leg.standing(x, y, 3.0, 0.0).towards(to_x, to_y, speed, 1.0)
