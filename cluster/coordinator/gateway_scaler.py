@@ -2,47 +2,47 @@
 
 from collections.abc import Callable, Collection
 
-from cluster.coordinator.roster import Roster
+from cluster.coordinator.member_table import MemberTable
 from shard.machine import Address, Envelope, Role, gateway_address
 from shard.messages.operation import Evacuate
 
 EVACUATION_SECONDS = 30.0
 """A client that has not gone elsewhere by then loses its connection."""
 
-Url = Callable[[int, str | None], str]
+GatewayUrl = Callable[[int, str | None], str]
 """From a gateway's number and node."""
 
 
 class GatewayScaler:
-    def __init__(self, roster: Roster, url: Url) -> None:
-        self._roster = roster
+    def __init__(self, members: MemberTable, url: GatewayUrl) -> None:
+        self._members = members
         self._url = url
         self._leaving: dict[Address, float] = {}
 
     def reconcile(self, count: int, drained: Collection[str], now: float) -> list[Envelope]:
-        roster = self._roster
+        members = self._members
         wanted = [gateway_address(number) for number in range(count)]
-        roster.require(wanted, now)
-        seats = {at: seat for at, seat in roster.seats.items() if at.role is Role.GATEWAY}
-        running = {at: s.process for at, s in seats.items() if s.process and s.state == "running"}
+        members.require(wanted, now)
+        slots = {at: slot for at, slot in members.slots.items() if at.role is Role.GATEWAY}
+        running = {at: s.process for at, s in slots.items() if s.process and s.state == "running"}
         fit = {
             at for at, p in running.items() if p.node_id not in drained and at not in self._leaving
         }
         # With no wanted gateway to go to, clients stay at one more, which leaves in its turn.
         destinations = sorted(fit.intersection(wanted)) or sorted(fit)
         unwanted = [
-            at for at in seats if at not in destinations and (at in running or at not in wanted)
+            at for at in slots if at not in destinations and (at in running or at not in wanted)
         ]
         if not destinations:
             if running:
-                roster.require([gateway_address(max(at.number for at in running) + 1)], now)
+                members.require([gateway_address(max(at.number for at in running) + 1)], now)
             return []
         urls = [self._url(at.number, running[at].node) for at in destinations]
         self._leaving = {at: self._leaving.get(at, now) for at in unwanted}
         for at, since in list(self._leaving.items()):
-            report = seats[at].report
+            report = slots[at].report
             emptied = now - since > 1 and not (report and report.stats.get("connections"))
             if emptied or at not in running or now - since > EVACUATION_SECONDS:
                 del self._leaving[at]
-                roster.retire(at)
+                members.retire(at)
         return [Envelope(at, Evacuate(urls)) for at in self._leaving]

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import msgspec
 from msgspec.structs import replace
 
-from cluster.coordinator.balance import Autoscale, Balance
-from cluster.coordinator.gateway_scaler import GatewayScaler, Url
-from cluster.coordinator.mapper import Mapper, is_unfinished, missing_regions
-from cluster.coordinator.roster import Roster
+from cluster.coordinator.balancer import Autoscale, Balancer
+from cluster.coordinator.gateway_scaler import GatewayScaler, GatewayUrl
+from cluster.coordinator.map_planner import MapPlanner, is_unfinished, missing_regions
+from cluster.coordinator.member_table import MemberTable
 from shard.machine import (
     STORE,
     Address,
@@ -57,25 +57,29 @@ class DesiredState:
     gateways: int = 1
     balance: bool = True
     autoscale: Autoscale | None = None
-    least_side: float = 10.0
+    min_side: float = 10.0
     store_can_move: bool = False
 
 
 class Coordinator(Machine):
     def __init__(
-        self, roster: Roster, desired: DesiredState, url: Url, room: Callable[[], int]
+        self,
+        members: MemberTable,
+        desired: DesiredState,
+        url: GatewayUrl,
+        spares: Callable[[], int],
     ) -> None:
         """`room` says how many processes are ready to take a region."""
         super().__init__()
-        self.roster = roster
-        self.balance = Balance(moves_borders=desired.balance, autoscale=desired.autoscale)
+        self.members = members
+        self.balancer = Balancer(moves_borders=desired.balance, autoscale=desired.autoscale)
         self.goal = Goal()
         self.current: CurrentMap | None = None
         self.on_examined: Callable[[Examined], None] = lambda answer: None
         self._desired = desired
-        self._room = room
-        self._mapper = Mapper(by_load=desired.balance, least_side=desired.least_side)
-        self._gateway_scaler = GatewayScaler(roster, url)
+        self._spares = spares
+        self._planner = MapPlanner(by_load=desired.balance, min_side=desired.min_side)
+        self._gateway_scaler = GatewayScaler(members, url)
         self._loads: dict[int, Load] = {}
         self._regions = 0
         self._measured: dict[int, float] = {}
@@ -100,7 +104,7 @@ class Coordinator(Machine):
         """Those for which processes should be made ready."""
         if self.current is None:
             return 0
-        return missing_regions(self.current.regions, self.shards, self._doomed())
+        return missing_regions(self.current.regions, self.shards, self._evicted())
 
     @property
     def missing_processes(self) -> int:
@@ -109,23 +113,23 @@ class Coordinator(Machine):
     @property
     def work_left(self) -> str | None:
         """None once the world is as the goal has it."""
-        current, seats = self.current, self.roster.seats
+        current, slots = self.current, self.members.slots
         if current is None or not self.goal_is_stored:
             return "waiting for the store"
         if missing := self.missing_regions:
-            return f"starting processes: {min(self._room(), missing)} of {missing} ready"
+            return f"starting processes: {min(self._spares(), missing)} of {missing} ready"
         if leaving := len(current.regions.covers()) - self.shards:
             return f"retiring regions: {leaving} left"
         if is_unfinished(current.regions):
             return f"moving borders: map version {current.regions.version}"
-        gateways = {at.number for at in seats if at.role is Role.GATEWAY}
+        gateways = {at.number for at in slots if at.role is Role.GATEWAY}
         if gateways != set(range(self.gateways)) or any(
-            self._is_drained(at) for at in seats if at != STORE
+            self._is_drained(at) for at in slots if at != STORE
         ):
             return "moving clients between gateways"
         if self._store_must_move():
             return "moving the store"
-        if any(seat.state != "running" for seat in seats.values()):
+        if any(slot.state != "running" for slot in slots.values()):
             return "starting processes"
         return None
 
@@ -134,7 +138,7 @@ class Coordinator(Machine):
             changes["gateways_in_file"] = self._desired.gateways
         self.goal = replace(replace(self.goal, shards=self.shards), **changes)
         self.goal_is_stored, self._due = False, now
-        self.balance.note_scaling(now)
+        self.balancer.note_scaling(now)
 
     def note_draining(self, ends: Mapping[str, float], now: float) -> None:
         """Leave these nodes as if the goal named them. Ray remembers them, not the store."""
@@ -153,24 +157,24 @@ class Coordinator(Machine):
             case Examined():
                 self.on_examined(message)
             case _:
-                self.roster.receive(sender, message, now)
+                self.members.receive(sender, message, now)
 
     def advance(self, now: float) -> float:
-        if now >= self._due and not self.roster.closing:
-            self.roster.require([STORE], now)
+        if now >= self._due and not self.members.closing:
+            self.members.require([STORE], now)
             if self.current is None:
-                self.roster.require([gateway_address(0)], now)  # it need not wait for the store
+                self.members.require([gateway_address(0)], now)  # it need not wait for the store
             unstored = SetGoal(msgspec.msgpack.encode(self.goal))
             self.send(STORE, AskMap() if self.goal_is_stored else unstored)
             self._due = now + (IDLE_SECONDS if self.work_left is None else BUSY_SECONDS)
-        return min(self.roster.advance(now), math.inf if self.roster.closing else self._due)
+        return min(self.members.advance(now), math.inf if self.members.closing else self._due)
 
     def take_outbox(self) -> list[Envelope]:
-        return self.roster.take_outbox() + super().take_outbox()
+        return self.members.take_outbox() + super().take_outbox()
 
     def _take_map(self, answer: CurrentMap, now: float) -> None:
         known = self.current.regions.version if self.current else 0
-        if self.roster.closing:
+        if self.members.closing:
             return
         generation = self.current.generation if self.current else answer.generation
         if answer.generation > generation:
@@ -191,41 +195,41 @@ class Coordinator(Machine):
                 )
             if not set(drained) <= set(stored.drained):  # the store has lost it, and the node goes
                 self.goal, self.goal_is_stored = replace(self.goal, drained=drained), False
-            self.balance.note_scaling(now)
+            self.balancer.note_scaling(now)
         self.goal_is_stored |= stored == self.goal
         self.current, self._loads = answer, {}
         if answer.regions.version > known:
-            self.balance.note_change(now)
+            self.balancer.note_change(now)
         if self._draining and not self.goal.shards:
             self.set_goal(now)  # it notes the number of regions, which varies while they move
         wanted = dict.fromkeys(map(region_address, sorted(answer.regions.covers())))
         self._regions = len(wanted)
-        self.roster.require(wanted, now)
+        self.members.require(wanted, now)
         self._outbox += self._gateway_scaler.reconcile(
             self.gateways, {*self.goal.drained, *self._draining}, now
         )
-        for address in [at for at in self.roster.seats if at.role is Role.REGION]:
+        for address in [at for at in self.members.slots if at.role is Role.REGION]:
             if address not in wanted:
                 log.info("%s has retired", address)
-                self.roster.retire(address)
-        self.roster.complete = True
-        if self._store_must_move() and self._room():
-            self.roster.lost(STORE, self.roster.seats[STORE].term, "its node is drained", now)
+                self.members.retire(address)
+        self.members.complete = True
+        if self._store_must_move() and self._spares():
+            self.members.lost(STORE, self.members.slots[STORE].term, "its node is drained", now)
         desired = self._desired
         watching = desired.balance or desired.autoscale or self.work_left
-        if answer.settled and self.roster.world_started and self.goal_is_stored and watching:
+        if answer.settled and self.members.world_started and self.goal_is_stored and watching:
             for address in wanted:
                 self.send(address, AskLoad())
 
     def _start_over(self, generation: float, now: float) -> None:
         """Go by the store's map and goal again, and replace the regions of earlier generations."""
         self.current, self.goal_is_stored = None, True
-        self._mapper = Mapper(by_load=self._desired.balance, least_side=self._desired.least_side)
-        for address, seat in list(self.roster.seats.items()):
-            epoch = int(seat.report.stats.get("epoch", 0)) if seat.report else 0
-            runs = address.role is Role.REGION and seat.state == "running"
+        self._planner = MapPlanner(by_load=self._desired.balance, min_side=self._desired.min_side)
+        for address, slot in list(self.members.slots.items()):
+            epoch = int(slot.report.stats.get("epoch", 0)) if slot.report else 0
+            runs = address.role is Role.REGION and slot.state == "running"
             if runs and generation_of(epoch) < generation:
-                self.roster.lost(address, seat.term, "it is ahead of the store", now)
+                self.members.lost(address, slot.term, "it is ahead of the store", now)
 
     def _consider_loads(self, now: float) -> None:
         if self.current is None or not self.current.settled:
@@ -237,24 +241,24 @@ class Coordinator(Machine):
         if len(loads) < self._regions:
             return
         self._loads, rebalance = {}, False
-        terms = {region: self.roster.seats[region_address(region)].term for region in loads}
+        terms = {region: self.members.slots[region_address(region)].term for region in loads}
         if terms != self._measured:  # a new process reports no load at first
             self._measured = terms
-            self.balance.note_change(now)
+            self.balancer.note_change(now)
         at_rest = not is_unfinished(regions) and len(loads) == self.shards
-        if at_rest and self.balance.observe({r: load.load for r, load in loads.items()}, now):
-            rebalance = self.balance.wants_rebalance()
-            loads = {r: replace(load, load=self.balance.loads[r]) for r, load in loads.items()}
-            if not rebalance and (count := self.balance.wanted_count(now)) != self.shards:
+        if at_rest and self.balancer.observe({r: load.load for r, load in loads.items()}, now):
+            rebalance = self.balancer.wants_rebalance()
+            loads = {r: replace(load, load=self.balancer.loads[r]) for r, load in loads.items()}
+            if not rebalance and (count := self.balancer.wanted_count(now)) != self.shards:
                 log.info("the load calls for %d shards", count)
                 self.set_goal(now, shards=count)
                 return
-        following = self._mapper.next_map(
+        following = self._planner.next_map(
             regions,
             loads,
             count=self._reachable_count(now),
-            doomed=self._doomed(),
-            room=self._room(),
+            evicted=self._evicted(),
+            spares=self._spares(),
             rebalance=rebalance,
         )
         if following is not None:
@@ -262,12 +266,12 @@ class Coordinator(Machine):
 
     def _reachable_count(self, now: float) -> int:
         """How many regions to aim for: fewer, when a node is about to end and room is lacking."""
-        doomed = self._doomed()
-        waits = (self._draining.get(self._node_of(region_address(r)), math.inf) for r in doomed)
+        evicted = self._evicted()
+        waits = (self._draining.get(self._node_of(region_address(r)), math.inf) for r in evicted)
         if self.current is None or now < min(waits, default=math.inf):
             return self.shards
-        staying = len(self.current.regions.bounds()) - len(doomed)
-        return max(1, min(self.shards, staying + self._room()))
+        staying = len(self.current.regions.bounds()) - len(evicted)
+        return max(1, min(self.shards, staying + self._spares()))
 
     def _store_must_move(self) -> bool:
         return self._desired.store_can_move and self._is_drained(STORE)
@@ -278,13 +282,13 @@ class Coordinator(Machine):
 
     def _node_of(self, address: Address) -> str:
         """Empty until the process that holds the address has reported."""
-        seat = self.roster.seats.get(address)
+        slot = self.members.slots.get(address)
         return (
-            seat.process.node_id if seat and seat.process and seat.process.term == seat.term else ""
+            slot.process.node_id if slot and slot.process and slot.process.term == slot.term else ""
         )
 
-    def _doomed(self) -> list[int]:
-        regions = (at for at in self.roster.seats if at.role is Role.REGION)
+    def _evicted(self) -> list[int]:
+        regions = (at for at in self.members.slots if at.role is Role.REGION)
         live = self.current.regions.bounds() if self.current else {}
         return [at.number for at in regions if at.number in live and self._is_drained(at)]
 

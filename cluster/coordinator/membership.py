@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 
+from cluster.coordinator.member_table import Route
 from cluster.coordinator.messages import (
     HEARTBEAT_SECONDS,
     Directory,
@@ -10,7 +11,6 @@ from cluster.coordinator.messages import (
     Process,
     Report,
 )
-from cluster.coordinator.roster import Route
 from shard.machine import COORDINATOR, Address, Envelope, Machine, Message
 from shard.messages.storage import Committed, Opened
 from shard.play.crash_marker import CodeRun
@@ -35,7 +35,7 @@ class Membership(Machine):
         self._process = process
         self._report = report
         self._route = route
-        self._edition = (0.0, 0)
+        self._directory_version = (0.0, 0)
         self._unanswered = 0
         self._knows_peers = False
         self._routed: set[Address] = set()
@@ -53,13 +53,16 @@ class Membership(Machine):
     def receive(self, sender: Address, message: Message, now: float) -> None:
         if sender != COORDINATOR or not isinstance(message, Directory):
             self._machine.receive(sender, message, now)
-            self._reports_first |= _foretells_a_long_tick(message)
+            self._reports_first |= _precedes_a_long_tick(message)
             return
         self._unanswered = 0
         self.world_started |= message.world_started
-        late = message.edition[0] == self._edition[0] and message.edition < self._edition
+        late = (
+            message.version[0] == self._directory_version[0]
+            and message.version < self._directory_version
+        )
         if message.endpoints and not late:
-            self._edition, self._knows_peers = message.edition, True
+            self._directory_version, self._knows_peers = message.version, True
             self.on_quarantined(message.quarantined)
             for address, endpoint in message.endpoints:
                 self._route(address, endpoint)
@@ -80,7 +83,9 @@ class Membership(Machine):
             self._unanswered += 1
             self.send(
                 COORDINATOR,
-                Heartbeat(self._process, self._report(), self._edition, self.world_started),
+                Heartbeat(
+                    self._process, self._report(), self._directory_version, self.world_started
+                ),
             )
         return min(due, self._next_beat)
 
@@ -91,7 +96,7 @@ class Membership(Machine):
         return self._machine.take_outbox() + super().take_outbox()
 
 
-def _foretells_a_long_tick(message: Message) -> bool:
+def _precedes_a_long_tick(message: Message) -> bool:
     if isinstance(message, Committed):
         return len(message.arrivals) > _MANY_ARRIVALS
     return isinstance(message, Opened)

@@ -43,7 +43,7 @@ class Report(msgspec.Struct, array_like=True):
 class Heartbeat(Message):
     process: Process
     report: Report
-    edition: tuple[float, int]
+    version: tuple[float, int]
     """Of the last directory that the member took."""
     world_started: bool
 
@@ -51,7 +51,7 @@ class Heartbeat(Message):
 class Directory(Message):
     """The answer to a heartbeat, and sent unasked when it changes."""
 
-    edition: tuple[float, int]
+    version: tuple[float, int]
     """When this coordinator started, and how many changes it has made."""
     world_started: bool
     """Every member has been ready at once. It stays true when one dies."""

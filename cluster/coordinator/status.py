@@ -3,29 +3,29 @@
 from collections.abc import Mapping
 from typing import Any
 
-from cluster.coordinator.gateway_scaler import Url
+from cluster.coordinator.gateway_scaler import GatewayUrl
+from cluster.coordinator.member_table import MemberSlot
 from cluster.coordinator.messages import Process
-from cluster.coordinator.roster import MemberSlot
 from shard.machine import COORDINATOR, STORE, Address, Role
 
 _ALWAYS = {Role.REGION: ("entities", "ghosts", "players", "load"), Role.GATEWAY: ("clients",)}
 
 
 def describe(
-    seats: Mapping[Address, MemberSlot], coordinator: Process, gateway_url: Url
+    slots: Mapping[Address, MemberSlot], coordinator: Process, gateway_url: GatewayUrl
 ) -> dict[str, Any]:
     regions, gateways = [], []
-    for address, seat in sorted(seats.items()):
+    for address, slot in sorted(slots.items()):
         if address.role == Role.REGION:
-            bounds = seat.report.bounds if seat.report else None
-            regions.append({"id": address.number, "bounds": bounds, **_member(address, seat)})
+            bounds = slot.report.bounds if slot.report else None
+            regions.append({"id": address.number, "bounds": bounds, **_member(address, slot)})
         elif address.role == Role.GATEWAY:
-            url = gateway_url(address.number, seat.process.node if seat.process else None)
-            gateways.append({"id": address.number, "url": url, **_member(address, seat)})
+            url = gateway_url(address.number, slot.process.node if slot.process else None)
+            gateways.append({"id": address.number, "url": url, **_member(address, slot)})
     return {
         "regions": regions,
         "gateways": gateways,
-        "store": _member(STORE, seats.get(STORE, MemberSlot())),
+        "store": _member(STORE, slots.get(STORE, MemberSlot())),
         "coordinator": {
             "state": "running",
             "node": coordinator.node,
@@ -36,11 +36,11 @@ def describe(
 
 
 def targets(
-    seats: Mapping[Address, MemberSlot], coordinator: Process, world: str
+    slots: Mapping[Address, MemberSlot], coordinator: Process, world: str
 ) -> list[dict[str, Any]]:
     """A member that is down stays listed, so that Prometheus shows it as down."""
     processes = {COORDINATOR: coordinator} | {
-        address: seat.process for address, seat in seats.items() if seat.process
+        address: slot.process for address, slot in slots.items() if slot.process
     }
     return [
         {
@@ -51,15 +51,15 @@ def targets(
     ]
 
 
-def _member(address: Address, seat: MemberSlot) -> dict[str, Any]:
+def _member(address: Address, slot: MemberSlot) -> dict[str, Any]:
     return {
-        "state": seat.state,
-        "node": seat.process.node if seat.process else None,
-        "node_id": seat.process.node_id if seat.process else None,
-        "pid": seat.process.pid if seat.process else None,
-        "restarts": seat.restarts,
-        "last_failure": seat.cause,
-        "trouble": seat.report.trouble if seat.report else None,
+        "state": slot.state,
+        "node": slot.process.node if slot.process else None,
+        "node_id": slot.process.node_id if slot.process else None,
+        "pid": slot.process.pid if slot.process else None,
+        "restarts": slot.restarts,
+        "last_failure": slot.cause,
+        "trouble": slot.report.trouble if slot.report else None,
         **dict.fromkeys(_ALWAYS.get(address.role, ()), 0),
-        **(seat.report.stats if seat.report else {}),
+        **(slot.report.stats if slot.report else {}),
     }

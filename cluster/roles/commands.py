@@ -72,8 +72,8 @@ class Commands:
             asked = msgspec.convert(request, _Scale | _Drain | _Inspect | _Kick)
         except msgspec.ValidationError as error:
             raise UserError(f"the world cannot take this request: {error}") from None
-        roster = self._coordinator.roster
-        if roster.closing or not (roster.world_started and self._coordinator.current):
+        members = self._coordinator.members
+        if members.closing or not (members.world_started and self._coordinator.current):
             raise UserError("the world is starting or stopping; try again in a few seconds")
         if not isinstance(asked, _Inspect):
             log.info("an operator asks for %s", msgspec.json.encode(asked).decode())
@@ -132,8 +132,8 @@ class Commands:
         if not asked.undo and not nodes.keys() - drained - draining.keys():
             raise UserError(f"{name} is the last node that the world can run on; add another first")
         host = self._world.file.gateway
-        seats = self._coordinator.roster.seats.items()
-        gateways = {s.process.node_id for at, s in seats if at.role is Role.GATEWAY and s.process}
+        slots = self._coordinator.members.slots.items()
+        gateways = {s.process.node_id for at, s in slots if at.role is Role.GATEWAY and s.process}
         if named & gateways & drained and not host.wildcard:
             raise UserError(
                 f"a gateway cannot leave {name}, since gateway.host is {host.host}; "
@@ -144,7 +144,7 @@ class Commands:
 
     async def _set_goal(self, **changes: object) -> None:
         coordinator = self._coordinator
-        store = coordinator.roster.seats[STORE]
+        store = coordinator.members.slots[STORE]
         if store.state != "running" or (store.report and store.report.trouble):
             raise UserError("the store is not answering, so nothing was changed; see the status")
         before = coordinator.goal
@@ -162,7 +162,7 @@ class Commands:
         self._examinations[nonce] = None
         try:
             for _ in range(EXAMINE_TRIES):
-                for address in self._coordinator.roster.seats:
+                for address in self._coordinator.members.slots:
                     if address.role is Role.REGION:
                         self._coordinator.send(address, Examine(nonce, entity, kick))
                 self._wake()

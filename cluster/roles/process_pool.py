@@ -17,7 +17,9 @@ class PoolListener(Protocol):
     @property
     def world_exists(self) -> bool: ...
 
-    def seated(self, address: Address, term: float, quarantined: tuple[CodeRun, ...]) -> None: ...
+    def member_started(
+        self, address: Address, term: float, quarantined: tuple[CodeRun, ...]
+    ) -> None: ...
 
     def lost(self, address: Address, term: float, cause: str) -> None: ...
 
@@ -48,7 +50,7 @@ class ProcessPool(Protocol):
         return []
 
     async def open(self, listener: PoolListener) -> None:
-        """Report the processes that an earlier coordinator has left as `seated`."""
+        """Report the processes that an earlier coordinator has left as `member_started`."""
 
     def keep_spares(self, count: int) -> None:
         """Start or end processes, so that there are this many beside those that are called for."""

@@ -4,7 +4,7 @@ It runs the production shard, store, session and client code. Only the network i
 """
 
 from cluster.simulation.client import SimulatedClient
-from cluster.simulation.network import Weather
-from cluster.simulation.world import Sighting, Simulation
+from cluster.simulation.network import LinkConditions
+from cluster.simulation.world import EntityState, Simulation
 
-__all__ = ["Sighting", "SimulatedClient", "Simulation", "Weather"]
+__all__ = ["EntityState", "LinkConditions", "SimulatedClient", "Simulation"]

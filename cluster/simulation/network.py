@@ -18,11 +18,11 @@ from shard.messages import WORLD_MESSAGES
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Union[WORLD_MESSAGES]).decode  # noqa: UP007
 
-Mishap = Literal["lost", "late", "repeated", "reordered", "severed", "held"]
+LinkFault = Literal["lost", "late", "repeated", "reordered", "severed", "held"]
 
 
 @dataclass(frozen=True)
-class Weather:
+class LinkConditions:
     """How the links behave. Times are in seconds, and the rest are chances per message."""
 
     latency: tuple[float, float] = (0.0001, 0.002)
@@ -56,9 +56,11 @@ class _Break(NamedTuple):
 
 
 class Network:
-    def __init__(self, random: Random, weather: Weather, *, check_invariants: bool) -> None:
+    def __init__(
+        self, random: Random, conditions: LinkConditions, *, check_invariants: bool
+    ) -> None:
         self.now = 0.0
-        self.weather = weather
+        self.conditions = conditions
         self.processes: dict[Address, SimulatedProcess] = {}
         self.zombies: list[SimulatedProcess] = []
         """Replaced and still alive. Each gets a copy of what is sent to its address."""
@@ -67,7 +69,7 @@ class Network:
         self.before_send: Callable[[SimulatedProcess, Envelope], None] | None = None
         """This and the next may end or pause the process, between any two of its messages."""
         self.before_receive: Callable[[SimulatedProcess, Message], None] | None = None
-        self.on_mishap: Callable[[Mishap, Address, Address], None] = lambda *_: None
+        self.on_link_fault: Callable[[LinkFault, Address, Address], None] = lambda *_: None
         """Told what befalls each message, with its sender and its receiver."""
         self._random = random
         self._check_invariants = check_invariants
@@ -161,32 +163,32 @@ class Network:
                 self._post(process, process.unsent.popleft())
 
     def _post(self, process: SimulatedProcess, envelope: Envelope) -> None:
-        weather, random = self.weather, self._random
+        conditions, random = self.conditions, self._random
         link = process.address, envelope.to
         passed = [passes(process.address, envelope) for passes in self.filters]
         if not all(passed):
             return
-        mends, holds = self._breaks.get(link, (self.now, False))
-        if self.now < process.cut_off_until or (self.now < mends and not holds):
-            self.on_mishap("severed", *link)
+        ends, holds = self._breaks.get(link, (self.now, False))
+        if self.now < process.cut_off_until or (self.now < ends and not holds):
+            self.on_link_fault("severed", *link)
             return
-        if random.random() < weather.drop:
-            self.on_mishap("lost", *link)
+        if random.random() < conditions.drop:
+            self.on_link_fault("lost", *link)
             return
-        if self.now < mends:
-            self.on_mishap("held", *link)
-        on_time = max(self.now, mends) + random.uniform(*weather.latency)
+        if self.now < ends:
+            self.on_link_fault("held", *link)
+        on_time = max(self.now, ends) + random.uniform(*conditions.latency)
         arrivals = [
-            on_time + random.uniform(0, weather.lateness) * (random.random() < weather.late)
+            on_time + random.uniform(0, conditions.lateness) * (random.random() < conditions.late)
         ]
         if arrivals[0] > on_time:
-            self.on_mishap("late", *link)
+            self.on_link_fault("late", *link)
         if arrivals[0] < self._last_arrivals.get(link, 0.0):
-            self.on_mishap("reordered", *link)
+            self.on_link_fault("reordered", *link)
         self._last_arrivals[link] = arrivals[0]
-        if random.random() < weather.repeat:
-            self.on_mishap("repeated", *link)
-            arrivals.append(on_time + random.uniform(0, weather.lateness))
+        if random.random() < conditions.repeat:
+            self.on_link_fault("repeated", *link)
+            arrivals.append(on_time + random.uniform(0, conditions.lateness))
         data = _encode(envelope.message)
         for arrival in arrivals:
             self.at(arrival, partial(self._deliver, *link, data))
@@ -196,7 +198,7 @@ class Network:
             if process is None or process.address != to:
                 continue
             if self.now < process.cut_off_until:
-                self.on_mishap("severed", sender, to)
+                self.on_link_fault("severed", sender, to)
                 continue
             message: Message = _decode(data)
             if self.before_receive:

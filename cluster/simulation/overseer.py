@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from cluster.coordinator.machine import Coordinator, DesiredState
+from cluster.coordinator.member_table import MemberTable, StartMember
 from cluster.coordinator.messages import Directory, Heartbeat, Process, Report
-from cluster.coordinator.roster import Roster, StartMember
 from shard.machine import COORDINATOR, STORE, Address, Envelope, Machine, Message, Role
 from shard.shard import Shard
 
@@ -36,15 +36,15 @@ class Overseer(Machine):
         self._world = world
         self._load = load
         self._next_beat = -math.inf
-        self._edition = (0.0, 0)
+        self._directory_version = (0.0, 0)
         now = world.network.now
-        self._roster = Roster(now, math.inf, lambda address, endpoint: None)
+        self._members = MemberTable(now, math.inf, lambda address, endpoint: None)
         self._processes: dict[Address, Process] = {}
-        self.coordinator = Coordinator(self._roster, desired, _url, lambda: self.room)
+        self.coordinator = Coordinator(self._members, desired, _url, lambda: self.room)
         for role, numbers in ((Role.REGION, world.shards), (Role.GATEWAY, world.gateways)):
             for number in numbers:
-                self._roster.seated(Address(role, number), 0.0, now)
-        self._roster.seated(STORE, 0.0, now)
+                self._members.member_started(Address(role, number), 0.0, now)
+        self._members.member_started(STORE, 0.0, now)
         world.network.start(COORDINATOR, self)
 
     def set_goal(self, **changes: object) -> None:
@@ -59,16 +59,16 @@ class Overseer(Machine):
     def advance(self, now: float) -> float:
         if now >= self._next_beat:
             self._next_beat = now + 0.1
-            for address, seat in list(self._roster.seats.items()):
-                if seat.seated_at < math.inf:
-                    self._roster.receive(address, self._heartbeat(address, seat.term), now)
+            for address, slot in list(self._members.slots.items()):
+                if slot.started_at < math.inf:
+                    self._members.receive(address, self._heartbeat(address, slot.term), now)
         due = self.coordinator.advance(now)
-        orders, self._roster.orders = self._roster.orders, []
+        orders, self._members.orders = self._members.orders, []
         for order in orders:
             self._processes.pop(order.address, None)
             if isinstance(order, StartMember):
                 self._world.start(order.address)
-                self._roster.seated(*order, now)
+                self._members.member_started(*order, now)
             else:
                 self._world.kill(order.address)
                 if order.address.role is Role.REGION:
@@ -82,8 +82,8 @@ class Overseer(Machine):
 
     def take_outbox(self) -> list[Envelope]:
         sent = self.coordinator.take_outbox()
-        editions = (message.edition for _, message in sent if isinstance(message, Directory))
-        self._edition = max(editions, default=self._edition)
+        versions = (message.version for _, message in sent if isinstance(message, Directory))
+        self._directory_version = max(versions, default=self._directory_version)
         return [envelope for envelope in sent if not isinstance(envelope.message, Directory)]
 
     def _heartbeat(self, address: Address, term: float) -> Heartbeat:
@@ -95,7 +95,9 @@ class Overseer(Machine):
             report.stats["connections"] = self._world.gateways[address.number].stats.connections
         if address not in self._processes:
             self._processes[address] = Process(term, "", 0, "", "", self.node_of(address))
-        return Heartbeat(self._processes[address], report, self._edition, world_started=True)
+        return Heartbeat(
+            self._processes[address], report, self._directory_version, world_started=True
+        )
 
 
 def _url(gateway: int, node: str | None) -> str:

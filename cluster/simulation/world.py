@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jwt
 
 from cluster.simulation.client import SimulatedClient
-from cluster.simulation.network import Network, SimulatedProcess, Weather
+from cluster.simulation.network import LinkConditions, Network, SimulatedProcess
 from cluster.store import Location, StoreService, open_store
 from gateway.client.core import ClientCore
 from gateway.sessions import Policy, Sessions
@@ -24,7 +24,7 @@ from shard.views import View
 _TOKENS, _NEVER = TokenRules(bytes(32)), 2**40
 
 
-class Sighting(NamedTuple):
+class EntityState(NamedTuple):
     """An entity as its owner has it on one tick."""
 
     id: int
@@ -60,19 +60,19 @@ class Simulation:
         self._rules = rules
         self._on_error = on_error
         self._random = Random(seed)
-        self.network = Network(self._random, Weather(), check_invariants=check_invariants)
-        self.network.filters.append(self._take_census)
+        self.network = Network(self._random, LinkConditions(), check_invariants=check_invariants)
+        self.network.filters.append(self._report_commit)
         self._location = store
         self._store_process: SimulatedProcess | None = None
         self.store = open_store(store, settings, shards, self.network.now)
         self.shards: dict[int, Shard] = {}
         self.gateways: dict[int, Sessions] = {}
         self.clients: list[SimulatedClient] = []
-        self.on_census: Callable[[int, list[Sighting]], None] | None = None
+        self.on_commit: Callable[[int, list[EntityState]], None] | None = None
         """Called with each region's entities as it commits each tick."""
         self.tick = 1
         """The last tick that has had its time."""
-        self._counted: dict[int, int] = {}
+        self._reported_ticks: dict[int, int] = {}
         self._start_processes(range(gateways))
         self.step(5)
 
@@ -185,21 +185,21 @@ class Simulation:
     def is_on_map(self, entity: int) -> bool:
         return any(resident.id == entity for _, resident in self.residents())
 
-    def sightings(self, region: int) -> list[Sighting]:
+    def entity_states(self, region: int) -> list[EntityState]:
         """The entities that a region owns now."""
         running = self.shards[region].region
         if running is None:
             return []
-        population, sightings = running.population, []
+        population, entity_states = running.population, []
         positions = population.table.positions.tolist()
         for r in (r for r in population.residents.values() if not r.kind.is_service):
             x, y, z = positions[r.row]
             senses = r.view, r.camera, r.groups, r.revealed_to
             props, teleporting = r.kind.built_in | r.props, r.id in population.landing
-            sightings.append(
-                Sighting(r.id, region, r.kind.name, (x, y), z, *senses, props, teleporting)
+            entity_states.append(
+                EntityState(r.id, region, r.kind.name, (x, y), z, *senses, props, teleporting)
             )
-        return sightings
+        return entity_states
 
     def _start_processes(self, gateways: Iterable[int]) -> None:
         self.start(STORE)
@@ -208,10 +208,10 @@ class Simulation:
         for gateway in gateways:
             self.start(gateway_address(gateway))
 
-    def _take_census(self, sender: Address, envelope: Envelope) -> bool:
+    def _report_commit(self, sender: Address, envelope: Envelope) -> bool:
         commit = envelope.message
-        if isinstance(commit, Commit) and commit.tick != self._counted.get(sender.number):
-            self._counted[sender.number] = commit.tick
-            if self.on_census:
-                self.on_census(commit.tick, self.sightings(sender.number))
+        if isinstance(commit, Commit) and commit.tick != self._reported_ticks.get(sender.number):
+            self._reported_ticks[sender.number] = commit.tick
+            if self.on_commit:
+                self.on_commit(commit.tick, self.entity_states(sender.number))
         return True

@@ -3,11 +3,11 @@ import math
 
 import pytest
 
+from cluster.coordinator.crash_tracker import MEMORY_SECONDS, CrashTracker
+from cluster.coordinator.member_table import QUICK_RETRIES, EndMember, MemberTable, StartMember
 from cluster.coordinator.membership import Membership
 from cluster.coordinator.messages import Directory, Process, Report
-from cluster.coordinator.roster import QUICK_RETRIES, EndMember, Roster, StartMember
 from cluster.coordinator.status import describe, targets
-from cluster.coordinator.suspects import MEMORY_SECONDS, Suspects
 from shard.machine import COORDINATOR, STORE, Machine, gateway_address, region_address
 from shard.messages import Resync
 from shard.messages.storage import Committed
@@ -15,7 +15,7 @@ from shard.play.crash_marker import Cause, CodeRun
 from shard.region_map import Rect
 
 REGION, GATEWAY = region_address(0), gateway_address(0)
-PATIENCE = 2.5
+TIMEOUT = 2.5
 
 
 def process(pid, term=0.0):
@@ -52,18 +52,18 @@ class World:
 
     def new_coordinator(self, clock_offset=0.0):
         self.routes, self.offset = {}, clock_offset
-        self.roster = Roster(self.now + clock_offset, PATIENCE, self.routes.__setitem__)
+        self.table = MemberTable(self.now + clock_offset, TIMEOUT, self.routes.__setitem__)
         for member in self.members:
-            self.roster.seated(member.address, member.term, self.now + clock_offset)
-        self.roster.require([STORE, REGION, GATEWAY], self.now + clock_offset)
-        self.roster.complete = True
+            self.table.member_started(member.address, member.term, self.now + clock_offset)
+        self.table.require([STORE, REGION, GATEWAY], self.now + clock_offset)
+        self.table.complete = True
 
     def holder(self, address):
         return [member for member in self.members if member.address == address][-1]
 
     def kill(self, address):
         self.members.remove(member := self.holder(address))
-        self.roster.lost(address, member.term, "its process died", self.now + self.offset)
+        self.table.lost(address, member.term, "its process died", self.now + self.offset)
 
     def run(self, seconds, lose_directories=False):
         """Returns the directories that were sent."""
@@ -71,17 +71,17 @@ class World:
         while self.now < end:
             self.now += 0.05
             now = self.now + self.offset
-            self.roster.advance(now)
-            orders, self.roster.orders = self.roster.orders, []
+            self.table.advance(now)
+            orders, self.table.orders = self.table.orders, []
             self.orders += orders
             for address, term in (order for order in orders if isinstance(order, StartMember)):
                 self.members.append(Member(address, next(self.pids), term))
-                self.roster.seated(address, term, now)
+                self.table.member_started(address, term, now)
             for member in (member for member in self.members if not member.paused):
                 member.machine.advance(self.now)
                 for _, message in member.machine.take_outbox():
-                    self.roster.receive(member.address, message, now)
-            for to, message in self.roster.take_outbox():
+                    self.table.receive(member.address, message, now)
+            for to, message in self.table.take_outbox():
                 sent.append(message)
                 if not lose_directories:
                     self.holder(to).machine.receive(COORDINATOR, message, self.now)
@@ -111,33 +111,33 @@ def test_a_settled_world_is_not_sent_its_directory_again(world):
 
 def test_the_world_starts_when_all_are_ready_and_a_dead_region_does_not_undo_it():
     world = World()
-    world.roster.complete = False
+    world.table.complete = False
     world.run(1)
     assert not world.holder(GATEWAY).machine.world_started
-    world.roster.complete = True
+    world.table.complete = True
     world.run(1)
     world.kill(REGION)
-    assert world.roster.seats[REGION].state == "down"
+    assert world.table.slots[REGION].state == "down"
     assert world.holder(GATEWAY).machine.world_started
 
 
 def test_a_silent_member_is_replaced_and_cannot_take_its_address_back(world):
     zombie = world.holder(REGION)
     zombie.paused = True
-    world.run(PATIENCE - 0.3)
+    world.run(TIMEOUT - 0.3)
     assert world.routes == EVERYONE
     world.run(0.5)
     zombie.paused, world.orders = False, []
     world.run(10)
 
     assert world.holder(STORE).routes[REGION] == world.routes[REGION] == "tcp://4"
-    assert world.roster.seats[REGION].restarts == 1
+    assert world.table.slots[REGION].restarts == 1
     assert {(type(order), *order) for order in world.orders} == {(EndMember, REGION, zombie.term)}
 
 
 def test_a_coordinator_that_was_paused_blames_nobody_for_it(world):
     world.now += 60
-    world.run(PATIENCE + 1)
+    world.run(TIMEOUT + 1)
     assert world.routes == EVERYONE
 
 
@@ -145,7 +145,7 @@ def test_a_crash_loop_is_slowed_and_a_long_life_is_forgiven(world):
     def seconds_to_replace():
         world.kill(REGION)
         began = world.now
-        while world.roster.seats[REGION].state != "running":
+        while world.table.slots[REGION].state != "running":
             world.run(0.05)
         return round(world.now - began)
 
@@ -189,7 +189,7 @@ def test_a_member_misses_a_silent_coordinator_and_plays_on(world):
 
 def test_a_retired_address_is_forgotten_even_if_the_news_is_lost_at_first(world):
     world.members.remove(world.holder(REGION))
-    world.roster.retire(REGION)
+    world.table.retire(REGION)
     world.run(0.5, lose_directories=True)
     world.run(0.5)
     assert world.routes == world.holder(STORE).routes == EVERYONE | {REGION: None}
@@ -199,14 +199,14 @@ def test_a_retired_address_is_forgotten_even_if_the_news_is_lost_at_first(world)
 def test_a_member_that_a_new_coordinator_has_not_heard_from_is_not_forgotten(world, complete):
     world.holder(REGION).paused = True
     world.new_coordinator()
-    world.roster.complete = complete
+    world.table.complete = complete
     if not complete:
-        del world.roster.seats[REGION]
+        del world.table.slots[REGION]
     world.run(1)
     assert world.holder(STORE).routes == EVERYONE
 
 
-def test_a_stranger_gets_no_seat(world):
+def test_a_stranger_gets_no_slot(world):
     world.members.append(Member(region_address(7), pid=9))
     world.run(1)
     assert world.routes == EVERYONE
@@ -214,7 +214,7 @@ def test_a_stranger_gets_no_seat(world):
 
 def test_status_has_its_keys_before_and_after_a_member_reports():
     def status():
-        return describe(world.roster.seats, process(8), lambda n, _: f"ws://here:{n}")
+        return describe(world.table.slots, process(8), lambda n, _: f"ws://here:{n}")
 
     world = World()
     wanted = {"id": 0, "bounds": None, "node": None, "pid": None, "entities": 0, "ghosts": 0}
@@ -232,7 +232,7 @@ def test_targets_follow_a_replaced_process(world):
     world.kill(REGION)
     world.run(1)
     found = {
-        t["labels"]["instance"]: t["targets"] for t in targets(world.roster.seats, process(8), "w")
+        t["labels"]["instance"]: t["targets"] for t in targets(world.table.slots, process(8), "w")
     }
     assert found == {
         "coordinator-0": ["127.0.0.1:8"],
@@ -243,32 +243,32 @@ def test_targets_follow_a_replaced_process(world):
 
 
 def test_only_what_is_running_at_repeated_deaths_is_set_aside():
-    suspects, bystander = Suspects(), CodeRun(Cause.ENTITY, 7)
+    crashes, bystander = CrashTracker(), CodeRun(Cause.ENTITY, 7)
     for death in range(10):
-        suspects.note_death(bystander, death * MEMORY_SECONDS * 0.6)
-        suspects.note_death(CodeRun(Cause.MAIL, 7, death), death * MEMORY_SECONDS * 0.6)
-    assert not suspects.quarantined
+        crashes.note_death(bystander, death * MEMORY_SECONDS * 0.6)
+        crashes.note_death(CodeRun(Cause.MAIL, 7, death), death * MEMORY_SECONDS * 0.6)
+    assert not crashes.quarantined
 
     commands = [CodeRun(Cause.INPUT, 8, number) for number in range(3)]
     for command in commands:
         for _ in range(2):
-            suspects.note_death(command, 10_000)
-    assert list(suspects.quarantined) == [*commands, CodeRun(Cause.ENTITY, 8)]
+            crashes.note_death(command, 10_000)
+    assert list(crashes.quarantined) == [*commands, CodeRun(Cause.ENTITY, 8)]
 
 
 def test_only_a_region_that_populates_may_hold_the_start_up_for_long():
     for populating, restarts in [(True, 0), (False, 1)]:
         world = World()
-        world.roster.complete = False
+        world.table.complete = False
         world.run(0.5)
         world.holder(REGION).report = Report(populating=populating)
         world.run(0.5)
         world.holder(REGION).paused = True
         world.run(60)
-        assert world.roster.seats[REGION].restarts == restarts
+        assert world.table.slots[REGION].restarts == restarts
 
 
-@pytest.mark.parametrize(("seconds", "restarts"), [(PATIENCE + 4, 0), (PATIENCE + 6, 1)])
+@pytest.mark.parametrize(("seconds", "restarts"), [(TIMEOUT + 4, 0), (TIMEOUT + 6, 1)])
 def test_a_region_says_that_it_takes_in_a_crowd_before_it_does_and_is_given_time(
     world, seconds, restarts
 ):
@@ -279,12 +279,12 @@ def test_a_region_says_that_it_takes_in_a_crowd_before_it_does_and_is_given_time
     world.run(0.05)
     region.paused = True
     world.run(seconds)
-    assert world.roster.seats[REGION].restarts == restarts
+    assert world.table.slots[REGION].restarts == restarts
 
 
 def test_every_running_region_learns_what_is_set_aside(world):
     told, code_run = [], CodeRun(Cause.ENTITY, 7)
     world.holder(REGION).machine.on_quarantined = told.append
-    world.roster.quarantine((code_run,))
+    world.table.quarantine((code_run,))
     world.run(0.5)
     assert told[-1] == (code_run,)

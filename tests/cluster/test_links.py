@@ -7,9 +7,9 @@ import psutil
 import pytest
 import zmq
 
+from cluster.coordinator.member_table import MemberTable
 from cluster.coordinator.membership import Membership
 from cluster.coordinator.messages import Heartbeat, Process, Report
-from cluster.coordinator.roster import Roster
 from cluster.links import Driver, Links, start_clock
 from cluster.links.driver import BATCHES_PER_TURN
 from cluster.links.keys import KeyPair
@@ -196,27 +196,27 @@ async def test_messages_follow_a_peer_to_its_new_endpoint(links, listen):
 async def test_sockets_to_retired_regions_are_closed(links):
     """More regions come and go than the 1,023 sockets that ZeroMQ allows a process."""
     coordinator, store, regions = links(COORDINATOR), links(STORE), links(REGION)
-    roster = Roster(0.0, math.inf, coordinator.route)
+    members = MemberTable(0.0, math.inf, coordinator.route)
     process = Process(0.0, "", 0, regions.endpoint, "")
     member = Membership(Recorder(), process, Report, store.route)
 
     def start(address):
-        roster.seated(address, 0.0, 0.0)
-        roster.receive(address, Heartbeat(process, Report(), (0.0, 0), True), 0.0)
+        members.member_started(address, 0.0, 0.0)
+        members.receive(address, Heartbeat(process, Report(), (0.0, 0), True), 0.0)
 
     def tell_the_store():
-        for to, directory in roster.take_outbox():
+        for to, directory in members.take_outbox():
             if to == STORE:
                 member.receive(COORDINATOR, directory, 0.0)
 
     start(STORE)
-    roster.complete, before = True, psutil.Process().num_fds()
+    members.complete, before = True, psutil.Process().num_fds()
     for number in range(1100):
         start(region := region_address(number))
         tell_the_store()
         for sender in (coordinator, store):
             sender.send([Envelope(region, Note(number))])
-        roster.retire(region)
+        members.retire(region)
         tell_the_store()
         if number % 50 == 49:  # ZeroMQ closes a socket on a thread of its own
             await until(lambda: psutil.Process().num_fds() <= before + 10)

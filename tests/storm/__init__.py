@@ -4,5 +4,5 @@
     python -m tests.storm --seed 17
 
 A new kind of fault is one function in `faults.py`, and a new thing for players to do is one in
-`crowd.py`.
+`bots.py`.
 """

@@ -15,25 +15,25 @@ def seed_range(text):
 
 def replay(seed, kind):
     outcome = run_seed(seed, kind=kind)
-    print(*outcome.story, sep="\n")
-    for check, lines in outcome.objections.items():
+    print(*outcome.timeline, sep="\n")
+    for check, lines in outcome.violations.items():
         print(*(f"FAILED {check}: {line}" for line in lines), sep="\n")
     print(f"fingerprint {outcome.fingerprint}")
-    return not outcome.objections
+    return not outcome.violations
 
 
 def sweep(seeds, kind):
-    hits, failed, began = Counter(), [], time.process_time()
+    counts, failed, began = Counter(), [], time.process_time()
     for count, seed in enumerate(seeds, 1):
         outcome = run_seed(seed, kind=kind)
-        hits += outcome.hits
-        for check, lines in outcome.objections.items():
+        counts += outcome.counts
+        for check, lines in outcome.violations.items():
             print(f"seed {seed} FAILED {check} ({len(lines)}): {lines[0]}", flush=True)
-        failed += [seed] * bool(outcome.objections)
+        failed += [seed] * bool(outcome.violations)
         if count % 100 == 0:
             print(f"{count} seeds run, {len(failed)} failed", flush=True)
-    for kind in sorted(hits):
-        print(f"{hits[kind]:9} {kind}")
+    for kind in sorted(counts):
+        print(f"{counts[kind]:9} {kind}")
     each = (time.process_time() - began) / max(len(seeds), 1)
     print(f"{len(seeds) - len(failed)} of {len(seeds)} seeds passed, at {each:.2f} s of CPU each")
     if failed:
@@ -45,7 +45,7 @@ def main():
     parser = argparse.ArgumentParser("python -m tests.storm", description="Seeded fault runs.")
     which = parser.add_mutually_exclusive_group(required=True)
     which.add_argument("--seeds", type=seed_range, metavar="FIRST:END", help="run these seeds")
-    which.add_argument("--seed", type=int, help="replay one seed, and print its story")
+    which.add_argument("--seed", type=int, help="replay one seed, and print its timeline")
     parser.add_argument("--reshard", action="store_true", help="change the map meanwhile")
     arguments = parser.parse_args()
     kind = ReshardingStorm if arguments.reshard else Storm

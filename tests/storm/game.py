@@ -1,6 +1,6 @@
-"""A game that writes all that happens to an entity in its diary, with the time.
+"""A game that writes all that happens to an entity in its log, with the time.
 
-An entity shows the last line of its diary. A line that was shown, lost and then written again has
+An entity shows the last line of its log. A line that was shown, lost and then written again has
 another time, so it cannot pass for the first.
 """
 
@@ -22,12 +22,12 @@ from worldshard import (
 SPEED = 30.0
 PURSE = 1000
 PERIOD = 0.637
-"""Longer than a world runs before its witness is there."""
+"""Longer than a world runs before its recorder is there."""
 
 
 def write(agent, what, number=0):
     line = f"{what} {number} {agent.now:.3f}"
-    agent.diary += line + "\n"
+    agent.log += line + "\n"
     if isinstance(agent, Entity):
         agent.latest = line
     return line
@@ -40,7 +40,7 @@ def anywhere(actor, game):
 class Chiming:
     """Its repeating timer changes nothing of it, so no firing has it stored.
 
-    The group has no members. The witness reads the events from the commits.
+    The group has no members. The recorder reads the events from the commits.
     """
 
     born: float = server(0.0)
@@ -54,7 +54,7 @@ class Chiming:
 
 
 class Market(Chiming, Service):
-    diary: str = server("")
+    log: str = server("")
     gold: int = server(0)
 
     @message
@@ -67,19 +67,19 @@ class Market(Chiming, Service):
 
 
 class Archive(Service):
-    diary: str = server("")
+    log: str = server("")
     gold: int = server(0)
-    graves: list[tuple[int, str]] = server([])
+    destroyed_logs: list[tuple[int, str]] = server([])
 
     @message
-    def bury(self, diary: str, gold: int):
-        self.graves.append((self.sender, diary))
+    def keep_log(self, log: str, gold: int):
+        self.destroyed_logs.append((self.sender, log))
         self.gold += gold
 
 
 class Thing(Entity):
     speed = SPEED
-    diary: str = server("")
+    log: str = server("")
     latest: str = public("")
     gold: int = server(0)
     secret: str = server("<server>")
@@ -155,7 +155,7 @@ class Crate(Thing):
         write(self, "got", self.made_by)
 
     @message
-    def hit(self, n: int, amount: int, fatal: bool):
+    def count(self, n: int, amount: int, fatal: bool):
         write(self, "got", n)
         self.gold += amount
         if fatal:
@@ -165,7 +165,7 @@ class Crate(Thing):
 
     def on_destroy(self):
         self.emit("broke", text="<stealth>" if self.stealth else "")
-        self.send(Archive.named(), Archive.bury, diary=self.diary, gold=self.gold)
+        self.send(Archive.named(), Archive.keep_log, log=self.log, gold=self.gold)
 
 
 class Trader(Chiming, Player):
@@ -173,7 +173,7 @@ class Trader(Chiming, Player):
 
     speed = SPEED
     name: str = public("")
-    diary: str = server("")
+    log: str = server("")
     latest: str = public("")
     gold: int = owner(PURSE)
     secret: str = server("<server>")
@@ -226,7 +226,7 @@ class Trader(Chiming, Player):
 
     @command
     def strike(self, n: int, to: int, amount: int, fatal: bool):
-        self.send(to, Crate.hit, n=n, amount=amount, fatal=fatal)
+        self.send(to, Crate.count, n=n, amount=amount, fatal=fatal)
         return self.did(n, amount)
 
     @command
@@ -304,12 +304,12 @@ class Lookout(Trader):
         write(self, "leave", other.id)
 
 
-NATIVES = [Drifter] * 3 + [Spy] * 2 + [Guard, Hound]
+INITIAL_KINDS = [Drifter] * 3 + [Spy] * 2 + [Guard, Hound]
 
 
-class Bazaar(Game):
+class TradingGame(Game):
     def populate(self):
-        for kind in NATIVES:
+        for kind in INITIAL_KINDS:
             self.spawn(kind(at=anywhere(self, self)))
 
     def admit(self, login):

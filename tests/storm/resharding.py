@@ -7,14 +7,14 @@ from tests.storm.storm import Storm
 
 
 class ReshardingStorm(Storm):
-    def _rage(self):
+    def _inject_faults(self):
         self._overseer = self._new_overseer()
-        self._raging, self._version = True, 1
+        self._injecting, self._version = True, 1
         for _ in range(2):
             self._wanted = self.random.randint(1, 6)
-            self.hit("scaling", f"to {self._wanted}")
-            super()._rage()
-        self._raging = False
+            self.count("scaling", f"to {self._wanted}")
+            super()._inject_faults()
+        self._injecting = False
 
     def _new_overseer(self):
         desired = DesiredState(len(self.world.gateways), balance=self.random.random() < 0.5)
@@ -31,8 +31,8 @@ class ReshardingStorm(Storm):
         coordinator = self._overseer.coordinator
         if COORDINATOR not in self.network.processes:
             self._overseer = self._new_overseer()
-        elif self._raging and self.random.random() < 0.02:
-            self.hit(
+        elif self._injecting and self.random.random() < 0.02:
+            self.count(
                 "coordinator crash amid a change" if coordinator.work_left else "coordinator crash"
             )
             self._overseer = self._new_overseer()
@@ -42,8 +42,8 @@ class ReshardingStorm(Storm):
             )
         if (version := self.world.store.regions.version) != self._version:
             self._version = version
-            self.hit("map change", f"{self.world.store.regions}")
+            self.count("map change", f"{self.world.store.regions}")
 
-    def _unrest(self):
+    def _unsettled(self):
         coordinator = self._overseer.coordinator
-        return super()._unrest() or coordinator.work_left or coordinator.shards != self._wanted
+        return super()._unsettled() or coordinator.work_left or coordinator.shards != self._wanted

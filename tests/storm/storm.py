@@ -5,24 +5,24 @@ from collections import Counter
 from functools import partial
 from random import Random
 
-from cluster.simulation import Simulation, Weather
+from cluster.simulation import LinkConditions, Simulation
 from shard.game import Rules
 from shard.machine import STORE, Role
 from shard.settings import WorldSettings
 from shard.views import View
 from tests.storm import game
-from tests.storm.ambush import Ambushes
-from tests.storm.crowd import Crowd
-from tests.storm.evidence import Evidence
+from tests.storm.bots import Bots
 from tests.storm.faults import FAULTS
-from tests.storm.witness import Witness
+from tests.storm.recorder import Recorder
+from tests.storm.trace import Trace
+from tests.storm.triggers import Triggers
 
 RULES = Rules.from_module(game)
 
 STORM_TICKS = 60
 QUIET_SECONDS = 1.2
 """At rest for this long, every view has healed and every timer has fired."""
-PATIENCE_SECONDS = 20.0
+RECOVERY_SECONDS = 20.0
 
 
 class Storm:
@@ -40,17 +40,21 @@ class Storm:
             index=random.choice(["cross_list", "grid"]),
             grace=random.choice([0.5, 2.0, 10.0]),
         )
-        self.weather = Weather(
+        self.conditions = LinkConditions(
             drop=random.choice([0, 0, 0.02, 0.1]),
             repeat=random.choice([0, 0.05, 0.2]),
             late=random.choice([0, 0, 0.05, 0.2]),
             lateness=random.choice([0.05, 0.2, 0.8]),
         )
-        self.hits = Counter()
-        self.story = [f"seed {seed}: {shards} shards, {gateways} gateways", settings, self.weather]
-        natives = [kind.__name__ for kind in game.NATIVES]
-        figures = settings.tick_rate, 30, 35, game.SPEED, game.PURSE, game.PERIOD
-        self.evidence = Evidence(*figures, natives)
+        self.counts = Counter()
+        self.timeline = [
+            f"seed {seed}: {shards} shards, {gateways} gateways",
+            settings,
+            self.conditions,
+        ]
+        initial_kinds = [kind.__name__ for kind in game.INITIAL_KINDS]
+        constants = settings.tick_rate, 30, 35, game.SPEED, game.PURSE, game.PERIOD
+        self.trace = Trace(*constants, initial_kinds)
         self.world = Simulation(
             settings,
             RULES,
@@ -61,13 +65,13 @@ class Storm:
             store=store,
         )
         self.network = self.world.network
-        self.witness = Witness(self.world, self.evidence)
-        self.ambushes = Ambushes(self)
-        self.crowd = Crowd(self, random.randint(3, 5))
+        self.recorder = Recorder(self.world, self.trace)
+        self.triggers = Triggers(self)
+        self.bots = Bots(self, random.randint(3, 5))
         self.network.before_send = self._sending
-        self.network.before_receive = self.ambushes.receiving
-        self.network.on_mishap = self._mishap
-        self._blackouts = 0
+        self.network.before_receive = self.triggers.receiving
+        self.network.on_link_fault = self._link_fault
+        self._cluster_deaths = 0
 
     @property
     def now(self):
@@ -75,31 +79,31 @@ class Storm:
 
     @property
     def newest_tick(self):
-        return max((census.tick for census in self.witness.newest.values()), default=0)
+        return max((commit.tick for commit in self.recorder.newest.values()), default=0)
 
     def run(self):
         try:
-            self._rage()
-            self._clear_up()
-            self.crowd.note_views()
-            self.witness.read_store(RULES)
+            self._inject_faults()
+            self._recover()
+            self.bots.note_views()
+            self.recorder.read_store(RULES)
         except Exception as error:
             self._raised(error)
         finally:
             self.world.store.close()
         return self
 
-    def tell(self, line):
-        self.story.append(f"{self.now:8.3f} (tick {self.newest_tick:3}) {line}")
+    def note(self, line):
+        self.timeline.append(f"{self.now:8.3f} (tick {self.newest_tick:3}) {line}")
 
-    def hit(self, kind, detail=""):
-        self.hits[kind] += 1
-        self.tell(f"* {kind}: {detail}" if detail else f"* {kind}")
+    def count(self, kind, detail=""):
+        self.counts[kind] += 1
+        self.note(f"* {kind}: {detail}" if detail else f"* {kind}")
 
     def after(self, seconds, action):
         """Unless the whole cluster dies meanwhile."""
-        blackouts = self._blackouts
-        self.network.at(self.now + seconds, lambda: blackouts == self._blackouts and action())
+        deaths = self._cluster_deaths
+        self.network.at(self.now + seconds, lambda: deaths == self._cluster_deaths and action())
 
     def any_process(self, role):
         processes = [p for address, p in self.network.processes.items() if address.role is role]
@@ -110,73 +114,73 @@ class Storm:
 
     def crash(self, process, seconds):
         address = process.address
-        self.hit(f"{address.role} crash", f"{address} for {seconds:.3f} s")
+        self.count(f"{address.role} crash", f"{address} for {seconds:.3f} s")
         self.world.kill(address)
-        self.witness.excuse(address, seconds)
+        self.recorder.excuse(address, seconds)
         self.after(seconds, partial(self._start, address))
 
     def give_up_on(self, process, how):
         if self.network.processes.get(process.address) is process:
-            self.hit(f"zombie that was {how}", str(process.address))
+            self.count(f"zombie that was {how}", str(process.address))
             self.network.abandon(process.address)
             self._start(process.address)
 
-    def black_out(self, seconds):
-        self.hit("cluster death", f"for {seconds:.3f} s")
-        self._blackouts += 1
+    def kill_cluster(self, seconds):
+        self.count("cluster death", f"for {seconds:.3f} s")
+        self._cluster_deaths += 1
         self.world.kill_all()
-        self.witness.excuse(STORE, seconds)
+        self.recorder.excuse(STORE, seconds)
         self.after(seconds, self.world.start_all)
 
     def _start(self, address):
-        self.tell(f"{address} starts")
+        self.note(f"{address} starts")
         self.world.start(address)
 
-    def _rage(self):
+    def _inject_faults(self):
         random, tick = self.random, self.world.settings.tick_seconds
-        faultiness, bustle = random.choice([0.05, 0.15, 0.3]), random.choice([0.15, 0.3])
-        self.network.weather = self.weather
+        fault_chance, action_chance = random.choice([0.05, 0.15, 0.3]), random.choice([0.15, 0.3])
+        self.network.conditions = self.conditions
         for _ in range(STORM_TICKS):
-            moments = [(random.random(), partial(self.crowd.act, bustle))]
-            moments.append((random.random(), partial(self.crowd.come_back, 0.3)))
-            if random.random() < faultiness:
+            moments = [(random.random(), partial(self.bots.act, action_chance))]
+            moments.append((random.random(), partial(self.bots.reconnect, 0.3)))
+            if random.random() < fault_chance:
                 [fault] = random.choices(list(FAULTS), list(FAULTS.values()))
                 moments.append((random.random(), partial(fault, self, random)))
             for part, action in moments:
                 self.network.at(self.now + part * tick, action)
             self._pass_a_tick()
 
-    def _clear_up(self):
-        self.tell("the weather clears")
-        self.network.weather = Weather()
-        self.ambushes.clear()
-        cleared = restless = self.now
-        while self.now - restless < QUIET_SECONDS:
-            self.crowd.come_back(1.0)
+    def _recover(self):
+        self.note("the weather clears")
+        self.network.conditions = LinkConditions()
+        self.triggers.clear()
+        cleared = unsettled = self.now
+        while self.now - unsettled < QUIET_SECONDS:
+            self.bots.reconnect(1.0)
             self._pass_a_tick()
-            if unrest := self._unrest():
-                restless = self.now
-                if self.now - cleared > PATIENCE_SECONDS:
-                    self.evidence.accidents.append(f"the world never came to rest: {unrest}")
+            if reason := self._unsettled():
+                unsettled = self.now
+                if self.now - cleared > RECOVERY_SECONDS:
+                    self.trace.errors.append(f"the world never came to rest: {reason}")
                     return
         # Stop between two ticks, when every client has the frame of the last.
-        self.network.run_until(self.evidence.history[-1].time + 1.5 / self.evidence.tick_rate)
+        self.network.run_until(self.trace.history[-1].time + 1.5 / self.trace.tick_rate)
 
-    def _unrest(self):
-        rate, newest = self.evidence.tick_rate, self.witness.newest
-        censuses = [newest.get(region) for region in self.world.store.regions.covers()]
-        if not all(census and self.now - census.time < 2 / rate for census in censuses):
+    def _unsettled(self):
+        rate, newest = self.trace.tick_rate, self.recorder.newest
+        commits = [newest.get(region) for region in self.world.store.regions.covers()]
+        if not all(commit and self.now - commit.time < 2 / rate for commit in commits):
             return "a region does not commit"
-        leads = [census.tick - census.time * rate for census in censuses]
+        leads = [commit.tick - commit.time * rate for commit in commits]
         if max(leads) - min(leads) > 0.3:
             return "the regions are out of step"
         if self.network.zombies:
             return "a zombie runs on"
-        if self.now < max((trouble.end for trouble in self.evidence.troubles), default=0):
+        if self.now < max((window.end for window in self.trace.fault_windows), default=0):
             return "a fault goes on"
-        if self.now - self.witness.last_mail < 0.1:
+        if self.now - self.recorder.last_mail < 0.1:
             return "mail is under way"
-        return self.crowd.restless()
+        return self.bots.unsettled()
 
     def _pass_a_tick(self):
         self.network.run_until(self.now + self.world.settings.tick_seconds)
@@ -188,24 +192,24 @@ class Storm:
         number, was_zombie = process.address.number, process in self.network.zombies
         retired = "has retired" if was_zombie else f"{number} has retired"
         if not reason.startswith("another process") and not reason.endswith(retired):
-            self.evidence.accidents.append(reason)
-        self.hit("zombie fenced" if was_zombie else "fenced by an older process", reason)
+            self.trace.errors.append(reason)
+        self.count("zombie fenced" if was_zombie else "fenced by an older process", reason)
         self.network.end(process)
         if not was_zombie and number in self.world.store.regions.covers():
             self._start(process.address)
 
     def _sending(self, process, envelope):
-        self.witness.sending(process, envelope)
-        self.ambushes.sending(process, envelope.message)
+        self.recorder.sending(process, envelope)
+        self.triggers.sending(process, envelope.message)
         if process in self.network.zombies and envelope.to != STORE:
-            self.hits["message from a zombie"] += 1
+            self.counts["message from a zombie"] += 1
 
-    def _mishap(self, kind, sender, to):
-        self.hits[f"message {kind}"] += 1
+    def _link_fault(self, kind, sender, to):
+        self.counts[f"message {kind}"] += 1
         if STORE in (sender, to) and kind not in ("repeated", "reordered"):
-            self.witness.excuse(
-                to if sender == STORE else sender, self.weather.lateness * (kind == "late")
+            self.recorder.excuse(
+                to if sender == STORE else sender, self.conditions.lateness * (kind == "late")
             )
 
     def _raised(self, error):
-        self.evidence.accidents.append("".join(traceback.format_exception(error, limit=-6)))
+        self.trace.errors.append("".join(traceback.format_exception(error, limit=-6)))

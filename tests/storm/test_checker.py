@@ -16,7 +16,7 @@ from shard.play.handler_runner import HandlerRunner
 from shard.play.mail import MailDelivery
 from shard.shard import Phase, Shard
 from tests.storm import storm
-from tests.storm.checker import objections
+from tests.storm.checker import violations
 from tests.storm.runs import run_seed
 
 
@@ -160,31 +160,31 @@ def long_wait_for_neighbours(patch):
     ],
     ids=lambda value: getattr(value, "__name__", ""),
 )
-def test_the_checker_objects_to(sabotage, checks, monkeypatch):
+def test_the_checker_catches(sabotage, checks, monkeypatch):
     sabotage(monkeypatch)
-    monkeypatch.setattr(storm, "PATIENCE_SECONDS", 2.0)
+    monkeypatch.setattr(storm, "RECOVERY_SECONDS", 2.0)
     silent = set(checks)
     for seed in range(12):
-        silent -= run_seed(seed).objections.keys()
+        silent -= run_seed(seed).violations.keys()
         if not silent:
             break
 
     assert not silent
 
 
-def test_the_checker_objects_to_a_store_that_has_lost_a_player():
-    evidence = run_seed(0).evidence
-    richest = max(evidence.visits, key=lambda visit: sum(len(c.results) for c in visit.calls))
-    evidence.stored = [entity for entity in evidence.stored if entity.id != richest.entity]
+def test_the_checker_catches_a_store_that_has_lost_a_player():
+    trace = run_seed(0).trace
+    richest = max(trace.sessions, key=lambda session: sum(len(c.results) for c in session.calls))
+    trace.stored = [entity for entity in trace.stored if entity.id != richest.entity]
 
-    assert {"nothing_lost_or_doubled", "results_hold"} <= objections(evidence).keys()
+    assert {"nothing_lost_or_doubled", "results_hold"} <= violations(trace).keys()
 
 
-@pytest.mark.parametrize("module", ["checker", "diaries", "evidence"])
+@pytest.mark.parametrize("module", ["checker", "entity_logs", "trace"])
 def test_the_checker_imports_nothing_of_the_product(module):
     nodes = list(ast.walk(ast.parse(Path(__file__).with_name(f"{module}.py").read_text())))
     imported = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
     imported |= {name.name for node in nodes if isinstance(node, ast.Import) for name in node.names}
     allowed = {"collections", "dataclasses", "itertools", "math", "re", "typing"}
 
-    assert imported <= allowed | {"tests.storm.diaries"}
+    assert imported <= allowed | {"tests.storm.entity_logs"}

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.storm.ambush import AIMS, STEPS
 from tests.storm.resharding import ReshardingStorm
 from tests.storm.runs import run_seed
+from tests.storm.triggers import EVENTS, STEPS
 
 SEEDS = range(16)
 
@@ -19,19 +19,19 @@ outcome_of = cache(run_seed)
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_promises_hold_through_a_storm(seed):
-    assert outcome_of(seed).objections == {}, f"python -m tests.storm --seed {seed}"
+    assert outcome_of(seed).violations == {}, f"python -m tests.storm --seed {seed}"
 
 
 @pytest.mark.parametrize("seed", range(2))
 def test_the_promises_hold_on_postgresql(seed, postgres_url):
-    assert run_seed(seed, postgres_url).objections == {}
+    assert run_seed(seed, postgres_url).violations == {}
 
 
 @pytest.mark.parametrize("seed", range(8))
 def test_the_promises_hold_while_the_map_changes(seed):
     outcome = run_seed(seed, kind=ReshardingStorm)
-    assert outcome.objections == {}, f"python -m tests.storm --reshard --seed {seed}"
-    assert outcome.hits["map change"]
+    assert outcome.violations == {}, f"python -m tests.storm --reshard --seed {seed}"
+    assert outcome.counts["map change"]
 
 
 def test_every_kind_of_fault_strikes():
@@ -40,7 +40,7 @@ def test_every_kind_of_fault_strikes():
         *(f"message {how}" for how in ("lost", "late", "repeated", "reordered", "severed", "held")),
         *(f"{role} {how}" for role in ("region", "gateway", "store") for how in ("crash", "pause")),
         *(f"crash {step}" for step in STEPS),
-        *(f"crash amid any {aim}" for aim in AIMS),
+        *(f"crash amid any {event}" for event in EVENTS),
         "crash of the store before it answers a commit",
         "crash of the store before it answers a login",
         "crash of the gateway in the middle of a login",
@@ -51,8 +51,8 @@ def test_every_kind_of_fault_strikes():
         *("session logged_out", "session replaced", "session kicked", "session refused"),
     ]
     for seed in range(200):
-        assert outcome_of(seed).objections == {}, f"python -m tests.storm --seed {seed}"
-        if not (kinds := [kind for kind in kinds if not outcome_of(seed).hits[kind]]):
+        assert outcome_of(seed).violations == {}, f"python -m tests.storm --seed {seed}"
+        if not (kinds := [kind for kind in kinds if not outcome_of(seed).counts[kind]]):
             break
 
     assert kinds == []
@@ -69,4 +69,4 @@ def test_a_seed_replays_exactly_in_another_process():
     )
     outcome = outcome_of(3)
 
-    assert replay.stdout.splitlines() == [*outcome.story, f"fingerprint {outcome.fingerprint}"]
+    assert replay.stdout.splitlines() == [*outcome.timeline, f"fingerprint {outcome.fingerprint}"]

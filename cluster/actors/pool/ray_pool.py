@@ -341,7 +341,7 @@ class RayProcessPool(ProcessPool):
     def _seated(self, state: HostState, appointment: Appointment) -> None:
         if appointment.address.role is Role.GATEWAY:
             self._homes[appointment.address] = state.node_id
-        self._listener.seated(*appointment[:3])
+        self._listener.member_started(*appointment[:3])
 
     def _withdraw(self, handle: HostHandle) -> None:
         """End a host that has run nothing, and look for another."""

@@ -12,17 +12,17 @@ class Oracle:
         self.rules = ViewRules(simulation.settings, rooms)
         self.public_properties = public_properties
         self.allows_snapshots = False
-        self.census = {}
-        self.judged = simulation.tick
+        self.states_by_tick = {}
+        self.computed_tick = simulation.tick
         self.world = {}
         self.views = {}
         self.last_frame = {}
         self.frames_checked = self.pairs_checked = self.pairs_across_borders = 0
-        simulation.on_census = self.count
+        simulation.on_commit = self.record
 
-    def count(self, tick, sightings):
-        world = self.census.setdefault(tick, {})
-        for entity in sightings:
+    def record(self, tick, entity_states):
+        world = self.states_by_tick.setdefault(tick, {})
+        for entity in entity_states:
             assert entity.id not in world, f"{entity.id} has two owners on tick {tick}"
             world[entity.id] = entity
 
@@ -30,10 +30,10 @@ class Oracle:
         client.on_frame = self.check
         return client
 
-    def judge_up_to(self, tick):
-        while self.judged < tick:
-            self.judged += 1
-            before, truth = self.world, self.census.pop(self.judged)
+    def compute_views_up_to(self, tick):
+        while self.computed_tick < tick:
+            self.computed_tick += 1
+            before, truth = self.world, self.states_by_tick.pop(self.computed_tick)
             self.views, self.world = self.rules.next_views(truth), truth.copy()
             for shown in self.rules.everyone:
                 if shown != (entity := truth[shown.id]):  # it is teleporting into or out of hiding
@@ -42,8 +42,8 @@ class Oracle:
                     self.world[entity.id] = entity._replace(props=entity.props | kept)
 
     def check(self, client, frame):
-        self.judge_up_to(frame.tick)
-        assert frame.tick == self.judged
+        self.compute_views_up_to(frame.tick)
+        assert frame.tick == self.computed_tick
         me = client.me
         if client in self.last_frame:
             assert frame.tick == self.last_frame[client] + 1, f"{me.id} missed a frame"
@@ -68,5 +68,9 @@ class Oracle:
     def check_position(self, shown, truth):
         assert abs(shown.altitude - truth.altitude) <= PRECISION
         (x, y), (true_x, true_y) = shown.position, truth.position
-        assert abs(x - true_x) <= PRECISION, f"tick {self.judged}: {shown} is at {truth.position}"
-        assert abs(y - true_y) <= PRECISION, f"tick {self.judged}: {shown} is at {truth.position}"
+        assert abs(x - true_x) <= PRECISION, (
+            f"tick {self.computed_tick}: {shown} is at {truth.position}"
+        )
+        assert abs(y - true_y) <= PRECISION, (
+            f"tick {self.computed_tick}: {shown} is at {truth.position}"
+        )

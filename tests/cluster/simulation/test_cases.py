@@ -105,7 +105,7 @@ def test_a_thousand_unwatched_npcs_keep_their_ids_and_one_owner_each():
     assert all(sorted(world.oracle.census[world.tick - age]) == ids for age in range(100))
     assert world.total("handoffs_out") > 1000
     stored = dict(world.store.db.execute("SELECT id, owner FROM entities WHERE arrives IS NULL"))
-    held = {s.id: s.region for region in world.shards for s in world.sightings(region)}
+    held = {s.id: s.region for region in world.shards for s in world.entity_states(region)}
     assert stored == held
 
 

@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from cluster.simulation import Weather
+from cluster.simulation import LinkConditions
 from shard.machine import STORE, gateway_address, region_address
 from shard.messages.border import BorderBatch, Handoffs
 from shard.messages.play import Frames
@@ -13,11 +13,11 @@ from shard.messages.storage import Commit
 from shard.shard import Shard
 from tests.cluster.simulation.worlds import RULES, World, leaves
 
-STORM = Weather(drop=0.05, repeat=0.05, late=0.1)
+STORM = LinkConditions(drop=0.05, repeat=0.05, late=0.1)
 
 
 def assert_views_have_healed(world, clients):
-    everyone = {entity.id: entity for entity in world.next_census()}
+    everyone = {entity.id: entity for entity in world.next_states()}
     for client in clients:
         me = everyone[client.me.id]
         for other in everyone.values():
@@ -38,7 +38,7 @@ def test_nothing_is_lost_or_doubled_in_a_storm(seed, crashes):
     world = World(4, runners=40, seed=seed, gateways=2, checked=False, grace=30.0)
     clients = [world.join(f"p{n}", 180 + 8 * n, 195, gateway=n % 2) for n in range(6)]
     processes = [STORE, *map(region_address, range(4)), *map(gateway_address, range(2))]
-    world.network.weather = STORM
+    world.network.conditions = STORM
     for number in range(150):
         for client, following in zip(clients, clients[1:] + clients[:1], strict=True):
             client.call("note", number=number)
@@ -58,7 +58,7 @@ def test_nothing_is_lost_or_doubled_in_a_storm(seed, crashes):
             moment = world.network.now + 0.03 + random.uniform(0, 0.006)
             world.network.at(moment, lambda victim=victim: world.start(victim))
         world.step()
-    world.network.weather = Weather()
+    world.network.conditions = LinkConditions()
 
     def all_done():
         for client in clients:
@@ -73,7 +73,7 @@ def test_nothing_is_lost_or_doubled_in_a_storm(seed, crashes):
         assert client.me.props["log"] == client.me.props["heard"] == list(range(150))
         counts = [result.value for result in client.results.values() if result.value]
         assert counts == list(range(1, 151))
-    owned = [entity.id for entity in world.next_census()]
+    owned = [entity.id for entity in world.next_states()]
     assert len(owned) == len(set(owned)) == 46
     assert [shard.fenced for shard in world.shards.values()] == [None] * 4
     assert_views_have_healed(world, clients)
@@ -186,12 +186,12 @@ def test_a_stopped_world_starts_again_with_everyone_where_they_were():
     world.step(3)
     for shard in world.shards.values():
         shard.stop()
-    before = {entity.id: entity.position for entity in world.next_census()}
+    before = {entity.id: entity.position for entity in world.next_states()}
     assert all(shard.stopped for shard in world.shards.values())
     world.step(200)
     for region in world.shards:
         world.start(region_address(region))
-    first_ticks = [entity for _ in range(3) for entity in world.next_census()]
+    first_ticks = [entity for _ in range(3) for entity in world.next_states()]
     after = {entity.id: entity.position for entity in reversed(first_ticks)}
 
     assert len(before) == len(after) == 5

@@ -180,7 +180,7 @@ def test_demo_npcs_keep_wandering():
     world = demo_world(npcs=100)
 
     def positions():
-        return {s.id: s.position for region in world.shards for s in world.sightings(region)}
+        return {s.id: s.position for region in world.shards for s in world.entity_states(region)}
 
     world.step(400)
     before = positions()
@@ -244,7 +244,7 @@ def test_no_value_that_a_handler_passes_can_bring_its_region_down(code, fails, m
 def test_what_populate_spawns_follows_from_the_seed_alone():
     def places(shards):
         world = Simulation(WorldSettings(), Rules(Scatter, [playground.Chest]), shards=shards)
-        return sorted(s.position for region in world.shards for s in world.sightings(region))
+        return sorted(s.position for region in world.shards for s in world.entity_states(region))
 
     class Scatter(playground.Playground):
         def populate(self):

@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from cluster.simulation import Weather
+from cluster.simulation import LinkConditions
 from shard.aoi import Rooms
 from shard.cameras import Camera, CameraLimits
 from shard.machine import region_address
@@ -163,16 +163,16 @@ def test_a_party_stays_in_view_through_teleports_logouts_and_a_crash():
 
 def test_views_heal_after_every_rule_has_been_used_on_lossy_links():
     world = World(9, sprites=0, steering=True, fog=True, checked=False)
-    world.network.weather = Weather(drop=0.05, repeat=0.05, late=0.1)
+    world.network.conditions = LinkConditions(drop=0.05, repeat=0.05, late=0.1)
     clients = play_with_every_rule(world, seed=3, ticks=200)
-    world.network.weather = Weather()
+    world.network.conditions = LinkConditions()
     for client in clients:
         client.call("look", radius=100, shape="circle")
     world.step(60)
 
     rules = ViewRules(world.settings, None)
     for _ in range(2):
-        views = rules.next_views({entity.id: entity for entity in world.next_census()})
+        views = rules.next_views({entity.id: entity for entity in world.next_states()})
     assert any(views.values())
     assert {client.me.id: set(client.entities) for client in clients} == views
 
@@ -289,7 +289,7 @@ def test_lazy_options_keep_their_error_bounds_across_borders(lazy):
     random, waited, lateness = Random(0), {}, 0
     for _ in range(200):
         random.choice(clients).move_to(random.uniform(170, 230), random.uniform(170, 230))
-        everyone = {entity.id: entity.position for entity in world.next_census()}
+        everyone = {entity.id: entity.position for entity in world.next_states()}
         for client in clients:
             for other, position in everyone.items():
                 distance, pair = math.dist(position, everyone[client.me.id]), (client, other)

@@ -33,7 +33,7 @@ def test_everything_leaves_the_node_in_time_and_the_stored_goal_is_untouched(sha
     assert coordinator.missing_processes == 2
     world.step_until(lambda: coordinator.work_left is None, limit=TICKS)
 
-    assert {seat.process.node_id for seat in coordinator.roster.seats.values()} == {"new"}
+    assert {slot.process.node_id for slot in coordinator.members.slots.values()} == {"new"}
     assert (sorted(world.shards), list(world.gateways)) == ([*range(1, shards + 1)], [0])
     assert [world.do(client, "note", number=1) for client in clients] == [1] * 4
     assert coordinator.goal.drained == ()

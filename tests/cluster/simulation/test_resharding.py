@@ -7,7 +7,7 @@ from random import Random
 import pytest
 from msgspec.structs import replace
 
-from cluster.coordinator.balance import Autoscale
+from cluster.coordinator.balancer import Autoscale
 from cluster.coordinator.machine import DesiredState
 from cluster.simulation import Simulation
 from cluster.simulation.overseer import Overseer
@@ -171,11 +171,11 @@ def test_a_burst_of_work_or_a_restart_moves_no_border():
 
     world, overseer = gathering(4, 200.0, DesiredState(), load)
     world.step(300)
-    roster, restarted = overseer.coordinator.roster, region_address(1)
-    seat = roster.seats[restarted]
-    roster.lost(restarted, seat.term, "its process died", seat.heard)
+    members, restarted = overseer.coordinator.members, region_address(1)
+    slot = members.slots[restarted]
+    members.lost(restarted, slot.term, "its process died", slot.heard)
     world.step(300)
-    assert (roster.seats[restarted].restarts, world.store.regions.version) == (1, 1)
+    assert (members.slots[restarted].restarts, world.store.regions.version) == (1, 1)
 
 
 def test_a_region_counts_its_newcomers_until_their_first_tick_is_over():
@@ -202,7 +202,7 @@ def test_autoscaling_follows_the_load_within_its_limits_and_its_cooldown():
 def test_a_crowd_on_one_spot_is_reported_and_not_split_for_ever(balance):
     desired = DesiredState(balance=balance, autoscale=Autoscale(1, 16, cooldown=1))
     world, overseer = gathering(1, 0.0, desired, lambda shard: 7e-4 * shard.stats.entities)
-    world.step_until(lambda: overseer.coordinator.balance.crowded is not None)
+    world.step_until(lambda: overseer.coordinator.balancer.crowded is not None)
     world.step(100)
     version = world.store.regions.version
     world.step(200)
@@ -222,7 +222,7 @@ def test_a_store_that_has_lost_a_map_change_is_followed_back():
     world.step_until(lambda: list(world.shards) == [0] and world.shards[0].running)
 
     reach(world, overseer, shards=3)
-    assert len(world.next_census()) == 10
+    assert len(world.next_states()) == 10
 
 
 def test_a_number_of_gateways_that_the_world_file_has_overridden_does_not_come_back():

@@ -3,11 +3,11 @@
 import pytest
 
 from cluster.coordinator.machine import DesiredState
-from cluster.simulation.network import Weather
+from cluster.simulation.network import LinkConditions
 from cluster.simulation.overseer import Overseer
 from shard.machine import COORDINATOR, STORE, gateway_address, region_address
 from shard.messages.storage import Commit, generation_of
-from tests.cluster.simulation.bazaar import MERCHANTS, PURSE, BazaarWorld, Merchant
+from tests.cluster.simulation.trading import MERCHANTS, PURSE, Merchant, TradingWorld
 
 ALL_GOLD = MERCHANTS * PURSE
 
@@ -31,7 +31,7 @@ def stored_ids(world):
 
 
 def test_every_region_loads_again_once_and_players_play_on(shards, path):
-    world = BazaarWorld(shards, path)
+    world = TradingWorld(shards, path)
     ann = world.join("ann")
     older = world.copy_file()
     assert world.answer(ann, "earn").value == 1
@@ -50,10 +50,10 @@ def test_every_region_loads_again_once_and_players_play_on(shards, path):
     "seed", [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(1, 12))]
 )
 def test_gold_is_kept_whatever_is_lost_and_whoever_restarts(shards, path, seed):
-    world = BazaarWorld(shards, path, seed=seed)
+    world = TradingWorld(shards, path, seed=seed)
     random, network = world._random, world.network
     ann = world.join("ann")
-    network.weather = Weather(drop=0.03, late=0.1, repeat=0.05)
+    network.conditions = LinkConditions(drop=0.03, late=0.1, repeat=0.05)
 
     def restart_some(chance):
         for region in world.shards:
@@ -68,7 +68,7 @@ def test_gold_is_kept_whatever_is_lost_and_whoever_restarts(shards, path, seed):
         network.run_until(network.now + random.choice([0.003, 0.02, 0.06, 0.5]))
         world.move_store(older)
         restart_some(0.4)
-    network.weather = Weather()
+    network.conditions = LinkConditions()
     world.replace_fenced(ticks=50)
 
     assert world.replace_fenced(ticks=5) == []
@@ -80,7 +80,7 @@ def test_gold_is_kept_whatever_is_lost_and_whoever_restarts(shards, path, seed):
 
 @pytest.mark.parametrize("open_is_lost", [False, True])
 def test_a_neighbour_notices_when_only_a_region_that_restarts_has_lost_commits(path, open_is_lost):
-    world, ids = BazaarWorld(4, path, merchants=0), []
+    world, ids = TradingWorld(4, path, merchants=0), []
     ann = world.join("ann", at=[195, 190])
     world.as_game(0, lambda game: ids.append(game.spawn(Merchant(at=(205, 190)))))
     world.step(5)
@@ -108,7 +108,7 @@ def test_a_neighbour_notices_when_only_a_region_that_restarts_has_lost_commits(p
 
 
 def test_a_call_that_was_under_way_and_is_lost_ends_as_unknown(shards, path):
-    world = BazaarWorld(shards, path)
+    world = TradingWorld(shards, path)
     ann, older = world.join("ann"), world.copy_file()
     call = ann.call("greet", merchant=min(stored_ids(world)))
     world.step_until(lambda: ann.core.applied == call)
@@ -121,7 +121,7 @@ def test_a_call_that_was_under_way_and_is_lost_ends_as_unknown(shards, path):
 
 
 def test_a_session_that_changes_its_connection_across_the_loss_must_log_in_again(shards, path):
-    world = BazaarWorld(shards, path, gateways=2)
+    world = TradingWorld(shards, path, gateways=2)
     ann, bob, older = world.join("ann"), world.join("bob", gateway=1), world.copy_file()
     world.step(2)
     world.kill(gateway_address(0))
@@ -141,7 +141,7 @@ def test_a_session_that_changes_its_connection_across_the_loss_must_log_in_again
 
 @pytest.mark.parametrize("regions_restart", [pytest.param(False, marks=pytest.mark.long), True])
 def test_a_lost_login_ends_and_never_gets_the_player_of_another(shards, path, regions_restart):
-    world = BazaarWorld(shards, path, gateways=2)
+    world = TradingWorld(shards, path, gateways=2)
     older = world.copy_file()
     bob = world.join("bob")
     world.network.sever(gateway_address(0), STORE, 1.0)
@@ -164,7 +164,7 @@ def test_a_lost_login_ends_and_never_gets_the_player_of_another(shards, path, re
 def test_the_coordinator_follows_the_store_back_at_once_and_remembers_a_drain(
     path, before, after, caplog
 ):
-    world = BazaarWorld(before, path)
+    world = TradingWorld(before, path)
     ann, older = world.join("ann"), world.copy_file()
     overseer = Overseer(world, DesiredState(balance=False))
     overseer.set_goal(shards=after, drained=("old node",))

@@ -54,14 +54,14 @@ class World(Simulation):
         self.step_until(lambda: client.me.position == (x, y))
 
     def owners(self, entity):
-        return [r for r in self.shards if any(s.id == entity for s in self.sightings(r))]
+        return [r for r in self.shards if any(s.id == entity for s in self.entity_states(r))]
 
-    def next_census(self):
+    def next_states(self):
         """Run a tick, and return every entity as its owner had it then."""
         everyone = []
-        self.on_census = lambda _, sightings: everyone.extend(sightings)
+        self.on_commit = lambda _, entity_states: everyone.extend(entity_states)
         self.step()
-        self.on_census = None
+        self.on_commit = None
         return everyone
 
     def total(self, counter):

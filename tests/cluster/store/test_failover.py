@@ -3,7 +3,7 @@
 import pytest
 
 from shard.machine import STORE
-from tests.cluster.simulation.bazaar import MERCHANTS, PURSE, BazaarWorld
+from tests.cluster.simulation.trading import MERCHANTS, PURSE, TradingWorld
 from tests.postgres import new_server
 
 
@@ -11,7 +11,7 @@ def fail_over(shards, *, lags, new_process):
     """Return the regions that were fenced, having checked that the world is whole."""
     with new_server() as primary, primary.standby() as standby:
         url = primary.url_at(primary.port, standby.port)
-        world = BazaarWorld(shards, url)
+        world = TradingWorld(shards, url)
         ann = world.join("ann")
         world.step(10)
         if lags:

@@ -15,7 +15,7 @@ A_TICKS_WALK = 40 / 20
 
 
 def position_of(world, entity):
-    [position] = [s.position for s in world.next_census() if s.id == entity]
+    [position] = [s.position for s in world.next_states() if s.id == entity]
     return position
 
 

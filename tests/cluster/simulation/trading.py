@@ -63,7 +63,7 @@ class Visitor(Trading, Player):
         return self.ask(merchant, Merchant.greet)
 
 
-class Bazaar(Game):
+class TradingGame(Game):
     merchants: int = MERCHANTS
 
     def populate(self):
@@ -78,7 +78,7 @@ class Bazaar(Game):
 RULES = Rules.from_module(sys.modules[__name__])
 
 
-class BazaarWorld(Simulation):
+class TradingWorld(Simulation):
     """A map of 400 by 400. With four shards the borders meet at (200, 200)."""
 
     def __init__(self, shards, store, *, merchants=MERCHANTS, **options):

@@ -16,7 +16,7 @@ ENTITY_STRIKES = 3
 """Deaths in one entity's timers and hooks, or things of one entity that have been set aside."""
 
 
-class Suspects:
+class CrashTracker:
     def __init__(self, memory: float = MEMORY_SECONDS) -> None:
         self._memory = memory
         self.quarantined: dict[CodeRun, None] = {}

@@ -18,7 +18,7 @@ class Body(NamedTuple):
     props: dict[str, Any]
 
 
-class Census(NamedTuple):
+class CommittedTick(NamedTuple):
     """A tick of a region that the store has accepted."""
 
     region: int
@@ -39,14 +39,14 @@ class Stored(NamedTuple):
     props: dict[str, Any]
 
 
-class Glance(NamedTuple):
+class SeenFrame(NamedTuple):
     """What a client had after one frame."""
 
     tick: int
     position: Point
     gold: int
     latest: dict[int, str]
-    """By entity in view, its own included: the line of its diary that it showed."""
+    """By entity in view, its own included: the line of its log that it showed."""
     destroyed: list[int]
     shouts: list[int]
 
@@ -60,7 +60,7 @@ class Call:
 
 
 @dataclass
-class Visit:
+class Session:
     """One login, over all its connections."""
 
     name: str
@@ -69,7 +69,7 @@ class Visit:
     """The game is to refuse it."""
     entity: int | None = None
     calls: list[Call] = field(default_factory=list)
-    glances: list[Glance] = field(default_factory=list)
+    frames: list[SeenFrame] = field(default_factory=list)
     received: bytearray = field(default_factory=bytearray)
     interrupted: bool = False
     """It lost a connection, asked to log out, or had a rival login."""
@@ -79,7 +79,7 @@ class Visit:
     """What it saw in the end, if it was still playing."""
 
 
-class Trouble(NamedTuple):
+class FaultWindow(NamedTuple):
     """A time in which a region has an excuse for missing ticks. None is every region."""
 
     region: int | None
@@ -88,7 +88,7 @@ class Trouble(NamedTuple):
 
 
 @dataclass
-class Evidence:
+class Trace:
     tick_rate: float
     radius: float
     leave_radius: float
@@ -96,12 +96,12 @@ class Evidence:
     purse: int
     period: float
     """Of the repeating timer that chimes."""
-    natives: list[str]
+    initial_kinds: list[str]
     """The kind of each entity that the world started with."""
-    visits: list[Visit] = field(default_factory=list)
-    history: list[Census] = field(default_factory=list)
+    sessions: list[Session] = field(default_factory=list)
+    history: list[CommittedTick] = field(default_factory=list)
     """In the order in which the store accepted them."""
-    troubles: list[Trouble] = field(default_factory=list)
+    fault_windows: list[FaultWindow] = field(default_factory=list)
     stored: list[Stored] = field(default_factory=list)
     """What the store held in the end, with every player logged in."""
     operator_kicks: list[tuple[int, int]] = field(default_factory=list)
@@ -110,5 +110,5 @@ class Evidence:
     """Whom an operator has tried to kick, once for each try."""
     last_frames: set[tuple[int, int]] = field(default_factory=set)
     """The player and tick of each frame that ends a session, and so has only events and results."""
-    accidents: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
     """Exceptions, commits refused as wrong, and a world that never came to rest."""

@@ -1,4 +1,4 @@
-"""The diaries of all entities, living and destroyed, as the store had them in the end."""
+"""The logs of all entities, living and destroyed, as the store had them in the end."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -13,18 +13,18 @@ class Line(NamedTuple):
     text: str
 
 
-class Diaries:
+class EntityLogs:
     def __init__(self, stored):
-        self.graves = [
-            tuple(grave) for entity in stored for grave in entity.props.get("graves", ())
+        self.destroyed_logs = [
+            tuple(pair) for entity in stored for pair in entity.props.get("destroyed_logs", ())
         ]
         self.of = {}
         self.ids = {e.props["name"]: e.id for e in stored if "name" in e.props}
         """Of the players and the services, by name."""
         self._found = defaultdict(list)
-        for entity, diary in [(e.id, e.props["diary"]) for e in stored] + self.graves:
+        for entity, log in [(e.id, e.props["log"]) for e in stored] + self.destroyed_logs:
             lines = self.of[entity] = []
-            for place, text in enumerate(diary.splitlines()):
+            for place, text in enumerate(log.splitlines()):
                 what, number, time = text.split()
                 lines.append(Line(entity, place, what, int(number), float(time), text))
                 self._found[what, int(number)].append(lines[-1])

@@ -1,4 +1,4 @@
-"""Watches the regions and the store, and writes what they do into the evidence."""
+"""Watches the regions and the store, and writes what they do into the trace."""
 
 from collections import Counter
 
@@ -7,17 +7,17 @@ from shard.machine import STORE, Role
 from shard.messages.operation import Examined
 from shard.messages.play import Frames
 from shard.messages.storage import Commit, Committed
-from tests.storm.evidence import Body, Census, Stored, Trouble
+from tests.storm.trace import Body, CommittedTick, FaultWindow, Stored
 
 
-class Witness:
-    def __init__(self, world, evidence):
+class Recorder:
+    def __init__(self, world, trace):
         self.world = world
-        self.evidence = evidence
+        self.trace = trace
         self.last_mail = 0.0
         """When mail last went to the store or came from it."""
         self.newest = {}
-        """By region: the last census that the store accepted."""
+        """By region: the last committed tick that the store accepted."""
         self._offered = {}
         self._misled = Counter()
 
@@ -29,31 +29,31 @@ class Witness:
                 population = process.machine.region.population
                 services = [e for e, r in population.residents.items() if r.kind.is_service]
                 chimes = [mail.sender for mail in message.sent if mail.name == "chimes"]
-                self._offered[key] = Census(*key, now, _bodies(population), services, chimes)
+                self._offered[key] = CommittedTick(*key, now, _bodies(population), services, chimes)
             if any(mail.name != "chimes" for mail in message.sent):
                 self.last_mail = now
         elif isinstance(message, Committed):
             key = envelope.to.number, message.epoch, message.tick
-            if census := self._offered.get(key):
+            if commit := self._offered.get(key):
                 self._offered[key] = None
-                self.evidence.history.append(census)
-                self.newest[census.region] = census
+                self.trace.history.append(commit)
+                self.newest[commit.region] = commit
                 if self._misled[envelope.to]:
                     self._misled[envelope.to] -= 1
                     self.excuse(envelope.to, 0.0)
             if message.mail:
                 self.last_mail = now
         elif isinstance(message, Examined):
-            self.evidence.operator_kicks.append((message.facts["id"], process.machine.tick))
+            self.trace.operator_kicks.append((message.facts["id"], process.machine.tick))
         elif isinstance(message, Frames):
             ended = (d.entity for d in message.dismissals if d.last_frame)
-            self.evidence.last_frames.update((entity, message.tick) for entity in ended)
+            self.trace.last_frames.update((entity, message.tick) for entity in ended)
 
     def excuse(self, address, seconds):
         """From now on and for so long, a process cannot be expected to work."""
         if address.role in (Role.STORE, Role.REGION):
             now, region = self.world.network.now, None if address == STORE else address.number
-            self.evidence.troubles.append(Trouble(region, now, now + seconds))
+            self.trace.fault_windows.append(FaultWindow(region, now, now + seconds))
 
     def excuse_jump(self, address):
         """A region may run a little ahead, and wait once when the store has put it right."""
@@ -64,12 +64,12 @@ class Witness:
         """This takes every region over, so it comes last."""
         store = self.world.store
         for region in store.regions.covers():
-            opened = store.open_region(region, b"the witness", self.world.network.now)
+            opened = store.open_region(region, b"the recorder", self.world.network.now)
             for record in opened.residents + [a.record for a in store.arrivals(region)]:
                 if record.state:
                     resident = Resident.from_record(record, rules)
                     stored = Stored(record.id, region, resident.kind.name, resident.props)
-                    self.evidence.stored.append(stored)
+                    self.trace.stored.append(stored)
 
 
 def _bodies(population):

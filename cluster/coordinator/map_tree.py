@@ -11,7 +11,7 @@ from shard.region_map import Cut, Rect
 
 Tree = Cut | int
 
-FEWEST_POINTS_EACH = 8
+MIN_POINTS_PER_REGION = 8
 """With fewer for each region, an area is cut evenly."""
 
 
@@ -24,9 +24,9 @@ def leaves(tree: Tree, depth: int = 0) -> Iterator[tuple[int, int]]:
         yield tree, depth
 
 
-def surplus(tree: Tree, count: int, doomed: Collection[int]) -> set[int]:
+def surplus(tree: Tree, count: int, evicted: Collection[int]) -> set[int]:
     """The regions to retire so that `count` are left: the doomed, and then the deepest."""
-    leaving = set(doomed)
+    leaving = set(evicted)
     while (rest := without(tree, leaving)) is not None and len(list(leaves(rest))) > count:
         leaving.add(max(leaves(rest), key=lambda leaf: (leaf[1], leaf[0]))[0])
     return leaving
@@ -41,13 +41,15 @@ def without(tree: Tree, regions: Collection[int]) -> Tree | None:
     return replace(tree, low=low, high=high)
 
 
-def with_slivers(tree: Tree, area: Rect, new: range, doomed: Collection[int]) -> Tree:
+def with_empty_regions(tree: Tree, area: Rect, new: range, evicted: Collection[int]) -> Tree:
     """Add regions of no area: beside each doomed one first, and then beside the shallowest."""
-    heirless = sorted(doomed)
+    unreplaced = sorted(evicted)
     for region in new:
         even = balanced(tree, area, np.empty((0, 3)), (), 0.0)
         shallowest = min(leaves(tree), key=lambda leaf: (leaf[1], leaf[0]))[0]
-        tree = _split(tree, area, even, area, heirless.pop() if heirless else shallowest, region)
+        tree = _split(
+            tree, area, even, area, unreplaced.pop() if unreplaced else shallowest, region
+        )
     return tree
 
 
@@ -66,7 +68,7 @@ def _split(tree: Tree, area: Rect, even: Tree, even_area: Rect, old: int, new: i
 
 
 def balanced(
-    tree: Tree, area: Rect, points: Floats, leaving: Collection[int], least_side: float
+    tree: Tree, area: Rect, points: Floats, leaving: Collection[int], min_side: float
 ) -> Tree:
     """Move the cuts so that each region that stays has as much of the points' weight as another.
 
@@ -80,21 +82,21 @@ def balanced(
     start, end = area[tree.axis], area[tree.axis + 2]
     share = below / max(below + above, 1)
     at = even = end if below and not above else start + (end - start) * share
-    if below and above and len(points) >= FEWEST_POINTS_EACH * (below + above):
+    if below and above and len(points) >= MIN_POINTS_PER_REGION * (below + above):
         ordered = points[np.argsort(points[:, tree.axis])]
         weights = np.cumsum(ordered[:, 2]) - ordered[:, 2] / 2
         at = float(np.interp(share * ordered[:, 2].sum(), weights, ordered[:, tree.axis]))
-        at = min(max(at, min(start + least_side, even)), max(end - least_side, even))
+        at = min(max(at, min(start + min_side, even)), max(end - min_side, even))
     is_low, (low, high) = points[:, tree.axis] < at, area.halves(tree.axis, at)
     return Cut(
         tree.axis,
         at,
-        balanced(tree.low, low, points[is_low], leaving, least_side),
-        balanced(tree.high, high, points[~is_low], leaving, least_side),
+        balanced(tree.low, low, points[is_low], leaving, min_side),
+        balanced(tree.high, high, points[~is_low], leaving, min_side),
     )
 
 
-def step_towards(tree: Tree, goal: Tree, points: Floats, most: float) -> Tree:
+def step_towards(tree: Tree, goal: Tree, points: Floats, maximum: float) -> Tree:
     """Go as far as gives or costs some region about `most` of the points' weight."""
     before = _owners(tree, points)
 
@@ -102,7 +104,7 @@ def step_towards(tree: Tree, goal: Tree, points: Floats, most: float) -> Tree:
         after = _owners(_between(tree, goal, share), points)
         moved = before != after
         flows = (np.bincount(side[moved], points[moved, 2], 1) for side in (before, after))
-        return any(flow.max() > most for flow in flows)
+        return any(flow.max() > maximum for flow in flows)
 
     if not is_too_far(1.0):
         return goal

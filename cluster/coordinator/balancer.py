@@ -32,12 +32,12 @@ HIGH_LOAD, LOW_LOAD = 0.6, 0.3
 
 
 class Autoscale(NamedTuple):
-    least: int
-    most: int
+    minimum: int
+    maximum: int
     cooldown: float
 
 
-class Balance:
+class Balancer:
     def __init__(self, *, moves_borders: bool, autoscale: Autoscale | None) -> None:
         self.loads: dict[int, float] = {}
         self.crowded: int | None = None
@@ -94,8 +94,8 @@ class Balance:
         count, limits = len(self.loads), self._autoscale
         if limits is None:
             return count
-        if not limits.least <= count <= limits.most:
-            return min(max(count, limits.least), limits.most)
+        if not limits.minimum <= count <= limits.maximum:
+            return min(max(count, limits.minimum), limits.maximum)
         if now - self._scaled_at < limits.cooldown:
             return count
         busiest = max(self.loads.values())
@@ -105,11 +105,11 @@ class Balance:
             if abs(busiest / load_then - 1) < ideal_relief / 4:
                 self._report_crowd()
                 return count
-        if busiest > HIGH_LOAD and self.crowded is None and count < limits.most:
+        if busiest > HIGH_LOAD and self.crowded is None and count < limits.maximum:
             self._load_before_split = count, busiest
             needed = math.ceil(count * fmean(self.loads.values()) / HIGH_LOAD)
-            return min(max(needed, count + 1), 2 * count, limits.most)
-        if count > limits.least and busiest * count / (count - 1) < LOW_LOAD:
+            return min(max(needed, count + 1), 2 * count, limits.maximum)
+        if count > limits.minimum and busiest * count / (count - 1) < LOW_LOAD:
             return count - 1
         return count
 

@@ -18,7 +18,7 @@ STEPS = [
     "before the frames",
     "between the frames",
 ]
-AIMS = ["handoff", "adoption", "trade", "login", "tick"]
+EVENTS = ["handoff", "adoption", "trade", "login", "tick"]
 
 _TRADING = Purpose.REQUEST, Purpose.REPLY
 
@@ -26,27 +26,27 @@ _TRADING = Purpose.REQUEST, Purpose.REPLY
 @dataclass
 class _Tick:
     number: int = -1
-    aims: set[str] = field(default_factory=set)
+    events: set[str] = field(default_factory=set)
     sent: set[type] = field(default_factory=set)
     attaching: bool = False
     """A login waits for the next tick."""
 
 
-class Ambushes:
+class Triggers:
     def __init__(self, storm):
         self._storm = storm
-        self._laid = []
+        self._armed = []
         self._for_answers = {}
         self._ticks = {}
 
-    def lay(self, step, aim, blow):
-        self._laid.append((step, "handoff" if "handoffs" in step else aim, blow))
+    def arm(self, step, event, inject):
+        self._armed.append((step, "handoff" if "handoffs" in step else event, inject))
 
-    def lay_for_answer(self, which, blow):
-        self._for_answers[which] = blow
+    def arm_for_answer(self, which, inject):
+        self._for_answers[which] = inject
 
     def clear(self):
-        self._laid.clear()
+        self._armed.clear()
         self._for_answers.clear()
 
     def sending(self, process, message):
@@ -57,8 +57,8 @@ class Ambushes:
         elif process.address.role is Role.REGION:
             tick = self._ticks.setdefault(process, _Tick())
             if isinstance(message, Commit) and message.tick != tick.number:
-                aims = _aims(process.address.number, message, tick.attaching)
-                tick = self._ticks[process] = _Tick(message.tick, aims)
+                events = _events_in(process.address.number, message, tick.attaching)
+                tick = self._ticks[process] = _Tick(message.tick, events)
             self._reach(process, _step_before(message, tick.sent))
             tick.sent.add(type(message))
 
@@ -73,25 +73,25 @@ class Ambushes:
             self._reach(process, step)
 
     def _answering(self, process, which, name):
-        if blow := self._for_answers.pop(which, None):
-            self._storm.hit(f"{blow.__name__} of the {name}")
-            blow(self._storm, process)
+        if inject := self._for_answers.pop(which, None):
+            self._storm.count(f"{inject.__name__} of the {name}")
+            inject(self._storm, process)
 
     def _reach(self, process, step):
-        for ambush in self._laid:
-            laid_at, aim, blow = ambush
-            if laid_at == step and aim in self._ticks[process].aims:
+        for trigger in self._armed:
+            armed_step, event, inject = trigger
+            if armed_step == step and event in self._ticks[process].events:
                 if self._storm.network.processes.get(process.address) is process:
-                    self._laid.remove(ambush)
-                    self._storm.hit(
-                        f"{blow.__name__} {step}", f"tick {self._ticks[process].number}"
+                    self._armed.remove(trigger)
+                    self._storm.count(
+                        f"{inject.__name__} {step}", f"tick {self._ticks[process].number}"
                     )
-                    self._storm.hit(f"{blow.__name__} amid any {aim}")
-                    blow(self._storm, process)
+                    self._storm.count(f"{inject.__name__} amid any {event}")
+                    inject(self._storm, process)
                 return
 
 
-def _aims(region, commit, attaching):
+def _events_in(region, commit, attaching):
     happens = {
         "handoff": any(record.owner not in (region, None) for record in commit.records),
         "adoption": commit.adopted,
@@ -99,7 +99,7 @@ def _aims(region, commit, attaching):
         "login": attaching and commit.records,
         "tick": True,
     }
-    return {aim for aim in AIMS if happens[aim]}
+    return {event for event in EVENTS if happens[event]}
 
 
 def _step_before(message, sent):

@@ -9,23 +9,23 @@ from shard.machine import Role
 RECOVERY_SECONDS = (0.25, 0.5, 1.0, 1.5, 2.5, 4.0, 7.0, 10.0, 30.0, 60.0)
 
 
-class Figures:
+class CoordinatorStats:
     """Any thread may make one."""
 
     def __init__(
         self, coordinator: Coordinator, recovery: Histogram, spares: int, tick: float
     ) -> None:
-        seats, current = coordinator.roster.seats.copy(), coordinator.current
+        slots, current = coordinator.members.slots.copy(), coordinator.current
         bounds = current.regions.bounds() if current else {}
-        self.up = {address: int(seat.state == "running") for address, seat in seats.items()}
-        self.restarts = {address: seat.restarts for address, seat in seats.items()}
-        self.nodes = {(at, seat.process.node): 1 for at, seat in seats.items() if seat.process}
-        self.started = int(coordinator.roster.world_started)
+        self.up = {address: int(slot.state == "running") for address, slot in slots.items()}
+        self.restarts = {address: slot.restarts for address, slot in slots.items()}
+        self.nodes = {(at, slot.process.node): 1 for at, slot in slots.items() if slot.process}
+        self.started = int(coordinator.members.world_started)
         self.recovery, self.spares, self.tick_period = recovery, spares, tick
         self.shards, self.wanted_shards = len(bounds), coordinator.shards
         self.map_version = current.regions.version if current else 0
-        self.crowded = int(coordinator.balance.crowded is not None)
-        reports = (seat.report for at, seat in seats.items() if at.role is Role.REGION)
+        self.crowded = int(coordinator.balancer.crowded is not None)
+        reports = (slot.report for at, slot in slots.items() if at.role is Role.REGION)
         loads = [report.stats.get("load", 0.0) for report in reports if report and report.ready]
         self.imbalance = max(loads) / fmean(loads) if any(loads) else 1.0
         self.x0, self.y0, self.x1, self.y1 = (

@@ -10,8 +10,8 @@ from collections.abc import Collection, Mapping
 import numpy as np
 from msgspec.structs import replace
 
-from cluster.coordinator import cuts
-from cluster.coordinator.cuts import Tree
+from cluster.coordinator import map_tree
+from cluster.coordinator.map_tree import Tree
 from shard.arrays import Floats
 from shard.messages.operation import Load
 from shard.region_map import RegionMap
@@ -20,10 +20,10 @@ ENTITIES_PER_STEP = 500
 """Each becomes a new ghost of its new owner, all on one tick."""
 
 
-class Mapper:
-    def __init__(self, *, by_load: bool, least_side: float) -> None:
+class MapPlanner:
+    def __init__(self, *, by_load: bool, min_side: float) -> None:
         self._by_load = by_load
-        self._least_side = least_side
+        self._min_side = min_side
         self._goal: Tree | None = None
         self._goal_is_for: object = None
         self._finished = 0
@@ -35,38 +35,38 @@ class Mapper:
         loads: Mapping[int, Load],
         *,
         count: int,
-        doomed: Collection[int],
-        room: int,
+        evicted: Collection[int],
+        spares: int,
         rebalance: bool,
     ) -> RegionMap | None:
         """Call it when all regions have settled. `room` is how many more could start at once."""
         tree, version = current.root, current.version + 1
-        missing = missing_regions(current, count, doomed)
-        if 0 < missing <= room:
+        missing = missing_regions(current, count, evicted)
+        if 0 < missing <= spares:
             new = range(current.next_region, current.next_region + missing)
-            grown = cuts.with_slivers(tree, current.area, new, doomed)
+            grown = map_tree.with_empty_regions(tree, current.area, new, evicted)
             return replace(current, version=version, root=grown, next_region=new.stop)
-        leaving = set() if missing else cuts.surplus(tree, count, doomed)
+        leaving = set() if missing else map_tree.surplus(tree, count, evicted)
         unfinished = is_unfinished(current)
         if not (leaving or rebalance or (unfinished and current.version != self._finished)):
             return replace(current, version=version) if unfinished else None
-        purpose = list(cuts.leaves(tree)), leaving
+        purpose = list(map_tree.leaves(tree)), leaving
         if self._goal is None or self._goal_is_for != purpose:
             points = _weighted(loads, by_cost=True) if self._by_load else np.empty((0, 3))
-            self._goal = cuts.balanced(tree, current.area, points, leaving, self._least_side)
+            self._goal = map_tree.balanced(tree, current.area, points, leaving, self._min_side)
             self._goal_is_for = purpose
         entities = _weighted(loads, by_cost=False)
-        step = cuts.step_towards(tree, self._goal, entities, ENTITIES_PER_STEP)
+        step = map_tree.step_towards(tree, self._goal, entities, ENTITIES_PER_STEP)
         if step == self._goal:
             self._goal, self._finished = None, version
-            pruned = cuts.without(step, leaving)
+            pruned = map_tree.without(step, leaving)
             assert pruned is not None
             step = pruned
         return replace(current, version=version, root=step)
 
 
-def missing_regions(current: RegionMap, count: int, doomed: Collection[int]) -> int:
-    return max(0, count - len(current.bounds().keys() - doomed))
+def missing_regions(current: RegionMap, count: int, evicted: Collection[int]) -> int:
+    return max(0, count - len(current.bounds().keys() - evicted))
 
 
 def is_unfinished(current: RegionMap) -> bool:

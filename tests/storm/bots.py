@@ -1,0 +1,229 @@
+"""The players of a storm, and what they do. Each `@action` is chosen by its weight."""
+
+import itertools
+
+from gateway.protocol.errors import RESUMABLE
+from shard.machine import COORDINATOR, Role
+from shard.messages.operation import Examine
+from tests.storm.trace import Call, SeenFrame, Session
+
+ACTIONS = {}
+
+
+def action(weight):
+    def register(function):
+        ACTIONS[function] = weight
+        return function
+
+    return register
+
+
+class Bot:
+    """One login's client, which writes what it is shown into its session."""
+
+    def __init__(self, bots, name, banned):
+        self.bots, self.storm, self.name = bots, bots.storm, name
+        number = bots.names.index(name)
+        self.session = Session(name, team=1 + number % 2, banned=banned)
+        options = {"team": self.session.team, "lookout": number % 3 == 0, "banned": banned}
+        self.client = self.storm.world.connect(name, options, gateway=self.storm.any_gateway())
+        self.client.on_frame = self._record_frame
+        self.client.on_bytes = self.session.received.extend
+        self.unanswered = {}
+        self.storm.trace.sessions.append(self.session)
+
+    @property
+    def playing(self):
+        frames = self.client.frames
+        return self.client.connected and frames and frames[-1].tick >= self.storm.newest_tick - 1
+
+    def call(self, command, **arguments):
+        call = Call(next(self.bots.numbers), command, arguments)
+        self.session.calls.append(call)
+        self.storm.note(f"{self.name} calls {command} {call.n} {arguments}")
+        self.unanswered[self.client.call(command, n=call.n, **arguments)] = call
+
+    def resume(self):
+        self.session.interrupted = True
+        gateway = self.storm.any_gateway()
+        if self.client.core.welcome and gateway != self.client.socket.address.number:
+            self.storm.count("resume through another gateway", self.name)
+        self.storm.world.resume(self.client, gateway=gateway)
+
+    def _record_frame(self, client, frame):
+        me, session = client.me, self.session
+        session.entity = me.id
+        latest = {e.id: e.props["latest"] for e in (me, *client.entities.values())}
+        shouts = [event.fields["n"] for event in frame.events if event.name == "shouted"]
+        session.frames.append(
+            SeenFrame(frame.tick, me.position, me.props["gold"], latest, frame.destroyed, shouts)
+        )
+        while client.results:
+            number, result = client.results.popitem()
+            call = self.unanswered.pop(number)
+            call.results.append((result.error, result.value))
+            if call.command == "craft" and result.error is None:
+                self.bots.crates.append(result.value[1])
+
+
+class Bots:
+    def __init__(self, storm, size):
+        self.storm, self.random = storm, storm.random
+        self.names = [f"p{number}" for number in range(size)]
+        self.numbers = itertools.count(1)
+        self.active = []
+        """Those whose logins have not ended."""
+        self.crates = []
+
+    def act(self, chance):
+        for bot in list(self.active):
+            while self.random.random() < chance:
+                [chosen] = self.random.choices(list(ACTIONS), list(ACTIONS.values()))
+                chosen(bot, self.random)
+
+    def reconnect(self, chance):
+        """Those who have lost a connection resume, and those with no login make one."""
+        for bot in [bot for bot in self.active if not bot.client.connected]:
+            ending = bot.client.core.ending
+            if ending and ending.code not in RESUMABLE:
+                bot.session.ending = ending.code
+                self.active.remove(bot)
+                self.storm.count(f"session {ending.code}", bot.name)
+            elif self.random.random() < chance:
+                bot.resume()
+        for name in self.names:
+            if all(bot.name != name for bot in self.active) and self.random.random() < chance:
+                self.log_in(name)
+
+    def log_in(self, name):
+        banned = self.random.random() < 0.15
+        self.storm.note(f"{name} logs in{', and is banned' * banned}")
+        self.active.append(Bot(self, name, banned))
+        logins = [v for v in self.storm.trace.sessions if v.name == name and not v.banned]
+        if len(logins) > 1:
+            for session in logins:
+                session.interrupted |= any(v is not session and v.ending is None for v in logins)
+
+    def unsettled(self):
+        """Who is not simply playing, with every call answered."""
+        names = [bot.name for bot in self.active]
+        waiting = [g.name for g in self.active if g.unanswered or not g.playing]
+        return [name for name in self.names if names.count(name) != 1 or name in waiting]
+
+    def note_views(self):
+        for bot in self.active:
+            seen = bot.client.entities.values()
+            bot.session.view = {e.id: (e.position, dict(e.props)) for e in seen}
+
+    def somewhere(self):
+        """Mostly near a border."""
+        x0, y0, x1, y1 = self.random.choice(list(self.storm.world.store.regions.bounds().values()))
+        settings, random = self.storm.world.settings, self.random
+        x, y = random.uniform(x0, x1), random.uniform(y0, y1)
+        if random.random() < 0.7 and x0 > 0:
+            x = x0 + random.uniform(-12, 12)
+        elif random.random() < 0.7 and y0 > 0:
+            y = y0 + random.uniform(-12, 12)
+        x, y = min(max(x, 1), settings.width - 1), min(max(y, 1), settings.height - 1)
+        return {"x": round(x, 4), "y": round(y, 4)}
+
+
+@action(8)
+def walk(bot, random):
+    goal = bot.bots.somewhere()
+    bot.storm.note(f"{bot.name} walks to {goal}")
+    bot.client.move_to(**goal)
+
+
+@action(5)
+def teleport(bot, random):
+    bot.call("jump", **bot.bots.somewhere())
+
+
+@action(6)
+def pay(bot, random):
+    to = random.choice([*bot.bots.names, "nobody"])
+    for _ in range(random.choice([1, 1, 3])):
+        bot.call("pay", to=to, amount=random.randint(1, 9))
+
+
+@action(5)
+def trade(bot, random):
+    bot.call("buy", to=random.choice(["north", "south"]), amount=random.randint(1, 9))
+
+
+@action(3)
+def craft(bot, random):
+    me = bot.client.core.me
+    if me and random.random() < 0.5:
+        x, y = (round(min(max(along, 1), 100), 4) for along in me.position)
+        bot.call("craft", x=x, y=y, amount=5)
+    else:
+        bot.call("craft", amount=5, **bot.bots.somewhere())
+
+
+@action(4)
+def strike(bot, random):
+    in_view = [e.id for e in bot.client.entities.values() if e.kind == "Crate"]
+    if crates := in_view or bot.bots.crates:
+        bot.call("strike", to=random.choice(crates), amount=2, fatal=random.random() < 0.6)
+
+
+@action(2)
+def set_timer(bot, random):
+    bot.call("remind", seconds=round(random.uniform(0, 0.8), 2))
+
+
+@action(2)
+def join_or_leave_group(bot, random):
+    bot.call("club", group=random.choice(["owls", "larks"]))
+
+
+@action(2)
+def shout(bot, random):
+    bot.call("shout")
+
+
+@action(1.2)
+def drop_socket(bot, random):
+    if bot.client.connected:
+        bot.storm.count("dropped socket", bot.name)
+        bot.client.socket.drop()
+
+
+@action(0.5)
+def resume_with_the_old_socket_open(bot, random):
+    if bot.client.connected and bot.client.core.welcome:
+        bot.storm.count("half-open socket", bot.name)
+        bot.resume()
+
+
+@action(0.5)
+def log_out(bot, random):
+    bot.storm.note(f"{bot.name} logs out")
+    bot.session.interrupted = True
+    bot.client.log_out()
+
+
+@action(0.8)
+def get_kicked(bot, random):
+    bot.call("offend", judge=random.choice(["command", "command", "message", "timer", "on_join"]))
+    for follow_up in random.sample([walk, pay, shout], 3):
+        follow_up(bot, random)
+
+
+@action(0.3)
+def get_kicked_by_an_operator(bot, random):
+    if (entity := bot.session.entity) is None:
+        return
+    bot.storm.note(f"an operator kicks {bot.name}")
+    bot.storm.trace.operator_targets.append(entity)
+    shout(bot, random)
+    for address, process in bot.storm.network.processes.items():
+        if address.role is Role.REGION:
+            process.machine.receive(COORDINATOR, Examine(b"", entity, ""), bot.storm.now)
+
+
+@action(0.5)
+def replace_own_login(bot, random):
+    bot.bots.log_in(bot.name)
