@@ -1,14 +1,22 @@
-"""The text of a file that a user saved."""
+"""Turns a file that a user saved into text."""
 
-import json
 import re
 
+from charset_normalizer import from_bytes
 
-def decode(raw: bytes, errors: str = "strict") -> str:
-    """Read UTF-8, UTF-16 or UTF-32, with or without a byte order mark, and end lines with \\n.
+UNICODE = ("utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be")
 
-    `errors` is as for `bytes.decode`.
-    """
-    text = raw.decode(json.detect_encoding(raw), errors)
+MAX_NOISE = 0.1
+"""At the library's usual 0.2, a short file in a Windows code page can pass for UTF-16."""
+
+
+def decode(raw: bytes, encodings: tuple[str, ...] = UNICODE) -> str:
+    """Return the text with \\n line ends, or raise `UnicodeDecodeError` if no encoding fits."""
+    text = from_bytes(
+        raw, cp_isolation=list(encodings), threshold=MAX_NOISE, preemptive_behaviour=False
+    ).best()
+    if text is None:
+        at = len(raw.decode(errors="replace").partition("\ufffd")[0].encode())
+        raise UnicodeDecodeError("utf-8", raw, at, at + 1, "this is not text")
     # Old Windows tools end a file with Ctrl-Z, and some write \r\n in text mode, as \r\r\n.
-    return re.sub(r"(?<!\r)\r+\n|\r", "\n", text.lstrip("\ufeff").rstrip("\x1a"))
+    return re.sub(r"(?<!\r)\r+\n|\r", "\n", str(text).lstrip("\ufeff").rstrip("\x1a"))

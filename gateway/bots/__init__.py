@@ -1,17 +1,8 @@
-"""Real clients in numbers: walking at random, or replaying recorded movement."""
+"""Real clients in large numbers, which walk at random or replay recorded movement."""
 
 from gateway.bots.report import BotReport
 from gateway.bots.swarm import run_bots
-from gateway.bots.trace import Sample, Trace, TraceError, TraceOptionError, Track
-from gateway.bots.trace_file import read_trace
+from gateway.bots.trace.reader import read_trace
+from gateway.bots.trace.tracks import Trace, TraceError, TraceOptionError
 
-__all__ = [
-    "BotReport",
-    "Sample",
-    "Trace",
-    "TraceError",
-    "TraceOptionError",
-    "Track",
-    "read_trace",
-    "run_bots",
-]
+__all__ = ["BotReport", "Trace", "TraceError", "TraceOptionError", "read_trace", "run_bots"]

@@ -6,7 +6,7 @@ import random
 from collections.abc import Awaitable, Callable
 
 from gateway.bots.bot import Bot
-from gateway.bots.trace import Track
+from gateway.bots.trace.tracks import Track
 
 TURN_SECONDS = 1.0
 

@@ -13,7 +13,7 @@ from typing import Any
 from gateway.bots.bot import Bot
 from gateway.bots.report import BotReport
 from gateway.bots.routes import Route, follow, spread, wander
-from gateway.bots.trace import Trace, Track
+from gateway.bots.trace.tracks import Trace, Track
 from gateway.client.connection import check_url
 from gateway.client.errors import Disconnected
 from gateway.client.player import connect

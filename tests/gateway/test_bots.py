@@ -4,9 +4,10 @@ from collections import Counter
 
 import pytest
 
-from gateway.bots import Sample, Trace, Track, run_bots
+from gateway.bots import Trace, run_bots
 from gateway.bots.report import percentile
 from gateway.bots.routes import spread
+from gateway.bots.trace.tracks import Sample, Track
 from tests.gateway.fake_world import until
 
 

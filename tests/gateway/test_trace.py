@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.bots import Sample, Trace, TraceError, TraceOptionError, Track, read_trace
+from gateway.bots import Trace, TraceError, TraceOptionError, read_trace
+from gateway.bots.trace.tracks import Sample, Track
 
 CLEAN = "time,id,x,y\n0,1,1.5,-2\n0.5,1,1234.25,3\n0.5,2,0,0.125\n"
 EXPECTED = Trace(
@@ -50,6 +51,8 @@ SAVED_AS = {
     "unsorted": HEADER + "".join(reversed(ROWS)),
     "two files joined": CLEAN + "\ufeff" + CLEAN,
     "ids as floats": CLEAN.replace("0,1,", "0,1.0,"),
+    "tabs after commas": CLEAN.replace(",", ",\t"),
+    "comma in another title": CLEAN.replace(",", "\t").replace("y\n", "y\tspeed, mean\n"),
     "typeset minus": CLEAN.replace("-", "\u2212"),
 }
 
@@ -74,7 +77,7 @@ REFUSED = {
     "fraction or thousands": ("time\tid\tx\ty\n0\t1\t1,234\t999\n", 2, "thousands"),
     "two places at once": (CLEAN + "0,1,9,9\n", 5, "on line 2"),
     "open quote": ('time,id,x,y,note\n0,1,1,1,"a\n1,1,2,2,b\n', 2, "quotation"),
-    "utf-16 cut short": (CLEAN.strip().encode("utf-16")[:-1], 4, "y is"),
+    "utf-16 cut short": (CLEAN.strip().encode("utf-16")[:-1], 1, "save the file as UTF-8"),
     "workbook": (b"PK\x03\x04\x00", 1, "as CSV"),
 }
 
@@ -112,6 +115,7 @@ WITH_OPTIONS = {
     "obsmat in utf-16": (OBSMAT.encode("utf-16"), "frame,id,x,,y", 20),
     "obsmat with decimal commas": (OBSMAT.replace(".", ","), "frame,id,x,z,y", 20),
     "tabs": (TABS, "frame,id,x,y", 20),
+    "bars and decimal commas": (GERMAN.partition("\n")[2].replace(";", "|"), "time,id,x,y", None),
     "semicolons": (GERMAN.partition("\n")[2], "time,id,x,y", None),
     "milliseconds": (BODY.replace("0.5,", "500,"), "time_ms,id,x,y", None),
     "comments": ("# 20 fps, 2 walkers, 1 day\n\nSquare\n" + TABS + "# end\n", "frame,id,x,y", 20),
@@ -131,7 +135,7 @@ def test_columns_and_frame_rate_describe_a_file(tmp_path, form):
 @pytest.mark.parametrize(
     ("content", "suggestion"),
     [
-        (OBSMAT, 0),
+        (OBSMAT, 2),
         (BODY, 0),
         (TABS, 1),
         ("frame\tid\tx\ty\n" + TABS, 0),

@@ -1,8 +1,15 @@
-"""Which columns of a trace hold the time, id, x and y, going by their names."""
+"""Finds the time, id, x and y among the names of a trace's columns."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
+
+HOW_TO_NAME = (
+    "name the columns in their order, as in `--columns time,id,x,y` for seconds, "
+    "`--columns frame,id,x,y --frame-rate 25` for frame numbers, or "
+    "`--columns frame,id,x,z,y --frame-rate 25` for an obsmat.txt of ETH or UCY (15 for seq_eth)"
+)
 
 _WALKERS = ("agent", "ped", "pedestrian", "person", "track", "entity", "player", "object", "user")
 _NAMES = {
@@ -12,7 +19,7 @@ _NAMES = {
     "x": ("x", "pos x", "x pos", "position x", "x position", "x coordinate"),
     "y": ("y", "pos y", "y pos", "position y", "y position", "y coordinate"),
 }
-"""For each column, the names that it goes by. An earlier name wins over a later one."""
+"""The accepted names of each column. An earlier name wins over a later one."""
 
 _SECONDS = {
     **dict.fromkeys(("", "s", "sec", "secs", "second", "seconds"), 1.0),
@@ -22,7 +29,6 @@ _SECONDS = {
     **dict.fromkeys(("min", "minutes"), 60.0),
     **dict.fromkeys(("h", "hours"), 3600.0),
 }
-_FRAMES = ("frame", "frames")
 _LENGTHS = ("m", "cm", "mm", "km", "ft", "px", "metres", "meters", "feet", "pixels", "units")
 _UNIT = "|".join(unit for unit in (*_SECONDS, *_LENGTHS) if unit)
 _TRAILING_UNIT = re.compile(rf"(.+?) (?:in )?({_UNIT})")
@@ -30,26 +36,25 @@ _BRACKETED_UNIT = re.compile(r"(.+?)[(\[](?:in )?(.*)[)\]]\W*")
 
 
 class BadColumns(Exception):
-    """Its text reads on from "the header" or "--columns"."""
+    """The message continues a sentence that starts with "the header" or "--columns"."""
 
 
 class Columns(NamedTuple):
-    places: tuple[int, ...]
-    """Where the time or frame number, id, x and y are."""
+    indexes: tuple[int, ...]
+    """The positions of the time or frame number, the id, x and y."""
     clock: str
     """What the first of those holds: "time" or "frame"."""
     seconds: float
-    """In one unit of it."""
+    """The length of one unit of that column."""
 
 
 class _Title(NamedTuple):
-    name: str
     unit: str
-    place: int
+    column: int
 
 
 def missing_columns(names: Sequence[str]) -> list[str]:
-    """Those of time, id, x and y that no name stands for. A frame number will do for the time."""
+    """Return those of time, id, x and y that are not named. A frame number counts as a time."""
     found = _matches(names)
     found["time"] += found.pop("frame")
     return [column for column, matches in found.items() if not matches]
@@ -57,13 +62,9 @@ def missing_columns(names: Sequence[str]) -> list[str]:
 
 def find_columns(names: Sequence[str], frame_rate: float | None) -> Columns:
     """With a frame rate, the time is taken from the frame numbers."""
+    found, clock = _matches(names), "time" if frame_rate is None else "frame"
     if missing := missing_columns(names):
-        raise BadColumns(
-            f"has no {' or '.join(missing)} column; it must name time (in seconds) or frame, "
-            "id, x and y"
-        )
-    found = _matches(names)
-    clock = "time" if frame_rate is None else "frame"
+        raise BadColumns(f"has no {' or '.join(missing)} column; {HOW_TO_NAME}")
     if not found[clock]:
         raise BadColumns(
             "has frame numbers and no time column; add the recording's frames a second, "
@@ -80,30 +81,23 @@ def find_columns(names: Sequence[str], frame_rate: float | None) -> Columns:
     if x.unit and y.unit and x.unit != y.unit:
         raise BadColumns(f"has x in {x.unit} and y in {y.unit}; give both in one unit")
     seconds = _SECONDS[time.unit] if frame_rate is None else 1 / frame_rate
-    return Columns((time.place, walker.place, x.place, y.place), clock, seconds)
+    return Columns((time.column, walker.column, x.column, y.column), clock, seconds)
 
 
 def _matches(names: Sequence[str]) -> dict[str, list[_Title]]:
-    titles = [_title(name, place) for place, name in enumerate(names)]
-    return {column: _best(titles, known) for column, known in _NAMES.items()}
-
-
-def _title(cell: str, place: int) -> _Title:
-    text = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", cell).casefold()
-    if match := _BRACKETED_UNIT.fullmatch(text):
-        name, unit = _words(match[1]), _words(match[2])
-        return _Title("frame" if name in _NAMES["time"] and unit in _FRAMES else name, unit, place)
-    if match := _TRAILING_UNIT.fullmatch(_words(text)):
-        return _Title(match[1], match[2], place)
-    return _Title(_words(text), "", place)
+    by_name = defaultdict(list)
+    for column, cell in enumerate(names):
+        text = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", cell).casefold()  # splits camelCase
+        parts = _BRACKETED_UNIT.fullmatch(text) or _TRAILING_UNIT.fullmatch(_words(text))
+        name, unit = map(_words, parts.groups() if parts else (text, ""))
+        if name in _NAMES["time"] and unit in ("frame", "frames"):
+            name = "frame"
+        by_name[name].append(_Title(unit, column))
+    return {
+        column: next((by_name[name] for name in accepted if name in by_name), [])
+        for column, accepted in _NAMES.items()
+    }
 
 
 def _words(text: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", text))
-
-
-def _best(titles: list[_Title], names: tuple[str, ...]) -> list[_Title]:
-    for name in names:
-        if matches := [title for title in titles if title.name == name]:
-            return matches
-    return []

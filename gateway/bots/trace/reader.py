@@ -1,4 +1,4 @@
-"""Reading a trace from a table of time, id, x and y, however it was saved."""
+"""Reads a trace from a table of time, id, x and y."""
 
 import csv
 import io
@@ -10,12 +10,12 @@ from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
-from gateway.bots.trace import BadLine, Sample, Trace, TraceError, TraceOptionError, Track
-from gateway.bots.trace_columns import BadColumns, find_columns
-from gateway.bots.trace_header import Header, find_header, header_for
-from gateway.bots.trace_numbers import find_notation
+from gateway.bots.trace.columns import BadColumns, find_columns
+from gateway.bots.trace.layout import Layout, layout_from_columns, layout_from_header
+from gateway.bots.trace.numbers import find_notation
+from gateway.bots.trace.tracks import BadLine, Sample, Trace, TraceError, TraceOptionError, Track
 from gateway.protocol import printable
-from gateway.text import decode
+from gateway.text import UNICODE, decode
 
 _ARCHIVES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")
 _WHOLE_NUMBER = re.compile(r"(\d+)[.,]0{1,2}")
@@ -37,7 +37,7 @@ def read_trace(
     """Read a table of time, id, x and y, or raise `TraceError`.
 
     Args:
-        columns: Their names in order, between commas. Without it the file needs a header.
+        columns: The columns' names in order, between commas. Without it the file needs a header.
         frame_rate: Frames a second, for a table with frame numbers in place of the time.
     """
     least, most = _FRAME_RATES
@@ -49,37 +49,41 @@ def read_trace(
         raise TraceOptionError(printable(f"--columns {error}", 2000)) from None
     try:
         lines = _lines(Path(path).read_bytes())
-        header = find_header(lines, frame_rate) if given is None else header_for(lines, given)
-        return _trace(list(_rows(lines, header)), header)
+        layout = (
+            layout_from_columns(lines, given) if given else layout_from_header(lines, frame_rate)
+        )
+        return _trace(list(_rows(lines, layout)), layout)
     except OSError as error:
         problem = f"{path}: {error.strerror}; give the path of a CSV file of time, id, x and y"
     except BadLine as error:
-        problem = f"{path}, line {error.line}: {error}"
+        problem = f"{path}, line {error.args[0]}: {error.args[1]}"
     raise TraceError(printable(problem, 2000))
 
 
 def _lines(data: bytes) -> list[str]:
     if data.startswith(_ARCHIVES):
         raise BadLine(1, "this is a workbook or an archive, not text; save or unpack it as CSV")
-    # The letters of an 8-bit code page become escapes, so different ids stay different. Only two
-    # such characters mean something in a trace, in `1 000` and in the unit of microseconds.
-    text = decode(data, "backslashreplace").replace("\N{ZERO WIDTH NO-BREAK SPACE}", "")
-    text = text.replace(r"\xa0", "\N{NO-BREAK SPACE}").replace(r"\xb5", "\N{MICRO SIGN}")
+    try:
+        # Latin-1 serves for any 8-bit code page: digits are the same, and ids stay different.
+        text = decode(data, (*UNICODE, "latin_1")).replace("\N{ZERO WIDTH NO-BREAK SPACE}", "")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise BadLine(line, "the encoding is unknown; save the file as UTF-8") from None
     if not text.strip():
         raise BadLine(1, "the file is empty; it needs samples of time, id, x and y")
     return list(io.StringIO(text))
 
 
-def _records(lines: list[str], header: Header) -> Iterator[tuple[int, list[str]]]:
-    body = lines[header.line :]
-    if header.delimiter == " ":
+def _records(lines: list[str], layout: Layout) -> Iterator[tuple[int, list[str]]]:
+    body = lines[layout.line :]
+    if layout.delimiter == " ":
         body = [" ".join(text.split()) for text in body]
-    reader = csv.reader(body, delimiter=header.delimiter, skipinitialspace=True, strict=True)
-    line = header.line + 1
+    reader = csv.reader(body, delimiter=layout.delimiter, skipinitialspace=True, strict=True)
+    line = layout.line + 1
     try:
         for cells in reader:
             yield line, [cell.strip() for cell in cells]
-            line = header.line + reader.line_num + 1
+            line = layout.line + reader.line_num + 1
     except csv.Error as error:
         raise BadLine(line, f"a quotation mark is out of place ({error}); correct it") from None
 
@@ -89,19 +93,18 @@ def _is_comment(cells: list[str]) -> bool:
     return cells[0].startswith("#") and (cells[0][:2].strip() == "#" or not any(cells[1:]))
 
 
-def _rows(lines: list[str], header: Header) -> Iterator[_Row]:
-    titles = [cell.strip() for cell in header.cells]
-    width, places = header.width, header.columns.places
-    needed = width if header.delimiter == " " else max(places) + 1
-    for line, cells in _records(lines, header):
-        if not any(cells) or _is_comment(cells) or cells == titles:
+def _rows(lines: list[str], layout: Layout) -> Iterator[_Row]:
+    width, indexes = layout.width, layout.columns.indexes
+    needed = width if layout.delimiter == " " else max(indexes) + 1
+    for line, cells in _records(lines, layout):
+        if not any(cells) or _is_comment(cells) or cells == layout.header:
             continue
         if len(cells) < needed or any(cells[width:]):
             advice = "correct or remove the line"
-            if len(cells) > width and header.delimiter == ",":
+            if len(cells) > width and layout.delimiter == ",":
                 advice = "if it has decimal commas, separate the cells with semicolons"
             raise BadLine(line, f"a sample has {width} cells and this {len(cells)}; {advice}")
-        row = _Row(line, *(cells[column] for column in places))
+        row = _Row(line, *(cells[index] for index in indexes))
         if not row.id:
             raise BadLine(line, "the id is empty; fill it in or remove the line")
         yield row
@@ -118,16 +121,16 @@ def _plain_id(text: str) -> str:
     return text
 
 
-def _trace(rows: list[_Row], header: Header) -> Trace:
+def _trace(rows: list[_Row], layout: Layout) -> Trace:
     if not rows:
-        raise BadLine(header.line, "no samples below the header; add one line for each")
-    names = header.columns.clock, "x", "y"
+        raise BadLine(layout.line, "no samples below the header; add one line for each")
+    names = layout.columns.clock, "x", "y"
     numbers = (
         (row.line, name, text)
         for row in rows
         for name, text in zip(names, (row.time, row.x, row.y), strict=True)
     )
-    read = find_notation(numbers, header.delimiter).read
+    read = find_notation(numbers, layout.delimiter).read
     walkers: defaultdict[str, dict[float, tuple[float, float, int]]] = defaultdict(dict)
     for line, time, walker, x, y in rows:
         walker = _plain_id(walker)
@@ -139,7 +142,7 @@ def _trace(rows: list[_Row], header: Header) -> Trace:
                 f"id {walker[:40]!r} is somewhere else at {names[0]} {time} on line {known[2]}; "
                 f"keep one of the two lines",
             )
-    seconds = header.columns.seconds
+    seconds = layout.columns.seconds
     zero = min(min(places) for places in walkers.values())
     tracks = [
         Track(

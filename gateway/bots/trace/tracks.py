@@ -1,4 +1,4 @@
-"""Recorded movement."""
+"""A trace in memory, and the errors of reading one."""
 
 from bisect import bisect_right
 from dataclasses import dataclass
@@ -15,9 +15,7 @@ class TraceOptionError(TraceError):
 
 
 class BadLine(Exception):
-    def __init__(self, line: int, problem: str) -> None:
-        super().__init__(problem)
-        self.line = line
+    """Its arguments are a line number and the problem. `read_trace` adds the file's name."""
 
 
 class Sample(NamedTuple):
@@ -29,7 +27,7 @@ class Sample(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Track:
-    """One walker. It has at least one sample, and their times rise."""
+    """The path of one id: at least one sample, in order of time."""
 
     id: str
     samples: tuple[Sample, ...]
@@ -47,7 +45,7 @@ class Track:
         return self.samples[index] if index < len(self.samples) else None
 
     def position_at(self, time: float) -> tuple[float, float]:
-        """On the straight line between samples, and at rest before the first and after the last."""
+        """Interpolate between samples. The track is at rest before its start and after its end."""
         index = self._index_after(time)
         before = self.samples[max(index - 1, 0)]
         after = self.samples[min(index, len(self.samples) - 1)]
@@ -75,7 +73,7 @@ class Trace:
         return min(xs), min(ys), max(xs), max(ys)
 
     def fitted(self, width: float, height: float, margin: float = 0.02) -> "Trace":
-        """Centre it on a map, as large as its aspect allows with `margin` of each side free."""
+        """Centre the trace on a map and scale it evenly, leaving `margin` of each side free."""
         x0, y0, x1, y1 = self.bounds
         room = [side / span for side, span in ((width, x1 - x0), (height, y1 - y0)) if span > 0]
         scale = min(room, default=1.0) * (1 - 2 * margin)

@@ -1,9 +1,9 @@
-"""Numbers with a decimal point or a decimal comma. One file uses one of them throughout."""
+"""Reads numbers with a decimal point or a decimal comma. A file uses one of them throughout."""
 
 import re
 from collections.abc import Iterable
 
-from gateway.bots.trace import BadLine
+from gateway.bots.trace.tracks import BadLine
 
 MAX_MAGNITUDE = 1e30
 
@@ -39,8 +39,8 @@ COMMA = Notation(",", ".")
 def find_notation(cells: Iterable[tuple[int, str, str]], delimiter: str) -> Notation:
     """Return the notation that every (line, column, text) fits."""
     notation: Notation | None = None
-    settled_by = 0
-    doubt: tuple[int, str] | None = None
+    deciding_line = 0
+    ambiguous: tuple[int, str] | None = None
     for line, column, text in cells:
         if notation is not None and notation.fits(text):
             continue
@@ -53,18 +53,18 @@ def find_notation(cells: Iterable[tuple[int, str, str]], delimiter: str) -> Nota
         if notation is not None:
             raise BadLine(
                 line,
-                f"{column} is {text[:40]!r}, but line {settled_by} has {notation.decimal!r} as "
+                f"{column} is {text[:40]!r}, but line {deciding_line} has {notation.decimal!r} as "
                 f"its decimal mark; use one mark throughout",
             )
         if len(fitting) == 1:
-            notation, settled_by = fitting[0], line
+            notation, deciding_line = fitting[0], line
         elif "." in text or "," in text:
-            doubt = doubt or (line, text)
-    if notation is not None or doubt is None:
+            ambiguous = ambiguous or (line, text)
+    if notation is not None or ambiguous is None:
         return notation or POINT
     # Every mark is followed by three digits. Trust it only where it is the delimiter's usual one.
     usual = COMMA if delimiter == ";" else POINT
-    line, text = doubt
+    line, text = ambiguous
     if usual.decimal in text:
         return usual
     raise BadLine(

@@ -1,0 +1,1 @@
+"""Recorded movement: `tracks` holds it, and `reader` loads it from a CSV file."""
