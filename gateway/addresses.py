@@ -1,4 +1,4 @@
-"""Who is at the other end: addresses, proxies' headers and web origins."""
+"""Parses network addresses, X-Forwarded-For headers and web origins."""
 
 import re
 from collections.abc import Sequence
@@ -30,16 +30,13 @@ def parse_origin(text: str) -> Origin | None:
 
 
 def parse_app_origin(text: str) -> str | None:
-    """The usual spelling of an origin with no host, as `file://`, or of `moz-extension://*`.
-
-    The web's own schemes have neither form.
-    """
+    """Normalise an origin like `file://` or `moz-extension://*`. Web schemes are not accepted."""
     found = _APP_ORIGIN.fullmatch(text.lower())
     return None if found is None else found[1]
 
 
 def host_of(authority: str) -> str:
-    """`authority` without its port or brackets, or "" if it is malformed."""
+    """Return `authority` without its port or brackets, or "" if it is malformed."""
     found = _HOST.fullmatch(authority.lower())
     return "" if found is None else found[1] or found[2]
 
@@ -53,7 +50,7 @@ def parse_address(text: str) -> Address | None:
 
 
 def is_loopback(host: str) -> bool:
-    """Judged by its spelling alone, since whoever owns a name decides what it resolves to."""
+    """No name is resolved, because its owner decides what it resolves to."""
     address = parse_address(host)
     return host.lower() == "localhost" if address is None else address.is_loopback
 
@@ -62,13 +59,8 @@ def is_within(address: Address, networks: Sequence[Network]) -> bool:
     return any(address in network for network in networks)
 
 
-def subscriber(address: Address) -> bytes:
-    """What limits count by. One household has a whole IPv6 /64."""
-    return address.packed[:8]
-
-
 def forwarded_client(header: str, proxy: Address, trusted: Sequence[Network]) -> Address:
-    """The last hop of X-Forwarded-For that is not trusted. Its client wrote whatever is before."""
+    """Return the last untrusted hop of X-Forwarded-For. A client can forge the hops before it."""
     nearest = proxy
     for hop in reversed(header.split(",")[-16:]):
         address = parse_address(hop.strip()) or parse_address(host_of(hop.strip()))

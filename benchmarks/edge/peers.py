@@ -10,7 +10,7 @@ from msgspec.msgpack import encode
 
 from gateway.client.connection import ClientConnection
 from gateway.client.core import ClientCore, Frame
-from gateway.prefixed import prefixed
+from gateway.transport.framing import length_prefixed
 
 UPGRADE = (
     b"GET / HTTP/1.1\r\nHost: localhost\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
@@ -25,7 +25,7 @@ def masked(payload: bytes, head: int = 0x82) -> bytes:
 
 def greeting(name: str, websocket: bool) -> bytes:
     hello = encode([3, 1, {"name": name}])
-    return UPGRADE + masked(hello) if websocket else prefixed(hello)
+    return UPGRADE + masked(hello) if websocket else length_prefixed(hello)
 
 
 class Reader:
@@ -54,10 +54,10 @@ VICES = {
     "stalls on TCP": (greeting("stall", False), b""),
     "stalls in the handshake": (UPGRADE[:40], b""),
     "floods messages on WebSocket": (greeting("flood", True), masked(encode([6, 0])) * 4000),
-    "floods pings on TCP": (greeting("flood", False), prefixed(encode([9, 0])) * 4000),
+    "floods pings on TCP": (greeting("flood", False), length_prefixed(encode([9, 0])) * 4000),
     "floods WebSocket pings": (greeting("flood", True), masked(b"", 0x89) * 4000),
     "floods empty fragments": (greeting("flood", True) + masked(b"", 2), masked(b"", 0) * 4000),
-    "sends junk messages": (greeting("junk", False), prefixed(b"\xc1junk") * 4000),
+    "sends junk messages": (greeting("junk", False), length_prefixed(b"\xc1junk") * 4000),
     "sends junk frames": (greeting("junk", True), random.Random(1).randbytes(32_000)),
     "sends an endless request": (b"GET /", b"a" * 32_000),
 }

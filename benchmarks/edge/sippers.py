@@ -11,9 +11,9 @@ from msgspec.msgpack import encode
 
 from benchmarks.edge.peers import greeting, masked
 from benchmarks.processes import child
-from gateway.prefixed import prefixed
 from gateway.server.listener import PING_SECONDS
 from gateway.server.quotas import make_room
+from gateway.transport.framing import length_prefixed
 
 
 def sip(port: int, scheme: str, count: int) -> None:
@@ -22,7 +22,7 @@ def sip(port: int, scheme: str, count: int) -> None:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     websocket, pong = scheme.startswith("ws"), encode([10, 0])
-    heartbeat = masked(pong) if websocket else prefixed(pong)
+    heartbeat = masked(pong) if websocket else length_prefixed(pong)
     peers: list[socket.socket] = []
     buffer, beat_at = bytearray(65_536), time.monotonic()
     while True:

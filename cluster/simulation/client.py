@@ -6,9 +6,10 @@ from typing import Any
 
 from cluster.simulation.network import Network
 from gateway.client.core import ClientCore, Entity, Frame, Result
-from gateway.client.standby import SWITCH_SECONDS, Standby
-from gateway.protocol import Bye, encode
+from gateway.client.redirect import SWITCH_SECONDS, RedirectBuffer
+from gateway.protocol import encode
 from gateway.protocol.errors import RESUMABLE
+from gateway.protocol.messages import Bye
 from gateway.sessions import Sessions
 from shard.machine import Address, gateway_address
 
@@ -50,7 +51,7 @@ class SimulatedClient:
         self.socket: SimulatedSocket | None = None
         self.second: SimulatedSocket | None = None
         """Opened after a redirect, to take over when `socket` ends."""
-        self._standby = Standby()
+        self._standby = RedirectBuffer()
         self.frames: list[Frame] = []
         self.results: dict[int, Result] = {}
         self.on_frame: Callable[[SimulatedClient, Frame], None] | None = None
@@ -138,7 +139,7 @@ class SimulatedClient:
         process = self.network.processes.get(address)
         if process is not None and isinstance(sessions := process.machine, Sessions):
             second = self.second = SimulatedSocket(self, address, sessions)
-            self._standby = Standby()
+            self._standby = RedirectBuffer()
             second.tell_gateway(partial(sessions.open, second))
             second.tell_gateway(partial(sessions.read, second, self.core.greeting))
 

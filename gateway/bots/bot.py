@@ -2,12 +2,13 @@
 
 import math
 import time
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 
 from gateway.bots.report import BotReport
-from gateway.bots.view import BotView, Skimmed
+from gateway.bots.view import BotView, FrameSummary
 from gateway.client.connection import ClientConnection
 from gateway.client.core import ClientCore, Frame
 from gateway.client.errors import CommandError, Disconnected
@@ -15,7 +16,7 @@ from gateway.protocol import Code
 
 RESUME_SECONDS = 15.0
 
-_skim = msgspec.msgpack.Decoder(Skimmed).decode
+_decode_summary = msgspec.msgpack.Decoder(FrameSummary).decode
 
 
 class Bot:
@@ -25,7 +26,7 @@ class Bot:
         self._connection = ClientConnection(
             url, self._core, self._count, self._ended, resume_timeout=RESUME_SECONDS
         )
-        self._connection.front = self._take
+        self._connection.on_message = self._on_message
         self._report = report
         self._tick = self._applied = -1
         self._counted_until = 0.0
@@ -41,11 +42,9 @@ class Bot:
         return self._core.me.position
 
     async def join(self) -> None:
-        """Afterwards it is `playing`, or the report says why not."""
-        try:
+        """Afterwards the bot is `playing`, or the report says why not."""
+        with suppress(Disconnected):
             await self._connection.open()
-        except Disconnected:
-            return
 
     async def leave(self) -> None:
         if self.playing and not self._connection.is_up:
@@ -60,14 +59,14 @@ class Bot:
         self._connection.flush()
 
     def teleport(self, x: float, y: float) -> None:
-        """Do nothing while one is unanswered, or for good once one has failed."""
+        """Does nothing while a teleport is unanswered, or ever again once one has failed."""
         if self._may_teleport:
             self._may_teleport = False
             self._report.teleports += 1
             self._core.call("teleport", {"x": x, "y": y})
             self._connection.flush()
 
-    def tally(self) -> None:
+    def update_report(self) -> None:
         """Bring the report's time and bytes up to now."""
         if self.playing:
             now, connection, report = time.monotonic(), self._connection, self._report
@@ -78,15 +77,15 @@ class Bot:
             self._counted_bytes = connection.bytes_received
             self._counted_resumes = connection.resumes
 
-    def _take(self, data: bytes) -> None:
-        """Most frames tell only of others, and are counted here without the client's help."""
+    def _on_message(self, data: bytes) -> None:
+        """Count a frame that concerns only other entities here, as applying it costs more."""
         try:
-            frame = _skim(data)
+            frame = _decode_summary(data)
         except msgspec.DecodeError:
-            return self._connection.take(data)
+            return self._connection.receive(data)
         usual = frame.tick == self._tick + 1 and frame.applied == self._applied and self.playing
-        if not usual or (counts := self._view.skim(frame)) is None:
-            return self._connection.take(data)
+        if not usual or (counts := self._view.apply_summary(frame)) is None:
+            return self._connection.receive(data)
         self._tick, report = frame.tick, self._report
         report.frames += 1
         report.bytes += len(data)
@@ -125,7 +124,7 @@ class Bot:
         self._counted_bytes = self._connection.bytes_received
 
     def _stop(self) -> None:
-        self.tally()
+        self.update_report()
         self._report.online -= self.playing
         self.playing = False
 

@@ -32,11 +32,11 @@ class BotReport:
     """The time that the bots have spent playing, each counted from its first frame."""
     frames: int = 0
     bytes: int = 0
-    """In the messages after each bot's first frame, without WebSocket's own headers."""
+    """The size of the messages after each bot's first frame, without WebSocket's own headers."""
     missing_ticks: int = 0
     """Tick numbers that a bot got no frame for."""
     snapshots: int = 0
-    """Those after each bot's first."""
+    """Snapshots after each bot's first."""
     resumes: int = 0
     enters: int = 0
     leaves: int = 0

@@ -1,4 +1,4 @@
-"""Where bots go."""
+"""Steers bots: at random, or along a recorded track."""
 
 import asyncio
 import math
@@ -16,7 +16,7 @@ CATCH_UP_DISTANCE = 5.0
 MIN_STEP_SECONDS = 0.05
 """However dense a trace is, a bot sends no more inputs than this allows."""
 
-_PLASTIC = 1.324717957244746
+_PLASTIC = 1.324717957244746  # the plastic ratio, on which the R2 sequence is built
 
 Route = Callable[[Bot, float, float, random.Random], Awaitable[None]]
 """Steers a bot on a map of some width and height, for as long as it plays."""

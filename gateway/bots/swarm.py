@@ -1,4 +1,4 @@
-"""Many bots at once."""
+"""Runs many bots at once."""
 
 import asyncio
 import gc
@@ -14,7 +14,7 @@ from gateway.bots.bot import Bot
 from gateway.bots.report import BotReport
 from gateway.bots.routes import Route, follow, spread, wander
 from gateway.bots.trace.tracks import Trace, Track
-from gateway.client.connection import check_url
+from gateway.client.endpoints import parse_endpoints
 from gateway.client.errors import Disconnected
 from gateway.client.player import connect
 
@@ -34,7 +34,7 @@ async def run_bots(
     token_for: Callable[[str], str] | None = None,
     route: Route = wander,
 ) -> BotReport:
-    """Play through the gateways at `urls`, dealing the bots out among them.
+    """Play through the gateways at `urls`, spreading the bots evenly over them.
 
     Without a trace, `count` bots walk by `route` for `seconds` after the last has joined, or until
     cancelled if that is None. With one, each track is a bot and `count` is not used; the trace
@@ -61,15 +61,14 @@ async def run_bots(
             await swarm.replay(trace.fitted(width, height).tracks[:tracks], seconds, speed)
         reporter.cancel()
     gc.unfreeze()
-    swarm.tally()
+    swarm.update_report()
     return swarm.report
 
 
 def _check(urls: list[str], count: int, seconds: float | None, speed: float) -> None:
     if not urls:
         raise ValueError("bots need the URL of at least one gateway")
-    for url in urls:
-        check_url(url)
+    parse_endpoints(urls)
     if count < 1:
         raise ValueError(f"the count must be at least 1, not {count}")
     if seconds is not None and not 0 < seconds < math.inf:
@@ -90,7 +89,7 @@ class _Swarm:
         self._started = time.monotonic()
 
     async def measure_map(self) -> tuple[float, float]:
-        """Only a welcome tells the map's size, so one more guest comes and goes."""
+        """Only a welcome gives the map's size, so one more client logs in and out."""
         for url in self._urls[:-1]:
             with suppress(Disconnected):
                 return await self._map_size(url)
@@ -135,14 +134,14 @@ class _Swarm:
 
     async def keep_reporting(self, progress: Callable[[BotReport], object] | None) -> None:
         while progress is not None:
-            self.tally()
+            self.update_report()
             progress(self.report)
             await asyncio.sleep(PROGRESS_SECONDS)
 
-    def tally(self) -> None:
+    def update_report(self) -> None:
         self.report.seconds = time.monotonic() - self._started
         for bot in self._bots:
-            bot.tally()
+            bot.update_report()
 
     def _login(self, suffix: object) -> dict[str, Any]:
         name = f"{self._prefix}-{suffix}"

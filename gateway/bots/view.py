@@ -3,7 +3,8 @@
 from msgspec import Raw, Struct
 
 from gateway.client.view import ClientView, Frame
-from gateway.protocol import FrameMessage, ProtocolError
+from gateway.protocol import ProtocolError
+from gateway.protocol.messages import FrameMessage
 from shard.frames.layout import FRAME, MOTION, MOVE
 
 
@@ -11,7 +12,7 @@ class _State(Struct, array_like=True, gc=False):
     id: int
 
 
-class Skimmed(Struct, tag=FRAME, array_like=True, gc=False):
+class FrameSummary(Struct, tag=FRAME, array_like=True, gc=False):
     """The start of a frame, with as little decoded as can be."""
 
     tick: int
@@ -33,8 +34,8 @@ class BotView(ClientView):
         self._ids: set[int] = set()
         self._own_key = b""
 
-    def skim(self, frame: Skimmed) -> tuple[int, int] | None:
-        """Count its enters and leaves, unless it tells of the player and so needs `apply`."""
+    def apply_summary(self, frame: FrameSummary) -> tuple[int, int] | None:
+        """Return how many entered and left, or None if it concerns the player and needs `apply`."""
         entered = [state.id for state in frame.states] if frame.states else ()
         if (
             frame.snapshot
@@ -67,7 +68,7 @@ class BotView(ClientView):
             frame.left += gone
         for entity, motion, kind, props in message.states:
             if entity == self._own_id:
-                self._state((entity, *MOTION.unpack(motion)), kind, props, frame)
+                self._apply_state((entity, *MOTION.unpack(motion)), kind, props, frame)
             elif entity not in self._ids:
                 self._ids.add(entity)
                 frame.entered.append(entity)

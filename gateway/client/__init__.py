@@ -1,1 +1,3 @@
-"""The Python client: `core` has no I/O, and `player.connect` runs it on asyncio."""
+"""The Python client. `core` and `view` have no I/O, `connection` keeps a core connected through
+`sockets`, and `player` is the asyncio API that programs use.
+"""

@@ -1,7 +1,7 @@
 """The frames that an iterator has not taken yet."""
 
 from collections import deque
-from typing import Any
+from dataclasses import replace
 
 from gateway.client.view import Event, Frame
 
@@ -13,42 +13,29 @@ class _Fold:
     """Consecutive frames as one. Its size is bounded by the views before and after them."""
 
     def __init__(self) -> None:
-        self._tick = 0
-        self._count = 0
-        self._snapshot = False
+        self._merged = Frame(0, [], [], False, {}, [], [], skipped=-1)
         self._entered: dict[int, None] = {}
-        self._left: list[int] = []
-        self._destroyed: list[int] = []
-        self._changed: dict[int, dict[str, Any]] = {}
         self._events: deque[Event] = deque(maxlen=MAX_FOLDED_EVENTS)
 
     def add(self, frame: Frame) -> None:
-        self._tick = frame.tick
-        self._count += 1
-        self._snapshot |= frame.snapshot
-        self._destroyed += (entity for entity in frame.destroyed if entity not in self._entered)
+        merged = self._merged
+        merged.tick = frame.tick
+        merged.skipped += 1
+        merged.snapshot |= frame.snapshot
+        merged.destroyed += (entity for entity in frame.destroyed if entity not in self._entered)
         for entity in frame.left:
-            self._changed.pop(entity, None)
+            merged.changed.pop(entity, None)
             if entity in self._entered:
                 del self._entered[entity]
             else:
-                self._left.append(entity)
+                merged.left.append(entity)
         self._entered.update(dict.fromkeys(frame.entered))
         for entity, props in frame.changed.items():
-            self._changed.setdefault(entity, {}).update(props)
+            merged.changed.setdefault(entity, {}).update(props)
         self._events.extend(frame.events)
 
     def frame(self) -> Frame:
-        return Frame(
-            self._tick,
-            list(self._entered),
-            self._left,
-            self._snapshot,
-            self._changed,
-            list(self._events),
-            self._destroyed,
-            skipped=self._count - 1,
-        )
+        return replace(self._merged, entered=list(self._entered), events=list(self._events))
 
 
 class Backlog:

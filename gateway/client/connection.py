@@ -1,4 +1,4 @@
-"""A `ClientCore` on a socket, which is opened again, at any gateway, whenever it is lost."""
+"""Keeps a `ClientCore` connected: it reconnects at any gateway, and follows redirects."""
 
 import asyncio
 import contextlib
@@ -7,13 +7,15 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from ssl import SSLContext
 
+from gateway.client.base_socket import ClientSocket
 from gateway.client.core import ClientCore, Frame
 from gateway.client.endpoints import parse_endpoints, redirected
 from gateway.client.errors import Disconnected, Unreachable, error_for
-from gateway.client.line import Line
-from gateway.client.standby import SWITCH_SECONDS, Standby
-from gateway.protocol import Bye, Code, ProtocolError, encode
+from gateway.client.redirect import SWITCH_SECONDS, RedirectBuffer
+from gateway.client.sockets import open_socket
+from gateway.protocol import Code, ProtocolError, encode
 from gateway.protocol.errors import RESUMABLE
+from gateway.protocol.messages import Bye
 
 _UNREACHABLE = "unreachable"
 LOGOUT_SECONDS = 2.0
@@ -22,10 +24,6 @@ MAX_BACKOFF_SECONDS = 2.0
 
 NOTICE_SECONDS = 30.0
 """A gateway may take this long to notice a lost connection, and start the grace period."""
-
-
-def check_url(url: str) -> None:
-    parse_endpoints(url)
 
 
 class ClientConnection:
@@ -44,24 +42,24 @@ class ClientConnection:
     ) -> None:
         self._given = parse_endpoints(url, ssl)
         self._endpoints = deque(self._given)
-        """The first is the next to try."""
+        """The gateways in the order in which they will be tried."""
         self.core = core
         self.ending: Disconnected | None = None
         self.resumes = 0
         self.bytes_received = 0
         self.url = self._endpoints[0].url
-        """Of the gateway in use, or last tried."""
-        self.front: Callable[[bytes], None] = self.take
-        """Gets each message. A replacement passes on to `take` all that it does not use up."""
+        """The URL of the gateway in use, or last tried."""
+        self.on_message: Callable[[bytes], None] = self.receive
+        """A bot replaces this with a filter, which calls `receive` for what it cannot handle."""
         self._on_frame, self._on_end = on_frame, on_end
         self._timeout, self._resume_timeout = timeout, resume_timeout
-        self._line: Line | None = None
-        self._second: tuple[Line, Standby] | None = None
-        """Opened after a redirect, to take over when `_line` ends."""
+        self._socket: ClientSocket | None = None
+        self._second: tuple[ClientSocket, RedirectBuffer] | None = None
+        """Opened after a redirect, to take over when `_socket` closes."""
         self._switch_timer: asyncio.TimerHandle | None = None
-        self._patience: asyncio.Timeout | None = None
+        self._deadline: asyncio.Timeout | None = None
         """Running whenever the client is waiting for a connection's first frame."""
-        self._settled = asyncio.Event()
+        self._opened_or_ended = asyncio.Event()
         self._leaving = False
         self._last_fault = "no answer"
         self._task: asyncio.Task[None] | None = None
@@ -69,13 +67,13 @@ class ClientConnection:
     @property
     def is_up(self) -> bool:
         """False while it is connecting or resuming, and after the end."""
-        return self._line is not None and self._patience is None
+        return self._socket is not None and self._deadline is None
 
     async def open(self) -> None:
         """Return after the first frame, or raise `Disconnected`."""
         self._task = asyncio.create_task(self._run(), name=f"worldshard client of {self.url}")
         try:
-            await self._settled.wait()
+            await self._opened_or_ended.wait()
         except asyncio.CancelledError:
             await self.close()
             raise
@@ -93,8 +91,8 @@ class ClientConnection:
                 self.core.bye()
                 self.flush()
                 if self._second is not None and self._second[0].is_open:
-                    self._second[0].socket.send(encode(Bye()))  # it may have the session already
-            if self._line is not None and self._line.is_open:
+                    self._second[0].send(encode(Bye()))  # it may have the session already
+            if self._socket is not None and self._socket.is_open:
                 await asyncio.wait([task], timeout=LOGOUT_SECONDS)
         finally:
             task.cancel()
@@ -103,9 +101,9 @@ class ClientConnection:
 
     def flush(self) -> None:
         """Send what the core has queued."""
-        if self._line is not None and self._line.is_open:
+        if self._socket is not None and self._socket.is_open:
             for message in self.core.take_outgoing():
-                self._line.socket.send(message)
+                self._socket.send(message)
 
     async def _run(self) -> None:
         try:
@@ -123,7 +121,7 @@ class ClientConnection:
         seconds = self._timeout
         while not self._leaving:
             try:
-                async with asyncio.timeout(seconds) as self._patience:
+                async with asyncio.timeout(seconds) as self._deadline:
                     await self._connect_until_played()
             except TimeoutError:
                 reason = f"no session at {self.url} within {seconds:g} s: {self._last_fault}"
@@ -138,7 +136,7 @@ class ClientConnection:
     async def _connect_until_played(self) -> None:
         """Return once a connection has brought frames and then been lost."""
         backoff = FIRST_BACKOFF_SECONDS
-        while self._patience is not None and not self._leaving:
+        while self._deadline is not None and not self._leaving:
             if self.core.me is not None:
                 await asyncio.sleep(random.uniform(backoff / 2, backoff))
                 backoff = min(2 * backoff, MAX_BACKOFF_SECONDS)
@@ -154,108 +152,108 @@ class ClientConnection:
                 refusal = error_for(goodbye, admitted=self.core.me is not None)
                 if goodbye.code not in RESUMABLE:
                     raise refusal
-            if self._patience is None or self._leaving:
+            if self._deadline is None or self._leaving:
                 return
             faults.append(f"{self.url}: {self._last_fault}")
         if self.core.me is None:
             raise refusal or Unreachable(_UNREACHABLE, f"cannot connect to {'; '.join(faults)}")
 
     async def _connect_once(self) -> None:
-        """Return when a connection has ended with none on standby to take over."""
+        """Return when a connection has ended and there is no second one to take over."""
         self.core.switch()
-        line = self._line = Line(self._endpoints[0], self.core.greeting, self.front)
+        socket = self._socket = open_socket(self._endpoints[0], self.core.greeting, self.on_message)
         self._endpoints.rotate(-1)
-        self.url = line.endpoint.url
+        self.url = socket.endpoint.url
         try:
             while True:
-                await asyncio.wait([line.ended])
-                line.ended.result()
-                if line.socket.fault is not None:
-                    raise line.socket.fault
+                await asyncio.wait([socket.task])
+                socket.task.result()
+                if socket.fault is not None:
+                    raise socket.fault
                 if not self._may_switch():
                     return
                 assert self._second is not None
-                line, standby = self._second
-                self._switch(line, standby)
+                socket, buffer = self._second
+                self._switch(socket, buffer)
         finally:
-            self._last_fault = self.core.ending.reason if self.core.ending else line.trouble
-            self._line = None
-            line.close()
+            self._last_fault = self.core.ending.reason if self.core.ending else socket.problem
+            self._socket = None
+            socket.cancel()
             self._drop_second()
             self.core.connection_lost()
 
-    def take(self, message: bytes) -> None:
-        line = self._line
-        assert line is not None
+    def receive(self, message: bytes) -> None:
+        socket = self._socket
+        assert socket is not None
         self.bytes_received += len(message)
         frame = self.core.receive(message)
         self.flush()
         if frame is not None:
-            if self._patience is not None:
-                self._playing(self._patience)
+            if self._deadline is not None:
+                self._on_first_frame(self._deadline)
             self._on_frame(frame)
         elif self.core.ending is not None:
-            line.socket.close()
+            socket.close()
         elif url := self.core.take_redirect():
-            self._open_second(line, url)
+            self._open_second(socket, url)
 
-    def _playing(self, patience: asyncio.Timeout) -> None:
+    def _on_first_frame(self, deadline: asyncio.Timeout) -> None:
         with contextlib.suppress(RuntimeError):  # it has just run out
-            patience.reschedule(None)
-        self._patience = None
-        self.resumes += self._settled.is_set()
-        self._settled.set()
+            deadline.reschedule(None)
+        self._deadline = None
+        self.resumes += self._opened_or_ended.is_set()
+        self._opened_or_ended.set()
 
-    def _open_second(self, first: Line, url: str) -> None:
+    def _open_second(self, first: ClientSocket, url: str) -> None:
         endpoint = redirected(first.endpoint, url)
         if endpoint is None or self._leaving or self._has_second():
             return
-        standby = Standby()
+        buffer = RedirectBuffer()
 
         def hold(message: bytes) -> None:
-            waiting = not standby.welcomed
-            standby.hold(message)
-            if standby.refused:
-                second.socket.close()
-            elif waiting and standby.welcomed:
+            waiting = not buffer.welcomed
+            buffer.hold(message)
+            if buffer.refused:
+                second.close()
+            elif waiting and buffer.welcomed:
                 loop = asyncio.get_running_loop()
-                self._switch_timer = loop.call_later(SWITCH_SECONDS, first.socket.close)
+                self._switch_timer = loop.call_later(SWITCH_SECONDS, first.close)
 
-        second = Line(endpoint, self.core.greeting, hold)
-        self._second = second, standby
+        second = open_socket(endpoint, self.core.greeting, hold)
+        self._second = second, buffer
 
     def _has_second(self) -> bool:
-        """One that was welcomed has frames to give, even if it has been lost since."""
+        """A second socket that was welcomed has buffered frames, even if it has closed since."""
         if self._second is None:
             return False
-        line, standby = self._second
-        return standby.welcomed or not line.socket.closed.is_set()
+        socket, buffer = self._second
+        return buffer.welcomed or not socket.closed.is_set()
 
     def _may_switch(self) -> bool:
         goodbye = self.core.ending
         resumable = goodbye is None or goodbye.code in RESUMABLE
         return resumable and not self._leaving and self._has_second()
 
-    def _switch(self, line: Line, standby: Standby) -> None:
+    def _switch(self, socket: ClientSocket, buffer: RedirectBuffer) -> None:
         self._second = None
         self._drop_second()
-        self._line, self.url, line.socket.take = line, line.endpoint.url, self.front
+        self._socket, self.url, socket.on_message = socket, socket.endpoint.url, self.on_message
         others = [given for given in self._given if given.url != self.url]
-        self._endpoints = deque([line.endpoint, *others])
+        self._endpoints = deque([socket.endpoint, *others])
         self.core.switch()
-        for message in standby.held:
+        for message in buffer.held:
             if self.core.ending is None:
-                self.front(message)
+                self.on_message(message)
 
     def _drop_second(self) -> None:
         if self._switch_timer is not None:
             self._switch_timer.cancel()
         if self._second is not None:
-            self._second[0].close()
+            self._second[0].cancel()
         self._second = self._switch_timer = None
 
     def _end(self, ending: Disconnected) -> None:
         if self.ending is None:
             self.ending = ending
-            self._settled.set()
+            self._opened_or_ended.set()
             self._on_end(ending)

@@ -7,16 +7,23 @@ from typing import Any, NamedTuple, get_args
 
 import msgspec
 
-from gateway import protocol
 from gateway.client.view import ClientView, Entity, Event, Frame
-from gateway.protocol import FrameMessage, Goodbye, ProtocolError, Welcome
+from gateway.protocol import (
+    ProtocolError,
+    decode_client_message,
+    decode_server_message,
+    encode,
+    messages,
+    pack_map,
+)
 from gateway.protocol.limits import INPUT_WINDOW
+from gateway.protocol.messages import FrameMessage, Goodbye, Welcome
 from shard import views
 from shard.cameras import Camera, checked_camera
 
 __all__ = ["ClientCore", "Entity", "Event", "Frame", "ProtocolError", "Result"]
 
-_KNOWN_TAGS = {kind.__struct_config__.tag for kind in get_args(protocol.ServerMessage)}
+_KNOWN_TAGS = {kind.__struct_config__.tag for kind in get_args(messages.ServerMessage)}
 
 
 class Result(NamedTuple):
@@ -55,9 +62,9 @@ class ClientCore:
     ) -> None:
         if (name is None) == (token is None):
             raise ValueError("give either name= or token=")
-        packed = protocol.pack_map(options or {}, "options")
-        greeting = protocol.Greeting(name=name, token=token, options=packed)
-        self._login = _checked(protocol.Hello(protocol.VERSION, greeting))
+        packed = pack_map(options or {}, "options")
+        greeting = messages.Greeting(name=name, token=token, options=packed)
+        self._login = _checked(messages.Hello(messages.VERSION, greeting))
         self._view = view or ClientView()
         self.entities: dict[int, Entity] = self._view.entities
         self.welcome: Welcome | None = None
@@ -91,7 +98,7 @@ class ClientCore:
 
     @property
     def tick(self) -> int:
-        """Of the newest frame, or -1 before the first."""
+        """The tick of the newest frame, or -1 before the first."""
         return self._view.tick
 
     @property
@@ -99,8 +106,8 @@ class ClientCore:
         """The hello for a new connection: the login, or a resume once there is a session."""
         if self.welcome is None:
             return self._login
-        resume = protocol.Resume(self.welcome.entity, self.welcome.secret)
-        return protocol.encode(protocol.Hello(protocol.VERSION, protocol.Greeting(resume=resume)))
+        resume = messages.Resume(self.welcome.entity, self.welcome.secret)
+        return encode(messages.Hello(messages.VERSION, messages.Greeting(resume=resume)))
 
     def hello(self) -> None:
         """Start a connection. Whatever was still to be sent on the one before is discarded."""
@@ -108,7 +115,7 @@ class ClientCore:
         self._outgoing.append(self.greeting)
 
     def switch(self) -> None:
-        """As `hello`, for a connection on which the caller sends `greeting` itself."""
+        """Like `hello`, for a connection on which the caller sends `greeting` itself."""
         self.connection_lost()
         self.ending = self._redirect = None
 
@@ -123,7 +130,7 @@ class ClientCore:
     def receive(self, data: bytes) -> Frame | None:
         """Take one message. After a `ProtocolError` the view is not to be trusted."""
         try:
-            message = protocol.decode_server_message(data)
+            message = decode_server_message(data)
         except ProtocolError:
             if _has_unknown_tag(data):
                 return None
@@ -133,9 +140,9 @@ class ClientCore:
         if isinstance(message, Goodbye):
             self.connection_lost()
             self.ending = message
-        elif isinstance(message, protocol.Ping):
-            self._outgoing.append(protocol.encode(protocol.Pong(message.number)))
-        elif isinstance(message, protocol.Redirect):
+        elif isinstance(message, messages.Ping):
+            self._outgoing.append(encode(messages.Pong(message.number)))
+        elif isinstance(message, messages.Redirect):
             self._redirect = message.url if self._playing else None
         elif isinstance(message, Welcome):
             if self._welcomed or (self.welcome and self.welcome.entity != message.entity):
@@ -149,28 +156,26 @@ class ClientCore:
         """Walk to a point, and return the input's number. It replaces a move that is unsent."""
         if not (math.isfinite(x) and math.isfinite(y)):
             raise ValueError(f"a position must be finite, not ({x}, {y})")
-        self._replace(protocol.MoveMessage(0, float(x), float(y)))
+        self._replace(messages.MoveMessage(0, float(x), float(y)))
         return self._last_number
 
     def move_camera(self, x: float, y: float, half_width: float, half_depth: float) -> None:
         """Ask for a camera. This replaces such a request that is still waiting to be sent."""
         self._replace(
-            protocol.CameraMessage(0, *checked_camera(Camera(x, y, half_width, half_depth)))
+            messages.CameraMessage(0, *checked_camera(Camera(x, y, half_width, half_depth)))
         )
 
     def call(self, command: str, arguments: Mapping[str, Any]) -> int:
         """Run a command once. Return the number that its `Result` will have."""
         number = self._last_number + 1
-        data = _checked(
-            protocol.CallMessage(number, command, protocol.pack_map(arguments, "arguments"))
-        )
+        data = _checked(messages.CallMessage(number, command, pack_map(arguments, "arguments")))
         self._unanswered[number] = None
-        self._queue(_Input(number, data, protocol.CallMessage))
+        self._queue(_Input(number, data, messages.CallMessage))
         return number
 
     def bye(self) -> None:
         """Log out. Inputs that have not been applied may be lost."""
-        self._outgoing.append(protocol.encode(protocol.Bye()))
+        self._outgoing.append(encode(messages.Bye()))
 
     def was_sent(self, number: int) -> bool:
         """Whether this input may have reached the server, on any connection."""
@@ -215,14 +220,14 @@ class ClientCore:
         complete = min(self._last_answered, next(iter(self._unanswered), math.inf) - 1)
         if complete > self._acknowledged:
             self._acknowledged = int(complete)
-            self._outgoing.append(protocol.encode(protocol.Ack(self._acknowledged)))
+            self._outgoing.append(encode(messages.Ack(self._acknowledged)))
 
-    def _replace(self, message: protocol.MoveMessage | protocol.CameraMessage) -> None:
+    def _replace(self, message: messages.MoveMessage | messages.CameraMessage) -> None:
         waiting = self._waiting
         if waiting and waiting[-1].kind is type(message) and not self.was_sent(waiting[-1].number):
             self._last_number = waiting.pop().number - 1
         message.number = self._last_number + 1
-        self._queue(_Input(message.number, protocol.encode(message), type(message)))
+        self._queue(_Input(message.number, encode(message), type(message)))
 
     def _queue(self, new: _Input) -> None:
         self._last_number = new.number
@@ -245,7 +250,7 @@ def _has_unknown_tag(data: bytes) -> bool:
         return False
 
 
-def _checked(message: protocol.ClientMessage) -> bytes:
-    data = protocol.encode(message)
-    protocol.decode_client_message(data)
+def _checked(message: messages.ClientMessage) -> bytes:
+    data = encode(message)
+    decode_client_message(data)
     return data

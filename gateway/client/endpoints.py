@@ -1,4 +1,4 @@
-"""Gateways' URLs, and whom to trust at them."""
+"""Parses gateways' URLs, and picks the TLS context for each."""
 
 import functools
 from collections.abc import Iterator, Sequence
@@ -30,7 +30,7 @@ def parse_endpoints(urls: str | Sequence[str], ssl: SSLContext | None = None) ->
 
 
 def redirected(current: Endpoint, url: str) -> Endpoint | None:
-    """Where a redirect leads on the transport in use. None if it is senseless or would drop TLS."""
+    """Where a redirect leads on the transport in use. None if it is malformed or would drop TLS."""
     try:
         target = _parse(url, current.ssl)
         if not target.websocket:

@@ -1,6 +1,7 @@
 """What the asyncio client raises. Text from the server has its control characters escaped."""
 
-from gateway.protocol import Code, Goodbye, printable
+from gateway.protocol import Code, printable
+from gateway.protocol.messages import Goodbye
 
 
 class ClientError(Exception):
@@ -54,7 +55,7 @@ class Expired(Disconnected):
 
 
 def error_of(command: str, code: str, reason: object) -> ClientError:
-    """For a call's result that has an error code."""
+    """Return the exception for a call whose result has an error code."""
     if code == "unknown":
         return OutcomeUnknown(printable(f"{command} may or may not complete: {reason}", 1000))
     return CommandError(command, code, str(reason))

@@ -11,7 +11,8 @@ from gateway.client.backlog import Backlog
 from gateway.client.connection import ClientConnection
 from gateway.client.core import ClientCore, Entity, Frame
 from gateway.client.errors import Disconnected, OutcomeUnknown, error_of
-from gateway.protocol import Code, Welcome
+from gateway.protocol import Code
+from gateway.protocol.messages import Welcome
 from shard.cameras import Camera
 from shard.views import View
 
@@ -36,14 +37,14 @@ class Client:
         self._connection = ClientConnection(
             url,
             core,
-            self._take,
-            self._end,
+            self._on_frame,
+            self._on_end,
             timeout=timeout,
             resume_timeout=resume_timeout,
             ssl=ssl,
         )
         self._backlog = Backlog()
-        self._news = asyncio.Event()
+        self._changed = asyncio.Event()
         self._pending: dict[int, _Pending] = {}
         self.entities: Mapping[int, Entity] = core.entities
         """Everything in view but the player, by id."""
@@ -55,7 +56,7 @@ class Client:
 
     @property
     def id(self) -> int:
-        """Of the player's entity."""
+        """The id of the player's entity."""
         return self.me.id
 
     @property
@@ -70,7 +71,7 @@ class Client:
 
     @property
     def tick(self) -> int:
-        """Of the newest frame received."""
+        """The tick of the newest frame received."""
         return self._core.tick
 
     @property
@@ -83,7 +84,7 @@ class Client:
 
     @property
     def url(self) -> str:
-        """Of the gateway in use, or last tried."""
+        """The URL of the gateway in use, or last tried."""
         return self._connection.url
 
     @property
@@ -141,8 +142,8 @@ class Client:
             if self.ending is not None and self.ending.code == Code.LOGGED_OUT:
                 raise StopAsyncIteration
             self._check_alive()
-            self._news.clear()
-            await self._news.wait()
+            self._changed.clear()
+            await self._changed.wait()
         return frame
 
     @property
@@ -154,9 +155,9 @@ class Client:
         if self.ending is not None:
             raise copy(self.ending) from self.ending.__cause__
 
-    def _take(self, frame: Frame) -> None:
+    def _on_frame(self, frame: Frame) -> None:
         self._backlog.put(frame)
-        self._news.set()
+        self._changed.set()
         for number, error, value in self._core.take_results():
             command, outcome = self._pending.pop(number)
             if outcome.done():
@@ -166,8 +167,8 @@ class Client:
             else:
                 outcome.set_exception(error_of(command, error, value))
 
-    def _end(self, ending: Disconnected) -> None:
-        self._news.set()
+    def _on_end(self, ending: Disconnected) -> None:
+        self._changed.set()
         for number, (command, outcome) in self._pending.items():
             if outcome.done():
                 continue

@@ -4,7 +4,8 @@ import struct
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from gateway.protocol import FrameMessage, ProtocolError
+from gateway.protocol import ProtocolError
+from gateway.protocol.messages import FrameMessage
 from shard import views
 from shard.cameras import Camera
 from shard.equality import same
@@ -78,7 +79,7 @@ class Entity:
 
 
 class ClientView:
-    """`entities` is everything in view but `me`, and is the same dictionary for good."""
+    """`entities` is everything in view but `me`, and is always the same dictionary."""
 
     def __init__(self) -> None:
         self.me: Entity | None = None
@@ -105,7 +106,7 @@ class ClientView:
         tick = self._clock.tick = message.tick
         try:
             for entity_id, motion, kind, props in message.states:
-                self._state((entity_id, *MOTION.unpack(motion)), kind, props, frame)
+                self._apply_state((entity_id, *MOTION.unpack(motion)), kind, props, frame)
             if message.moves:
                 find = self.entities.get
                 for record in MOVE.iter_unpack(message.moves):
@@ -139,7 +140,7 @@ class ClientView:
         if message.snapshot:
             self._pending = set(message.pending)
 
-    def _state(
+    def _apply_state(
         self, record: tuple[Any, ...], kind: str, props: dict[str, Any], frame: Frame
     ) -> None:
         own = record[0] == self._own_id

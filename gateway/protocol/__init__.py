@@ -1,51 +1,11 @@
-"""What a client and a gateway say to each other, as `docs/reference/protocol.md` describes it."""
+"""The wire protocol: its `messages`, their `codec`, its `limits` and its `errors`."""
 
 from gateway.protocol.codec import decode_client_message, decode_server_message, encode, pack_map
 from gateway.protocol.errors import Code, ProtocolError, printable
-from gateway.protocol.messages import (
-    VERSION,
-    Ack,
-    Bye,
-    CallMessage,
-    CameraMessage,
-    Chart,
-    ClientMessage,
-    FrameMessage,
-    Goodbye,
-    Greeting,
-    Hello,
-    MoveMessage,
-    Ping,
-    Pong,
-    Redirect,
-    Resume,
-    ServerMessage,
-    Survey,
-    Welcome,
-)
 
 __all__ = [
-    "VERSION",
-    "Ack",
-    "Bye",
-    "CallMessage",
-    "CameraMessage",
-    "Chart",
-    "ClientMessage",
     "Code",
-    "FrameMessage",
-    "Goodbye",
-    "Greeting",
-    "Hello",
-    "MoveMessage",
-    "Ping",
-    "Pong",
     "ProtocolError",
-    "Redirect",
-    "Resume",
-    "ServerMessage",
-    "Survey",
-    "Welcome",
     "decode_client_message",
     "decode_server_message",
     "encode",

@@ -1,4 +1,4 @@
-"""Messages to bytes and back. Nothing that a client sent gets past here unchecked."""
+"""Encodes and decodes messages, and validates everything that a client sent."""
 
 import math
 from collections.abc import Mapping

@@ -1,6 +1,6 @@
 """The messages on a client's connection. Each is a msgpack array that starts with its tag.
 
-A client's messages are exact. The server's may gain trailing items within a version.
+A client's messages have a fixed length. The server's may gain trailing items within a version.
 """
 
 from typing import Annotated, Any
@@ -26,7 +26,7 @@ Secret = Annotated[bytes, Meta(min_length=SECRET_BYTES, max_length=SECRET_BYTES)
 
 
 class FrameMessage(Struct, tag=FRAME, array_like=True, gc=False):
-    """As `shard.frames.layout` fixes it. Regions write it and only clients read it."""
+    """One tick's changes, laid out by `shard.frames.layout`. A gateway forwards it unread."""
 
     tick: int
     applied: int
@@ -47,7 +47,7 @@ class Welcome(Struct, tag=WELCOME, array_like=True, frozen=True):
 
     entity: int
     secret: bytes
-    """With `entity`, what resumes this session."""
+    """A client resumes its session with this and `entity`."""
     tick_rate: Annotated[float, Meta(gt=0)]
     width: float
     height: float
@@ -63,18 +63,18 @@ class Goodbye(Struct, tag=GOODBYE, array_like=True, frozen=True):
 
 
 class Chart(Struct, tag=CHART, array_like=True, frozen=True):
-    """What an inspector gets in place of a welcome, and again whenever the region map changes."""
+    """The region map, sent to an inspector in place of a welcome and whenever it changes."""
 
     name: str
     tick_rate: float
     width: float
     height: float
     regions: list[tuple[int, float, float, float, float]]
-    """Each one's id and corners."""
+    """The id and corners of each region."""
 
 
 class Survey(Struct, tag=SURVEY, array_like=True, frozen=True):
-    """One region as an inspector is shown it."""
+    """One region's figures and entity positions, for an inspector."""
 
     region: int
     tick: int
@@ -98,7 +98,7 @@ class Resume(Struct, array_like=True, forbid_unknown_fields=True):
 class Greeting(Struct, omit_defaults=True):
     """A map with exactly one of `name`, `token` and `resume`, or `inspect` and perhaps `token`.
 
-    Unknown keys are ignored, and nil is as good as absent.
+    Unknown keys are ignored, and nil means absent.
     """
 
     name: str | None = None
@@ -109,22 +109,22 @@ class Greeting(Struct, omit_defaults=True):
     inspect: bool | None = None
 
 
-class _Exact(Struct, array_like=True, forbid_unknown_fields=True):
+class _FixedLength(Struct, array_like=True, forbid_unknown_fields=True):
     pass
 
 
-class Hello(_Exact, tag=HELLO):
+class Hello(_FixedLength, tag=HELLO):
     version: int
     greeting: Greeting
 
 
-class MoveMessage(_Exact, tag=MOVE):
+class MoveMessage(_FixedLength, tag=MOVE):
     number: Number
     x: float
     y: float
 
 
-class CameraMessage(_Exact, tag=CAMERA):
+class CameraMessage(_FixedLength, tag=CAMERA):
     number: Number
     x: float
     y: float
@@ -132,30 +132,30 @@ class CameraMessage(_Exact, tag=CAMERA):
     half_depth: float
 
 
-class CallMessage(_Exact, tag=CALL):
+class CallMessage(_FixedLength, tag=CALL):
     number: Number
     command: Name
     arguments: Raw
     """A map."""
 
 
-class Ack(_Exact, tag=ACK):
+class Ack(_FixedLength, tag=ACK):
     """The client has the result of every call up to this input number."""
 
     number: Number
 
 
-class Bye(_Exact, tag=BYE):
+class Bye(_FixedLength, tag=BYE):
     """Log out now, without the grace period."""
 
 
-class Ping(_Exact, tag=PING):
+class Ping(_FixedLength, tag=PING):
     """From either side, to be answered with a pong of the same number."""
 
     number: Number
 
 
-class Pong(_Exact, tag=PONG):
+class Pong(_FixedLength, tag=PONG):
     number: Number
 
 

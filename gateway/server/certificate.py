@@ -18,7 +18,7 @@ Part = Literal["certificate", "key"]
 
 
 class CertificateError(ValueError):
-    """`part` is the file at fault, and the text follows its name."""
+    """`part` is the file at fault. The message continues a sentence that starts with its name."""
 
     def __init__(self, part: Part, problem: str) -> None:
         super().__init__(problem)
@@ -40,7 +40,7 @@ class Certificate:
             )
 
     def refresh(self) -> None:
-        """Take up changed files. While they are not in order, the old certificate serves."""
+        """Reload the files if they have changed. If they are invalid, keep the old certificate."""
         if (stamps := self._read_stamps()) != self._stamps:
             self._stamps = stamps
             try:
@@ -51,7 +51,7 @@ class Certificate:
                 _LOG.info("loaded a new TLS certificate from %s", self._chain)
 
     def trusting_context(self) -> ssl.SSLContext:
-        """For the world's own clients, which dial an address that the certificate need not name."""
+        """A client context that trusts this certificate at any address, for the bots."""
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname = False
         context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN

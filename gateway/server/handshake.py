@@ -11,7 +11,7 @@ from gateway.server.tcp import TcpLink
 from gateway.server.websocket import WebSocketLink
 
 PAGE_SECONDS = 20.0
-"""How long a browser has to take one of the viewer's files."""
+"""How long a browser has to download one of the viewer's files."""
 
 _END = b"\r\n\r\n"
 
@@ -19,8 +19,8 @@ _END = b"\r\n\r\n"
 class Handshake(ByteReceiver):
     def __init__(self, connection: ServerConnection) -> None:
         self._connection = connection
-        self._edge = connection.edge
-        self._lacks_tls = self._edge.options.certificate is not None and not connection.secure
+        self._context = connection.context
+        self._lacks_tls = self._context.options.certificate is not None and not connection.secure
         self._received = bytearray()
         self._wants_body = True
 
@@ -46,7 +46,7 @@ class Handshake(ByteReceiver):
 
     def _open_tcp(self, data: bytes) -> int:
         link = TcpLink(self._connection)
-        link.open(local=self._edge.options.local and self._connection.peer.is_loopback)
+        link.open(local=self._context.options.local and self._connection.peer.is_loopback)
         if self._lacks_tls:
             link.refuse(Code.BAD_MESSAGE, "this gateway takes only TLS; connect to tls://")
         return link.feed(data)
@@ -60,32 +60,33 @@ class Handshake(ByteReceiver):
             if len(received) >= http.MAX_REQUEST_BYTES:
                 raise http.too_large()
             return 0
+        end += len(_END)
         request = http.parse_request(bytes(received[:end]))
         self._wants_body = request.method != "HEAD"
         self._count_forwarded(request)
         if self._lacks_tls and request.path != "/healthz":
             line = "this gateway takes only TLS; connect to wss:// or https://"
             raise Rejection(HTTPStatus.BAD_REQUEST, line)
-        if request.path == "/" and request.lists("upgrade", "websocket"):
-            return self._open_websocket(request, bytes(received[end + len(_END) :]))
+        if request.path == "/" and request.has_token("upgrade", "websocket"):
+            return self._open_websocket(request, bytes(received[end:]))
         self._answer(self._page(request), PAGE_SECONDS)
         return 0
 
     def _count_forwarded(self, request: HttpRequest) -> None:
-        connection, edge = self._connection, self._edge
-        header, proxies = request.headers.get("x-forwarded-for"), edge.options.trusted_proxies
-        if header is not None and connection.seat.held and is_within(connection.peer, proxies):
+        connection, context = self._connection, self._context
+        header, proxies = request.headers.get("x-forwarded-for"), context.options.trusted_proxies
+        if header is not None and connection.slot.counted and is_within(connection.peer, proxies):
             client = forwarded_client(header, connection.peer, proxies)
             connection.client = client
-            edge.quotas.assign(connection.seat, client, edge.clock())
-            if connection.seat.excess and not edge.quotas.explanations.take(edge.clock()):
+            context.quotas.assign(connection.slot, client, context.clock())
+            if connection.slot.over_limit and not context.quotas.explanations.take(context.clock()):
                 # It is no longer counted, so it may not linger.
-                self._reject(Rejection(*connection.seat.excess))
+                self._reject(Rejection(*connection.slot.over_limit))
                 connection.abort()
 
     def _open_websocket(self, request: HttpRequest, rest: bytes) -> int:
-        """Over a limit it is upgraded all the same, since a browser hides a status from a page."""
-        key, origins = http.websocket_key(request), self._edge.origins
+        """Upgrade even a connection that is over a limit: a browser hides HTTP statuses."""
+        key, origins = http.websocket_key(request), self._context.origins
         if not origins.allow(request.headers):
             line = "pages of this origin may not connect; add it to gateway.origins"
             raise Rejection(HTTPStatus.FORBIDDEN, line)
@@ -96,15 +97,15 @@ class Handshake(ByteReceiver):
         return link.feed(rest)
 
     def _page(self, request: HttpRequest) -> Response:
-        edge, excess = self._edge, self._connection.seat.excess
-        if excess is not None:
-            raise Rejection(*excess, {"Retry-After": "1"})
+        context, over_limit = self._context, self._connection.slot.over_limit
+        if over_limit is not None:
+            raise Rejection(*over_limit, {"Retry-After": "1"})
         if request.path == "/healthz":
-            if edge.sessions.accepting and edge.healthy():
+            if context.sessions.accepting and context.healthy():
                 return http.text(HTTPStatus.OK, "ok")
             return http.text(HTTPStatus.SERVICE_UNAVAILABLE, "this gateway is not taking clients")
-        if request.path in edge.pages:
-            return edge.pages[request.path]
+        if request.path in context.pages:
+            return context.pages[request.path]
         if request.path != "/":
             raise Rejection(HTTPStatus.NOT_FOUND, "not found; clients connect to /")
         line = "a worldshard gateway; connect by WebSocket"
@@ -112,7 +113,7 @@ class Handshake(ByteReceiver):
 
     def _reject(self, rejection: Rejection) -> None:
         if not self._connection.closing:
-            self._edge.refusals.by_http(self._connection.client, rejection.status)
+            self._context.refusals.by_http(self._connection.client, rejection.status)
             self._answer(rejection.response)
 
     def _answer(self, response: Response, seconds: float | None = None) -> None:

@@ -1,15 +1,20 @@
 """As much HTTP as a gateway speaks: one GET or HEAD on a connection, without a body."""
 
+import contextlib
 import re
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import NamedTuple
 
+import h11
+
 MAX_REQUEST_BYTES = 16 * 1024
 MAX_HEADERS = 100
 
-_REQUEST_LINE = re.compile(r"([A-Z]+) (/[!-~]*) HTTP/1\.[01]")
-_HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
+_FORBIDDEN = re.compile(rb"[\0\v\f]|\r(?!\n)|(?<!\r)\n|\n[ \t]")
+"""Control characters, stray line ends and folded headers. h11 accepts some of them, and takes a
+second to refuse a control character that follows 16 KiB of spaces."""
+
 _WEBSOCKET_KEY = re.compile(r"[A-Za-z0-9+/]{22}==")
 
 
@@ -31,27 +36,32 @@ class HttpRequest(NamedTuple):
     headers: dict[str, str]
     """By lower-case name. The values of a repeated header are joined by commas."""
 
-    def lists(self, header: str, token: str) -> bool:
+    def has_token(self, header: str, token: str) -> bool:
         return token in (item.strip() for item in self.headers.get(header, "").lower().split(","))
 
 
 def parse_request(head: bytes) -> HttpRequest:
-    first, *lines = head.decode("latin-1").split("\r\n")
-    found = _REQUEST_LINE.fullmatch(first)
-    if found is None:
-        raise Rejection(HTTPStatus.BAD_REQUEST, "this is not an HTTP/1 request")
-    if found[1] not in ("GET", "HEAD"):
-        raise Rejection(HTTPStatus.METHOD_NOT_ALLOWED, "use GET or HEAD", {"Allow": "GET, HEAD"})
-    if len(lines) > MAX_HEADERS:
+    """Parse a request up to and including its blank line, or raise `Rejection`."""
+    if head.count(b"\r\n") - 2 > MAX_HEADERS:
         raise too_large()
+    parser, request = h11.Connection(h11.SERVER), None
+    # h11 demands a Host of HTTP/1.1, and some health checks send none. Nothing else differs here.
+    parser.receive_data(head.replace(b" HTTP/1.1\r\n", b" HTTP/1.0\r\n", 1))
+    with contextlib.suppress(h11.RemoteProtocolError):
+        request = None if _FORBIDDEN.search(head) else parser.next_event()
+    if not (
+        isinstance(request, h11.Request)
+        and request.http_version == b"1.0"
+        and request.target.startswith(b"/")
+    ):
+        raise Rejection(HTTPStatus.BAD_REQUEST, "this is not a well-formed HTTP/1 request")
+    if request.method not in (b"GET", b"HEAD"):
+        raise Rejection(HTTPStatus.METHOD_NOT_ALLOWED, "use GET or HEAD", {"Allow": "GET, HEAD"})
     headers: dict[str, str] = {}
-    for line in lines:
-        name, colon, value = line.partition(":")
-        if not (colon and _HEADER_NAME.fullmatch(name)):
-            raise Rejection(HTTPStatus.BAD_REQUEST, "a header is malformed")
-        name, value = name.lower(), value.strip(" \t")
+    for raw_name, raw_value in request.headers:
+        name, value = raw_name.decode(), raw_value.decode("latin-1")
         headers[name] = f"{headers[name]}, {value}" if name in headers else value
-    return HttpRequest(found[1], found[2].partition("?")[0], headers)
+    return HttpRequest(request.method.decode(), request.target.decode().partition("?")[0], headers)
 
 
 def websocket_key(request: HttpRequest) -> str:
@@ -61,7 +71,7 @@ def websocket_key(request: HttpRequest) -> str:
     key = request.headers.get("sec-websocket-key", "")
     if not (
         request.method == "GET"
-        and request.lists("connection", "upgrade")
+        and request.has_token("connection", "upgrade")
         and _WEBSOCKET_KEY.fullmatch(key)
     ):
         raise Rejection(HTTPStatus.BAD_REQUEST, "this is not a whole WebSocket handshake")

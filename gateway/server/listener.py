@@ -10,16 +10,16 @@ from collections.abc import Callable
 from gateway.addresses import is_within, parse_address
 from gateway.protocol import Code
 from gateway.server.connection import ServerConnection
-from gateway.server.edge import Edge
+from gateway.server.context import ServerContext
 from gateway.server.handshake import Handshake
-from gateway.server.link import SocketLink
 from gateway.server.options import Options
 from gateway.server.origins import Origins
 from gateway.server.pages import read_pages
 from gateway.server.quotas import Quotas, make_room
 from gateway.server.refusals import Refusals
-from gateway.sessions import Link, Sessions
-from gateway.socket_log import hush_transports
+from gateway.server.socket_link import SocketLink
+from gateway.sessions import ClientLink, Sessions
+from gateway.transport.socket_log import silence_peer_errors
 
 _LOG = logging.getLogger("worldshard.gateway")
 
@@ -31,44 +31,44 @@ SHUTDOWN_SECONDS = 1.0
 BACKLOG = 4096
 
 ACCEPTS_PER_TURN = 32
-"""Frames go out between turns of the loop, however many clients are knocking."""
+"""Frames go out between turns of the loop, however many clients are connecting."""
 
 TLS_COST = 8
-"""A TLS handshake, in plain ones."""
+"""A TLS handshake costs as much as this many plain ones."""
 
 _EXHAUSTED = frozenset({errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM})
 
 
 class Server:
-    def __init__(self, listeners: list[socket.socket], edge: Edge) -> None:
+    def __init__(self, listeners: list[socket.socket], context: ServerContext) -> None:
         self._listeners = listeners
-        self._edge = edge
+        self._context = context
         self._loop = asyncio.get_running_loop()
-        self._cost = 1 if edge.options.certificate is None else TLS_COST
+        self._cost = 1 if context.options.certificate is None else TLS_COST
         self.port: int = listeners[0].getsockname()[1]
-        edge.sessions.on_refusal = self._log_refusal
-        hush_transports(self._loop)
+        context.sessions.on_refusal = self._log_refusal
+        silence_peer_errors(self._loop)
         self._sweep()
 
     async def close(self) -> None:
         """Stop listening, say goodbye to every client and close its socket."""
-        edge = self._edge
+        context = self._context
         self._sweeper.cancel()
         while self._listeners:
             with self._listeners.pop() as listener:
                 self._loop.remove_reader(listener.fileno())
-        edge.sessions.shut_down(edge.clock())
-        edge.wake()
-        for connection in edge.connections:
+        context.sessions.shut_down(context.clock())
+        context.wake()
+        for connection in context.connections:
             if not connection.closing:
                 connection.abort()
-        if edge.connections:
+        if context.connections:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(edge.emptied.wait(), SHUTDOWN_SECONDS)
-        if edge.connections:
-            for connection in edge.connections:
+                await asyncio.wait_for(context.emptied.wait(), SHUTDOWN_SECONDS)
+        if context.connections:
+            for connection in context.connections:
                 connection.abort()
-            await edge.emptied.wait()
+            await context.emptied.wait()
 
     def _accept(self, listener: socket.socket) -> None:
         for _ in range(ACCEPTS_PER_TURN // self._cost):
@@ -85,34 +85,34 @@ class Server:
                 self._admit(accepted, address[0])
 
     def _admit(self, accepted: socket.socket, host: str) -> None:
-        edge, now, peer = self._edge, self._edge.clock(), parse_address(host)
+        context, now, peer = self._context, self._context.clock(), parse_address(host)
         assert peer is not None
-        proxied = is_within(peer, edge.options.trusted_proxies)
-        seat = edge.quotas.admit(None if proxied else peer, now)
-        if seat.excess is None or edge.quotas.explanations.take(now, self._cost):
+        proxied = is_within(peer, context.options.trusted_proxies)
+        slot = context.quotas.admit(None if proxied else peer, now)
+        if slot.over_limit is None or context.quotas.explanations.take(now, self._cost):
             accepted.setblocking(False)
-            ServerConnection(edge, accepted, peer, seat).start(Handshake)
+            ServerConnection(context, accepted, peer, slot).start(Handshake)
         else:
             accepted.close()
-            edge.refusals.at_door(peer, Code.TOO_MANY.value)
+            context.refusals.unanswered(peer, Code.TOO_MANY.value)
 
-    def _log_refusal(self, link: Link, code: Code) -> None:
+    def _log_refusal(self, link: ClientLink, code: Code) -> None:
         if isinstance(link, SocketLink):
-            self._edge.refusals.log(link.client, code.value)
+            self._context.refusals.log(link.client, code.value)
 
     def _sweep(self) -> None:
-        """One timer does for all connections what a timer each would."""
+        """Do the periodic checks of all connections, on one timer."""
         self._sweeper = self._loop.call_later(SWEEP_SECONDS, self._sweep)
-        edge, now = self._edge, self._edge.clock()
+        context, now = self._context, self._context.clock()
         for listener in self._listeners:
             self._loop.add_reader(listener.fileno(), self._accept, listener)
-        edge.quotas.forget_idle(now)
-        if edge.options.certificate is not None:
-            edge.options.certificate.refresh()
-        for connection in list(edge.connections):
+        context.quotas.forget_idle(now)
+        if context.options.certificate is not None:
+            context.options.certificate.refresh()
+        for connection in list(context.connections):
             connection.check_backlog(now)
         long_ago = now - PING_SECONDS
-        for connection in [c for c in edge.connections if c.heard_at <= long_ago]:
+        for connection in [c for c in context.connections if c.heard_at <= long_ago]:
             if connection.closing or not connection.linked:
                 continue
             if connection.pinged:
@@ -137,8 +137,8 @@ async def serve(
 ) -> Server:
     """Take clients for `sessions`. Port 0 picks a free one, and a taken one raises `OSError`.
 
-    `wake` is called after each thing fed to `sessions`, so it should be cheap. It has the driver
-    call `advance` and send the outbox.
+    `wake` is called after each event passed to `sessions`, so it should be cheap. It must make the
+    driver call `advance` and send the outbox.
     """
     options = options or Options()
     quotas = Quotas(
@@ -149,12 +149,14 @@ async def serve(
     )
     pages = read_pages() if options.viewer else {}
     refusals = Refusals(sessions.stats, clock)
-    edge = Edge(sessions, clock, wake, healthy, options, quotas, Origins(options), pages, refusals)
-    return Server(await _listen(host, port), edge)
+    context = ServerContext(
+        sessions, clock, wake, healthy, options, quotas, Origins(options), pages, refusals
+    )
+    return Server(await _listen(host, port), context)
 
 
 async def _listen(host: str, port: int) -> list[socket.socket]:
-    """On each address of `host` that this machine has."""
+    """Listen on each address of `host` that this machine has."""
     found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
     listeners: list[socket.socket] = []
     missing = OSError(f"{host} has no address")

@@ -1,4 +1,4 @@
-"""What a world decides about its gateways' sockets."""
+"""The settings of a gateway's sockets."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,6 @@ class Options:
     trusted_proxies: tuple[Network, ...] = ()
     max_connections: int = 10_000
     max_connections_per_address: int = 0
-    """0 is no limit, here and for the next."""
     max_connects_per_second_per_address: float = 0
-    """From one address."""
+    """For both limits by address, 0 means no limit."""
     messages_per_second: float = MESSAGES_PER_SECOND

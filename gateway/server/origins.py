@@ -1,4 +1,4 @@
-"""Which web pages may open a WebSocket, and which requests are this machine's own user's."""
+"""Decides which web pages may open a WebSocket, and which requests count as local."""
 
 from collections.abc import Mapping
 

@@ -17,18 +17,12 @@ _TYPES = {
     ".html": "text/html; charset=utf-8",
     ".css": "text/css; charset=utf-8",
     ".js": "text/javascript; charset=utf-8",
-    ".mjs": "text/javascript; charset=utf-8",
-    ".txt": "text/plain; charset=utf-8",
-    ".json": "application/json",
     ".svg": "image/svg+xml",
-    ".png": "image/png",
-    ".ico": "image/x-icon",
-    ".woff2": "font/woff2",
 }
 
 
 def read_pages() -> dict[str, Response]:
-    """By the path of a request, which therefore never reaches the file system."""
+    """Return the responses by request path, so that no request reaches the file system."""
     files = [*(PACKAGE / "viewer").glob("[!.]*"), PACKAGE / "javascript" / "worldshard.js"]
     pages = {f"/{file.name}": _page(file) for file in files if file.is_file()}
     if "/index.html" in pages:

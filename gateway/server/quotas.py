@@ -3,82 +3,62 @@
 import contextlib
 import logging
 import resource
+from dataclasses import dataclass
 from http import HTTPStatus
 from typing import NamedTuple
 
-from gateway.addresses import Address, subscriber
+from gateway.addresses import Address
+from gateway.sessions.throttle import TokenBucket
 
 _LOG = logging.getLogger("worldshard.gateway")
 
 CONNECT_BURST_SECONDS = 10.0
 
 EXPLANATIONS_PER_SECOND = 200
-"""Refusals that get a reason. Each holds a socket for a moment, so the rest are just closed."""
+"""How many refusals get a reason. Each holds a socket for a moment, so the rest are just closed."""
 
 SPARE_FILES = 1280
-"""For those sockets, and for the process's links and files."""
+"""File descriptors kept for those sockets, and for the process's own links and files."""
 
 
-class Bucket:
-    """Tokens that come back at `rate` a second, up to `size`."""
-
-    __slots__ = ("_filled_at", "rate", "size", "tokens")
-
-    def __init__(self, rate: float, size: float, now: float) -> None:
-        self.rate, self.size, self.tokens, self._filled_at = rate, size, size, now
-
-    def fill(self, now: float) -> float:
-        self.tokens = min(self.size, self.tokens + (now - self._filled_at) * self.rate)
-        self._filled_at = now
-        return self.tokens
-
-    def take(self, now: float, cost: float = 1.0) -> bool:
-        if self.fill(now) < cost:
-            return False
-        self.tokens -= cost
-        return True
-
-
-class Excess(NamedTuple):
+class OverLimit(NamedTuple):
     status: HTTPStatus
     reason: str
 
 
+@dataclass(slots=True)
 class QuotaSlot:
-    """What one connection is counted under."""
+    """How one connection counts towards the limits."""
 
-    __slots__ = ("excess", "held", "subscriber")
-
-    def __init__(self) -> None:
-        self.excess: Excess | None = None
-        self.held = False
-        self.subscriber: bytes | None = None
+    over_limit: OverLimit | None = None
+    counted: bool = False
+    address_key: bytes | None = None
 
 
 class Quotas:
-    """A limit of 0 is none."""
+    """A limit by address of 0 means no limit."""
 
     def __init__(self, total: int, per_address: int, connect_rate: float, now: float) -> None:
         self._total, self._per_address, self._connect_rate = total, per_address, connect_rate
-        self._held = 0
+        self._count = 0
         self._open: dict[bytes, int] = {}
-        self._connects: dict[bytes, Bucket] = {}
-        self.explanations = Bucket(EXPLANATIONS_PER_SECOND, EXPLANATIONS_PER_SECOND, now)
+        self._connects: dict[bytes, TokenBucket] = {}
+        self.explanations = TokenBucket(EXPLANATIONS_PER_SECOND, EXPLANATIONS_PER_SECOND, now)
 
     def admit(self, address: Address | None, now: float) -> QuotaSlot:
-        """Without an `address`, `assign` may give it later."""
-        seat = QuotaSlot()
-        if self._held >= self._total:
-            seat.excess = Excess(HTTPStatus.SERVICE_UNAVAILABLE, "this gateway is full")
-            return seat
-        self._held += 1
-        seat.held = True
+        """`address` is None behind a proxy, where `assign` gives it once the headers are read."""
+        slot = QuotaSlot()
+        if self._count >= self._total:
+            slot.over_limit = OverLimit(HTTPStatus.SERVICE_UNAVAILABLE, "this gateway is full")
+            return slot
+        self._count += 1
+        slot.counted = True
         if address is not None:
-            self.assign(seat, address, now)
-        return seat
+            self.assign(slot, address, now)
+        return slot
 
-    def assign(self, seat: QuotaSlot, address: Address, now: float) -> None:
-        key = subscriber(address)
+    def assign(self, slot: QuotaSlot, address: Address, now: float) -> None:
+        key = address.packed[:8]  # one household has a whole IPv6 /64
         count = self._open.get(key, 0)
         if 0 < self._per_address <= count:
             reason = f"this address has {count} connections already, which is the limit"
@@ -86,24 +66,24 @@ class Quotas:
             reason = f"this address connects more than {self._connect_rate:g} times a second"
         else:
             self._open[key] = count + 1
-            seat.subscriber = key
+            slot.address_key = key
             return
-        self.release(seat)
-        seat.excess = Excess(HTTPStatus.TOO_MANY_REQUESTS, reason)
+        self.release(slot)
+        slot.over_limit = OverLimit(HTTPStatus.TOO_MANY_REQUESTS, reason)
 
-    def release(self, seat: QuotaSlot) -> None:
-        self._held -= seat.held
-        if (key := seat.subscriber) is not None and (left := self._open.pop(key) - 1):
+    def release(self, slot: QuotaSlot) -> None:
+        self._count -= slot.counted
+        if (key := slot.address_key) is not None and (left := self._open.pop(key) - 1):
             self._open[key] = left
-        seat.held, seat.subscriber = False, None
+        slot.counted, slot.address_key = False, None
 
     def forget_idle(self, now: float) -> None:
         self._connects = {k: b for k, b in self._connects.items() if b.fill(now) < b.size}
 
-    def _connects_of(self, key: bytes, now: float) -> Bucket:
+    def _connects_of(self, key: bytes, now: float) -> TokenBucket:
         if key not in self._connects:
             rate = self._connect_rate
-            self._connects[key] = Bucket(rate, max(1.0, rate * CONNECT_BURST_SECONDS), now)
+            self._connects[key] = TokenBucket(rate, max(1.0, rate * CONNECT_BURST_SECONDS), now)
         return self._connects[key]
 
 

@@ -1,4 +1,4 @@
-"""Tells the operator who is refused and with what code. Nothing that a client wrote is logged."""
+"""Counts and logs refusals, by address and code. Nothing that a client wrote is logged."""
 
 import logging
 from collections import Counter
@@ -11,7 +11,7 @@ from gateway.sessions import Stats
 _LOG = logging.getLogger("worldshard.gateway")
 
 QUIET_SECONDS = 10.0
-"""Between two lines about one code."""
+"""The least time between two log lines about one code."""
 
 
 class Refusals:
@@ -21,10 +21,9 @@ class Refusals:
         self._quiet_until: dict[str, float] = {}
         self._unlogged: Counter[str] = Counter()
 
-    def at_door(self, address: Address, code: str) -> None:
-        """A socket is closed with no answer."""
+    def unanswered(self, address: Address, code: str) -> None:
         self._stats.door_refusals[code] += 1
-        self.log(address, f"{code} at the door")
+        self.log(address, f"{code}, closed with no answer")
 
     def by_http(self, address: Address, status: HTTPStatus) -> None:
         self._stats.http_refusals[str(status.value)] += 1

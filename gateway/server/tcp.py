@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from gateway import protocol
-from gateway.prefixed import LENGTH, Prefixed
-from gateway.protocol import ProtocolError
+from gateway.protocol import ProtocolError, encode
 from gateway.protocol.limits import MAX_MESSAGE_BYTES
+from gateway.protocol.messages import Ping
 from gateway.server.connection import ServerConnection
-from gateway.server.link import SocketLink
+from gateway.server.socket_link import SocketLink
+from gateway.transport.framing import LENGTH, LengthPrefixReader
 
 _length = LENGTH.pack
 
@@ -16,7 +16,7 @@ class TcpLink(SocketLink):
     def __init__(self, connection: ServerConnection) -> None:
         super().__init__(connection)
         self._write: Callable[[bytes], None] = connection.transport.write_nocheck  # type: ignore[attr-defined]
-        self._messages = Prefixed(MAX_MESSAGE_BYTES)
+        self._messages = LengthPrefixReader(MAX_MESSAGE_BYTES)
         self._pings = 0
 
     def send(self, data: bytes, /) -> None:
@@ -30,24 +30,24 @@ class TcpLink(SocketLink):
         self._connection.finish()
 
     def feed(self, data: bytes) -> int:
-        connection, edge, count = self._connection, self._edge, 0
+        connection, context, count = self._connection, self._context, 0
         if connection.closing:
             return 0
         try:
             for message in self._messages.add(data):
                 count += 1
-                edge.sessions.read(self, message, connection.heard_at)
+                context.sessions.read(self, message, connection.heard_at)
                 if connection.closing:
                     break
         except ProtocolError as error:
             self.refuse(error.code, error.reason)
         if count:
-            edge.wake()
+            context.wake()
         return count
 
     def ping(self) -> None:
         self._pings += 1
-        self.send(protocol.encode(protocol.Ping(self._pings)))
+        self.send(encode(Ping(self._pings)))
 
     def lost(self) -> None:
         self._write = _discard

@@ -5,28 +5,28 @@ from functools import partial
 from picows import WSAutoPingStrategy, WSCloseCode, WSFrame, WSListener, WSMsgType, WSTransport
 from picows.picows import WSProtocol  # type: ignore[attr-defined]
 
-from gateway.fragments import Fragments
 from gateway.protocol import Code, ProtocolError
 from gateway.protocol.limits import MAX_MESSAGE_BYTES
 from gateway.server.connection import ServerConnection
-from gateway.server.link import SocketLink
-from gateway.socket_log import SOCKET_LOG
+from gateway.server.socket_link import SocketLink
+from gateway.transport.framing import FragmentJoiner
+from gateway.transport.socket_log import SOCKET_LOG
 
 MAX_FRAME_BYTES = 8 * MAX_MESSAGE_BYTES
 """A longer WebSocket frame is not read to its end: it gets close code 1009 and no goodbye."""
 
 PING_COST = 16
-"""In messages. Its pong is a write, which costs far more than reading a message."""
+"""What a ping costs, in messages. Its pong is a write, which is far dearer than a read."""
 
 _UPGRADE = (
     b"GET / HTTP/1.1\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
     b"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: %b\r\n\r\n"
 )
-"""In place of the client's own request, which picows would keep, and refuse if it is Firefox's."""
+"""Given to picows in place of the client's request: it would keep that, and refuses Firefox's."""
 
 
-def _head(length: int) -> bytes:
-    """Of a whole, unmasked binary frame."""
+def _frame_header(length: int) -> bytes:
+    """The header of a whole, unmasked binary frame."""
     if length < 126:
         return bytes((0x82, length))
     return (
@@ -40,7 +40,7 @@ class WebSocketLink(SocketLink, WSListener):
     def __init__(self, connection: ServerConnection, key: str) -> None:
         """Answer an upgrade request, which has been checked."""
         super().__init__(connection)
-        self._fragments = Fragments(MAX_MESSAGE_BYTES)
+        self._fragments = FragmentJoiner(MAX_MESSAGE_BYTES)
         self._unanswered_ping: bytes | None = None
         self._work = 0
         # Not `ws_create_server`, which would own the port.
@@ -68,7 +68,9 @@ class WebSocketLink(SocketLink, WSListener):
 
     def send_all(self, messages: list[bytes], /) -> None:
         if not (self._connection.closing or self._transport.is_close_frame_sent):
-            self._connection.transport.write(b"".join([_head(len(m)) + m for m in messages]))
+            self._connection.transport.write(
+                b"".join([_frame_header(len(m)) + m for m in messages])
+            )
 
     def close(self) -> None:
         if not self._connection.closing:
@@ -83,7 +85,7 @@ class WebSocketLink(SocketLink, WSListener):
             self.refuse(Code.BAD_MESSAGE, "a broken WebSocket frame")
             self._connection.linger()
         self._answer_ping()
-        self._edge.wake()
+        self._context.wake()
         return self._work
 
     def ping(self) -> None:
@@ -99,10 +101,10 @@ class WebSocketLink(SocketLink, WSListener):
         super().lost()
 
     def on_ws_frame(self, transport: WSTransport, frame: WSFrame) -> None:
-        edge, kind = self._edge, frame.msg_type
+        context, kind = self._context, frame.msg_type
         self._work += 1
         if kind == WSMsgType.CLOSE:
-            edge.sessions.closed(self, edge.clock())
+            context.sessions.closed(self, context.clock())
             self.close()
             transport.disconnect()
         elif transport.is_close_frame_sent or kind == WSMsgType.PONG:
@@ -117,7 +119,7 @@ class WebSocketLink(SocketLink, WSListener):
                 self.refuse(error.code, error.reason)
             else:
                 if message is not None:
-                    edge.sessions.read(self, message, self._connection.heard_at)
+                    context.sessions.read(self, message, self._connection.heard_at)
 
     def _parse(self, data: bytes) -> None:
         parser = self._parser

@@ -1,4 +1,4 @@
-"""Who a hello says that its client is, and whether this world lets it in."""
+"""Authenticates a hello: a guest, a token, a resume or an inspector."""
 
 import math
 import unicodedata
@@ -6,8 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from gateway.protocol import Code, Greeting, ProtocolError, pack_map
+from gateway.protocol import Code, ProtocolError, pack_map
 from gateway.protocol.limits import MESSAGES_PER_SECOND, SECRET_BYTES
+from gateway.protocol.messages import Greeting
 from gateway.sessions.tokens import ADMIN_SCOPE, TokenRules, Verifier, is_admin, seconds_left
 from shard.messages.play import GUEST_PREFIX, TOKEN_PREFIX, Application, LoginRequest
 
@@ -17,14 +18,13 @@ NONCE_BYTES = 16
 @dataclass(frozen=True)
 class Policy:
     guests: bool | None = None
-    """None admits them on local links only."""
+    """None admits guests on local links only."""
     tokens: TokenRules | None = None
     messages_per_second: float = MESSAGES_PER_SECOND
 
 
 class Admission(NamedTuple):
     login: LoginRequest
-    """What to ask of the store."""
     application: Application
 
 
@@ -57,7 +57,7 @@ class HelloAuthenticator:
         )
 
     def admit_inspector(self, greeting: Greeting, *, local: bool) -> float:
-        """Return for how many seconds."""
+        """Return how many seconds the inspector may stay."""
         if greeting.token is None:
             if local:
                 return math.inf

@@ -12,15 +12,13 @@ class Deadlines(Generic[Key]):
     """Time never runs backwards, so the order of starting is the order of falling due."""
 
     def __init__(self, seconds: float) -> None:
-        self.seconds = seconds
+        self._seconds = seconds
         self._due: OrderedDict[Key, float] = OrderedDict()
-
-    def __contains__(self, key: Key) -> bool:
-        return key in self._due
+        self.running = self._due.keys()
 
     def start(self, key: Key, now: float) -> None:
         """Start the timer, or start it over."""
-        self._due[key] = now + self.seconds
+        self._due[key] = now + self._seconds
         self._due.move_to_end(key)
 
     def cancel(self, key: Key) -> None:

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable, Iterator
 
-from gateway import protocol
+from gateway.protocol import encode
+from gateway.protocol.messages import Chart
 from gateway.sessions.session import Session
 from shard.machine import STORE, Address, Message, region_address
 from shard.messages.layout import AskMap, CurrentMap
@@ -13,7 +14,7 @@ from shard.settings import WorldSettings
 ASK_SECONDS = 1.0
 
 _CHART = -1
-"""Stands in for a region's number."""
+"""The chart's key among the unsent surveys, whose keys are region numbers."""
 
 
 class Inspectors:
@@ -21,11 +22,11 @@ class Inspectors:
         self._settings = settings
         self._send = send
         self._unsent: dict[Session, dict[int, bytes]] = {}
-        """For each inspector, the newest survey of each region that it has had no room for."""
+        """For each inspector, the newest survey of each region that its buffer had no room for."""
         self._expiries: dict[Session, float] = {}
         self._version = 0, 0
         """The store's generation and the version of its map, as last shown."""
-        self._numbers: set[int] = set()
+        self._region_numbers: set[int] = set()
         self._chart = b""
         self._due = -math.inf
 
@@ -34,16 +35,20 @@ class Inspectors:
 
     def add(self, session: Session, until: float) -> None:
         self._expiries[session] = until
-        self._start_over(session)
+        self._send_chart(session)
 
     def expired(self, now: float) -> list[Session]:
-        """Those whose time is up by `now`."""
         return [session for session, until in self._expiries.items() if until <= now]
 
     def remove(self, session: Session) -> None:
         del self._unsent[session], self._expiries[session]
         if not self._unsent:
-            self._version, self._numbers, self._chart, self._due = (0, 0), set(), b"", -math.inf
+            self._version, self._region_numbers, self._chart, self._due = (
+                (0, 0),
+                set(),
+                b"",
+                -math.inf,
+            )
 
     def take_map(self, answer: CurrentMap) -> None:
         regions, world = answer.regions, self._settings
@@ -51,17 +56,15 @@ class Inspectors:
             return
         bounds = regions.bounds()
         self._version = answer.generation, regions.version
-        self._numbers, self._due = set(bounds), -math.inf
+        self._region_numbers, self._due = set(bounds), -math.inf
         corners = [(region, *rect) for region, rect in sorted(bounds.items())]
         size = float(world.width), float(world.height)
-        self._chart = protocol.encode(
-            protocol.Chart(world.name, float(world.tick_rate), *size, corners)
-        )
+        self._chart = encode(Chart(world.name, float(world.tick_rate), *size, corners))
         for session in list(self._unsent):
-            self._start_over(session)
+            self._send_chart(session)
 
     def take_survey(self, region: int, survey: bytes) -> None:
-        if region in self._numbers:
+        if region in self._region_numbers:
             for session in list(self._unsent):
                 self._unsent[session][region] = survey
                 self.flush(session)
@@ -76,10 +79,10 @@ class Inspectors:
         if now >= self._due:
             self._due = now + ASK_SECONDS
             self._send(STORE, AskMap())
-            for region in sorted(self._numbers):
+            for region in sorted(self._region_numbers):
                 self._send(region_address(region), Inspect())
         return min(self._due, *self._expiries.values())
 
-    def _start_over(self, session: Session) -> None:
+    def _send_chart(self, session: Session) -> None:
         self._unsent[session] = {_CHART: self._chart} if self._chart else {}
         self.flush(session)

@@ -1,12 +1,12 @@
-"""Keeps a gateway in touch with its players' regions, and finds a player whose frames stop."""
+"""Sends heartbeats to the players' regions, and asks the store for a player whose frames stop."""
 
 import math
 from collections.abc import Callable, Mapping
 
+from gateway.sessions.region_sender import RegionSender
 from gateway.sessions.session import Session
-from gateway.sessions.uplink import Uplink
 from shard.machine import STORE, Address, Message
-from shard.messages.play import Locate
+from shard.messages.play import Claim, Locate
 
 HEARTBEAT_SECONDS = 1.0
 
@@ -15,13 +15,11 @@ class PlayerLocator:
     def __init__(
         self,
         players: Mapping[int, Session],
-        uplink: Uplink,
+        regions: RegionSender,
         send: Callable[[Address, Message], None],
         scan_seconds: float,
     ) -> None:
-        self._players = players
-        self._uplink = uplink
-        self._send = send
+        self._players, self._regions, self._send = players, regions, send
         self._scan_seconds = scan_seconds
         self._next_scan = self._next_heartbeat = -math.inf
         self._senders: set[int] = set()
@@ -53,13 +51,13 @@ class PlayerLocator:
             if session.tick != session.heard_tick:
                 session.heard_tick, session.heard_at = session.tick, now
             elif self.is_silent(session, now):
-                claims.append(session.claim())
+                claims.append(Claim(session.entity, session.number, session.ticket))
         if claims:
             self._send(STORE, Locate(claims))
 
     def _heartbeat(self, now: float) -> None:
         # A region that is paused sends no frames, and must not take the gateway for dead.
         self._senders.update(session.region for session in self._players.values())
-        self._uplink.heartbeat(sorted(self._senders))
+        self._regions.heartbeat(sorted(self._senders))
         self._senders.clear()
         self._next_heartbeat = now + HEARTBEAT_SECONDS

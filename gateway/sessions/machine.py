@@ -1,25 +1,20 @@
-"""The life of each connection: hello, login, attach, play and goodbye."""
+"""The gateway's state machine. It takes each connection through hello, login, play and goodbye."""
 
 from collections.abc import Callable
 
-from msgspec.structs import astuple
-
-from gateway import protocol
-from gateway.protocol import Code, ProtocolError
+from gateway.protocol import Code, ProtocolError, decode_client_message, encode, messages, printable
 from gateway.protocol.limits import HELLO_SECONDS
 from gateway.sessions.admission import HelloAuthenticator, Policy
 from gateway.sessions.deadlines import Deadlines
 from gateway.sessions.evacuation import Evacuation
-from gateway.sessions.farewell import with_unrun_calls_refused
 from gateway.sessions.inspectors import Inspectors
-from gateway.sessions.link import Link
 from gateway.sessions.locator import PlayerLocator
 from gateway.sessions.logins import LoginFlow
-from gateway.sessions.relay import Relay
-from gateway.sessions.session import Session, SessionState
+from gateway.sessions.region_sender import RegionSender
+from gateway.sessions.relay import Relay, with_unrun_calls_refused
+from gateway.sessions.session import ClientLink, Session, SessionState
 from gateway.sessions.stats import Stats
 from gateway.sessions.throttle import Throttle
-from gateway.sessions.uplink import Uplink
 from shard.machine import Address, Machine, Message
 from shard.messages import play
 from shard.messages.layout import CurrentMap
@@ -29,7 +24,7 @@ from shard.messages.survey import Surveyed
 from shard.settings import WorldSettings
 
 WELCOME_SECONDS = 30.0
-"""From a hello to its welcome."""
+"""The longest time from a hello to its welcome."""
 
 PAUSE_SECONDS = 10.0
 """How long a client may leave its buffer full."""
@@ -58,23 +53,23 @@ class Sessions(Machine):
     ) -> None:
         super().__init__()
         self.stats = Stats()
-        self.on_refusal: Callable[[Link, Code], None] = lambda link, code: None
+        self.on_refusal: Callable[[ClientLink, Code], None] = lambda link, code: None
         self._shut = False
         self._policy = policy or Policy()
-        self._doorkeeper = HelloAuthenticator(self._policy, random_bytes)
+        self._authenticator = HelloAuthenticator(self._policy, random_bytes)
         self._inspectors = Inspectors(settings, self.send)
-        self._sessions: dict[Link, Session] = {}
+        self._sessions: dict[ClientLink, Session] = {}
         self._players: dict[int, Session] = {}
         self._batches: list[tuple[Address, play.Frames]] = []
-        """Those that have come since the last `advance`."""
-        self._uplink = Uplink(settings, self.send)
-        self._relay = Relay(settings, self._players, self._uplink, self.stats, self._welcome)
+        """The frames that have come since the last `advance`."""
+        self._regions = RegionSender(settings, self.send, self.stats)
+        self._relay = Relay(settings, self._players, self._regions, self.stats, self._welcome)
 
         retry = max(0.25, 4 * settings.tick_seconds)
         self._logins = LoginFlow(
-            settings, self._players, self._uplink, self.send, self._dismiss, retry
+            settings, self._players, self._regions, self.send, self._dismiss, retry
         )
-        self._locator = PlayerLocator(self._players, self._uplink, self.send, retry)
+        self._locator = PlayerLocator(self._players, self._regions, self.send, retry)
         self._evacuation = Evacuation()
 
         self._hellos: Deadlines[Session] = Deadlines(HELLO_SECONDS)
@@ -88,39 +83,39 @@ class Sessions(Machine):
         """False during an evacuation, and after `shut_down`."""
         return not (self._shut or self._evacuation.under_way)
 
-    def open(self, link: Link, now: float, *, local: bool = True) -> None:
+    def open(self, link: ClientLink, now: float, *, local: bool = True) -> None:
         """A `local` link is from this machine's own user, and not through a proxy."""
         throttle = Throttle(self._policy.messages_per_second, now)
-        session = self._sessions[link] = Session(link, local, throttle)
+        session = self._sessions[link] = Session(link, link.send, local, throttle)
         self.stats.connections += 1
         if self.accepting:
             self._hellos.start(session, now)
         else:
-            self._send_away(session, now)
+            self._end_for_shutdown(session, now)
 
-    def read(self, link: Link, data: bytes, now: float) -> None:
+    def read(self, link: ClientLink, data: bytes, now: float) -> None:
         """Take one whole message from a client."""
         if session := self._sessions.get(link):
             try:
                 if session.throttle.passes(data, now):
-                    self._obey(session, protocol.decode_client_message(data), now)
-                elif session not in self._throttled:
+                    self._handle(session, data, now)
+                elif session not in self._throttled.running:
                     self._throttled.start(session, now)
             except ProtocolError as error:
                 self._refuse(session, error.code, error.reason, now)
 
-    def refuse(self, link: Link, code: Code, reason: str, now: float) -> None:
+    def refuse(self, link: ClientLink, code: Code, reason: str, now: float) -> None:
         """End a connection for a fault that its transport found."""
         if session := self._sessions.get(link):
             self._refuse(session, code, reason, now)
 
-    def pause(self, link: Link, now: float) -> None:
+    def pause(self, link: ClientLink, now: float) -> None:
         """The link's buffer is full: drop its frames until it has `drained`, or close it."""
         if (session := self._sessions.get(link)) and not session.paused:
             session.paused = True
             self._pauses.start(session, now)
 
-    def drained(self, link: Link, now: float) -> None:
+    def drained(self, link: ClientLink, now: float) -> None:
         if (session := self._sessions.get(link)) and session.paused:
             session.paused = False
             session.heard_at = now
@@ -130,17 +125,17 @@ class Sessions(Machine):
                 session.missed = False
                 self._relay.resync(session)
 
-    def closed(self, link: Link, now: float) -> None:
+    def closed(self, link: ClientLink, now: float) -> None:
         """The connection is gone. Its player stays on the map for the grace period."""
         if session := self._sessions.get(link):
-            self._forget(session, now)
+            self._remove(session, now)
 
     def shut_down(self, now: float) -> None:
         """Close every connection and take no more. The detaches are in the outbox on return."""
         self._shut = True
         for session in list(self._sessions.values()):
-            self._send_away(session, now)
-        self._uplink.flush(now)
+            self._end_for_shutdown(session, now)
+        self._regions.flush(now)
 
     def receive(self, sender: Address, message: Message, now: float) -> None:
         match message:
@@ -159,78 +154,77 @@ class Sessions(Machine):
             case Evacuate():
                 self._evacuation.order(message.urls, self._players.values(), now)
                 for session in list(self._inspectors):
-                    self._send_away(session, now)
+                    self._end_for_shutdown(session, now)
 
     def advance(self, now: float) -> float:
         if self._batches:
             self._deliver(now)
         self._expire(now)
         parts = self._logins, self._inspectors, self._evacuation, self._locator, self._relay
-        # The uplink is last, to send what the others have just queued.
-        due = min(*[part.advance(now) for part in parts], self._uplink.advance(now))
+        # The region sender is last, to send what the others have just queued.
+        due = min(*[part.advance(now) for part in parts], self._regions.advance(now))
         return min(due, *[timer.earliest() for timer in self._timers])
+
+    def check_invariants(self) -> None:
+        by_state: dict[SessionState, set[Session]] = {state: set() for state in SessionState}
+        for link, session in self._sessions.items():
+            by_state[session.state].add(session)
+            assert session.send == link.send, "a session does not write to its link"
+            assert session.paused == (session in self._pauses.running), "pause timers differ"
+            assert bool(session.throttle.waiting) == (session in self._throttled.running)
+            session.inputs.check_invariants()
+        opened, logging_in, attaching, playing, inspecting, ended = by_state.values()
+        players = attaching | playing
+        assert not ended, "an ended session is kept"
+        assert (self.stats.connections, self.stats.clients) == (len(self._sessions), len(playing))
+        assert len(self._players) == len(players), "the players and the sessions differ"
+        assert all(self._players.get(s.entity) is s for s in players), "a player is misfiled"
+        assert set(self._inspectors) == inspecting, "the inspectors and the sessions differ"
+        assert self._hellos.running == opened, "hello timers differ"
+        assert self._welcomes.running == logging_in | attaching, "welcome timers differ"
+        self._logins.check_invariants(logging_in, attaching)
+        self._regions.check_invariants(players, playing)
+        self._relay.check_invariants()
 
     def _deliver(self, now: float) -> None:
         senders, batches = zip(*self._batches, strict=True)
         self._batches = []
         self._relay.deliver(batches, now, behind=len(set(senders)) < len(senders))
         for dismissal in (dismissal for batch in batches for dismissal in batch.dismissals):
-            if session := self._holder(dismissal.entity, dismissal.ticket):
+            if session := self._player_with(dismissal.entity, dismissal.ticket):
                 if dismissal.last_frame and session.state is SessionState.PLAYING:
                     unapplied = session.inputs.unapplied
                     session.send(with_unrun_calls_refused(dismissal.last_frame, unapplied))
                 self._dismiss(session, dismissal.ending, now, dismissal.reason)
 
-    def _obey(self, session: Session, message: protocol.ClientMessage, now: float) -> None:
+    def _handle(self, session: Session, data: bytes, now: float) -> None:
+        message = decode_client_message(data)
         if session.state is SessionState.OPEN:
-            if not isinstance(message, protocol.Hello):
+            if not isinstance(message, messages.Hello):
                 raise ProtocolError("the first message must be a hello")
             self._log_in(session, message.greeting, now)
-        elif isinstance(message, protocol.Ping):
+        elif isinstance(message, messages.Ping):
             if not session.paused:
-                session.send(protocol.encode(protocol.Pong(message.number)))
-        elif isinstance(message, protocol.Bye):
+                session.send(encode(messages.Pong(message.number)))
+        elif isinstance(message, messages.Bye):
             self._end(session, Code.LOGGED_OUT, "logged out", now)
-        elif isinstance(message, protocol.Hello):
+        elif isinstance(message, messages.Hello):
             raise ProtocolError("a connection has only one hello")
-        elif not isinstance(message, protocol.Pong):
-            self._take_input(session, message, now)
+        elif not isinstance(message, messages.Pong):
+            if session.state is SessionState.INSPECTING:
+                raise ProtocolError("an inspector has no player to give input to")
+            self._regions.take_input(session, message, now)
 
-    def _take_input(self, session: Session, message: protocol.ClientMessage, now: float) -> None:
-        if session.state is SessionState.INSPECTING:
-            raise ProtocolError("an inspector has no player to give input to")
-        inputs = session.inputs
-        match message:
-            case protocol.MoveMessage():
-                inputs.add(play.MoveInput(message.number, message.x, message.y))
-                self.stats.inputs += 1
-            case protocol.CameraMessage():
-                inputs.add(play.CameraInput(*astuple(message)))
-                self.stats.inputs += 1
-            case protocol.CallMessage():
-                inputs.add(
-                    play.CallInput(message.number, message.command, bytes(message.arguments))
-                )
-                self.stats.inputs += 1
-            case protocol.Ack():
-                if message.number <= inputs.acknowledged:
-                    return
-                inputs.acknowledged = message.number
-        if session.state is SessionState.PLAYING:
-            if not session.timed and inputs.unapplied and not isinstance(message, protocol.Ack):
-                session.timed, session.timed_at = inputs.unapplied[-1].number, now
-            self._uplink.run(session)
-
-    def _log_in(self, session: Session, greeting: protocol.Greeting, now: float) -> None:
+    def _log_in(self, session: Session, greeting: messages.Greeting, now: float) -> None:
         self._hellos.cancel(session)
         if not self.accepting:
-            self._send_away(session, now)
+            self._end_for_shutdown(session, now)
         elif greeting.inspect:
-            seconds = self._doorkeeper.admit_inspector(greeting, local=session.local)
+            seconds = self._authenticator.admit_inspector(greeting, local=session.local)
             session.state = SessionState.INSPECTING
             self._inspectors.add(session, now + seconds)
         else:
-            admission = self._doorkeeper.admit_player(greeting, local=session.local)
+            admission = self._authenticator.admit_player(greeting, local=session.local)
             self._welcomes.start(session, now)
             self._logins.start(session, admission, now)
 
@@ -239,20 +233,20 @@ class Sessions(Machine):
         self._welcomes.cancel(session)
         self._logins.welcome(session)
 
-    def _release(self, session: Session, now: float) -> None:
+    def _release_throttled(self, session: Session, now: float) -> None:
         try:
             while session.state is not SessionState.ENDED:
                 if (data := session.throttle.release(now)) is None:
                     if session.throttle.waiting:
                         self._throttled.start(session, now)
                     return
-                self._obey(session, protocol.decode_client_message(data), now)
+                self._handle(session, data, now)
         except ProtocolError as error:
             self._refuse(session, error.code, error.reason, now)
 
     def _expire(self, now: float) -> None:
         for session in self._throttled.expire(now):
-            self._release(session, now)
+            self._release_throttled(session, now)
         for session in self._hellos.expire(now):
             self._refuse(session, Code.TIMEOUT, f"no hello within {HELLO_SECONDS:g} s", now)
         for session in self._welcomes.expire(now):
@@ -264,24 +258,24 @@ class Sessions(Machine):
             self._refuse(session, Code.UNAUTHORIZED, "the token has expired", now)
 
     def _located(self, found: play.Whereabouts, now: float) -> None:
-        session = self._holder(found.entity, found.ticket)
+        session = self._player_with(found.entity, found.ticket)
         if session is None:
             return
         if found.ending is not None:
             self._dismiss(session, found.ending, now)
         elif found.region is not None and self._locator.is_silent(session, now):
-            self._relay.redirect(session, found.region)
+            self._relay.set_region(session, found.region)
             self._relay.resync(session)
 
-    def _holder(self, entity: int, ticket: int) -> Session | None:
+    def _player_with(self, entity: int, ticket: int) -> Session | None:
         session = self._players.get(entity)
         return session if session is not None and session.ticket == ticket else None
 
     def _dismiss(self, session: Session, ending: Ending, now: float, reason: str = "") -> None:
         end = self._refuse if ending is Ending.REFUSED else self._end
-        end(session, Code(ending.value), protocol.printable(reason) or _REASONS[ending], now)
+        end(session, Code(ending.value), printable(reason) or _REASONS[ending], now)
 
-    def _send_away(self, session: Session, now: float) -> None:
+    def _end_for_shutdown(self, session: Session, now: float) -> None:
         self._end(session, Code.SHUTTING_DOWN, "the gateway is shutting down", now)
 
     def _refuse(self, session: Session, code: Code, reason: str, now: float) -> None:
@@ -290,12 +284,12 @@ class Sessions(Machine):
         self._end(session, code, reason, now)
 
     def _end(self, session: Session, code: Code, reason: str, now: float) -> None:
-        self._forget(session, now, logout=code is Code.LOGGED_OUT)
+        self._remove(session, now, logout=code is Code.LOGGED_OUT)
         self.stats.goodbyes[code.value] += 1
-        session.send(protocol.encode(protocol.Goodbye(code.value, reason)))
+        session.send(encode(messages.Goodbye(code.value, reason)))
         session.link.close()
 
-    def _forget(self, session: Session, now: float, *, logout: bool = False) -> None:
+    def _remove(self, session: Session, now: float, *, logout: bool = False) -> None:
         state, session.state = session.state, SessionState.ENDED
         if state is SessionState.ENDED:
             return
@@ -312,4 +306,4 @@ class Sessions(Machine):
             self._logins.cancel(session)
             del self._players[session.entity]
             self._relay.drop_early(session)
-            self._uplink.detach(session, now, logout=logout)
+            self._regions.detach(session, now, logout=logout)

@@ -1,4 +1,4 @@
-"""Frames from regions to clients, unread and in an unbroken chain.
+"""Forwards frames from regions to clients, in order and without decoding them.
 
 A client gets a frame only if it is a newer snapshot or builds on the last one that it got.
 """
@@ -6,11 +6,13 @@ A client gets a frame only if it is a newer snapshot or builds on the last one t
 import struct
 from collections.abc import Callable, Iterable, Mapping
 
+from msgspec import Raw, msgpack
+
 from gateway.sessions.deadlines import Deadlines
+from gateway.sessions.region_sender import RegionSender
 from gateway.sessions.session import RelayedFrame, Session, SessionState
 from gateway.sessions.stats import Stats
-from gateway.sessions.uplink import Uplink
-from shard.messages.play import FRAME_HEAD, SNAPSHOT, Frames
+from shard.messages.play import FRAME_HEAD, SNAPSHOT, CallInput, Frames, Input
 from shard.settings import WorldSettings
 
 HEAD = struct.Struct(f"<{FRAME_HEAD.itemsize // 8}q")
@@ -19,24 +21,29 @@ HEAD = struct.Struct(f"<{FRAME_HEAD.itemsize // 8}q")
 REORDER_TICKS = 3
 MAX_EARLY_FRAMES = 8
 
+NOT_RUN = "refused", "the session ended before this command ran"
+
+_APPLIED, _RESULTS = 2, 9
+"""Indexes into a frame, as `shard.frames.layout` fixes them."""
+
 
 class Relay:
     def __init__(
         self,
         settings: WorldSettings,
         players: Mapping[int, Session],
-        uplink: Uplink,
+        regions: RegionSender,
         stats: Stats,
         welcome: Callable[[Session], None],
     ) -> None:
         self._players = players
-        self._uplink = uplink
+        self._regions = regions
         self._stats = stats
         self._welcome = welcome
         self._gaps: Deadlines[Session] = Deadlines(REORDER_TICKS * settings.tick_seconds)
 
     def deliver(self, batches: Iterable[Frames], now: float, *, behind: bool) -> None:
-        """One that is `behind` has several frames for a client, and catches up in one write."""
+        """If the gateway is `behind`, each client gets its several frames in one write."""
         held: dict[Session, list[bytes]] = {s: [] for s in self._players.values()} if behind else {}
         for session, messages in held.items():
             session.send = messages.append
@@ -68,9 +75,9 @@ class Relay:
                 others += 1
                 other_bytes += end - start
                 if session is None or session.ticket != ticket:
-                    self._uplink.disown(entity, ticket, region)
+                    self._regions.detach_ticket(entity, ticket, region)
                 else:
-                    self._take(
+                    self._reorder(
                         session, RelayedFrame(tick, previous, applied, region, data[start:end]), now
                     )
             start = end
@@ -81,13 +88,13 @@ class Relay:
         """Ask for a snapshot."""
         if session.state is SessionState.PLAYING:
             self._stats.resyncs += 1
-        self._uplink.attach(session)
+        self._regions.queue_attach(session)
 
-    def redirect(self, session: Session, region: int) -> None:
+    def set_region(self, session: Session, region: int) -> None:
         if region != session.region:
             session.region = region
             if session.inputs.unapplied:
-                self._uplink.run(session)
+                self._regions.queue_inputs(session)
 
     def drop_early(self, session: Session) -> None:
         self._stats.dropped += len(session.early)
@@ -96,7 +103,7 @@ class Relay:
 
     def advance(self, now: float) -> float:
         for session in self._gaps.expire(now):
-            self.redirect(session, max(session.early.values()).region)
+            self.set_region(session, max(session.early.values()).region)
             self.drop_early(session)
             if session.paused:
                 session.missed = True
@@ -104,25 +111,30 @@ class Relay:
                 self.resync(session)
         return self._gaps.earliest()
 
-    def _take(self, session: Session, frame: RelayedFrame, now: float) -> None:
+    def check_invariants(self) -> None:
+        waiting = {session for session in self._players.values() if session.early}
+        assert self._gaps.running == waiting, "early frames and their timers differ"
+
+    def _reorder(self, session: Session, frame: RelayedFrame, now: float) -> None:
+        """Forward, hold or drop a frame that the hot path could not send."""
         if frame.tick <= session.tick:
             self._stats.dropped += 1
         elif session.paused:
             self._stats.dropped += 1
             session.missed = True
-            self._follow(session, frame)
+            self._note_progress(session, frame)
         elif frame.previous in (SNAPSHOT, session.tick):
             self._forward(session, frame)
             if session.early:
                 self._release_early(session)
-            if 0 < session.timed <= session.applied:
+            if 0 < session.timed_input <= session.applied:
                 self._stats.latency.observe(now - session.timed_at)
-                session.timed = 0
+                session.timed_input = 0
         elif len(session.early) >= MAX_EARLY_FRAMES or frame.previous in session.early:
             self._stats.dropped += 1
         else:
             session.early[frame.previous] = frame
-            if session not in self._gaps:
+            if session not in self._gaps.running:
                 self._gaps.start(session, now)
 
     def _release_early(self, session: Session) -> None:
@@ -137,16 +149,27 @@ class Relay:
 
     def _forward(self, session: Session, frame: RelayedFrame) -> None:
         session.tick = frame.tick
-        self._follow(session, frame)
+        self._note_progress(session, frame)
         if session.state is SessionState.ATTACHING:
             self._welcome(session)
         self._stats.frames += 1
         self._stats.bytes += len(frame.data)
         session.send(frame.data)
 
-    def _follow(self, session: Session, frame: RelayedFrame) -> None:
+    def _note_progress(self, session: Session, frame: RelayedFrame) -> None:
         if frame.applied != session.applied:
             session.applied = frame.applied
-            if session.inputs.settle(frame.applied):
-                self._uplink.run(session)
-        self.redirect(session, frame.region)
+            if session.inputs.mark_applied(frame.applied):
+                self._regions.queue_inputs(session)
+        self.set_region(session, frame.region)
+
+
+def with_unrun_calls_refused(last_frame: bytes, inputs: Iterable[Input]) -> bytes:
+    """Add refusals to a session's last frame: a call above its `applied` will never run."""
+    parts = msgpack.decode(last_frame, type=list[Raw])
+    applied = msgpack.decode(parts[_APPLIED], type=int)
+    refusals = [
+        (i.number, *NOT_RUN) for i in inputs if isinstance(i, CallInput) and i.number > applied
+    ]
+    results = msgpack.decode(parts[_RESULTS], type=list[Raw])
+    return msgpack.encode([*parts[:_RESULTS], [*results, *refusals], *parts[_RESULTS + 1 :]])

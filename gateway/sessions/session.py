@@ -1,18 +1,33 @@
 """What a gateway knows about one connection."""
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-from gateway.sessions.link import Link
+from gateway.sessions.input_window import InputWindow
 from gateway.sessions.throttle import Throttle
-from gateway.sessions.window import InputWindow
-from shard.messages.play import SNAPSHOT, Application, Attach, Claim, LoginRequest
+from shard.messages.play import SNAPSHOT, Application, LoginRequest
 
 NO_TICK = SNAPSHOT - 1
 """No frame builds on this, so a client's first frame is a snapshot."""
 
-NO_APPLICATION = Application()
+
+class ClientLink(Protocol):
+    """One client's connection, which carries whole messages in order. It must be hashable.
+
+    Any method may call `Sessions.pause` or `Sessions.closed` before it returns.
+    """
+
+    def send(self, data: bytes, /) -> None:
+        """Queue one message. Never block and never raise, even if the peer is gone."""
+
+    def send_all(self, messages: list[bytes], /) -> None:
+        """Queue several messages, at the cost of one write."""
+
+    def close(self) -> None:
+        """Close after what was queued. The last message sent was a goodbye with the reason."""
 
 
 class SessionState(Enum):
@@ -25,8 +40,6 @@ class SessionState(Enum):
 
 
 class RelayedFrame(NamedTuple):
-    """A frame with what its head says."""
-
     tick: int
     previous: int
     applied: int
@@ -34,68 +47,39 @@ class RelayedFrame(NamedTuple):
     data: bytes
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class Session:
-    """`entity`, `number`, `ticket` and `region` hold from `SessionState.ATTACHING` on."""
+    """`entity`, `number`, `ticket` and `region` are valid from `SessionState.ATTACHING` on."""
 
-    __slots__ = (
-        "application",
-        "applied",
-        "early",
-        "entity",
-        "haven",
-        "heard_at",
-        "heard_tick",
-        "inputs",
-        "link",
-        "local",
-        "login",
-        "missed",
-        "number",
-        "paused",
-        "redirected_at",
-        "region",
-        "send",
-        "state",
-        "throttle",
-        "tick",
-        "ticket",
-        "timed",
-        "timed_at",
-    )
+    link: ClientLink
+    send: Callable[[bytes], None]
+    """The link's `send`, except while `Relay.deliver` gathers frames into one write."""
+    local: bool
+    throttle: Throttle
+    state: SessionState = SessionState.OPEN
+    login: LoginRequest = field(init=False)
+    application: Application = field(init=False)
+    entity: int = -1
+    number: int = -1
+    ticket: int = -1
+    region: int = -1
+    inputs: InputWindow = field(default_factory=InputWindow)
 
-    login: LoginRequest
+    tick: int = NO_TICK
+    """The tick of the last frame sent."""
+    applied: int = 0
+    timed_input: int = 0
+    """The number of the one input whose latency is being measured, or 0."""
+    timed_at: float = 0.0
+    early: dict[int, RelayedFrame] = field(default_factory=dict)
+    """Frames that came before their predecessor, by the predecessor's tick."""
+    paused: bool = False
+    missed: bool = False
+    """Whether a frame was dropped during this pause."""
 
-    def __init__(self, link: Link, local: bool, throttle: Throttle) -> None:
-        self.throttle = throttle
-        self.link = link
-        self.local = local
-        self.send = link.send
-        self.state = SessionState.OPEN
-        self.application = NO_APPLICATION
-        self.entity = self.number = self.ticket = self.region = -1
-        self.inputs = InputWindow()
-
-        self.tick = NO_TICK
-        """Of the last frame sent."""
-        self.applied = 0
-        self.timed, self.timed_at = 0, 0.0
-        """The one input whose latency is being measured, or 0, and when it came."""
-        self.early: dict[int, RelayedFrame] = {}
-        """Frames that came before their predecessor, by its tick."""
-        self.paused = False
-        self.missed = False
-        """Whether a frame was dropped during this pause."""
-
-        self.heard_tick = NO_TICK
-        """`tick` as of the last scan for silence, which spares each frame a look at the time."""
-        self.heard_at = 0.0
-
-        self.redirected_at = -math.inf
-        self.haven = 0
-        """Picks the URL of its last redirect."""
-
-    def attach(self) -> Attach:
-        return Attach(self.entity, self.number, self.ticket, self.application)
-
-    def claim(self) -> Claim:
-        return Claim(self.entity, self.number, self.ticket)
+    heard_tick: int = NO_TICK
+    """`tick` as of the last scan for silence, so that relaying a frame need not note the time."""
+    heard_at: float = 0.0
+    redirected_at: float = -math.inf
+    redirect_index: int = 0
+    """Which URL its last redirect named."""

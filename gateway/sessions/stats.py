@@ -15,7 +15,7 @@ class Stats:
     """The connections that have been welcomed."""
     frames: int = 0
     bytes: int = 0
-    """In the frames sent."""
+    """The size of the frames sent."""
     dropped: int = 0
     """Frames that were stale, had no predecessor or were for a client that is not reading."""
     inputs: int = 0
@@ -30,4 +30,4 @@ class Stats:
     door_refusals: Counter[str] = field(default_factory=Counter)
     """Sockets closed with no answer, by code: `too_many`, `timeout` or `bad_tls`."""
     latency: Histogram = field(default_factory=Histogram)
-    """From an input to the frame that shows it applied, for one input of a session at a time."""
+    """Seconds from an input to the frame that shows it applied, sampled one at a time."""

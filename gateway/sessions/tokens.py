@@ -15,7 +15,7 @@ ADMIN_SCOPE = "worldshard:admin"
 MIN_SECRET_BYTES = 32
 
 LEEWAY_SECONDS = 30
-"""By which the account service's clock may differ from ours."""
+"""How far the account service's clock may differ from ours."""
 
 _SHARED = ("HS256", "HS384", "HS512")
 _CURVES = {"secp256r1": "ES256", "secp384r1": "ES384", "secp521r1": "ES512", "secp256k1": "ES256K"}
@@ -32,7 +32,7 @@ _FAULTS: dict[type[Exception], str] = {
 
 @dataclass(frozen=True)
 class TokenRules:
-    """What a token must meet. Either `secret` or `public_keys` is given."""
+    """How tokens are verified. Either `secret` or `public_keys` is given."""
 
     secret: bytes = field(default=b"", repr=False)
     public_keys: tuple[bytes, ...] = ()
@@ -80,13 +80,12 @@ class Verifier:
 
 
 def subject_fault(name: str) -> str | None:
-    """A game addresses the player by the name's normal form, which can be longer."""
+    """The normal form is checked too: a game addresses the player by it, and it can be longer."""
     normal = unicodedata.normalize("NFC", name)
     return name_fault(name, MAX_ACCOUNT_NAME) or name_fault(normal, MAX_ACCOUNT_NAME)
 
 
 def seconds_left(claims: dict[str, Any]) -> float:
-    """Of claims that have been verified."""
     return min(int(claims["exp"]), 2**53) - time.time()
 
 

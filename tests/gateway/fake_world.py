@@ -97,7 +97,7 @@ class FakeWorld:
         self.port = self.server.port
         self.url = f"ws://127.0.0.1:{self.port}"
         self.tcp_url = f"tcp://127.0.0.1:{self.port}"
-        self.connections = self.server._edge.connections
+        self.connections = self.server._context.connections
         self._ticking = asyncio.create_task(self._keep_ticking())
 
     async def stop(self):
@@ -108,9 +108,17 @@ class FakeWorld:
     def player(self, name):
         return self.players[f"guest:{name}"]
 
+    def sweep_after(self, seconds):
+        """Run the first gateway's periodic checks now, as if its sockets had idled that long."""
+        for connection in self.connections:
+            connection.heard_at -= seconds
+            connection._progress_at -= seconds
+        self.server._sweeper.cancel()
+        self.server._sweep()
+
     def cut_connections(self):
         for server in self._gateways.values():
-            for connection in server._edge.connections:
+            for connection in server._context.connections:
                 connection.abort()
 
     def evacuate(self, url):

@@ -14,7 +14,7 @@ TICK = WorldSettings().tick_seconds
 UNTHROTTLED = Policy(messages_per_second=1e6)
 
 
-class Line:
+class FakeLink:
     """A link that keeps what it is sent."""
 
     def __init__(self):
@@ -62,6 +62,7 @@ class Script:
         while True:
             due = self.sessions.advance(self.now)
             assert due > self.now
+            self.sessions.check_invariants()
             self.sent += self.sessions.take_outbox()
             if due > end:
                 break
@@ -88,17 +89,17 @@ class Script:
         return [(to, [i.number for i in run.inputs]) for to, run in self.take_items("runs")]
 
     def open(self):
-        line = Line()
-        self.sessions.open(line, self.now)
-        return line
+        link = FakeLink()
+        self.sessions.open(link, self.now)
+        return link
 
-    def say(self, line, *message):
-        self.sessions.read(line, msgpack.packb(message), self.now)
+    def say(self, link, *message):
+        self.sessions.read(link, msgpack.packb(message), self.now)
 
     def hello(self, **greeting):
-        line = self.open()
-        self.say(line, 3, 1, greeting or {"name": "ann"})
-        return line, self.take(LoginRequest)[-1].message
+        link = self.open()
+        self.say(link, 3, 1, greeting or {"name": "ann"})
+        return link, self.take(LoginRequest)[-1].message
 
     def from_store(self, message):
         self.sessions.receive(STORE, message, self.now)
@@ -113,10 +114,10 @@ class Script:
 
     def play(self, *, entity=7, session=1, ticket=1, applied=0, **greeting):
         """A client that has had its snapshot, of tick 10, from region 0."""
-        line, login = self.hello(**greeting)
+        link, login = self.hello(**greeting)
         self.from_store(LoggedIn(login.nonce, entity, session, ticket, 0))
         self.wait()
         self.frame(10, SNAPSHOT, entity=entity, ticket=ticket, applied=applied)
         self.wait()
         self.sent.clear()
-        return line
+        return link

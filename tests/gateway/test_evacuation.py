@@ -6,7 +6,7 @@ import pytest
 
 from gateway.client import connection
 from gateway.client.endpoints import parse_endpoints, redirected
-from gateway.sessions.evacuation import LAPSE_SECONDS, REDIRECTS_PER_ORDER, REPEAT_SECONDS
+from gateway.sessions.evacuation import EXPIRY_SECONDS, REDIRECTS_PER_ORDER, REPEAT_SECONDS
 from shard.machine import COORDINATOR
 from shard.messages.operation import Evacuate
 from tests.gateway.fake_world import until
@@ -18,21 +18,21 @@ def evacuate(script, *urls):
     script.sessions.receive(COORDINATOR, Evacuate(list(urls)), script.now)
 
 
-def redirects(line):
-    return [message[1] for message in line.messages if message[0] == 13]
+def redirects(link):
+    return [message[1] for message in link.messages if message[0] == 13]
 
 
 def test_redirects_are_bounded_dealt_evenly_and_repeated_without_starving_anyone(script):
-    lines = [script.play(entity=n, name=f"p{n}") for n in range(REDIRECTS_PER_ORDER + 2)]
+    links = [script.play(entity=n, name=f"p{n}") for n in range(REDIRECTS_PER_ORDER + 2)]
     evacuate(script, "a", "b")
-    dealt = Counter(url for line in lines for url in redirects(line))
+    dealt = Counter(url for link in links for url in redirects(link))
     assert dealt == dict.fromkeys("ab", REDIRECTS_PER_ORDER / 2)
     script.wait(REPEAT_SECONDS + 0.1)
     evacuate(script, "a", "b")
-    assert all(map(redirects, lines))
+    assert all(map(redirects, links))
     evacuate(script, "a", "b")
-    assert redirects(lines[0]) == ["a", "b"]
-    assert not any(line.is_closed for line in lines)
+    assert redirects(links[0]) == ["a", "b"]
+    assert not any(link.is_closed for link in links)
 
 
 def test_nobody_new_gets_in_until_the_orders_stop(script):
@@ -40,8 +40,8 @@ def test_nobody_new_gets_in_until_the_orders_stop(script):
     script.say(inspector, 3, 1, {"inspect": True})
     evacuate(script, "a")
     script.say(early, 3, 1, {"name": "ann"})
-    assert {line.goodbye for line in (inspector, early, script.open())} == {"shutting_down"}
-    script.wait(LAPSE_SECONDS + 1)
+    assert {link.goodbye for link in (inspector, early, script.open())} == {"shutting_down"}
+    script.wait(EXPIRY_SECONDS + 1)
     assert script.play().ticks == [10]
 
 

@@ -10,8 +10,8 @@ CORPUS = (Path(__file__).parent / "fuzz_corpus.txt").read_text().split()
 
 
 def test_corpus_breaks_nothing_and_still_reaches_play_and_most_goodbyes():
-    lines = [line for entry in CORPUS for line in run(b64decode(entry))]
-    assert any(line.ticks for line in lines)
-    assert any(message[0] == 13 for line in lines for message in line.messages)
-    unreached = {code.value for code in Code} - {line.goodbye for line in lines}
+    links = [link for entry in CORPUS for link in run(b64decode(entry))]
+    assert any(link.ticks for link in links)
+    assert any(message[0] == 13 for link in links for message in link.messages)
+    unreached = {code.value for code in Code} - {link.goodbye for link in links}
     assert len(unreached) <= 4, unreached

@@ -6,9 +6,9 @@ from tests.gateway.script import TICK
 
 
 def test_lost_inputs_are_resent_until_a_frame_shows_them_applied(script):
-    line = script.play()
-    script.say(line, 4, 1, 3, 4.5)
-    script.say(line, 5, 2, "say", {})
+    link = script.play()
+    script.say(link, 4, 1, 3, 4.5)
+    script.say(link, 5, 2, "say", {})
     assert script.take_items("runs") == [
         (0, InputBatch(7, 1, [MoveInput(1, 3, 4.5), CallInput(2, "say", b"\x80")]))
     ]
@@ -21,18 +21,18 @@ def test_lost_inputs_are_resent_until_a_frame_shows_them_applied(script):
 
 
 def test_inputs_follow_a_handoff_without_waiting_for_the_timer(script):
-    line = script.play()
-    script.say(line, 5, 1, "say", {})
+    link = script.play()
+    script.say(link, 5, 1, "say", {})
     assert script.take_runs() == [(0, [1])]
     script.frame(11, 10, region=1)
     assert script.take_runs() == [(1, [1])]
 
 
 def test_busy_clients_do_not_mean_a_batch_each(script):
-    lines = [script.play(entity=entity) for entity in range(10)]
+    links = [script.play(entity=entity) for entity in range(10)]
     for number in range(1, 11):
-        for line in lines:
-            script.say(line, 4, number, 0, 0)
+        for link in links:
+            script.say(link, 4, number, 0, 0)
             script.wait(TICK / 100)
     batches = script.take(Inputs)
     assert len(batches) <= 6
@@ -41,70 +41,70 @@ def test_busy_clients_do_not_mean_a_batch_each(script):
 
 
 def test_input_sent_before_the_welcome_is_not_lost(script):
-    line, login = script.hello()
-    script.say(line, 4, 1, 0, 0)
+    link, login = script.hello()
+    script.say(link, 4, 1, 0, 0)
     script.from_store(LoggedIn(login.nonce, 7, 1, 1, 2))
     script.frame(10, SNAPSHOT, region=2)
     assert script.take_runs() == [(2, [1])]
 
 
 def test_input_just_before_a_bye_is_not_lost(script):
-    line = script.play()
-    script.say(line, 5, 1, "say", {})
-    script.say(line, 7)
+    link = script.play()
+    script.say(link, 5, 1, "say", {})
+    script.say(link, 7)
     assert script.take_runs() == [(0, [1])]
 
 
 def test_ack_reaches_the_region_without_an_input(script):
-    line = script.play()
-    script.say(line, 6, 5)
+    link = script.play()
+    script.say(link, 6, 5)
     assert script.take_items("runs") == [(0, InputBatch(7, 1, [], 5))]
-    script.say(line, 6, 4)
+    script.say(link, 6, 4)
     assert script.take_runs() == []
 
 
 @pytest.mark.parametrize("numbers", [[0], [2], [1, 1], [1, 3], [1, 2, 1]])
 def test_input_out_of_order_is_refused(script, numbers):
-    line = script.play()
+    link = script.play()
     for number in numbers:
-        script.say(line, 4, number, 0, 0)
-    assert line.goodbye == "bad_message"
+        script.say(link, 4, number, 0, 0)
+    assert link.goodbye == "bad_message"
 
 
 def test_resumed_client_may_repeat_what_was_applied(script):
-    line = script.play(resume=[7, bytes(16)], applied=41)
+    link = script.play(resume=[7, bytes(16)], applied=41)
     for number in (40, 41, 42):
-        script.say(line, 5, number, "say", {})
-    assert (script.take_runs(), line.goodbye) == ([(0, [42])], None)
+        script.say(link, 5, number, "say", {})
+    assert (script.take_runs(), link.goodbye) == ([(0, [42])], None)
 
 
 def test_walk_lost_in_a_region_crash_is_sent_again_and_play_goes_on(script):
-    line = script.play()
-    script.say(line, 5, 1, "say", {})
-    script.say(line, 4, 2, 1, 1)
-    script.say(line, 4, 3, 9, 9)
+    link = script.play()
+    script.say(link, 5, 1, "say", {})
+    script.say(link, 4, 2, 1, 1)
+    script.say(link, 4, 3, 9, 9)
     script.take_runs()
     script.frame(11, 10, applied=3)
     script.frame(30, SNAPSHOT, applied=1)
     assert script.take_runs() == [(0, [3])]
-    script.say(line, 5, 4, "say", {})
-    assert (script.take_runs(), line.goodbye) == ([(0, [3, 4])], None)
+    script.say(link, 5, 4, "say", {})
+    assert (script.take_runs(), link.goodbye) == ([(0, [3, 4])], None)
 
 
 def test_flood_of_inputs_is_not_buffered(script):
-    line = script.play()
+    link = script.play()
     for number in range(1, INPUT_WINDOW + 1):
-        script.say(line, 4, number, 0, 0)
-    assert line.goodbye is None
+        script.say(link, 4, number, 0, 0)
+    assert link.goodbye is None
     for number in range(INPUT_WINDOW + 1, INPUT_WINDOW + 3):
-        script.say(line, 4, number, 0, 0)
-    assert line.goodbye == "too_fast"
+        script.say(link, 4, number, 0, 0)
+    assert link.goodbye == "too_fast"
 
 
 def test_large_calls_go_a_few_at_a_time_and_none_is_left_behind(script):
-    line = script.play()
+    link = script.play()
     for number in range(1, 9):
-        script.say(line, 5, number, "say", {"text": "x" * 8000})
+        script.say(link, 5, number, "say", {"text": "x" * 8000})
     assert script.take_runs() == [(0, [1, 2, 3, 4, 5])]
     script.frame(11, 10, applied=5)
     assert script.take_runs() == [(0, [6, 7, 8])]

@@ -15,15 +15,15 @@ from gateway.addresses import forwarded_client, parse_address
 from gateway.server import connection, quotas
 from gateway.server.quotas import Quotas
 from tests.gateway.fake_world import running, until
-from tests.gateway.test_server import dial, goodbye, http, playing, status
-from tests.gateway.wire import wire
+from tests.gateway.tcp_peer import tcp_peer
+from tests.gateway.test_server import goodbye, http, open_websocket, playing, status
 
 PROXIES = (ip_network("127.0.0.1"), ip_network("10.0.0.0/8"))
 
 
 async def test_connections_count_from_accept_and_the_excess_is_told_why():
     async with running(max_connections=2) as world, playing(world, "ann"):
-        async with wire(world), wire(world) as tcp, dial(world) as websocket:
+        async with tcp_peer(world), tcp_peer(world) as tcp, open_websocket(world) as websocket:
             assert await tcp.greet() == await goodbye(websocket) == "too_many"
             assert await status(world, "/healthz") == 503
         await until(lambda: len(world.connections) == 1)
@@ -31,9 +31,9 @@ async def test_connections_count_from_accept_and_the_excess_is_told_why():
             assert world.sessions.stats.goodbyes["too_many"] == 2
 
 
-async def test_one_address_cannot_take_every_seat():
+async def test_one_address_cannot_take_every_slot():
     async with running(max_connections_per_address=1) as world, playing(world, "ann"):
-        async with wire(world) as second, wire(world, "127.0.0.2") as other:
+        async with tcp_peer(world) as second, tcp_peer(world, "127.0.0.2") as other:
             assert (await second.greet("b"), await other.greet("c")) == ("too_many", "welcome")
         assert await status(world, "/") == 429
 
@@ -46,7 +46,7 @@ async def test_address_that_reconnects_too_fast_is_refused():
 
 async def test_refusals_hold_a_bounded_number_of_sockets(monkeypatch):
     monkeypatch.setattr(quotas, "EXPLANATIONS_PER_SECOND", 0)
-    async with running(max_connections=1) as world, wire(world), wire(world) as late:
+    async with running(max_connections=1) as world, tcp_peer(world), tcp_peer(world) as late:
         assert await late.reader.read() == b""
         assert len(world.connections) == 1
 
@@ -61,18 +61,18 @@ async def test_connection_that_never_shakes_hands_is_not_kept(world, monkeypatch
 def test_ipv6_counts_by_its_64_and_mapped_ipv4_as_itself():
     limits = Quotas(100, 1, 0, 0.0)
     hosts = ["2001:db8::1", "2001:db8::f:2", "2001:db8:0:1::1", "10.0.0.1", "::ffff:10.0.0.1"]
-    seats = [limits.admit(parse_address(host), 0.0) for host in hosts]
-    assert [seat.held for seat in seats] == [True, False, True, True, False]
+    slots = [limits.admit(parse_address(host), 0.0) for host in hosts]
+    assert [slot.counted for slot in slots] == [True, False, True, True, False]
 
 
 def test_connect_rate_recovers_and_idle_addresses_are_forgotten():
     limits, address = Quotas(100, 0, 1, 0.0), ip_address("10.0.0.1")
-    seats = [limits.admit(address, now) for now in [0.0] * 11 + [1.0, 1.0]]
-    assert [seat.held for seat in seats] == [True] * 10 + [False, True, False]
-    for seat in seats * 2:
-        limits.release(seat)
+    slots = [limits.admit(address, now) for now in [0.0] * 11 + [1.0, 1.0]]
+    assert [slot.counted for slot in slots] == [True] * 10 + [False, True, False]
+    for slot in slots * 2:
+        limits.release(slot)
     limits.forget_idle(11.0)
-    assert (limits._held, limits._open, limits._connects) == (0, {}, {})
+    assert (limits._count, limits._open, limits._connects) == (0, {}, {})
 
 
 @pytest.mark.parametrize(
@@ -97,10 +97,12 @@ async def test_forwarded_address_is_believed_only_from_a_trusted_proxy(trusted):
     async with running(max_connections_per_address=1, trusted_proxies=PROXIES * trusted) as world:
         world.sessions.open = lambda link, now, local, open=world.sessions.open: open(link, now)
         async with playing(world, "ann", **behind("192.0.2.1")):
-            async with dial(world, **behind("192.0.2.1" if trusted else "192.0.2.2")) as again:
+            async with open_websocket(
+                world, **behind("192.0.2.1" if trusted else "192.0.2.2")
+            ) as again:
                 assert await goodbye(again) == "too_many"
             if trusted:
-                async with playing(world, "bob", **behind("192.0.2.2")), wire(world) as tcp:
+                async with playing(world, "bob", **behind("192.0.2.2")), tcp_peer(world) as tcp:
                     assert await tcp.greet("cy") == "welcome"
 
 
@@ -158,7 +160,7 @@ async def test_200_good_clients_miss_no_frame_beside_200_bad_ones(caplog):
         ticking = asyncio.create_task(stand.keep_ticking())
         readers = [Reader(port, number) for number in range(200)]
         await asyncio.gather(*(reader.connection.open() for reader in readers))
-        mob = asyncio.create_task(misbehave(port, 200))
+        bad_clients = asyncio.create_task(misbehave(port, 200))
         await until(
             lambda: (
                 stats.goodbyes["too_fast"] >= 60
@@ -169,7 +171,7 @@ async def test_200_good_clients_miss_no_frame_beside_200_bad_ones(caplog):
         last = stand.tick
         await until(lambda: all(reader.ticks[-1] >= last for reader in readers))
         assert {(r.missed, r.snapshots, r.connection.resumes) for r in readers} == {(0, 1, 0)}
-        mob.cancel()
+        bad_clients.cancel()
         await asyncio.gather(*(reader.connection.close() for reader in readers))
         ticking.cancel()
     assert not caplog.records

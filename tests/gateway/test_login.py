@@ -32,26 +32,26 @@ def test_lost_login_is_repeated_unchanged_until_answered(script):
 
 
 def test_lost_attach_is_repeated_and_the_welcome_waits_for_the_snapshot(script):
-    line, login = script.hello(name="ann", options={"a": 1})
+    link, login = script.hello(name="ann", options={"a": 1})
     script.from_store(LoggedIn(login.nonce, 7, 1, 1, 3))
     script.wait(0.3)
     attach = Attach(7, 1, 1, Application("ann", b"\x81\xa1a\x01"))
     assert script.take_items("attaches") == [(3, attach)] * 2
-    assert line.messages == []
+    assert link.messages == []
     script.frame(10, SNAPSHOT, region=3)
-    assert line.messages[0] == [1, 7, login.secret, 20.0, 2000.0, 2000.0, 10.0]
-    assert line.ticks == [10]
+    assert link.messages[0] == [1, 7, login.secret, 20.0, 2000.0, 2000.0, 10.0]
+    assert link.ticks == [10]
     script.wait(0.3)
     assert script.take_items("attaches") == []
     assert script.sessions.stats.clients == 1
 
 
 def test_repeated_answer_from_the_store_does_not_end_the_session(script):
-    line, login = script.hello()
+    link, login = script.hello()
     for _ in range(2):
         script.from_store(LoggedIn(login.nonce, 7, 1, 1, 0))
     script.frame(10, SNAPSHOT)
-    assert (line.ticks, line.goodbye) == ([10], None)
+    assert (link.ticks, link.goodbye) == ([10], None)
 
 
 def test_guest_cannot_name_a_token_account(script):
@@ -63,10 +63,10 @@ def test_one_name_typed_two_ways_is_not_two_players(script):
 
 
 def test_token_is_refused_not_taken_as_a_name(script):
-    line = script.open()
-    script.say(line, 3, 1, {"token": "hunter2"})
-    assert line.goodbye == "unauthorized"
-    assert "hunter2" not in line.messages[-1][2]
+    link = script.open()
+    script.say(link, 3, 1, {"token": "hunter2"})
+    assert link.goodbye == "unauthorized"
+    assert "hunter2" not in link.messages[-1][2]
     assert script.take(LoginRequest) == []
 
 
@@ -77,26 +77,26 @@ def test_silent_connection_is_not_kept(script):
 
 
 def test_login_does_not_wait_for_ever_on_a_dead_store(script):
-    line, _ = script.hello()
+    link, _ = script.hello()
     script.wait(WELCOME_SECONDS)
-    assert line.goodbye == "unavailable"
+    assert link.goodbye == "unavailable"
     assert script.sessions.advance(script.now) == math.inf
 
 
 @pytest.mark.parametrize("ending", Ending)
 def test_refused_resume_is_told_why(script, ending):
-    line, login = script.hello(resume=RESUME)
+    link, login = script.hello(resume=RESUME)
     assert (login.resume, login.secret, login.account) == (7, bytes(16), "")
     script.from_store(LoginDenied(login.nonce, ending))
-    assert line.goodbye == ending
+    assert link.goodbye == ending
 
 
 def test_dismissal_ends_only_the_ticket_it_names(script):
-    line = script.play(ticket=2)
+    link = script.play(ticket=2)
     script.from_region(batch(11, [], [Dismissal(7, 1, Ending.REPLACED)]))
-    assert line.goodbye is None
+    assert link.goodbye is None
     script.from_region(batch(12, [], [Dismissal(7, 2, Ending.REFUSED, "banned\x07")]))
-    assert line.messages[-1] == [2, "refused", "banned\\x07"]
+    assert link.messages[-1] == [2, "refused", "banned\\x07"]
 
 
 def test_closing_the_first_socket_does_not_end_a_session_resumed_on_a_second(script):
@@ -117,8 +117,8 @@ def test_late_answer_to_an_older_login_does_not_unseat_the_newer(script):
 
 
 def test_client_gone_during_login_leaves_nothing_behind(script):
-    line, login = script.hello()
-    script.sessions.closed(line, script.now)
+    link, login = script.hello()
+    script.sessions.closed(link, script.now)
     script.from_store(LoggedIn(login.nonce, 7, 1, 1, 0))
     assert script.sessions.advance(script.now) == math.inf
     assert script.sessions.take_outbox() == []
@@ -133,9 +133,9 @@ def test_socket_dropped_on_the_handoff_tick_is_detached_from_the_new_owner(scrip
 
 
 def test_lost_logout_is_not_repeated_as_a_mere_disconnection(script):
-    line = script.play()
-    script.say(line, 7)
-    assert line.goodbye == "logged_out"
+    link = script.play()
+    script.say(link, 7)
+    assert link.goodbye == "logged_out"
     script.frame(11, 10, region=1)
     assert script.take_items("detaches") == [(0, Detach(7, 1, True)), (1, Detach(7, 1, True))]
 
@@ -152,15 +152,15 @@ def test_bad_message_ends_that_client_alone(script, message):
 
 
 def test_input_before_the_hello_is_refused(script):
-    line = script.open()
-    script.say(line, 4, 1, 0, 0)
-    assert line.goodbye == "bad_message"
+    link = script.open()
+    script.say(link, 4, 1, 0, 0)
+    assert link.goodbye == "bad_message"
 
 
 def test_shutting_down_leaves_no_client_untold(script):
-    lines = [script.open(), script.hello()[0], script.play()]
+    links = [script.open(), script.hello()[0], script.play()]
     script.sessions.shut_down(script.now)
     assert script.sessions.take_outbox()[0].message.detaches == [Detach(7, 1)]
-    lines.append(script.open())
-    assert [line.goodbye for line in lines] == ["shutting_down"] * 4
+    links.append(script.open())
+    assert [link.goodbye for link in links] == ["shutting_down"] * 4
     assert script.sessions.stats.connections == 0

@@ -19,8 +19,8 @@ BAD = ["", "\u3164", "a\nb", "ann ", "\u3000a", "\u200d", "\ufe0f", "a\u202eb", 
 def test_guests_and_tokens_meet_the_same_rule(name):
     script = Script(Policy(tokens=RULES))
     for greeting in ({"name": name}, {"token": token(sub=name)}):
-        script.say(line := script.open(), 3, 1, greeting)
-        assert line.goodbye == (None if name in GOOD else "bad_name")
+        script.say(link := script.open(), 3, 1, greeting)
+        assert link.goodbye == (None if name in GOOD else "bad_name")
 
 
 @pytest.mark.parametrize("name", [*GOOD, "a" * 256, "\ufb2c" * 85], ids=len)

@@ -9,8 +9,8 @@ from cluster.errors import UserError
 from gateway.server import Options
 from gateway.server.origins import Origins
 from tests.gateway.fake_world import running, until
-from tests.gateway.test_server import dial
-from tests.gateway.wire import wire
+from tests.gateway.tcp_peer import tcp_peer
+from tests.gateway.test_server import open_websocket
 
 LOCAL, PUBLIC = Options(), Options(local=False)
 LISTING = Options(local=False, origins=("HTTPS://Play.example:443/", "null", "app://game"))
@@ -94,9 +94,9 @@ def test_an_entry_that_is_no_origin_is_refused(tmp_path, entry):
 
 
 async def test_a_page_from_a_file_connects_once_it_is_listed():
-    async with running(origins=("file://",)) as world, dial(world, origin="file://"):
+    async with running(origins=("file://",)) as world, open_websocket(world, origin="file://"):
         with pytest.raises(InvalidStatus, match="403"):
-            await dial(world, origin="null")
+            await open_websocket(world, origin="null")
 
 
 @pytest.mark.parametrize(
@@ -118,7 +118,7 @@ def test_proxied_or_rebound_request_is_not_local(options, headers, local):
 
 async def test_foreign_page_gets_403_and_no_session(world):
     with pytest.raises(InvalidStatus, match="403"):
-        await dial(world, origin="https://other.example")
+        await open_websocket(world, origin="https://other.example")
     assert world.sessions.stats.connections == 0
 
 
@@ -128,7 +128,11 @@ async def test_sessions_are_told_which_links_are_local(local):
         told = []
         world.sessions.open = lambda link, now, local: told.append(local)
         proxied = {"X-Forwarded-For": "192.0.2.1"}
-        async with dial(world), dial(world, additional_headers=proxied), wire(world) as tcp:
+        async with (
+            open_websocket(world),
+            open_websocket(world, additional_headers=proxied),
+            tcp_peer(world) as tcp,
+        ):
             tcp.write(b"\0")
             await until(lambda: len(told) == 3)
         assert told == [local, False, local]

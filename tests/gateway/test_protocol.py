@@ -8,11 +8,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gateway import protocol
 from gateway.client.core import ClientCore
-from gateway.prefixed import prefixed
-from gateway.protocol import Code, ProtocolError, decode_client_message, limits, printable
+from gateway.protocol import (
+    Code,
+    ProtocolError,
+    decode_client_message,
+    encode,
+    limits,
+    messages,
+    pack_map,
+    printable,
+)
 from gateway.protocol.errors import RESUMABLE
+from gateway.transport.framing import length_prefixed
 from shard.frames.survey import DOT
 from shard.messages.play import Ending
 from tests.gateway.frames import frame, move, state
@@ -50,11 +58,8 @@ def test_client_and_protocol_page_do_not_drift_apart():
 
 
 def test_server_messages_and_protocol_page_do_not_drift_apart():
-    assert (
-        protocol.encode(protocol.Welcome(7, SECRET, 20.0, 2000.0, 2000.0, 10.0))
-        == GOLDEN["welcome"]
-    )
-    assert protocol.encode(protocol.Goodbye("logged_out", "logged out")) == GOLDEN["goodbye"]
+    assert encode(messages.Welcome(7, SECRET, 20.0, 2000.0, 2000.0, 10.0)) == GOLDEN["welcome"]
+    assert encode(messages.Goodbye("logged_out", "logged out")) == GOLDEN["goodbye"]
     assert GOLDEN["snapshot"] == frame(
         100,
         snapshot=True,
@@ -75,28 +80,28 @@ def test_server_messages_and_protocol_page_do_not_drift_apart():
 def test_rarer_messages_and_protocol_page_do_not_drift_apart():
     dots = np.array([(7, 990, 500, 5, 0, 0, 2)], "<u8,<f4,<f4,<f4,<f4,<u2,<u2").tobytes()
     assert len(dots) == DOT.itemsize
-    messages = {
-        "camera": protocol.CameraMessage(3, 1000.0, 500.0, 80.0, 45.0),
-        "redirect": protocol.Redirect("wss://b.example.com"),
-        "chart": protocol.Chart("demo", 20.0, 2000.0, 2000.0, [(0, 0.0, 0.0, 2000.0, 2000.0)]),
-        "survey": protocol.Survey(0, 100, {"entities": 1}, ["Hero"], dots),
+    samples = {
+        "camera": messages.CameraMessage(3, 1000.0, 500.0, 80.0, 45.0),
+        "redirect": messages.Redirect("wss://b.example.com"),
+        "chart": messages.Chart("demo", 20.0, 2000.0, 2000.0, [(0, 0.0, 0.0, 2000.0, 2000.0)]),
+        "survey": messages.Survey(0, 100, {"entities": 1}, ["Hero"], dots),
     }
-    for name, message in messages.items():
-        assert protocol.encode(message) == GOLDEN[name]
+    for name, message in samples.items():
+        assert encode(message) == GOLDEN[name]
 
 
 @pytest.mark.parametrize("more", [{"colour": [{"a": 1}]}, {"options": None}, {"inspect": None}])
 def test_greeting_is_not_refused_for_an_unknown_key_or_a_nil(more):
     hello = decode_client_message(msgpack.packb([3, 1, {"name": "ann"} | more]))
-    assert hello.greeting == protocol.Greeting(name="ann")
+    assert hello.greeting == messages.Greeting(name="ann")
 
 
 def test_tcp_framing_and_protocol_page_do_not_drift_apart():
-    assert prefixed(GOLDEN["hello"]) == GOLDEN["tcp_hello"]
-    assert prefixed(protocol.encode(protocol.Ping(1))) == GOLDEN["tcp_ping"]
+    assert length_prefixed(GOLDEN["hello"]) == GOLDEN["tcp_hello"]
+    assert length_prefixed(encode(messages.Ping(1))) == GOLDEN["tcp_ping"]
     core = ClientCore(name="ann")
     core.receive(GOLDEN["tcp_ping"][4:])
-    assert [prefixed(message) for message in core.take_outgoing()] == [GOLDEN["tcp_pong"]]
+    assert [length_prefixed(message) for message in core.take_outgoing()] == [GOLDEN["tcp_pong"]]
 
 
 def test_no_code_is_missing_from_the_protocol_page():
@@ -193,7 +198,7 @@ def test_repeated_key_cannot_hide_a_value_from_the_check():
 
 
 def test_numpy_arguments_are_not_turned_away():
-    packed = protocol.pack_map({"to": np.int64(3), "at": np.array([1.5, 2.0])}, "arguments")
+    packed = pack_map({"to": np.int64(3), "at": np.array([1.5, 2.0])}, "arguments")
     assert msgpack.unpackb(bytes(packed)) == {"to": 3, "at": [1.5, 2.0]}
 
 
@@ -225,6 +230,6 @@ def test_decoder_either_refuses_or_returns_what_it_would_accept_again(data):
         message = decode_client_message(data)
     except ProtocolError:
         return
-    assert decode_client_message(protocol.encode(message)) == message
-    if isinstance(message, protocol.CallMessage):
+    assert decode_client_message(encode(message)) == message
+    if isinstance(message, messages.CallMessage):
         assert msgpack.unpackb(bytes(message.arguments)) == msgpack.unpackb(data)[3]

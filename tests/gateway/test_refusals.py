@@ -5,8 +5,8 @@ import logging
 
 from gateway.server import connection, refusals
 from tests.gateway.fake_world import until
+from tests.gateway.tcp_peer import framed, tcp_peer
 from tests.gateway.test_server import status
-from tests.gateway.wire import framed, wire
 
 
 async def test_refusals_are_all_counted_and_logged_sparingly_with_no_clients_text(
@@ -18,7 +18,7 @@ async def test_refusals_are_all_counted_and_logged_sparingly_with_no_clients_tex
     assert await status(world, "/healthz") == 503
     for _ in range(3):
         assert await status(world, "/private") == 404
-        async with wire(world) as peer:
+        async with tcp_peer(world) as peer:
             peer.write(framed(3, 1, {"token": "private"}))
             await peer.next(2)
     monkeypatch.setattr(connection, "HANDSHAKE_SECONDS", 0.01)
@@ -27,5 +27,5 @@ async def test_refusals_are_all_counted_and_logged_sparingly_with_no_clients_tex
     silent.close()
     counted = stats.http_refusals, stats.goodbyes, stats.door_refusals
     assert counted == ({"404": 3}, {"unauthorized": 3}, {"timeout": 1})
-    codes = "HTTP 404", "unauthorized", "timeout at the door"
+    codes = "HTTP 404", "unauthorized", "timeout, closed with no answer"
     assert caplog.messages == [f"refused 127.0.0.1: {code}" for code in codes]

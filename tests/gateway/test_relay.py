@@ -24,7 +24,7 @@ from shard.messages.play import (
     Whereabouts,
 )
 from tests.gateway.frames import batch, frame
-from tests.gateway.script import TICK, Line, Script
+from tests.gateway.script import TICK, FakeLink, Script
 
 RESYNC = Attach(7, 1, 1)
 
@@ -47,57 +47,57 @@ def test_no_client_gets_another_clients_bytes(script):
 
 
 def test_frame_of_an_older_ticket_is_not_forwarded(script):
-    line = script.play(ticket=2)
+    link = script.play(ticket=2)
     script.frame(11, 10, ticket=1)
-    assert line.ticks == [10]
+    assert link.ticks == [10]
     assert script.take_items("detaches") == [(0, Detach(7, 1))]
 
 
 def test_frames_swapped_by_a_handoff_cost_no_snapshot(script):
-    line = script.play()
+    link = script.play()
     script.frame(13, 12, region=1)
     script.frame(12, 11, region=1)
     script.wait(TICK)
     script.frame(11, 10)
     script.wait(4 * TICK)
-    assert line.ticks == [10, 11, 12, 13]
+    assert link.ticks == [10, 11, 12, 13]
     assert script.take_items("attaches") == []
 
 
 def test_repeated_frames_and_old_snapshots_are_dropped(script):
-    line = script.play()
+    link = script.play()
     for tick, previous in [(12, 10), (12, 10), (11, SNAPSHOT), (12, SNAPSHOT), (13, 12)]:
         script.frame(tick, previous)
-    assert line.ticks == [10, 12, 13]
+    assert link.ticks == [10, 12, 13]
 
 
 def test_lost_frame_is_mended_by_a_snapshot_from_the_new_owner(script):
-    line = script.play()
+    link = script.play()
     script.frame(12, 11, region=1)
     script.wait(3 * TICK)
     assert script.take_items("attaches") == [(1, RESYNC)]
     script.frame(17, 16, region=1)
     script.frame(16, SNAPSHOT, region=1)
-    assert line.ticks == [10, 16, 17]
+    assert link.ticks == [10, 16, 17]
     assert script.sessions.stats.resyncs == 1
 
 
 def test_early_frames_do_not_pile_up(script):
-    line = script.play()
+    link = script.play()
     for tick in range(12, 100):
         script.frame(tick, tick - 1)
     script.frame(11, 10)
-    assert line.ticks == list(range(10, 12 + MAX_EARLY_FRAMES))
+    assert link.ticks == list(range(10, 12 + MAX_EARLY_FRAMES))
 
 
 @given(st.lists(st.tuples(st.integers(11, 24), st.sampled_from([0, 0, 0, 1]), st.booleans())))
 def test_no_order_of_arrival_breaks_a_clients_chain(arrivals):
     script = Script()
-    line = script.play()
+    link = script.play()
     for tick, snapshot, wait in arrivals:
         script.frame(tick, SNAPSHOT if snapshot else tick - 1)
         script.wait(wait * TICK)
-    frames = line.messages[1:]
+    frames = link.messages[1:]
     for before, after in pairwise(frames):
         assert after[1] > before[1] if after[3] else after[1] == before[1] + 1
     assert script.sessions.stats.frames == len(frames)
@@ -156,23 +156,23 @@ def test_client_that_stops_reading_gets_nothing_and_then_a_snapshot(script):
 
 
 def test_pause_that_cost_no_frame_costs_no_snapshot(script):
-    line = script.play()
-    script.sessions.pause(line, script.now)
-    script.sessions.drained(line, script.now)
+    link = script.play()
+    script.sessions.pause(link, script.now)
+    script.sessions.drained(link, script.now)
     script.wait(PAUSE_SECONDS)
-    assert (script.take_items("attaches"), line.goodbye) == ([], None)
+    assert (script.take_items("attaches"), link.goodbye) == ([], None)
 
 
 def test_client_that_never_drains_is_not_kept(script):
-    line = script.play()
-    script.sessions.pause(line, script.now)
+    link = script.play()
+    script.sessions.pause(link, script.now)
     script.wait(PAUSE_SECONDS)
-    assert line.goodbye == "too_slow"
+    assert link.goodbye == "too_slow"
 
 
 @pytest.mark.parametrize("fatal_send", range(1, 6))
 def test_link_that_dies_inside_a_send_does_not_cost_the_others_a_frame(script, fatal_send):
-    class Dying(Line):
+    class Dying(FakeLink):
         def send(self, data):
             super().send(data)
             if len(self.messages) == fatal_send:

@@ -5,6 +5,7 @@ import logging
 import socket
 from contextlib import asynccontextmanager, suppress
 
+import h11
 import msgpack
 import pytest
 from websockets.asyncio.client import connect
@@ -12,10 +13,10 @@ from websockets.exceptions import ConnectionClosed
 
 from gateway.server import connection, listener, pages
 from tests.gateway.fake_world import FakeWorld, running, until
-from tests.gateway.wire import wire
+from tests.gateway.tcp_peer import tcp_peer
 
 
-def dial(world, **settings):
+def open_websocket(world, **settings):
     return connect(world.url, proxy=None, max_size=None, **settings)
 
 
@@ -25,7 +26,7 @@ async def read(peer):
 
 @asynccontextmanager
 async def playing(world, name, **settings):
-    async with dial(world, close_timeout=0.1, **settings) as peer:
+    async with open_websocket(world, close_timeout=0, **settings) as peer:
         await peer.send(msgpack.packb([3, 1, {"name": name}]))
         assert (await read(peer))[0] == 1
         yield peer
@@ -60,6 +61,18 @@ def narrow_socket(world):
     narrow.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 32768)
     narrow.connect(("127.0.0.1", world.port))
     return narrow
+
+
+async def stall(world):
+    """Return once frames are dropped for the only client, which has stopped reading."""
+    (served,) = world.connections
+
+    def dropped():
+        if served.transport.get_write_buffer_size():
+            world.sweep_after(connection.STALL_SECONDS)
+        return world.sessions.stats.dropped
+
+    await until(dropped)
 
 
 async def test_client_written_from_the_protocol_page_can_play(world):
@@ -153,8 +166,6 @@ async def test_client_that_stops_reading_costs_a_bounded_buffer_and_recovers(wor
 
 
 async def test_client_that_stops_reading_is_paused_long_before_its_buffer_fills(monkeypatch):
-    monkeypatch.setattr(listener, "SWEEP_SECONDS", 0.02)
-    monkeypatch.setattr(connection, "STALL_SECONDS", 0.03)
     monkeypatch.setattr(connection, "PAUSE_AT_BYTES", 2**30)
     async with (
         running() as world,
@@ -162,7 +173,7 @@ async def test_client_that_stops_reading_is_paused_long_before_its_buffer_fills(
     ):
         slow.transport.pause_reading()
         world.padding["slow"] = 4000
-        await until(lambda: world.sessions.stats.dropped)
+        await stall(world)
         world.padding.clear()
         slow.transport.resume_reading()
         while not (await read(slow))[3]:
@@ -172,7 +183,7 @@ async def test_client_that_stops_reading_is_paused_long_before_its_buffer_fills(
 
 
 async def test_client_that_ignores_its_goodbye_does_not_keep_its_socket(world, monkeypatch):
-    monkeypatch.setattr(connection, "CLOSE_SECONDS", 0.01)
+    monkeypatch.setattr(connection, "CLOSE_SECONDS", 0)
     async with playing(world, "deaf") as deaf:
         deaf.transport.pause_reading()
         await deaf.send(b"junk")
@@ -197,20 +208,19 @@ async def test_fragments_that_never_end_are_not_read_at_full_speed(world):
         bad.transport.abort()
 
 
-async def test_silent_websocket_is_kept_only_while_it_answers_pings(monkeypatch):
-    monkeypatch.setattr(listener, "SWEEP_SECONDS", 0.005)
-    async with running() as world, playing(world, "ann", max_queue=None) as ann:
+async def test_silent_websocket_is_kept_only_while_it_answers_pings(world):
+    async with playing(world, "ann", max_queue=None) as ann:
         (served,) = world.connections
         ann.transport.pause_reading()
-        served.heard_at -= listener.PING_SECONDS
-        await until(lambda: served.pinged)
+        world.sweep_after(listener.PING_SECONDS)
+        assert served.pinged
         ann.transport.resume_reading()
         await until(lambda: not served.pinged)
         ann.transport.pause_reading()
-        served.heard_at -= listener.PING_SECONDS
-        await until(lambda: served.pinged)
-        served.heard_at -= listener.PING_SECONDS
-        await until(lambda: served.closing)
+        world.sweep_after(listener.PING_SECONDS)
+        assert (served.pinged, served.closing) == (True, False)
+        world.sweep_after(listener.PING_SECONDS)
+        assert served.closing
         ann.transport.resume_reading()
         assert await goodbye(ann) == "timeout"
 
@@ -248,6 +258,11 @@ UPGRADE = b"GET / HTTP/1.1\r\nUpgrade: websocket\r\nConnection: upgrade\r\n"
         (b"POST / HTTP/1.1\r\nContent-Length: 2\r\n\r\nhi", 405),
         (b"GET /\r\n\r\n", 400),
         (b"GET / HTTP/1.1\r\nOrigin : x\r\n\r\n", 400),
+        (b"GET / HTTP/1.1\r\nA: b\r\n folded\r\n\r\n", 400),
+        (b"GET / HTTP/1.1\r\nTransfer-Encoding: gzip\r\n\r\n", 400),
+        (b"GET / HTTP/2.0\r\n\r\n", 400),
+        (b"GET http://localhost/ HTTP/1.1\r\n\r\n", 400),
+        (b"GET /healthz HTTP/1.1\r\n" + b"A: b\r\n" * 100 + b"\r\n", 200),
         (b"\x16\x03junk", 400),
         (UPGRADE + b"\r\n", 426),
         (UPGRADE + b"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: x\r\n\r\n", 400),
@@ -259,6 +274,13 @@ UPGRADE = b"GET / HTTP/1.1\r\nUpgrade: websocket\r\nConnection: upgrade\r\n"
 async def test_plain_http_is_answered_not_left_hanging(world, request_, expected):
     assert (await http(world, request_)).startswith(b"HTTP/1.1 %d " % expected)
     await until(lambda: not world.connections)
+
+
+@pytest.mark.parametrize("byte", b"\0\v\f\r")
+async def test_header_that_takes_h11_quadratic_time_never_reaches_it(world, monkeypatch, byte):
+    monkeypatch.delattr(h11.Connection, "next_event")
+    request = b"GET / HTTP/1.1\r\nA:%b%c.\r\n\r\n" % (b" " * 16_000, byte)
+    assert (await http(world, request)).startswith(b"HTTP/1.1 400 ")
 
 
 async def test_viewer_is_served_from_memory_under_a_strict_policy(tmp_path, monkeypatch):
@@ -301,7 +323,7 @@ async def test_closing_the_server_tells_each_client_and_frees_the_port(world):
 @pytest.mark.parametrize("transport", ["websocket", "tcp"])
 async def test_messages_that_are_written_together_arrive_apart(world, transport):
     sent = [[99, bytes(size)] for size in (0, 121, 122, 65_530, 65_531)]
-    async with playing(world, "ann") if transport == "websocket" else wire(world) as peer:
+    async with playing(world, "ann") if transport == "websocket" else tcp_peer(world) as peer:
         if transport == "tcp":
             assert await peer.greet() == "welcome"
         [link] = world.sessions._sessions

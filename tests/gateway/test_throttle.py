@@ -8,15 +8,15 @@ def forwarded(script):
 
 def test_a_client_that_keeps_to_the_window_is_slowed_and_loses_nothing():
     script = Script(Policy(messages_per_second=20))
-    line = script.play()
+    link = script.play()
     script.wait(1)
     for number in range(1, 101):
-        script.say(line, 4, number, 1, 1)
+        script.say(link, 4, number, 1, 1)
     assert forwarded(script) == 20
     script.wait(2)
     assert 58 <= forwarded(script) <= 61
     script.wait(3)
-    assert (forwarded(script), line.goodbye) == (100, None)
+    assert (forwarded(script), link.goodbye) == (100, None)
 
 
 def test_a_flood_of_anything_is_refused_at_once_and_alone():
@@ -29,25 +29,25 @@ def test_a_flood_of_anything_is_refused_at_once_and_alone():
 
 def test_long_messages_use_the_rate_up_faster():
     script = Script(Policy())
-    line = script.play()
+    link = script.play()
     for number in range(1, 9):
-        script.say(line, 5, number, "say", {"text": "x" * 8000})
+        script.say(link, 5, number, "say", {"text": "x" * 8000})
     assert forwarded(script) == 4
 
 
 def test_a_bad_message_that_had_to_wait_is_still_refused():
     script = Script(Policy(messages_per_second=20))
-    line = script.play()
+    link = script.play()
     for _ in range(25):
-        script.say(line, 10, 0)
-    script.say(line, 99)
+        script.say(link, 10, 0)
+    script.say(link, 99)
     script.wait(1)
-    assert line.goodbye == "bad_message"
+    assert link.goodbye == "bad_message"
 
 
 def test_a_ping_is_answered_unless_the_buffer_is_full(script):
-    line = script.play()
-    script.say(line, 9, 41)
-    script.sessions.pause(line, script.now)
-    script.say(line, 9, 42)
-    assert line.messages[-1] == [10, 41]
+    link = script.play()
+    script.say(link, 9, 41)
+    script.sessions.pause(link, script.now)
+    script.say(link, 9, 42)
+    assert link.messages[-1] == [10, 41]

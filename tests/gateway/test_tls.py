@@ -13,8 +13,8 @@ from cluster.launch.preflight import check_world
 from gateway.client.endpoints import trusting
 from gateway.server import Certificate, connection, listener
 from tests.gateway.fake_world import running, until
-from tests.gateway.test_server import status
-from tests.gateway.wire import framed, wire
+from tests.gateway.tcp_peer import framed, tcp_peer
+from tests.gateway.test_server import stall, status
 from worldshard.client import LoginRefused, Unreachable, connect
 
 
@@ -79,22 +79,22 @@ async def test_tls_to_a_plain_gateway_fails_at_once(world, certificate):
 async def test_page_and_refusal_come_over_tls(certificate):
     context = certificate.trusting_context()
     async with running(certificate=certificate, max_connections=1) as world:
-        async with wire(world, ssl=context) as browser:
+        async with tcp_peer(world, ssl=context) as browser:
             browser.write(b"GET /healthz HTTP/1.1\r\n\r\n")
             assert (await browser.reader.read()).endswith(b"ok\n")
         await until(lambda: not world.connections)
-        async with wire(world), wire(world, ssl=context) as late:
+        async with tcp_peer(world), tcp_peer(world, ssl=context) as late:
             assert await late.greet() == "too_many"
 
 
-async def test_reading_goes_on_after_a_rest(certificate):
+async def test_reading_goes_on_after_it_was_throttled(certificate):
     async with (
         running(certificate=certificate) as world,
-        wire(world, ssl=certificate.trusting_context()) as ann,
+        tcp_peer(world, ssl=certificate.trusting_context()) as ann,
     ):
         await ann.greet()
         (served,) = world.connections
-        served._allowance.fill(served.edge.clock())
+        served._allowance.fill(served.context.clock())
         served._allowance.tokens, served._allowance.size = 0, 100
         ann.write(framed(5, 1, "echo", {"a": bytes(8000)}) + framed(9, 7))
         assert await ann.next(10) == [10, 7]
@@ -106,13 +106,13 @@ async def test_broken_handshake_is_neither_kept_nor_logged(
     secure, opening, hangs_up, monkeypatch, caplog
 ):
     monkeypatch.setattr(connection, "HANDSHAKE_SECONDS", 0.05)
-    async with wire(secure) as bad:
+    async with tcp_peer(secure) as bad:
         bad.write(opening)
         if hangs_up:
             bad.writer.get_extra_info("socket").shutdown(socket.SHUT_WR)
         await bad.reader.read()
         await until(lambda: not secure.connections)
-    assert secure.server._edge.quotas._held == 0
+    assert secure.server._context.quotas._count == 0
     assert [record for record in caplog.records if record.levelno >= logging.WARNING] == []
 
 
@@ -120,7 +120,7 @@ async def test_renewed_certificate_is_taken_up_and_a_broken_one_is_not(secure, t
     url, old = f"tls://localhost:{secure.port}", trust(tmp_path)
     (tmp_path / "key.pem").write_text("half written")
     await until(lambda: "keeping the old" in caplog.text)
-    certificate = secure.server._edge.options.certificate
+    certificate = secure.server._context.options.certificate
     async with connect(url, name="ann", ssl=old) as ann:
         before = certificate.context
         write_certificate(tmp_path)
@@ -154,13 +154,12 @@ def test_bad_files_get_one_line(tmp_path, chain, key, line):
 
 
 async def test_client_that_stops_reading_is_paused_early_over_tls(secure, tmp_path, monkeypatch):
-    monkeypatch.setattr(connection, "STALL_SECONDS", 0.03)
     monkeypatch.setattr(connection, "PAUSE_AT_BYTES", 2**30)
-    async with wire(secure, ssl=trust(tmp_path), server_hostname="localhost") as peer:
+    async with tcp_peer(secure, ssl=trust(tmp_path), server_hostname="localhost") as peer:
         await peer.greet()
         await peer.next(0)
         secure.padding["ann"] = 50_000
-        await until(lambda: secure.sessions.stats.dropped)
+        await stall(secure)
         secure.padding.clear()
         while not (await peer.next(0))[3]:
             pass

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from gateway.sessions import Policy
 from gateway.sessions.tokens import TokenRules
 from shard.messages.play import LoggedIn, LoginRequest
-from tests.gateway.script import Line, Script
+from tests.gateway.script import FakeLink, Script
 
 SECRET = b"s" * 32
 RULES = TokenRules(SECRET, issuer="accounts", audience="isles")
@@ -26,13 +26,13 @@ def pem(key):
 
 def refusal(policy, greeting, local=True):
     """The reason, or None if the hello was taken."""
-    script, line = Script(policy), Line()
-    script.sessions.open(line, script.now, local=local)
-    script.say(line, 3, 1, greeting)
-    if line.goodbye is None:
+    script, link = Script(policy), FakeLink()
+    script.sessions.open(link, script.now, local=local)
+    script.say(link, 3, 1, greeting)
+    if link.goodbye is None:
         return None
-    assert (line.goodbye, script.take(LoginRequest)) == ("unauthorized", [])
-    return line.messages[-1][2]
+    assert (link.goodbye, script.take(LoginRequest)) == ("unauthorized", [])
+    return link.messages[-1][2]
 
 
 def test_a_token_has_an_account_that_no_guest_can_claim_and_its_claims_reach_the_game():
@@ -113,9 +113,9 @@ def test_a_secret_is_not_in_a_repr():
 
 def test_an_inspector_does_not_outlive_its_token():
     script = Script(Policy(tokens=RULES))
-    line = script.open()
-    script.say(line, 3, 1, {"inspect": True, "token": token(scope="worldshard:admin")})
+    link = script.open()
+    script.say(link, 3, 1, {"inspect": True, "token": token(scope="worldshard:admin")})
     script.wait(300)
-    assert not line.is_closed
+    assert not link.is_closed
     script.wait(301)
-    assert line.goodbye == "unauthorized"
+    assert link.goodbye == "unauthorized"

@@ -195,8 +195,12 @@ def test_a_space_in_an_id_does_not_split_a_line_that_has_tabs(tmp_path):
     assert trace.tracks == (Track("walker 1", (Sample(0, 2, 3),)),)
 
 
-def test_ids_in_a_code_page_stay_apart(tmp_path):
-    content = "time,id,x,y\n0,Zoë,0,0\n0,Zoé,1,1\n".encode("cp1252")
+@pytest.mark.parametrize(
+    ("code_page", "ids"),
+    [("cp1252", ("Zoë", "Zoé")), ("cp1251", ("Иван", "Юлия")), ("cp932", ("山田", "山本"))],
+)
+def test_ids_in_a_code_page_stay_apart(tmp_path, code_page, ids):
+    content = "time,id,x,y\n0,{},0,0\n0,{},1,1\n".format(*ids).encode(code_page)
     assert len(read_trace(saved(tmp_path, content)).tracks) == 2
 
 

@@ -64,8 +64,8 @@ def _lines(data: bytes) -> list[str]:
     if data.startswith(_ARCHIVES):
         raise BadLine(1, "this is a workbook or an archive, not text; save or unpack it as CSV")
     try:
-        # Latin-1 serves for any 8-bit code page: digits are the same, and ids stay different.
-        text = decode(data, (*UNICODE, "latin_1")).replace("\N{ZERO WIDTH NO-BREAK SPACE}", "")
+        # These two serve for any 8-bit code page: digits are the same, and ids stay different.
+        text = decode(data, [*UNICODE, "latin_1", "cp1251"], max_noise=0.5).replace("\ufeff", "")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise BadLine(line, "the encoding is unknown; save the file as UTF-8") from None

@@ -5,7 +5,7 @@ import msgpack
 from shard.machine import Role, gateway_address
 from shard.messages.survey import Surveyed
 from tests.cluster.simulation.worlds import World
-from tests.gateway.script import Line
+from tests.gateway.script import FakeLink
 
 
 def tell(world, event, line, *data):
@@ -14,7 +14,7 @@ def tell(world, event, line, *data):
 
 
 def inspect(world):
-    line = Line()
+    line = FakeLink()
     tell(world, "open", line)
     tell(world, "read", line, msgpack.packb([3, 1, {"inspect": True}]))
     return line

@@ -16,11 +16,11 @@ if TYPE_CHECKING:
     from gateway.server.connection import ServerConnection
 
 READ_BYTES = 4096
-"""The most that one client is read before its allowance is looked at again."""
+"""The size of one read. A client's allowance is checked after each."""
 
 
 @dataclass(slots=True)
-class Edge:
+class ServerContext:
     sessions: Sessions
     clock: Callable[[], float]
     wake: Callable[[], None]

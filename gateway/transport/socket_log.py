@@ -1,4 +1,4 @@
-"""Keeps what peers do wrong to their sockets out of the log."""
+"""Keeps a peer's socket errors out of the log, so that no peer can fill it."""
 
 import asyncio
 import logging
@@ -6,9 +6,9 @@ from typing import Any
 
 
 class _PeerFaultsAreNotErrors(logging.LoggerAdapter):  # type: ignore[type-arg]
-    """A peer must not be able to fill the log. Only tracebacks, our own faults, stay errors.
+    """Only a traceback, which is our fault, keeps its level.
 
-    Given an adapter, picows also makes no logger for each connection.
+    Passing an adapter also stops picows from making a logger for each connection.
     """
 
     def log(self, level: int, msg: object, *args: object, **kwargs: Any) -> None:
@@ -18,13 +18,13 @@ class _PeerFaultsAreNotErrors(logging.LoggerAdapter):  # type: ignore[type-arg]
 SOCKET_LOG = _PeerFaultsAreNotErrors(logging.getLogger("worldshard.websocket"))
 
 
-def hush_transports(loop: asyncio.AbstractEventLoop) -> None:
+def silence_peer_errors(loop: asyncio.AbstractEventLoop) -> None:
     """aiofastnet warns of writes to a peer that has just gone, and of a hang-up during TLS."""
     logging.getLogger("aiofastnet").setLevel(logging.ERROR)
     usual = loop.get_exception_handler()
 
     def handle(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-        if context.get("exception") is ConnectionResetError:  # the class, which is its mark
+        if context.get("exception") is ConnectionResetError:  # aiofastnet passes the class
             return
         if usual is None:
             loop.default_exception_handler(context)

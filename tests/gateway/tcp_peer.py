@@ -11,7 +11,7 @@ def framed(*message):
     return len(data).to_bytes(4, "big") + data
 
 
-class Wire:
+class TcpPeer:
     def __init__(self, reader, writer):
         self.reader, self.writer, self.write = reader, writer, writer.write
 
@@ -32,11 +32,11 @@ class Wire:
 
 
 @asynccontextmanager
-async def wire(world, source="127.0.0.1", **settings):
+async def tcp_peer(world, source="127.0.0.1", **settings):
     reader, writer = await asyncio.open_connection(
         "127.0.0.1", world.port, local_addr=(source, 0), **settings
     )
     try:
-        yield Wire(reader, writer)
+        yield TcpPeer(reader, writer)
     finally:
         writer.transport.abort()

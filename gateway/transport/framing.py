@@ -1,13 +1,18 @@
-"""WebSocket frames into whole messages, which picows leaves to its user."""
+"""Cuts whole messages out of WebSocket frames, or out of a length-prefixed byte stream."""
+
+import struct
+from collections.abc import Iterator
 
 from picows import WSFrame, WSMsgType
 
 from gateway.protocol import Code, ProtocolError
 
+LENGTH = struct.Struct(">I")
+
 _BINARY = WSMsgType.BINARY
 
 
-class Fragments:
+class FragmentJoiner:
     __slots__ = ("_limit", "_partial")
 
     def __init__(self, limit: int) -> None:
@@ -34,3 +39,34 @@ class Fragments:
             return None
         self._partial = None
         return bytes(partial)
+
+
+def length_prefixed(message: bytes) -> bytes:
+    return LENGTH.pack(len(message)) + message
+
+
+class LengthPrefixReader:
+    __slots__ = ("_limit", "_pending")
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._pending = bytearray()
+
+    def add(self, data: bytes) -> Iterator[bytes]:
+        """Yield the messages that `data` completes. A bad length raises before its body is read."""
+        pending = self._pending
+        pending += data
+        while len(pending) >= LENGTH.size:
+            (size,) = LENGTH.unpack_from(pending)
+            if size > self._limit:
+                raise ProtocolError(
+                    f"a message of {size} bytes is over the limit of {self._limit}; "
+                    "each starts with its length as 4 big-endian bytes",
+                    Code.TOO_BIG,
+                )
+            end = LENGTH.size + size
+            if len(pending) < end:
+                return
+            message = bytes(pending[LENGTH.size : end])
+            del pending[:end]
+            yield message

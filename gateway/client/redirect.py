@@ -1,13 +1,13 @@
-"""What a second connection brings after a redirect, held until the first has ended."""
+"""Buffers the messages of the connection opened after a redirect, until the old one has ended."""
 
-from gateway import protocol
-from gateway.protocol import Goodbye, ProtocolError, Welcome
+from gateway.protocol import ProtocolError, decode_server_message
+from gateway.protocol.messages import Goodbye, Welcome
 
 SWITCH_SECONDS = 2.0
 """How long the first connection has to end, once the second is welcomed."""
 
 
-class Standby:
+class RedirectBuffer:
     def __init__(self) -> None:
         self.held: list[bytes] = []
         self.welcomed = False
@@ -17,8 +17,8 @@ class Standby:
         self.held.append(data)
         if not (self.welcomed or self.refused):
             try:
-                message = protocol.decode_server_message(data)
+                message = decode_server_message(data)
             except ProtocolError:
-                return  # the core will judge it
+                return  # the core will report it
             self.welcomed = isinstance(message, Welcome)
             self.refused = isinstance(message, Goodbye)

@@ -1,0 +1,1 @@
+"""What the server and the client share below the protocol: framing, addresses and socket logs."""
