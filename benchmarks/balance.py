@@ -14,7 +14,7 @@ import uvloop
 
 from benchmarks.figures import show
 from benchmarks.live import LiveWorld, live_world
-from gateway.server.quotas import make_room
+from gateway.server.quotas import raise_file_limit
 from worldshard.client import Client, connect
 
 SIDE, CORNER, CLIENTS = 2000, 600, 600
@@ -72,7 +72,7 @@ async def gather_in_a_corner(world: LiveWorld) -> None:
 
 
 def main() -> None:
-    make_room(2 * CLIENTS)
+    raise_file_limit(2 * CLIENTS)
     with live_world(world={"width": SIDE, "height": SIDE}, game={"npcs": 2000}) as world:
         world.wait_for(lambda status: status["spares"])
         uvloop.run(gather_in_a_corner(world))

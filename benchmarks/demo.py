@@ -12,7 +12,7 @@ import uvloop
 from benchmarks.figures import show
 from benchmarks.live import live_world
 from benchmarks.players import play
-from gateway.server.quotas import make_room
+from gateway.server.quotas import raise_file_limit
 
 SIDE, NPCS, PLAYERS = 2000, 2000, 100
 SECONDS = 10.0
@@ -38,7 +38,7 @@ def measure(times: int) -> Cost:
 
 
 def main() -> None:
-    make_room(20 * PLAYERS)
+    raise_file_limit(20 * PLAYERS)
     empty, demo, tenfold = map(measure, (0, 1, 10))
     for name, cost in ("empty", empty), ("the demo", demo), ("ten times", tenfold):
         print("{:10} up in {:4.1f} s, {:.2f} cores, {:.0f} MB".format(name, *cost))

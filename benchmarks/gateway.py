@@ -19,18 +19,18 @@ from typing import Any
 import psutil
 import uvloop
 
-from benchmarks.edge.certificates import write_certificate
-from benchmarks.edge.peers import Reader, misbehave
-from benchmarks.edge.sippers import raw_sockets, sip
-from benchmarks.edge.stand import SETTINGS, Stand, frame
+from benchmarks.gateway_harness.certificates import write_certificate
+from benchmarks.gateway_harness.clients import GoodClient, run_bad_clients
+from benchmarks.gateway_harness.idle_clients import raw_sockets, run_idle_clients
+from benchmarks.gateway_harness.stub_world import SETTINGS, StubWorld, frame
 from benchmarks.processes import PROCESSES, afresh, child
 from gateway.server import Certificate, Options
-from gateway.server.quotas import make_room
+from gateway.server.quotas import raise_file_limit
 
 CPU_TARGET = 1.5
 MEMORY_TARGET_KB = 30
 FRAME_BYTES = 300
-SCENE_CLIENTS = 200
+FRAME_RATE_CLIENTS = 200
 
 
 async def until(condition: Callable[[], object]) -> None:
@@ -39,39 +39,41 @@ async def until(condition: Callable[[], object]) -> None:
             await asyncio.sleep(0.05)
 
 
-def resident() -> int:
+def resident_bytes() -> int:
     gc.collect()
     return psutil.Process().memory_info().rss
 
 
 async def costs(scheme: str, count: int, seconds: float) -> tuple[float, float, float]:
     """The gateway's and a raw write's CPU seconds a frame, and bytes a connection."""
-    make_room(2 * count)
+    raise_file_limit(2 * count)
     with contextlib.ExitStack() as stack:
         plain = stack.enter_context(raw_sockets(count))
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         certificate = Certificate(*write_certificate(folder)) if scheme in ("wss", "tls") else None
-        async with Stand(FRAME_BYTES) as stand:
-            port = await stand.listen(Options(certificate=certificate))
-            before = resident()
-            with child(sip, port, scheme, count):
-                ticking = asyncio.create_task(stand.keep_ticking())
-                await until(lambda: stand.sessions.stats.clients == count)
+        async with StubWorld(FRAME_BYTES) as stub:
+            port = await stub.listen(Options(certificate=certificate))
+            before = resident_bytes()
+            with child(run_idle_clients, port, scheme, count):
+                ticking = asyncio.create_task(stub.keep_ticking())
+                await until(lambda: stub.sessions.stats.clients == count)
                 ticking.cancel()
-                memory = (resident() - before) / count
-                return *await race(stand, plain, seconds), memory
+                memory = (resident_bytes() - before) / count
+                return *await compare_with_raw_writes(stub, plain, seconds), memory
 
 
-async def race(stand: Stand, plain: list[socket.socket], seconds: float) -> tuple[float, float]:
+async def compare_with_raw_writes(
+    stub: StubWorld, plain: list[socket.socket], seconds: float
+) -> tuple[float, float]:
     """The two take turns. The gateway is charged with all of this thread's time but theirs."""
-    sends, stats = [each.send for each in plain], stand.sessions.stats
-    ticks, data = round(seconds * SETTINGS.tick_rate), frame(stand.tick, FRAME_BYTES)
+    sends, stats = [each.send for each in plain], stub.sessions.stats
+    ticks, data = round(seconds * SETTINGS.tick_rate), frame(stub.tick, FRAME_BYTES)
     frames, began, raw, region = stats.frames, time.thread_time(), 0.0, 0.0
     for _ in range(ticks):
         start = time.thread_time()
-        batch = stand.next_batch()
+        batch = stub.next_batch()
         region += time.thread_time() - start
-        stand.deliver(batch)
+        stub.deliver(batch)
         await asyncio.sleep(SETTINGS.tick_seconds / 3)
         start = time.thread_time()
         for send in sends:
@@ -83,37 +85,37 @@ async def race(stand: Stand, plain: list[socket.socket], seconds: float) -> tupl
     return gateway / (ticks * len(plain)), raw / (ticks * len(plain))
 
 
-def offend(port: int) -> None:
-    uvloop.run(misbehave(port, SCENE_CLIENTS))
+def bad_clients_process(port: int) -> None:
+    uvloop.run(run_bad_clients(port, FRAME_RATE_CLIENTS))
 
 
-def watch(port: int, seconds: float, report: Pipe) -> None:
+def good_clients_process(port: int, seconds: float, report: Pipe) -> None:
     async def play() -> None:
-        readers = [Reader(port, number) for number in range(SCENE_CLIENTS)]
-        await asyncio.gather(*(reader.connection.open() for reader in readers))
+        clients = [GoodClient(port, number) for number in range(FRAME_RATE_CLIENTS)]
+        await asyncio.gather(*(client.connection.open() for client in clients))
         await until(report.poll)
-        counts, arrivals = [len(reader.ticks) for reader in readers], [time.monotonic()]
+        counts, arrivals = [len(client.ticks) for client in clients], [time.monotonic()]
         while arrivals[-1] < arrivals[0] + seconds:
-            readers[0].arrived.clear()
-            await readers[0].arrived.wait()
+            clients[0].arrived.clear()
+            await clients[0].arrived.wait()
             arrivals.append(time.monotonic())
-        least = min(len(reader.ticks) - n for reader, n in zip(readers, counts, strict=True))
+        least = min(len(client.ticks) - n for client, n in zip(clients, counts, strict=True))
         gap = max(later - earlier for earlier, later in pairwise(arrivals))
-        report.send((least / (arrivals[-1] - arrivals[0]), sum(r.missed for r in readers), gap))
+        report.send((least / (arrivals[-1] - arrivals[0]), sum(r.missed for r in clients), gap))
         await asyncio.Event().wait()
 
     uvloop.run(play())
 
 
-async def scene(hostile: bool, seconds: float) -> str:
+async def frame_rates(hostile: bool, seconds: float) -> str:
     ours, theirs = PROCESSES.Pipe()
-    async with Stand(FRAME_BYTES) as stand:
-        port, stats = await stand.listen(), stand.sessions.stats
-        ticking = asyncio.create_task(stand.keep_ticking())
-        with child(watch, port, seconds, theirs):
-            await until(lambda: stats.clients == SCENE_CLIENTS)
-            with child(offend, port) if hostile else contextlib.nullcontext():
-                await until(lambda: stats.connections > SCENE_CLIENTS or not hostile)
+    async with StubWorld(FRAME_BYTES) as stub:
+        port, stats = await stub.listen(), stub.sessions.stats
+        ticking = asyncio.create_task(stub.keep_ticking())
+        with child(good_clients_process, port, seconds, theirs):
+            await until(lambda: stats.clients == FRAME_RATE_CLIENTS)
+            with child(bad_clients_process, port) if hostile else contextlib.nullcontext():
+                await until(lambda: stats.connections > FRAME_RATE_CLIENTS or not hostile)
                 ours.send("start")
                 began, cpu = time.monotonic(), time.thread_time()
                 await until(ours.poll)
@@ -146,9 +148,9 @@ def main() -> None:
             f"{raw * 1e6:.2f} µs; {memory / 1000:4.1f} kB a connection   "
             f"{verdict if scheme in ('ws', 'tcp') else ''}"
         )
-    for name, hostile in [("alone", False), (f"beside {SCENE_CLIENTS} bad", True)]:
-        outcome = afresh(_run, scene, hostile, 3 * flags.seconds)
-        print(f"{SCENE_CLIENTS} good clients {name}: {outcome}")
+    for name, hostile in [("alone", False), (f"beside {FRAME_RATE_CLIENTS} bad", True)]:
+        outcome = afresh(_run, frame_rates, hostile, 3 * flags.seconds)
+        print(f"{FRAME_RATE_CLIENTS} good clients {name}: {outcome}")
 
 
 if __name__ == "__main__":

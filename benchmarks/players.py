@@ -19,15 +19,15 @@ import numpy as np
 import psutil
 import uvloop
 
-from benchmarks.edge.sippers import raw_write_seconds
 from benchmarks.figures import show
+from benchmarks.gateway_harness.idle_clients import raw_write_seconds
 from benchmarks.live import LiveWorld, live_world
 from benchmarks.workloads import AREA_EACH, RADIUS, STEP
 from gateway.bots import BotReport, run_bots
 from gateway.bots.bot import Bot
 from gateway.bots.report import percentile
 from gateway.bots.routes import Route, wander
-from gateway.server.quotas import make_room
+from gateway.server.quotas import raise_file_limit
 
 TICK_MS = 50
 SPEED = STEP * 1000 / TICK_MS
@@ -120,7 +120,7 @@ def main() -> None:
     parser.add_argument("--turning", action="store_true")
     flags = parser.parse_args()
     for clients in flags.clients:
-        make_room(2 * clients)
+        raise_file_limit(2 * clients)
         measure(clients, flags.seconds, wander if flags.turning else bounce)
 
 

@@ -15,7 +15,7 @@ from gateway.server.handshake import Handshake
 from gateway.server.options import Options
 from gateway.server.origins import Origins
 from gateway.server.pages import read_pages
-from gateway.server.quotas import Quotas, make_room
+from gateway.server.quotas import Quotas, raise_file_limit
 from gateway.server.refusals import Refusals
 from gateway.server.socket_link import SocketLink
 from gateway.sessions import ClientLink, Sessions
@@ -142,7 +142,7 @@ async def serve(
     """
     options = options or Options()
     quotas = Quotas(
-        make_room(options.max_connections),
+        raise_file_limit(options.max_connections),
         options.max_connections_per_address,
         options.max_connects_per_second_per_address,
         clock(),

@@ -87,7 +87,7 @@ class Quotas:
         return self._connects[key]
 
 
-def make_room(connections: int) -> int:
+def raise_file_limit(connections: int) -> int:
     """Raise the process's limit on open files. Return how many of `connections` fit under it."""
     wanted = connections + SPARE_FILES
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)

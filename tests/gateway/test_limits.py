@@ -6,8 +6,8 @@ from ipaddress import ip_address, ip_network
 
 import pytest
 
-from benchmarks.edge.peers import Reader, misbehave
-from benchmarks.edge.stand import Stand
+from benchmarks.gateway_harness.clients import GoodClient, run_bad_clients
+from benchmarks.gateway_harness.stub_world import StubWorld
 from cluster.config import find_world
 from cluster.config.gateway_options import gateway_options
 from cluster.errors import UserError
@@ -111,7 +111,7 @@ def test_file_limit_is_raised_or_the_connections_fitted_to_it(monkeypatch, hard,
     raised = []
     monkeypatch.setattr(resource, "getrlimit", lambda _: (1024, hard))
     monkeypatch.setattr(resource, "setrlimit", lambda _, limits: raised.append(limits))
-    assert (quotas.make_room(10_000), raised) == (fitting, [(soft, hard)])
+    assert (quotas.raise_file_limit(10_000), raised) == (fitting, [(soft, hard)])
 
 
 def options(folder, table):
@@ -155,12 +155,12 @@ def test_mistaken_key_is_named(tmp_path, table, problem):
 
 
 async def test_200_good_clients_miss_no_frame_beside_200_bad_ones(caplog):
-    async with Stand() as stand:
-        port, stats = await stand.listen(), stand.sessions.stats
-        ticking = asyncio.create_task(stand.keep_ticking())
-        readers = [Reader(port, number) for number in range(200)]
-        await asyncio.gather(*(reader.connection.open() for reader in readers))
-        bad_clients = asyncio.create_task(misbehave(port, 200))
+    async with StubWorld() as stub:
+        port, stats = await stub.listen(), stub.sessions.stats
+        ticking = asyncio.create_task(stub.keep_ticking())
+        clients = [GoodClient(port, number) for number in range(200)]
+        await asyncio.gather(*(client.connection.open() for client in clients))
+        bad_clients = asyncio.create_task(run_bad_clients(port, 200))
         await until(
             lambda: (
                 stats.goodbyes["too_fast"] >= 60
@@ -168,10 +168,10 @@ async def test_200_good_clients_miss_no_frame_beside_200_bad_ones(caplog):
                 and stats.dropped >= 400
             )
         )
-        last = stand.tick
-        await until(lambda: all(reader.ticks[-1] >= last for reader in readers))
-        assert {(r.missed, r.snapshots, r.connection.resumes) for r in readers} == {(0, 1, 0)}
+        last = stub.tick
+        await until(lambda: all(client.ticks[-1] >= last for client in clients))
+        assert {(r.missed, r.snapshots, r.connection.resumes) for r in clients} == {(0, 1, 0)}
         bad_clients.cancel()
-        await asyncio.gather(*(reader.connection.close() for reader in readers))
+        await asyncio.gather(*(client.connection.close() for client in clients))
         ticking.cancel()
     assert not caplog.records

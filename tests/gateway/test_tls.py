@@ -6,7 +6,7 @@ import ssl
 
 import pytest
 
-from benchmarks.edge.certificates import write_certificate
+from benchmarks.gateway_harness.certificates import write_certificate
 from cluster.config import find_world
 from cluster.errors import UserError
 from cluster.launch.preflight import check_world

@@ -23,7 +23,7 @@ STALLER_FRAME_BYTES = 30_000
 
 
 @dataclass(slots=True)
-class Watcher:
+class StubPlayer:
     frame_bytes: int
     previous: int = play.SNAPSHOT
 
@@ -35,7 +35,7 @@ def frame(tick: int, size: int, snapshot_for: int | None = None) -> bytes:
     return msgspec.msgpack.encode(items)
 
 
-class Stand:
+class StubWorld:
     """It wakes and times its sessions as the cluster's driver does."""
 
     def __init__(self, frame_bytes: int = 300) -> None:
@@ -43,18 +43,18 @@ class Stand:
         self.tick = 1000
         self._frame_bytes = frame_bytes
         self._accounts: list[str] = []
-        self._watchers: dict[int, Watcher] = {}
+        self._players: dict[int, StubPlayer] = {}
         self._decoder = msgspec.msgpack.Decoder(play.Frames)
         self._loop = asyncio.get_running_loop()
         self._woken = False
         self._timer: asyncio.TimerHandle | None = None
 
-    async def __aenter__(self) -> "Stand":
+    async def __aenter__(self) -> "StubWorld":
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self._server.close()
-        self._turn()
+        self._advance()
 
     async def listen(self, options: Options | None = None) -> int:
         self._server = await serve(
@@ -69,20 +69,20 @@ class Stand:
         return self._server.port
 
     def next_batch(self) -> bytes:
-        """The region's work: one frame for each watcher, as it would come over a link."""
+        """The region's work: one frame for each player, as it would come over a link."""
         tick = self.tick = self.tick + 1
         usual = {size: frame(tick, size) for size in (self._frame_bytes, STALLER_FRAME_BYTES)}
         heads, data = bytearray(), bytearray()
-        for entity, watcher in self._watchers.items():
-            size, fresh = watcher.frame_bytes, watcher.previous == play.SNAPSHOT
+        for entity, player in self._players.items():
+            size, fresh = player.frame_bytes, player.previous == play.SNAPSHOT
             data += frame(tick, size, entity) if fresh else usual[size]
-            heads += HEAD.pack(entity, 1, watcher.previous, 0, 0, len(data))
-            watcher.previous = tick
+            heads += HEAD.pack(entity, 1, player.previous, 0, 0, len(data))
+            player.previous = tick
         return msgspec.msgpack.encode(play.Frames(tick, bytes(heads), bytes(data), []))
 
     def deliver(self, batch: bytes) -> None:
         self.sessions.receive(region_address(0), self._decoder.decode(batch), time.monotonic())
-        self._turn()
+        self._advance()
 
     async def keep_ticking(self) -> None:
         """Like a region, it skips the ticks that it is too late for."""
@@ -93,9 +93,9 @@ class Stand:
     def _wake(self) -> None:
         if not self._woken:
             self._woken = True
-            self._loop.call_soon(self._turn)
+            self._loop.call_soon(self._advance)
 
-    def _turn(self) -> None:
+    def _advance(self) -> None:
         self._woken, now = False, time.monotonic()
         wait = self.sessions.advance(now) - now
         for _, message in self.sessions.take_outbox():
@@ -103,7 +103,7 @@ class Stand:
         if self._timer is not None:
             self._timer.cancel()
         if wait < math.inf and self.sessions.accepting:
-            self._timer = self._loop.call_later(max(0.0, wait) + 0.001, self._turn)
+            self._timer = self._loop.call_later(max(0.0, wait) + 0.001, self._advance)
 
     def _take(self, message: object, now: float) -> None:
         if isinstance(message, play.LoginRequest):
@@ -115,6 +115,6 @@ class Stand:
             for attach in message.attaches:
                 stalls = self._accounts[attach.entity - 1].startswith(f"{play.GUEST_PREFIX}stall")
                 size = STALLER_FRAME_BYTES if stalls else self._frame_bytes
-                self._watchers[attach.entity] = Watcher(size)
+                self._players[attach.entity] = StubPlayer(size)
             for detach in message.detaches:
-                self._watchers.pop(detach.entity, None)
+                self._players.pop(detach.entity, None)

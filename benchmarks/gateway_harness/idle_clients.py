@@ -1,4 +1,4 @@
-"""The cheapest possible readers, and the raw TCP write that is the yardstick for a frame."""
+"""The cheapest possible readers, and the raw TCP write that a frame is compared with."""
 
 import contextlib
 import socket
@@ -9,16 +9,16 @@ from statistics import median
 
 from msgspec.msgpack import encode
 
-from benchmarks.edge.peers import greeting, masked
+from benchmarks.gateway_harness.clients import masked, opening_bytes
 from benchmarks.processes import child
 from gateway.server.listener import PING_SECONDS
-from gateway.server.quotas import make_room
+from gateway.server.quotas import raise_file_limit
 from gateway.transport.framing import length_prefixed
 
 
-def sip(port: int, scheme: str, count: int) -> None:
+def run_idle_clients(port: int, scheme: str, count: int) -> None:
     """Reads five times a second and never waits on a socket, so no write pays for a wake-up."""
-    make_room(count)
+    raise_file_limit(count)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     websocket, pong = scheme.startswith("ws"), encode([10, 0])
@@ -32,7 +32,7 @@ def sip(port: int, scheme: str, count: int) -> None:
             if scheme in ("wss", "tls"):
                 peer = context.wrap_socket(peer)
             if scheme != "raw":
-                peer.sendall(greeting(f"idle-{len(peers)}", websocket))
+                peer.sendall(opening_bytes(f"idle-{len(peers)}", websocket))
             peer.setblocking(False)
             peers.append(peer)
         else:
@@ -49,11 +49,11 @@ def sip(port: int, scheme: str, count: int) -> None:
 
 @contextlib.contextmanager
 def raw_sockets(count: int) -> Iterator[list[socket.socket]]:
-    """Connected over loopback to another process, which sips from them."""
-    make_room(2 * count)
+    """Connected over loopback to another process, which reads them now and then."""
+    raise_file_limit(2 * count)
     with contextlib.ExitStack() as stack:
         server = stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=count))
-        stack.enter_context(child(sip, server.getsockname()[1], "raw", count))
+        stack.enter_context(child(run_idle_clients, server.getsockname()[1], "raw", count))
         accepted = [stack.enter_context(server.accept()[0]) for _ in range(count)]
         for each in accepted:
             each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -23,12 +23,12 @@ def masked(payload: bytes, head: int = 0x82) -> bytes:
     return bytes([head, 0x80 | len(payload), 0, 0, 0, 0]) + payload
 
 
-def greeting(name: str, websocket: bool) -> bytes:
+def opening_bytes(name: str, websocket: bool) -> bytes:
     hello = encode([3, 1, {"name": name}])
     return UPGRADE + masked(hello) if websocket else length_prefixed(hello)
 
 
-class Reader:
+class GoodClient:
     """A real client, which notes the ticks that it gets."""
 
     def __init__(self, port: int, number: int) -> None:
@@ -49,29 +49,32 @@ class Reader:
         self.arrived.set()
 
 
-VICES = {
-    "stalls on WebSocket": (greeting("stall", True), b""),
-    "stalls on TCP": (greeting("stall", False), b""),
+BAD_CLIENTS = {
+    "stalls on WebSocket": (opening_bytes("stall", True), b""),
+    "stalls on TCP": (opening_bytes("stall", False), b""),
     "stalls in the handshake": (UPGRADE[:40], b""),
-    "floods messages on WebSocket": (greeting("flood", True), masked(encode([6, 0])) * 4000),
-    "floods pings on TCP": (greeting("flood", False), length_prefixed(encode([9, 0])) * 4000),
-    "floods WebSocket pings": (greeting("flood", True), masked(b"", 0x89) * 4000),
-    "floods empty fragments": (greeting("flood", True) + masked(b"", 2), masked(b"", 0) * 4000),
-    "sends junk messages": (greeting("junk", False), length_prefixed(b"\xc1junk") * 4000),
-    "sends junk frames": (greeting("junk", True), random.Random(1).randbytes(32_000)),
+    "floods messages on WebSocket": (opening_bytes("flood", True), masked(encode([6, 0])) * 4000),
+    "floods pings on TCP": (opening_bytes("flood", False), length_prefixed(encode([9, 0])) * 4000),
+    "floods WebSocket pings": (opening_bytes("flood", True), masked(b"", 0x89) * 4000),
+    "floods empty fragments": (
+        opening_bytes("flood", True) + masked(b"", 2),
+        masked(b"", 0) * 4000,
+    ),
+    "sends junk messages": (opening_bytes("junk", False), length_prefixed(b"\xc1junk") * 4000),
+    "sends junk frames": (opening_bytes("junk", True), random.Random(1).randbytes(32_000)),
     "sends an endless request": (b"GET /", b"a" * 32_000),
 }
 """What each kind sends first, and then over and over. None of them reads."""
 
 
-async def misbehave(port: int, count: int) -> None:
+async def run_bad_clients(port: int, count: int) -> None:
     """Until cancelled. Each connects again as soon as it finds itself cut off."""
     async with asyncio.TaskGroup() as group:
-        for opening, flood in itertools.islice(itertools.cycle(VICES.values()), count):
-            group.create_task(_offend(port, opening, flood))
+        for opening, flood in itertools.islice(itertools.cycle(BAD_CLIENTS.values()), count):
+            group.create_task(_run_bad_client(port, opening, flood))
 
 
-async def _offend(port: int, opening: bytes, flood: bytes) -> None:
+async def _run_bad_client(port: int, opening: bytes, flood: bytes) -> None:
     loop = asyncio.get_running_loop()
     while True:
         with socket.socket() as peer, contextlib.suppress(OSError):
