@@ -30,7 +30,7 @@ class Bot:
         self._report = report
         self._tick = self._applied = -1
         self._counted_until = 0.0
-        self._counted_bytes = self._counted_resumes = 0
+        self._counted_resumes = 0
         self._may_teleport = True
         self._timed: tuple[int, float] | None = None
         """The one move whose latency is being measured, and when it was given."""
@@ -67,18 +67,18 @@ class Bot:
             self._connection.flush()
 
     def update_report(self) -> None:
-        """Bring the report's time and bytes up to now."""
+        """Bring the report's time and resumes up to now."""
         if self.playing:
             now, connection, report = time.monotonic(), self._connection, self._report
             report.client_seconds += now - self._counted_until
-            report.bytes += connection.bytes_received - self._counted_bytes
             report.resumes += connection.resumes - self._counted_resumes
             self._counted_until = now
-            self._counted_bytes = connection.bytes_received
             self._counted_resumes = connection.resumes
 
     def _on_message(self, data: bytes) -> None:
         """Count a frame that concerns only other entities here, as applying it costs more."""
+        if self.playing:
+            self._report.bytes += len(data)
         try:
             frame = _decode_summary(data)
         except msgspec.DecodeError:
@@ -88,7 +88,6 @@ class Bot:
             return self._connection.receive(data)
         self._tick, report = frame.tick, self._report
         report.frames += 1
-        report.bytes += len(data)
         report.enters += counts[0]
         report.leaves += counts[1]
         return None
@@ -121,7 +120,6 @@ class Bot:
         self._report.connected += 1
         self._report.online += 1
         self._counted_until = time.monotonic()
-        self._counted_bytes = self._connection.bytes_received
 
     def _stop(self) -> None:
         self.update_report()

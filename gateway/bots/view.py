@@ -8,7 +8,7 @@ from gateway.protocol.messages import FrameMessage
 from shard.frames.layout import FRAME, MOTION, MOVE
 
 
-class _State(Struct, array_like=True, gc=False):
+class _EntityId(Struct, array_like=True, gc=False):
     id: int
 
 
@@ -19,7 +19,7 @@ class FrameSummary(Struct, tag=FRAME, array_like=True, gc=False):
     applied: int
     snapshot: bool
     left: tuple[int, ...]
-    states: tuple[_State, ...]
+    states: tuple[_EntityId, ...]
     moves: bytes
     changes: Raw
     events: Raw

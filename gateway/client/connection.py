@@ -7,17 +7,15 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from ssl import SSLContext
 
-from gateway.client.base_socket import ClientSocket
 from gateway.client.core import ClientCore, Frame
 from gateway.client.endpoints import parse_endpoints, redirected
 from gateway.client.errors import Disconnected, Unreachable, error_for
 from gateway.client.redirect import SWITCH_SECONDS, RedirectBuffer
-from gateway.client.sockets import open_socket
+from gateway.client.sockets import ClientSocket, open_socket
 from gateway.protocol import Code, ProtocolError, encode
 from gateway.protocol.errors import RESUMABLE
 from gateway.protocol.messages import Bye
 
-_UNREACHABLE = "unreachable"
 LOGOUT_SECONDS = 2.0
 FIRST_BACKOFF_SECONDS = 0.05
 MAX_BACKOFF_SECONDS = 2.0
@@ -46,7 +44,6 @@ class ClientConnection:
         self.core = core
         self.ending: Disconnected | None = None
         self.resumes = 0
-        self.bytes_received = 0
         self.url = self._endpoints[0].url
         """The URL of the gateway in use, or last tried."""
         self.on_message: Callable[[bytes], None] = self.receive
@@ -125,7 +122,7 @@ class ClientConnection:
                     await self._connect_until_played()
             except TimeoutError:
                 reason = f"no session at {self.url} within {seconds:g} s: {self._last_fault}"
-                raise Unreachable(_UNREACHABLE, reason) from None
+                raise Unreachable("unreachable", reason) from None
             seconds = self._resume_seconds()
 
     def _resume_seconds(self) -> float:
@@ -156,7 +153,7 @@ class ClientConnection:
                 return
             faults.append(f"{self.url}: {self._last_fault}")
         if self.core.me is None:
-            raise refusal or Unreachable(_UNREACHABLE, f"cannot connect to {'; '.join(faults)}")
+            raise refusal or Unreachable("unreachable", f"cannot connect to {'; '.join(faults)}")
 
     async def _connect_once(self) -> None:
         """Return when a connection has ended and there is no second one to take over."""
@@ -185,7 +182,6 @@ class ClientConnection:
     def receive(self, message: bytes) -> None:
         socket = self._socket
         assert socket is not None
-        self.bytes_received += len(message)
         frame = self.core.receive(message)
         self.flush()
         if frame is not None:

@@ -17,7 +17,7 @@ from shard.cameras import Camera
 from shard.views import View
 
 
-class _Pending(NamedTuple):
+class _PendingCall(NamedTuple):
     command: str
     outcome: asyncio.Future[Any]
 
@@ -45,7 +45,7 @@ class Client:
         )
         self._backlog = Backlog()
         self._changed = asyncio.Event()
-        self._pending: dict[int, _Pending] = {}
+        self._pending: dict[int, _PendingCall] = {}
         self.entities: Mapping[int, Entity] = core.entities
         """Everything in view but the player, by id."""
 
@@ -122,7 +122,7 @@ class Client:
         """
         self._check_alive()
         outcome = asyncio.get_running_loop().create_future()
-        self._pending[self._core.call(command, arguments)] = _Pending(command, outcome)
+        self._pending[self._core.call(command, arguments)] = _PendingCall(command, outcome)
         self._connection.flush()
         return await outcome
 

@@ -22,7 +22,7 @@ _SNIFFER = csv.Sniffer()
 _SNIFFER.preferred = list(",;\t|")
 
 
-class Layout(NamedTuple):
+class TraceLayout(NamedTuple):
     line: int
     """The samples start below this line. It is 0 if nothing is above them."""
     delimiter: str
@@ -33,7 +33,7 @@ class Layout(NamedTuple):
     columns: Columns
 
 
-def layout_from_header(lines: list[str], frame_rate: float | None) -> Layout:
+def layout_from_header(lines: list[str], frame_rate: float | None) -> TraceLayout:
     """The header is the first line that names every column, and fits the frame rate."""
     problems = []
     for number, text in enumerate(lines[:HEADER_WITHIN_LINES], 1):
@@ -45,7 +45,7 @@ def layout_from_header(lines: list[str], frame_rate: float | None) -> Layout:
                 continue
             width = max(index for index, cell in enumerate(cells) if cell) + 1
             try:
-                return Layout(number, delimiter, cells, width, find_columns(cells, frame_rate))
+                return TraceLayout(number, delimiter, cells, width, find_columns(cells, frame_rate))
             except BadColumns as error:
                 problems.append((missing, number, f"the header {error}"))
     if problems:
@@ -53,7 +53,7 @@ def layout_from_header(lines: list[str], frame_rate: float | None) -> Layout:
     raise BadLine(_first_sample(lines), f"no header; {HOW_TO_NAME}")
 
 
-def layout_from_columns(lines: list[str], columns: Columns) -> Layout:
+def layout_from_columns(lines: list[str], columns: Columns) -> TraceLayout:
     """For a file whose columns the user gave. Any header of its own is skipped."""
     number = _first_sample(lines)
     text, needed = lines[number - 1], max(columns.indexes) + 1
@@ -62,7 +62,7 @@ def layout_from_columns(lines: list[str], columns: Columns) -> Layout:
         advice = "name only the columns that the file has"
         raise BadLine(number, f"--columns needs {needed} cells and this line has {width}; {advice}")
     above = next((line for line in reversed(lines[: number - 1]) if line.strip()), "")
-    return Layout(number - 1, delimiter, _split(above, delimiter), width, columns)
+    return TraceLayout(number - 1, delimiter, _split(above, delimiter), width, columns)
 
 
 def _delimiters(text: str) -> Iterator[str]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gateway.bots.trace.columns import BadColumns, find_columns
-from gateway.bots.trace.layout import Layout, layout_from_columns, layout_from_header
+from gateway.bots.trace.layout import TraceLayout, layout_from_columns, layout_from_header
 from gateway.bots.trace.numbers import find_notation
 from gateway.bots.trace.tracks import BadLine, Sample, Trace, TraceError, TraceOptionError, Track
 from gateway.protocol import printable
@@ -74,7 +74,7 @@ def _lines(data: bytes) -> list[str]:
     return list(io.StringIO(text))
 
 
-def _records(lines: list[str], layout: Layout) -> Iterator[tuple[int, list[str]]]:
+def _records(lines: list[str], layout: TraceLayout) -> Iterator[tuple[int, list[str]]]:
     body = lines[layout.line :]
     if layout.delimiter == " ":
         body = [" ".join(text.split()) for text in body]
@@ -93,7 +93,7 @@ def _is_comment(cells: list[str]) -> bool:
     return cells[0].startswith("#") and (cells[0][:2].strip() == "#" or not any(cells[1:]))
 
 
-def _rows(lines: list[str], layout: Layout) -> Iterator[_Row]:
+def _rows(lines: list[str], layout: TraceLayout) -> Iterator[_Row]:
     width, indexes = layout.width, layout.columns.indexes
     needed = width if layout.delimiter == " " else max(indexes) + 1
     for line, cells in _records(lines, layout):
@@ -121,7 +121,7 @@ def _plain_id(text: str) -> str:
     return text
 
 
-def _trace(rows: list[_Row], layout: Layout) -> Trace:
+def _trace(rows: list[_Row], layout: TraceLayout) -> Trace:
     if not rows:
         raise BadLine(layout.line, "no samples below the header; add one line for each")
     names = layout.columns.clock, "x", "y"

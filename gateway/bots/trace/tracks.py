@@ -62,10 +62,6 @@ class Trace:
     """At least one, in order of their start."""
 
     @property
-    def duration(self) -> float:
-        return max(track.end for track in self.tracks)
-
-    @property
     def bounds(self) -> tuple[float, float, float, float]:
         """x0, y0, x1, y1."""
         xs = [sample.x for track in self.tracks for sample in track.samples]
