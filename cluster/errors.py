@@ -1,16 +1,12 @@
-"""The error that a user can act on, and the rule for showing text that others wrote."""
+"""The errors that a user can act on, and the escaping of text that is shown to a user."""
 
 
 class UserError(Exception):
     """One line that names a cause and its fix. The command line shows it without a traceback."""
 
 
-class Unanswered(UserError):
-    """The world runs, but its coordinator did not answer. Asking again may succeed."""
-
-
 class UsageError(UserError):
-    """Its cause is on the command line."""
+    """A wrong flag or argument. The command exits with status 2."""
 
 
 def printable(text: str) -> str:

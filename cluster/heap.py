@@ -6,6 +6,6 @@ _trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
 
 
 def release_memory() -> None:
-    """Left to itself, glibc keeps what a burst such as loading a region has used."""
+    """Otherwise glibc keeps all that a burst, such as loading a region, has used."""
     if _trim is not None:
         _trim(0)

@@ -1,58 +1,45 @@
-"""The actor that can run any member. Until it is given an address, it is a spare.
+"""A host: the actor that can run a region, a gateway or the store. Until then it is a spare.
 
-It has no coroutine methods, which would make Ray run it as an async actor.
+It has no coroutine methods, because they would make Ray run it as an async actor.
+
+`worldshard down` may have to stop the hosts of an earlier release. It calls `state` and `stop`, and
+unpickles `HostState` and `Appointment` by their names in this module, so these names must stay.
 """
 
-import contextlib
 import logging
 import signal
 import threading
+from collections.abc import Callable
 from functools import partial
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import NamedTuple
 
-import ray
-from ray.exceptions import ActorDiedError, GetTimeoutError, RayError
-
-from cluster.actors import registry
-from cluster.actors.loop_thread import ServiceThread
-from cluster.actors.ray_node import (
-    living_nodes,
-    missing_ray_files,
-    node_address,
-    node_id,
-    run_folder,
-)
+from cluster.actors.loop_thread import LoopThread
+from cluster.actors.ray_node import missing_ray_files, node_address, node_id, run_folder
 from cluster.actors.versions import read_versions
-from cluster.actors.worker_setup import enter_world, first_alone, hold_store
+from cluster.actors.worker_setup import compile_lock, lock_store, set_up_worker
 from cluster.coordinator.messages import COULD_NOT_START
 from cluster.errors import UserError
-from cluster.logs import name_process
+from cluster.logs.writing import name_process
 from cluster.operating_system.processes import ProcessId
-from cluster.roles.base import Member, ServiceContext
+from cluster.roles.base import Appointment, MemberProcess, ProcessContext
 from cluster.roles.crash_marker_file import take_code_run
-from cluster.run.config import Plan, Ticket
-from shard.machine import COORDINATOR, Address, Role
+from cluster.run.config import RunConfig, RunReference
+from shard.machine import Role
 from shard.play.crash_marker import CodeRun
 
 log = logging.getLogger(__name__)
 
-_COORDINATOR_START_SECONDS = 20.0
-"""One that does not answer may be a new one that is still starting."""
-
-_SERVICES = {
-    Role.REGION: ("cluster.roles.region", "RegionService"),
-    Role.GATEWAY: ("cluster.roles.gateway", "GatewayService"),
-    Role.STORE: ("cluster.roles.store", "StoreMember"),
+_ROLES = {
+    Role.REGION: "cluster.roles.region:RegionProcess",
+    Role.GATEWAY: "cluster.roles.gateway:GatewayProcess",
+    Role.STORE: "cluster.roles.store:StoreProcess",
 }
+"""Each is imported when it is needed, so that a process that is only a gateway loads no Numba."""
 
-
-class Appointment(NamedTuple):
-    address: Address
-    term: float
-    quarantined: tuple[CodeRun, ...] = ()
-    world_exists: bool = False
+Restart = Callable[[RunConfig], None]
+"""Restarts the coordinator."""
 
 
 class HostState(NamedTuple):
@@ -65,20 +52,21 @@ class HostState(NamedTuple):
 
 
 class Host:
-    """A method that can fail returns the reason, or None."""
+    """A method that can fail returns the reason, or None if it succeeded."""
 
-    def __init__(self, plan: Plan | Ticket, name: str) -> None:
-        self._plan = enter_world(plan, "spare")
-        self._crash_marker = run_folder(plan.run) / f"{name}.crash_marker"
-        self._versions = read_versions() if plan.site else {}
+    def __init__(self, config: RunReference, name: str, restart: Restart) -> None:
+        self._config = set_up_worker(config, "spare")
+        self._restart_coordinator = partial(restart, self._config)
+        self._crash_marker = run_folder(config.run_id) / f"{name}.crash_marker"
+        self._versions = read_versions() if config.cluster else {}
         self._appointment: Appointment | None = None
-        self._thread: ServiceThread[Member] | None = None
+        self._thread: LoopThread[MemberProcess] | None = None
         self._warm = False
         self._busy = threading.Lock()
         self._superseded = threading.Event()
 
-    def live(self) -> None:
-        """Returns only to make way for the next call, so its caller learns at once of a death."""
+    def block(self) -> None:
+        """Block until the next call of this, so that the caller sees at once if the host dies."""
         earlier, self._superseded = self._superseded, threading.Event()
         ours = self._superseded
         earlier.set()
@@ -100,89 +88,51 @@ class Host:
     def warm_up(self) -> str | None:
         with self._busy:
             try:
-                services = [_service(role) for role in _SERVICES]
-                with first_alone(self._plan):
-                    for service in services:
-                        service.prepare(self._plan)
+                classes = [resolve_name(name) for name in _ROLES.values()]
+                with compile_lock(self._config):
+                    for process_class in classes:
+                        process_class.prepare(self._config)
             except Exception as error:
                 return self._explain(error)
             self._warm = True
             return None
 
-    def take(self, appointment: Appointment, coordinator: str) -> str | None:
-        address, term, quarantined, exists = self._appointment = appointment
-        name_process(str(address))
-        context = ServiceContext(
-            self._plan,
-            address,
-            node_address(),
-            term,
-            self._crash_marker,
-            quarantined,
-            node_id(),
-            exists,
-        )
+    def start_member(self, appointment: Appointment, coordinator: str) -> str | None:
+        self._appointment, role = appointment, appointment.address.role
+        name_process(str(appointment.address))
+        place = node_address(), node_id(), self._crash_marker
+        context = ProcessContext(self._config, appointment, *place)
         with self._busy:
             try:
-                if address.role is Role.STORE:
-                    hold_store(self._plan)
-                service = _service(address.role)
+                if role is Role.STORE:
+                    lock_store(self._config)
+                process_class = resolve_name(_ROLES[role])
                 if not self._warm:
-                    service.prepare(self._plan)
-                self._thread = ServiceThread(partial(service, context))
+                    process_class.prepare(self._config)
+                self._thread = LoopThread(partial(process_class, context))
             except Exception as error:
                 return self._explain(error)
-        self.follow(coordinator)
+        self.report_to(coordinator)
         return None
 
-    def follow(self, coordinator: str) -> None:
+    def report_to(self, coordinator: str) -> None:
         if thread := self._thread:
-            restart = partial(_restart_coordinator, self._plan)
-            thread.call(partial(thread.service.follow, coordinator, restart))
+            thread.call(partial(thread.process.report_to, coordinator, self._restart_coordinator))
 
     def stop(self) -> None:
         with self._busy:
             if self._thread:
-                self._thread.close()
+                self._thread.wait_for(self._thread.process.close())
 
     def _explain(self, error: Exception) -> str:
-        where = f"on node {node_address()}, " if self._plan.site else ""
+        where = f"on node {node_address()}, " if self._config.cluster else ""
         if isinstance(error, UserError):
             return f"{COULD_NOT_START}{where}{error}"
         log.error("could not start", exc_info=error)
-        return f"{COULD_NOT_START}{where}{error!r:.200}; see {self._plan.log}"
+        return f"{COULD_NOT_START}{where}{error!r:.200}; see {self._config.log}"
 
 
-def bury(host: HostState) -> CodeRun | None:
-    """Call it on the host's node. Ray takes seconds to end a process that does not answer."""
+def kill_host(host: HostState) -> CodeRun | None:
+    """Call this on the host's node, since Ray takes seconds to end a process that hangs."""
     host.process.send(signal.SIGKILL)
     return take_code_run(host.crash_marker)
-
-
-def _service(role: Role) -> type[Member]:
-    """Imported only now, since a gateway has no use for Numba."""
-    module, name = _SERVICES[role]
-    service: type[Member] = getattr(import_module(module), name)
-    return service
-
-
-def _restart_coordinator(plan: Plan) -> None:
-    """Ray restarts one that has died. This ends one that hangs, and on an existing cluster, where
-    there is no supervisor, creates one that Ray has given up."""
-    try:
-        living_nodes()  # if it is this node that is cut off, the coordinator is not to blame
-        coordinator = ray.get_actor(str(COORDINATOR))
-        try:
-            ray.get(coordinator.status.remote(), timeout=_COORDINATOR_START_SECONDS)
-        except GetTimeoutError:
-            log.warning("the coordinator does not answer, and is being replaced")
-            ray.kill(coordinator, no_restart=False)
-    except (ActorDiedError, ValueError):
-        from cluster.actors.deployment import Deployment  # which imports this module
-
-        with contextlib.suppress(RayError, ValueError):  # another host was quicker
-            if plan.site is not None and registry.is_open(plan.run):
-                log.warning("the coordinator is gone, and is being replaced")
-                Deployment(plan.portable, plan.log)
-    except RayError as error:
-        log.debug("no coordinator: %s", error)

@@ -1,4 +1,4 @@
-"""Runs a service on a thread of its own, leaving the main thread to Ray's calls."""
+"""Runs a role's event loop on a thread of its own, leaving the other threads to Ray's calls."""
 
 import asyncio
 import logging
@@ -11,54 +11,52 @@ from typing import Any, Generic, TypeVar
 
 import uvloop
 
-from cluster.roles.base import BaseService, Unfit
+from cluster.errors import UserError
+from cluster.roles.base import MustRestart, WorldProcess
 
 log = logging.getLogger(__name__)
 
-S = TypeVar("S", bound=BaseService)
+P = TypeVar("P", bound=WorldProcess)
 T = TypeVar("T")
 
 _SWITCH_SECONDS = 0.001
-"""The longest that a scrape or one of Ray's threads keeps the interpreter from the loop."""
+"""The longest that a scrape or one of Ray's threads holds the GIL while the loop waits."""
 
 
-class ServiceThread(Generic[S]):
-    """A failure to open is raised here. A later one ends the process, which is then replaced."""
+class LoopThread(Generic[P]):
+    """The constructor raises a failure to open. A later failure exits, to get a replacement."""
 
-    def __init__(self, create: Callable[[], S]) -> None:
+    def __init__(self, create: Callable[[], P]) -> None:
         sys.setswitchinterval(_SWITCH_SECONDS)
-        opened: Future[S] = Future()
-        live = self._live(create, opened)
-        threading.Thread(target=uvloop.run, args=(live,), name="service", daemon=True).start()
-        self.service = opened.result()
-
-    def close(self) -> None:
-        self.wait_for(self.service.close())
+        opened: Future[P] = Future()
+        main = self._main(create, opened)
+        threading.Thread(target=uvloop.run, args=(main,), name="service", daemon=True).start()
+        self.process = opened.result()
 
     def wait_for(self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
     def call(self, function: Callable[[], T]) -> T:
-        """Run it on the service's thread."""
+        """Run `function` on the loop's thread."""
 
         async def run() -> T:
             return function()
 
         return self.wait_for(run())
 
-    async def _live(self, create: Callable[[], S], opened: Future[S]) -> None:
+    async def _main(self, create: Callable[[], P], opened: Future[P]) -> None:
         self._loop = asyncio.get_running_loop()
         try:
-            service = create()
-            await service.open()
+            process = create()
+            await process.open()
         except BaseException as error:
             opened.set_exception(error)
             return
-        opened.set_result(service)
+        opened.set_result(process)
         try:
-            await service.run()
+            await process.run()
         except BaseException as error:
-            unforeseen = not isinstance(error, Unfit)
-            log.error("ending this process, to be replaced: %s", error, exc_info=unforeseen)
+            unexpected = not isinstance(error, MustRestart | UserError)
+            log.error("ending this process, to be replaced: %s", error, exc_info=unexpected)
             os._exit(1)
         await asyncio.Event().wait()

@@ -14,7 +14,7 @@ _ENTRY, _BUNDLE, _CLOSING = b"entry", b"parcel", b"closing"
 
 
 class Entry(msgspec.Struct):
-    """There from the start of `up` to the end of `down`."""
+    """It exists from the start of `up` to the end of `down`."""
 
     run: str
     source_name: str
@@ -25,7 +25,7 @@ class Entry(msgspec.Struct):
 
 
 def claim(world: WorldConfig, run: str) -> bool:
-    """False if a world of this name is there."""
+    """Register the world. Return False if a world of this name is registered already."""
     path = None if world.path is None else str(world.path)
     entry = Entry(run, world.source.name, world.source.text, path, str(world.store))
     return not _put(_ENTRY, msgspec.json.encode(entry), overwrite=False)
@@ -45,6 +45,7 @@ def bundle() -> bytes | None:
 
 
 def close(run: str) -> None:
+    """Forbid this run to start any more processes."""
     _put(_CLOSING, run.encode())
 
 
@@ -65,7 +66,7 @@ def _get(key: bytes) -> bytes | None:
 
 
 def _put(key: bytes, value: bytes, overwrite: bool = True) -> bool:
-    """Return whether the key was there."""
+    """Return whether the key existed."""
     return bool(_KV._internal_kv_put(key, value, overwrite, namespace=_namespace()))
 
 

@@ -6,18 +6,16 @@ import importlib.util
 import platform
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import ray
-from ray.exceptions import RayError
 
-from cluster.actors.ray_node import node_address, node_id, on_node, schedulable_nodes
+from cluster.actors import ray_node
 from cluster.errors import UserError
-from cluster.run.config import Site
+from cluster.run.config import ExistingCluster
 
 
 def _reader() -> Callable[[], dict[str, str]]:
-    """Ray sends a nested function whole, so it runs where worldshard differs or is missing."""
+    """Ray pickles a nested function by value, so it runs on a node without this worldshard."""
 
     def read_versions() -> dict[str, str]:
         try:
@@ -41,14 +39,11 @@ def _reader() -> Callable[[], dict[str, str]]:
 
 
 read_versions = _reader()
-_READ: Any = ray.remote(num_cpus=0, max_retries=0)(read_versions)
 
 
-def ask_versions(node: str) -> Any:
-    return _READ.options(**on_node(node)).remote()
-
-
-def mismatch(node: str, address: str, found: dict[str, str], wanted: dict[str, str]) -> str | None:
+def version_mismatch(
+    node: str, address: str, found: dict[str, str], wanted: dict[str, str]
+) -> str | None:
     for part, version in wanted.items():
         if found.get(part) != version:
             has = f"{part} {found[part]}" if found.get(part) else f"no {part}"
@@ -59,22 +54,17 @@ def mismatch(node: str, address: str, found: dict[str, str], wanted: dict[str, s
     return None
 
 
-def vet_cluster(seconds: float) -> Site:
-    """Raise unless every node runs what this process does."""
-    ours, nodes = read_versions(), schedulable_nodes()
-    calls = {node: ask_versions(node) for node in nodes}
-    ray.wait(list(calls.values()), num_returns=len(calls), timeout=seconds)
-    mute = None
-    for node, call in calls.items():
-        address = nodes[node]["NodeManagerAddress"]
-        try:
-            if problem := mismatch(node, address, ray.get(call, timeout=0.1), ours):
-                raise UserError(problem)
-        except RayError:
-            mute = f"{address} ({node[:8]})"
-    if mute is not None:
+def check_cluster(seconds: float) -> ExistingCluster:
+    """Raise unless every node has the same versions as this process."""
+    ours, nodes = read_versions(), ray_node.schedulable_nodes()
+    calls = {node: ray_node.run_on_node(node, read_versions) for node in nodes}
+    answers = ray_node.results_within(calls, seconds)
+    for node, theirs in answers.items():
+        if problem := version_mismatch(node, nodes[node]["NodeManagerAddress"], theirs, ours):
+            raise UserError(problem)
+    if node := next((node for node in nodes if node not in answers), ""):
         raise UserError(
-            f"node {mute} did not tell its versions within {seconds:g} s; "
-            "mend it or take it out of the cluster"
+            f"node {nodes[node]['NodeManagerAddress']} ({node[:8]}) did not report its versions "
+            f"within {seconds:g} s; repair it or take it out of the cluster"
         )
-    return Site(node_id(), node_address(), ours, tuple(nodes))
+    return ExistingCluster(ray_node.node_id(), ray_node.node_address(), ours, tuple(nodes))

@@ -1,4 +1,4 @@
-"""What each of a world's Ray workers does first."""
+"""The setup that each of a world's Ray workers does when it starts."""
 
 import contextlib
 import fcntl
@@ -16,44 +16,44 @@ from cluster.actors.ray_node import node_address, node_log, run_folder, session_
 from cluster.config import parse_world
 from cluster.config.source import Source
 from cluster.errors import UserError
-from cluster.logs import log_to, rotate
+from cluster.logs.writing import log_to, rotate
 from cluster.operating_system.processes import ProcessId
 from cluster.operating_system.temp_folders import protect_from_cleaning
 from cluster.run.code_bundle import is_unpacked, unpack
-from cluster.run.config import Plan, Ticket
+from cluster.run.config import RunConfig, RunReference
 from cluster.run.files import RunFiles
 
 _ROTATE_SECONDS = 10.0
 
 
-def enter_world(given: Plan | Ticket, name: str) -> Plan:
-    run_folder(given.run).mkdir(mode=0o700, parents=True, exist_ok=True)
-    plan = given if isinstance(given, Plan) else _redeem(given)
-    protect_from_cleaning(*_needed_folders(plan))
-    os.environ["HOME"] = plan.home  # before Numba is imported, whose cache may be there
-    os.chdir(plan.world.folder)
-    log_to(plan.log, name, plan.world)
-    if plan.site is not None:
-        threading.Thread(target=_keep_rotating, args=(plan.log,), daemon=True).start()
-        if node_address() == plan.site.node:
-            with contextlib.suppress(UserError):  # so that the lock outlasts the store's process
-                hold_store(plan)
-    return plan
+def set_up_worker(given: RunReference, name: str) -> RunConfig:
+    run_folder(given.run_id).mkdir(mode=0o700, parents=True, exist_ok=True)
+    config = given if isinstance(given, RunConfig) else _resolve(given)
+    protect_from_cleaning(*_needed_folders(config))
+    os.environ["HOME"] = config.home  # before Numba is imported, whose cache may be there
+    os.chdir(config.world.folder)
+    log_to(config.log, name, config.world)
+    if config.cluster is not None:
+        threading.Thread(target=_keep_rotating, args=(config.log,), daemon=True).start()
+        if node_address() == config.cluster.node:
+            with contextlib.suppress(UserError):  # keeps the lock held while the store is replaced
+                lock_store(config)
+    return config
 
 
-def hold_store(plan: Plan) -> None:
-    """Keep any other run from a store's file for as long as this process lives."""
-    if plan.site is not None and isinstance(plan.world.store, Path):
-        RunFiles(plan.world).join(plan.run)
+def lock_store(config: RunConfig) -> None:
+    """Keep other runs away from the store's file for as long as this process lives."""
+    if config.cluster is not None and isinstance(config.world.store, Path):
+        RunFiles(config.world).join(config.run_id)
 
 
 @contextlib.contextmanager
-def first_alone(plan: Plan) -> Iterator[None]:
+def compile_lock(config: RunConfig) -> Iterator[None]:
     """On a new node one process compiles the kernels, and the others wait to load them."""
-    if plan.site is None:
+    if config.cluster is None:
         yield
         return
-    with (run_folder(plan.run) / "compiled").open("ab") as mark:
+    with (run_folder(config.run_id) / "compiled").open("ab") as mark:
         fcntl.flock(mark, fcntl.LOCK_EX)
         if os.fstat(mark.fileno()).st_size:
             fcntl.flock(mark, fcntl.LOCK_UN)
@@ -61,8 +61,8 @@ def first_alone(plan: Plan) -> Iterator[None]:
         mark.write(b".")
 
 
-def residents(run: str) -> list[ProcessId]:
-    """The living processes of this run on this node. The files of the others are removed."""
+def run_processes(run: str) -> list[ProcessId]:
+    """The living processes of this run on this node. This removes dead processes' files."""
     found = []
     for path in run_folder(run).glob("*.process"):
         with contextlib.suppress(OSError, msgspec.DecodeError):
@@ -73,23 +73,24 @@ def residents(run: str) -> list[ProcessId]:
     return found
 
 
-def _needed_folders(plan: Plan) -> Iterator[Path]:
-    """Any of them may be in a temporary folder."""
-    yield from (session_folder(), plan.world.folder, plan.log.parent)
-    if isinstance(plan.world.store, Path):
-        yield plan.world.store.parent
+def _needed_folders(config: RunConfig) -> Iterator[Path]:
+    """The folders that a run needs, any of which may be inside a temporary folder."""
+    yield from (session_folder(), config.world.folder, config.log.parent)
+    if isinstance(config.world.store, Path):
+        yield config.world.store.parent
     if kernels := os.environ.get("NUMBA_CACHE_DIR"):
         yield Path(kernels)
     if token := os.environ.get("RAY_AUTH_TOKEN_PATH"):
         yield Path(token).parent
 
 
-def _redeem(ticket: Ticket) -> Plan:
-    scratch = run_folder(ticket.run)
-    residents(ticket.run)  # or there would be a file for each process that has ever been here
+def _resolve(reference: RunReference) -> RunConfig:
+    """Read the world from the registry, and unpack its code on this node."""
+    scratch = run_folder(reference.run_id)
+    run_processes(reference.run_id)  # removes dead processes' files, which would pile up
     (scratch / f"{os.getpid()}.process").write_bytes(msgspec.json.encode(ProcessId.own()))
     entry, folder = registry.read(), scratch / "world"
-    if entry is None or not registry.is_open(ticket.run):
+    if entry is None or not registry.is_open(reference.run_id):
         raise UserError("the world has been stopped")
     if not is_unpacked(folder):
         unpack(registry.bundle() or b"", folder)
@@ -98,7 +99,7 @@ def _redeem(ticket: Ticket) -> Plan:
     world = parse_world(source, path, folder.resolve(), file_store)
     log, home = node_log(world.name), os.path.expanduser("~")
     log.parent.mkdir(exist_ok=True)
-    return Plan(world, ticket.run, log, home, ticket.secret, ticket.policy, ticket.site)
+    return RunConfig(**vars(reference), world=world, log=log, home=home)
 
 
 def _keep_rotating(log: Path) -> NoReturn:

@@ -1,9 +1,9 @@
-"""`worldshard bots`."""
+"""`worldshard bots`: plays a running world with many clients."""
 
-import contextlib
 import math
 import resource
 from collections.abc import Callable
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +52,10 @@ def play(
     token_for = _signer(world)
     _allow_many_sockets()
     certificate = load_certificate(world)
-    with Activity() as activity, trusting(certificate.trusting_context() if certificate else None):
+    with (
+        closing(Activity()) as activity,
+        trusting(certificate.trusting_context() if certificate else None),
+    ):
         report = uvloop.run(
             run_bots(
                 urls,
@@ -116,5 +119,5 @@ def _summary(report: BotReport) -> str:
 def _allow_many_sockets() -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     most = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
-    with contextlib.suppress(ValueError, OSError):
+    with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, most), hard))

@@ -2,6 +2,7 @@
 
 import io
 import sys
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -42,7 +43,7 @@ def _show_version(asked: bool) -> None:
 
 
 @app.callback()
-def _common(
+def _global_options(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Print the version.")
     ] = False,
@@ -61,7 +62,7 @@ def up(
     from cluster.cli.up import run_world
 
     try:
-        run_world(_find(config), detach)
+        run_world(_load_world(config), detach)
     except KeyboardInterrupt:
         say("Stopped before the world was up.", stderr=True)
         raise
@@ -72,8 +73,8 @@ def down(config: Config = None) -> None:
     """Save the world and stop it. Its data stays."""
     from cluster.launch.control import stop_world
 
-    world = _running(config)
-    with Activity() as activity:
+    world = _load_running_world(config)
+    with closing(Activity()) as activity:
         stopped = stop_world(world, lambda: activity.show("saving the world"))
     say(f"World {world.name!r} is {'saved and stopped' if stopped else 'not running'}.")
 
@@ -82,9 +83,10 @@ def down(config: Config = None) -> None:
 def status(
     config: Config = None,
     as_json: Json = False,
-    live: Annotated[bool, typer.Option("--watch", "-w", help="With rates, until Ctrl-C.")] = False,
+    live: Annotated[bool, typer.Option("--watch", "-w", help="Repeat with rates.")] = False,
     interval: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="Of --watch. Default: 1.")
+        float | None,
+        typer.Option(metavar="SECONDS", help="Between updates of --watch. Default: 1."),
     ] = None,
 ) -> None:
     """Show the running world's regions and gateways."""
@@ -97,9 +99,9 @@ def status(
     if interval is not None and not 0.1 <= interval <= 3600:
         raise UsageError("--interval must be from 0.1 to 3600 seconds")
     if live:
-        watch(_running(config, as_json), interval or 1.0, as_json)
+        watch(_load_running_world(config, as_json), interval or 1.0, as_json)
     else:
-        (say_json if as_json else show_status)(fetch_status(_running(config, as_json)))
+        (say_json if as_json else show_status)(fetch_status(_load_running_world(config, as_json)))
 
 
 @app.command()
@@ -107,25 +109,34 @@ def logs(
     config: Config = None,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until Ctrl-C.")] = False,
     last: Annotated[
-        int, typer.Option("--last", "-n", min=0, max=10**9, metavar="N", help="Records.")
+        int,
+        typer.Option(
+            "--last", "-n", min=0, max=10**9, metavar="N", help="How many records to show."
+        ),
     ] = 100,
     member: Annotated[
         list[str] | None,
-        typer.Option("--member", "-m", metavar="NAME", help="As in region-2 or gateway. Repeats."),
+        typer.Option(
+            "--member", "-m", metavar="NAME", help="As in region-2 or gateway. Repeatable."
+        ),
     ] = None,
-    level: Annotated[str, typer.Option(help="The least: debug, info, warning, error.")] = "debug",
+    level: Annotated[
+        str, typer.Option(help="The lowest to show: debug, info, warning, error.")
+    ] = "debug",
     as_json: Json = False,
 ) -> None:
     """Show the world's log, running or not."""
     from cluster.cli.logs import select, show_logs
 
     selection = select(last, member or [], level)
-    show_logs(_running(config, as_json=True), selection, follow, as_json)
+    show_logs(_load_running_world(config, as_json=True), selection, follow, as_json)
 
 
 @app.command()
 def monitoring(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", readable=False, help="To write in.")],
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", readable=False, help="The folder to write in.")
+    ],
     config: Config = None,
     prometheus_port: Annotated[int, typer.Option(min=1, max=65535, metavar="PORT")] = 9090,
     grafana_port: Annotated[int, typer.Option(min=1, max=65535, metavar="PORT")] = 3000,
@@ -135,17 +146,19 @@ def monitoring(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Even if files exist.")] = False,
 ) -> None:
     """Write a scrape config, alerts, dashboards and a Compose file for this world."""
-    from cluster.cli.monitoring import COMPOSE, Choices, write_monitoring
+    from cluster.cli.monitoring import COMPOSE, MonitoringOptions, write_monitoring
 
-    choices = Choices(prometheus_port, grafana_port, runbook_url)
-    write_monitoring(_find(config), folder, choices, overwrite)
+    options = MonitoringOptions(prometheus_port, grafana_port, runbook_url)
+    write_monitoring(_load_world(config), folder, options, overwrite)
     say(f"Wrote configs, grafana and docs in {folder}.")
     say(f"Run `docker compose -f {folder / COMPOSE} up -d`; open http://127.0.0.1:{grafana_port}.")
 
 
-Patience = Annotated[
+Wait = Annotated[
     float,
-    typer.Option("--wait", min=0, metavar="SECONDS", help="For room on the cluster, at most."),
+    typer.Option(
+        "--wait", min=0, metavar="SECONDS", help="How long to wait for room on the cluster."
+    ),
 ]
 
 
@@ -163,12 +176,12 @@ def scale(
     shards: Annotated[int | None, typer.Argument(metavar="N", min=1, help="Shards.")] = None,
     config: Config = None,
     gateways: Annotated[int | None, typer.Option(min=1, metavar="N", help="Gateways.")] = None,
-    wait: Patience = 20.0,
+    wait: Wait = 20.0,
 ) -> None:
     """Split or retire regions, or gateways, while people play."""
     from cluster.cli.scale import scale
 
-    scale(_running(config), shards, gateways, wait)
+    scale(_load_running_world(config), shards, gateways, wait)
 
 
 @app.command()
@@ -176,12 +189,12 @@ def drain(
     node: Annotated[str, typer.Argument(metavar="NODE", help="Its address, or its id in Ray.")],
     config: Config = None,
     undo: Annotated[bool, typer.Option("--undo", help="Let it take processes again.")] = False,
-    wait: Patience = 20.0,
+    wait: Wait = 20.0,
 ) -> None:
     """Move regions and gateways off a node, while people play."""
     from cluster.cli.scale import drain
 
-    drain(_running(config), node, undo, wait)
+    drain(_load_running_world(config), node, undo, wait)
 
 
 @app.command()
@@ -190,7 +203,9 @@ def inspect(entity: EntityId, config: Config = None, as_json: Json = False) -> N
     from cluster.cli.status import show_entity
     from cluster.launch.control import send_command
 
-    facts = send_command(_running(config, as_json), {"command": "inspect", "entity": entity})
+    facts = send_command(
+        _load_running_world(config, as_json), {"command": "inspect", "entity": entity}
+    )
     (say_json if as_json else show_entity)(facts)
 
 
@@ -198,13 +213,15 @@ def inspect(entity: EntityId, config: Config = None, as_json: Json = False) -> N
 def kick(
     entity: EntityId,
     config: Config = None,
-    reason: Annotated[str, typer.Option(help="What its client is told.")] = "",
+    reason: Annotated[str, typer.Option(help="The reason that its client is given.")] = "",
 ) -> None:
     """End a player's session and take it off the map. It keeps its state and may log in again."""
     from cluster.launch.control import send_command
 
-    told = reason.encode(errors="replace").decode()
-    send_command(_running(config), {"command": "kick", "entity": entity, "reason": told})
+    valid_reason = reason.encode(errors="replace").decode()
+    send_command(
+        _load_running_world(config), {"command": "kick", "entity": entity, "reason": valid_reason}
+    )
     say(f"Player {entity} is logged out.")
 
 
@@ -213,7 +230,7 @@ def check(config: Config = None) -> None:
     """Check the world file, the game and the store, and change nothing."""
     from cluster.launch.preflight import check_world
 
-    world = _find(config)
+    world = _load_world(config)
     for remark in check_world(world):
         say(remark)
     settings, view = world.settings, world.settings.view
@@ -226,14 +243,14 @@ def check(config: Config = None) -> None:
 
 @app.command()
 def backup(
-    file: Annotated[Path, typer.Argument(metavar="FILE", readable=False, help="To write.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", readable=False, help="The backup file.")],
     config: Config = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Even if FILE exists.")] = False,
 ) -> None:
     """Copy the world as it is at one moment, running or not, to a file."""
     from cluster.cli.backup import back_up_world
 
-    back_up_world(_find(config), file, overwrite)
+    back_up_world(_load_world(config), file, overwrite)
 
 
 @app.command()
@@ -247,7 +264,7 @@ def restore(
     """Load a backup into the store of a world that is not running."""
     from cluster.cli.backup import restore_world
 
-    restore_world(_find(config), file, replace)
+    restore_world(_load_world(config), file, replace)
 
 
 @app.command()
@@ -277,7 +294,7 @@ def token(
     """Print a login token, for development."""
     from cluster.cli.token import make_token
 
-    say(make_token(_find(config, as_json=True), name, hours, admin, private_key))
+    say(make_token(_load_world(config, as_json=True), name, hours, admin, private_key))
 
 
 @app.command()
@@ -311,29 +328,31 @@ def bots(
     """Play the running world with many real clients, and report what they received."""
     from cluster.cli.bots import play, show_report
 
-    report = play(_find(config, as_json), count, seconds, trace, speed, seed, columns, frame_rate)
+    report = play(
+        _load_world(config, as_json), count, seconds, trace, speed, seed, columns, frame_rate
+    )
     (say_json if as_json else show_report)(report)
     if not report["connected"]:
         raise UserError("no bot could join; the report and the world's log say why")
 
 
-def _find(config: Path | None, as_json: bool = False) -> "WorldConfig":
+def _load_world(config: Path | None, as_json: bool = False) -> "WorldConfig":
     from cluster.config import find_world
     from cluster.config.warnings import config_warnings
 
     world = find_world(config)
     for warning in config_warnings(world):
         say(f"Warning: {warning}.", stderr=True)
-    return _announced(world, as_json)
+    return _note_if_demo(world, as_json)
 
 
-def _running(config: Path | None, as_json: bool = False) -> "WorldConfig":
-    from cluster.launch.finding import find_running_world
+def _load_running_world(config: Path | None, as_json: bool = False) -> "WorldConfig":
+    from cluster.launch.control import find_running_world
 
-    return _announced(find_running_world(config, lambda text: say(text, stderr=True)), as_json)
+    return _note_if_demo(find_running_world(config, lambda text: say(text, stderr=True)), as_json)
 
 
-def _announced(world: "WorldConfig", as_json: bool) -> "WorldConfig":
+def _note_if_demo(world: "WorldConfig", as_json: bool) -> "WorldConfig":
     if world.path is None:
         say("No --config and no world.toml here: using the built-in demo world.", stderr=as_json)
     return world

@@ -13,14 +13,14 @@ from cluster.cli.terminal import say
 from cluster.config import WorldConfig
 from cluster.errors import UsageError
 from cluster.launch.control import cluster_client
-from cluster.logs.reading import Place, Selection, read
+from cluster.logs.reading import LogPosition, Selection, read
 from cluster.logs.records import LEVELS, UNKNOWN, LogEntry, parse
 from cluster.run.files import RunFiles
 from shard.machine import Role
 
 _POLL_SECONDS = 0.25
 _FIRST_SECONDS, _LATER_SECONDS = 30.0, 5.0
-"""For a node to answer. At first it has to start a worker."""
+"""How long a node gets to answer. The first time it has to start a worker."""
 
 _MEMBER = re.compile(rf"({'|'.join(Role)})(-\d+)?|spare|supervisor|{UNKNOWN}")
 
@@ -38,29 +38,31 @@ def select(last: int, members: list[str], level: str) -> Selection:
 
 
 class _Reader:
-    """Gives the last records of each node's log, and from then on the new ones."""
+    """The first `fetch` returns the last records of each node's log, and later ones the new."""
 
     def __init__(self, world: WorldConfig, selection: Selection) -> None:
         self._file = RunFiles(world).log
         self._ray_client = cluster_client(world)
         self._selection = selection
-        self._place: Place | None = None
-        self._places: dict[str, Any] = {}
+        self._position: LogPosition | None = None
+        self._positions: dict[str, Any] = {}
         self._silent: list[str] = []
 
     def fetch(self) -> list[LogEntry]:
         if self._ray_client is None:
-            excerpt = read(self._file, self._selection, self._place)
-            self._place = excerpt.end
+            excerpt = read(self._file, self._selection, self._position)
+            self._position = excerpt.end
             return excerpt.records
-        seconds = _LATER_SECONDS if self._places else _FIRST_SECONDS
+        seconds = _LATER_SECONDS if self._positions else _FIRST_SECONDS
         selection = msgspec.to_builtins(self._selection)
-        answer = self._ray_client.ask("logs", seconds, selection=selection, places=self._places)
+        answer = self._ray_client.ask(
+            "logs", seconds, selection=selection, positions=self._positions
+        )
         for node in sorted({*answer["silent"]} - {*self._silent}):
             say(f"Node {node} does not answer, so its log is left out for now.", stderr=True)
         self._silent, records = answer["silent"], []
         for node, part in answer["excerpts"].items():
-            self._places[node] = part["end"]
+            self._positions[node] = part["end"]
             records += parse(part["lines"])
         return sorted(records, key=lambda record: record.time)
 

@@ -1,5 +1,6 @@
 """`worldshard new`: copies the starter game into a folder."""
 
+import os
 import re
 from importlib.resources import files
 from pathlib import Path
@@ -15,10 +16,8 @@ _FILES = {
 
 
 def write_starter(folder: Path) -> list[str]:
-    """Return the names of the files. None that exists is touched."""
-    if taken := [
-        name for name in _FILES if (folder / name).is_symlink() or (folder / name).exists()
-    ]:
+    """Return the names of the files. No existing file is overwritten."""
+    if taken := [name for name in _FILES if os.path.lexists(folder / name)]:
         raise UserError(f"{folder / taken[0]} exists already; name a new or empty folder")
     world = re.sub(r"[^\w .-]", "_", folder.resolve().name).strip() or "world"
     try:

@@ -1,16 +1,18 @@
-"""`worldshard status` as a table."""
+"""The output of `worldshard status` and `worldshard inspect`."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from rich.table import Table
+from rich.text import Text
 
 from cluster.cli.terminal import console, say
 from cluster.errors import printable
 from cluster.operating_system.network import LOOPBACK
 
 _COUNTS = ("entities", "ghosts", "players")
+_TEXTS = ("region", "gateway", "service", "state", "node", "bounds", "url")
 
 
 def show_status(status: dict[str, Any]) -> None:
@@ -32,7 +34,8 @@ def show_status(status: dict[str, Any]) -> None:
     )
     for rows in (regions, gateways, services):
         say("")
-        console().print(_table(rows))
+        table = Table(box=None, pad_edge=False)
+        console().print(fill_table(table, rows, lambda _, value: printable(str(value)), _TEXTS))
     for remark in remarks(status):
         say(remark)
 
@@ -81,10 +84,20 @@ def show_entity(facts: dict[str, Any], indent: str = "") -> None:
             say(f"{indent}{name:{width}}  {json.dumps(value, ensure_ascii=False)}")
 
 
-def columns(rows: list[dict[str, Any]]) -> list[str]:
-    """The rows' keys, without `node` for a world on one machine."""
+def fill_table(
+    table: Table,
+    rows: list[dict[str, Any]],
+    cell: Callable[[str, Any], str | Text],
+    left_aligned: tuple[str, ...],
+) -> Table:
+    """Add a column for each of the rows' keys, but none for `node` if the world is local."""
     local = all(row["node"] in (None, LOOPBACK) for row in rows)
-    return [key for key in (rows[0] if rows else ()) if not (local and key == "node")]
+    keys = [key for key in (rows[0] if rows else ()) if not (local and key == "node")]
+    for key in keys:
+        table.add_column(key, justify="left" if key in left_aligned else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*("-" if row[key] is None else cell(key, row[key]) for key in keys))
+    return table
 
 
 def _process(member: dict[str, Any]) -> dict[str, Any]:
@@ -93,14 +106,3 @@ def _process(member: dict[str, Any]) -> dict[str, Any]:
 
 def _bounds(corners: list[float] | None) -> str | None:
     return "{},{} to {},{}".format(*map(round, corners)) if corners else None
-
-
-def _table(rows: list[dict[str, Any]]) -> Table:
-    table = Table(box=None, pad_edge=False)
-    headers = columns(rows)
-    for header in headers:
-        numeric = header in (*_COUNTS, "pid", "clients", "load")
-        table.add_column(header, justify="right" if numeric else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*("-" if row[key] is None else printable(str(row[key])) for key in headers))
-    return table

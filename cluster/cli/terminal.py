@@ -1,9 +1,8 @@
-"""All that the commands print. Text is never read as markup, nor passed on as control codes."""
+"""Prints the commands' output. Text is never read as markup, nor passed on as control codes."""
 
 import contextlib
 import json
 import sys
-from typing import Self
 
 from rich.console import Console
 from rich.status import Status
@@ -11,13 +10,13 @@ from rich.text import Text
 
 from cluster.errors import printable
 
-_UNFOLDED = 10_000
+_UNWRAPPED_WIDTH = 10_000
 
 
 def console(stderr: bool = False) -> Console:
     terminal = Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
     if not terminal.is_terminal:
-        terminal.width = _UNFOLDED  # so that a row stays one line for grep
+        terminal.width = _UNWRAPPED_WIDTH  # so that a row stays one line for grep
     return terminal
 
 
@@ -31,7 +30,7 @@ def say_json(value: object) -> None:
 
 
 class Activity:
-    """What a command is busy with, on stderr: a spinner on a terminal, else a line per step."""
+    """Shows a command's current step on stderr: a spinner on a terminal, else a line per step."""
 
     def __init__(self) -> None:
         self._console = console(stderr=True)
@@ -49,14 +48,8 @@ class Activity:
             say(f"{line} ...", stderr=True)
         self._step = step
 
-    def end(self) -> None:
+    def close(self) -> None:
         if self._spinner is not None:
             with contextlib.suppress(OSError):
                 self._spinner.stop()
             self._spinner = None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.end()

@@ -11,7 +11,7 @@ from cluster.errors import UsageError, UserError
 from gateway.protocol import ProtocolError
 from gateway.sessions.tokens import Verifier, sign, subject_fault
 
-_MOST_HOURS = 100 * 365 * 24
+_MAX_HOURS = 100 * 365 * 24
 
 
 def make_token(
@@ -19,8 +19,8 @@ def make_token(
 ) -> str:
     if fault := subject_fault(name):
         raise UsageError(f"NAME {fault}")
-    if not 0 < hours <= _MOST_HOURS:
-        raise UsageError(f"--hours must be above 0 and at most {_MOST_HOURS}, not {hours:g}")
+    if not 0 < hours <= _MAX_HOURS:
+        raise UsageError(f"--hours must be above 0 and at most {_MAX_HOURS}, not {hours:g}")
     rules = token_rules(world)
     if not rules.public_keys:
         if key_file is not None:

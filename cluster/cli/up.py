@@ -8,12 +8,12 @@ from typing import Any
 
 from cluster.cli.terminal import Activity, say
 from cluster.config import WorldConfig
-from cluster.launch.channel import Progress, Started
+from cluster.launch.channel import Answer, Progress
 from cluster.launch.existing_ray.deploy import deploy
 from cluster.launch.preflight import claim
 from cluster.launch.private_ray.launcher import Launcher
 from cluster.launch.processes import STOP_SIGNALS
-from cluster.logs import LogTail
+from cluster.logs.reading import LogTail
 from cluster.run.files import RunFiles
 
 
@@ -28,14 +28,14 @@ def run_world(world: WorldConfig, detach: bool) -> None:
     for number in caught:
         signal.signal(number, signal.default_int_handler)
     if address := world.ray_address():
-        with Activity() as activity:
+        with closing(Activity()) as activity:
             status, log = deploy(world, address, activity.show)
             _await_gateways(world, status)
         _announce(world, status, time.monotonic() - began, f"{log}, and one on each other node")
         say(f"It runs on the Ray cluster until {world.command('down')}.")
         return
     log = str(RunFiles(world).log)
-    with Activity() as activity:
+    with closing(Activity()) as activity:
         activity.show("checking the world")
         with claim(world) as lock:
             for number in caught:
@@ -49,14 +49,14 @@ def run_world(world: WorldConfig, detach: bool) -> None:
                     stopping = True
                     activity.show("stopping")
                     launcher.ask_to_stop()
-                for note in launcher.poll(0.1):
-                    if isinstance(note, Progress):
-                        activity.show(note.step, note.detail)
-                    elif isinstance(note, Started) and not stopping:
+                for message in launcher.poll(0.1):
+                    if isinstance(message, Progress):
+                        activity.show(message.step, message.detail)
+                    elif isinstance(message, Answer) and not stopping:
                         started = True
-                        _await_gateways(world, note.status)
-                        activity.end()
-                        _announce(world, note.status, time.monotonic() - began, log)
+                        _await_gateways(world, message.value)
+                        activity.close()
+                        _announce(world, message.value, time.monotonic() - began, log)
                         say(f"Stop it with {world.command('down') if detach else 'Ctrl-C'}.")
                         if detach:
                             return
@@ -70,7 +70,7 @@ def run_world(world: WorldConfig, detach: bool) -> None:
 
 
 def _await_gateways(world: WorldConfig, status: dict[str, Any]) -> None:
-    """They learn of the start a moment after the coordinator, and a script may ask at once."""
+    """Gateways learn of the start just after the coordinator, and a script may connect at once."""
     deadline = time.monotonic() + 5
     for gateway in status["gateways"]:
         host = world.gateway_authority(gateway["id"], gateway["node"])
@@ -79,7 +79,7 @@ def _await_gateways(world: WorldConfig, status: dict[str, Any]) -> None:
 
 
 def _healthy(host: str) -> bool:
-    """A gateway with TLS answers this one request without it too."""
+    """A gateway with TLS also answers this request over plain HTTP."""
     try:
         with closing(http.client.HTTPConnection(host, timeout=1)) as connection:
             connection.request("GET", "/healthz")

@@ -1,4 +1,4 @@
-"""`worldshard status --watch`: the status again and again, with rates from one to the next."""
+"""`worldshard status --watch`: shows the status repeatedly, with the rates of its counters."""
 
 import contextlib
 import json
@@ -11,37 +11,36 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from cluster.cli.status import columns, headline, remarks
+from cluster.cli.status import fill_table, headline, remarks
 from cluster.cli.terminal import console
 from cluster.config import WorldConfig
 from cluster.errors import UserError, printable
 from cluster.launch.control import fetch_status
 
 RATE_SECONDS = 5.0
-"""Counts come with heartbeats, so a rate over less time would jump about."""
+"""Counts come with heartbeats, so a rate over less time would be noisy."""
 
 _REGION_COUNTS = {"entities": "entities", "players": "players"}
 _REGION_RATES = {"ticks": "ticks", "skips": "skipped_ticks", "misses": "missed_deadlines"}
 _REGION_TOTALS = {"errors": "handler_errors", "restarts": "restarts"}
 _GATEWAY_RATES = {name: name for name in ("inputs", "frames", "bytes", "dropped", "refusals")}
 _ALARMING = {"skips/s", "misses/s", "errors", "restarts", "dropped/s", "refusals/s"}
-_WORDS = {"state", "node"}
-_BUSY = 0.6
+_BUSY_LOAD = 0.6
 
-Member = dict[str, Any]
+MemberStatus = dict[str, Any]
 
 
-class Reading(NamedTuple):
+class Sample(NamedTuple):
     at: float
     status: dict[str, Any]
 
 
 def watch(world: WorldConfig, interval: float, as_json: bool) -> None:
-    """Until Ctrl-C. It outlasts a coordinator's replacement and a restart of the world."""
+    """Run until Ctrl-C, even through a coordinator's replacement or a restart of the world."""
     terminal = console()
     with contextlib.suppress(KeyboardInterrupt):
         if as_json:
-            for seen in _readings(world, interval):
+            for seen in _samples(world, interval):
                 value = {"refusal": str(seen)} if isinstance(seen, UserError) else seen.status
                 print(json.dumps(value), flush=True)
         elif terminal.is_interactive:
@@ -53,12 +52,12 @@ def watch(world: WorldConfig, interval: float, as_json: bool) -> None:
                 terminal.print(screen, "")
 
 
-def render(now: Reading, before: Reading) -> RenderableType:
+def render(now: Sample, before: Sample) -> RenderableType:
     status = now.status
 
-    def rates(kind: str, member: Member, stats: dict[str, str]) -> dict[str, object]:
+    def rates(kind: str, member: MemberStatus, stats: dict[str, str]) -> dict[str, object]:
         same = (m for m in before.status[kind] if m["pid"] == member["pid"])
-        old: Member = next(same, {})
+        old: MemberStatus = next(same, {})
         seconds = now.at - before.at
         return {
             f"{header}/s": round((member[stat] - old[stat]) / seconds, 1)
@@ -94,20 +93,20 @@ def render(now: Reading, before: Reading) -> RenderableType:
     )
 
 
-def _readings(world: WorldConfig, interval: float) -> Iterator[Reading | UserError]:
+def _samples(world: WorldConfig, interval: float) -> Iterator[Sample | UserError]:
     while True:
         try:
             status = fetch_status(world)
-        except UserError as refusal:
-            yield refusal
+        except UserError as error:
+            yield error
         else:
-            yield Reading(time.monotonic(), status)
+            yield Sample(time.monotonic(), status)
         time.sleep(interval)
 
 
 def _screens(world: WorldConfig, interval: float) -> Iterator[RenderableType]:
-    recent: list[Reading] = []
-    for seen in _readings(world, interval):
+    recent: list[Sample] = []
+    for seen in _samples(world, interval):
         if isinstance(seen, UserError):
             recent.clear()
             yield Text(printable(f"{time.strftime('%X')}  {seen}"), "red")
@@ -119,23 +118,17 @@ def _screens(world: WorldConfig, interval: float) -> Iterator[RenderableType]:
 
 
 def _table(rows: list[dict[str, Any]]) -> Table:
-    table = Table(box=None, padding=(0, 1, 0, 0))
-    headers = columns(rows)
-    for header in headers:
-        table.add_column(header, justify="left" if header in _WORDS else "right", overflow="fold")
-    for row in rows:
-        table.add_row(*(_cell(header, row[header]) for header in headers))
-    return table
+    return fill_table(Table(box=None, padding=(0, 1, 0, 0)), rows, _cell, ("state", "node"))
 
 
 def _cell(header: str, value: Any) -> Text:
-    if value is None:
-        return Text("-")
     if header == "state":
         return Text(value, "green" if value == "running" else "bold red")
     if header == "node":
         return Text(value)
     if header == "load":
-        return Text(f"{value:.0%}", "red" if value >= 1 else "yellow" if value >= _BUSY else "")
+        return Text(
+            f"{value:.0%}", "red" if value >= 1 else "yellow" if value >= _BUSY_LOAD else ""
+        )
     shown = f"{value:.0f}" if value >= 100 else f"{value:g}"
     return Text(shown, "yellow" if value and header in _ALARMING else "")

@@ -1,4 +1,4 @@
-"""The world file: its keys, how it is read, and the game that it names."""
+"""The world file: its keys (schema.py), how it is read, and the game and files that it names."""
 
 from cluster.config.world import WorldConfig, find_world, parse_world
 

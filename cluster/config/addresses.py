@@ -34,7 +34,7 @@ def check_address(address: str) -> str:
 
 
 def origin_of(url: str) -> str:
-    """That of the pages which are served beside a ws:// or wss:// URL."""
+    """The HTTP origin of the pages that are served at a ws:// or wss:// URL."""
     parts = urlsplit(url)
     return f"http{parts.scheme.removeprefix('ws')}://{parts.netloc}"
 

@@ -41,7 +41,7 @@ def one_of(choices: tuple[str, ...]) -> AfterValidator:
 
 
 def fold(name: str) -> str:
-    """The usual spelling of a key or a choice."""
+    """Normalize the spelling of a key or a choice."""
     return name.strip().lower().replace("-", "_").replace(" ", "_")
 
 

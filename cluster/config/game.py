@@ -33,7 +33,7 @@ def load_rules(world: WorldConfig) -> Rules:
     except GameError as error:
         raise UserError(f"{world.source.name}: game {name}: {error}") from None
     except (Exception, SystemExit) as error:
-        raise UserError(f"game {name} does not load: {_describe(error)}; mend it there") from None
+        raise UserError(f"game {name} does not load: {_describe(error)}; fix it there") from None
     return rules
 
 
@@ -42,7 +42,7 @@ def dry_run(
 ) -> list[str]:
     """Have the game load what is stored, or populate a new world, and keep none of it.
 
-    Return what its operator should know.
+    Return remarks for the operator.
     """
     from shard.dry_run import first_terrain, try_loading, try_populating
 
@@ -67,14 +67,14 @@ def _import_module(world: WorldConfig, name: str) -> ModuleType:
     built_in = [module.name for module in pkgutil.iter_modules(shard.builtin_games.__path__)]
     if name.lower() in built_in:
         return importlib.import_module(f"shard.builtin_games.{name.lower()}")
-    _search_also(world.folder)
+    _add_to_sys_path(world.folder)
     if all(part.isidentifier() for part in name.split(".")):
         try:
             return importlib.import_module(name)
         except ModuleNotFoundError as error:
             if not f"{name}.".startswith(f"{error.name}."):
                 raise
-    raise world.source.refusal(
+    raise world.source.error(
         _KEY,
         f"there is no game {name!r}; name a built-in game ({', '.join(built_in)}), "
         "an installed module or a .py file",
@@ -84,11 +84,11 @@ def _import_module(world: WorldConfig, name: str) -> ModuleType:
 def _import_file(world: WorldConfig, name: str) -> ModuleType:
     path = world.resolve(name)
     if not path.is_file():
-        raise world.source.refusal(
+        raise world.source.error(
             _KEY, f"there is no file {path}; a game's path starts from the world file's folder"
         )
-    _search_also(path.parent)
-    # Under its own name where that is free, so that a neighbour importing it gets the same classes.
+    _add_to_sys_path(path.parent)
+    # Use its own name if that is free, so that a module that imports it gets the same classes.
     own = importlib.util.find_spec(path.stem) if path.stem.isidentifier() else None
     if own is not None and own.origin == str(path):
         return importlib.import_module(path.stem)
@@ -106,7 +106,7 @@ def _import_file(world: WorldConfig, name: str) -> ModuleType:
     return module
 
 
-def _search_also(folder: Path) -> None:
+def _add_to_sys_path(folder: Path) -> None:
     for name in _OUR_PACKAGES:
         ours = Path(shard.__file__).resolve().parents[1] / name / "__init__.py"
         for module in (folder / f"{name}.py", folder / name / "__init__.py"):

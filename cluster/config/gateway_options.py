@@ -1,10 +1,7 @@
-"""A world's `[gateway]` table as its gateways' options, with the TLS files read."""
+"""Turns the `[gateway]` table into a gateway's options, and reads the TLS files that it names."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from ipaddress import ip_network
-from pathlib import Path
 
 from cluster.config.addresses import origin_of
 from cluster.config.schema import MAX_GATEWAYS
@@ -28,30 +25,20 @@ def gateway_options(world: WorldConfig) -> Options:
     )
 
 
-def load_certificate(world: WorldConfig) -> Certificate | None:
+def load_certificate(world: WorldConfig, check_dates: bool = False) -> Certificate | None:
     table = world.file.gateway
     if table.tls_certificate is None or table.tls_key is None:
         return None
-    with _blaming_the_key(world):
-        return Certificate(_path(world, table.tls_certificate), _path(world, table.tls_key))
-
-
-def check_certificate(world: WorldConfig) -> None:
-    if certificate := load_certificate(world):
-        with _blaming_the_key(world):
-            certificate.check_dates()
-
-
-def _path(world: WorldConfig, path: str) -> Path:
-    """Links are not followed here, since a renewal points them at new files."""
-    return world.folder / os.path.expanduser(path.replace("\\", "/"))
-
-
-@contextmanager
-def _blaming_the_key(world: WorldConfig) -> Iterator[None]:
+    # Symbolic links are not resolved here, since a renewal points them at new files.
+    paths = {
+        part: world.folder / os.path.expanduser(path.replace("\\", "/"))
+        for part, path in (("certificate", table.tls_certificate), ("key", table.tls_key))
+    }
     try:
-        yield
+        certificate = Certificate(paths["certificate"], paths["key"])
+        if check_dates:
+            certificate.check_dates()
     except CertificateError as error:
-        key = f"tls_{error.part}"
-        path = _path(world, getattr(world.file.gateway, key))
-        raise world.source.refusal(("gateway", key), f"gateway.{key} ({path}) {error}") from None
+        key, path = f"tls_{error.part}", paths[error.part]
+        raise world.source.error(("gateway", key), f"gateway.{key} ({path}) {error}") from None
+    return certificate

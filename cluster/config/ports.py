@@ -1,4 +1,4 @@
-"""Finds a taken port before anything has been started."""
+"""Checks that the world file's ports are free, and explains why one cannot be used."""
 
 import errno
 import socket
@@ -17,22 +17,17 @@ def check_ports(world: WorldConfig) -> None:
                 probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
                 probe.bind(address)
         except (OSError, UnicodeError) as error:
-            raise port_refusal(world, table, host, port, error) from None
+            raise port_error(world, table, host, port, error) from None
 
 
-def port_refusal(
-    world: WorldConfig, table: str, host: str, port: int, error: Exception
-) -> UserError:
+def port_error(world: WorldConfig, table: str, host: str, port: int, error: Exception) -> UserError:
     where = "a world.toml" if world.path is None else world.source.name
     code = getattr(error, "errno", None)
-    if code == errno.EADDRINUSE and table == "gateway" and port not in world.file.gateway_ports:
-        return UserError(
-            f"port {port} on {host}, of a gateway that `scale --gateways` added, is in use; "
-            f"stop what listens there, or set another port under [gateway] in {where}"
-        )
     if code == errno.EADDRINUSE:
+        added = table == "gateway" and port not in world.file.gateway_ports
+        whose = ", of a gateway that `scale --gateways` added," if added else ""
         return UserError(
-            f"port {port} on {host} is in use; stop what listens there, "
+            f"port {port} on {host}{whose} is in use; stop what listens there, "
             f"or set another port under [{table}] in {where}"
         )
     if code == errno.EACCES:

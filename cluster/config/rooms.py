@@ -1,10 +1,10 @@
-"""Reads a room file, however it was saved."""
+"""Reads a room file."""
 
 import os
 import reprlib
 from pathlib import Path
 
-from cluster.config.source import MAX_BYTES, Source, text_of
+from cluster.config.source import Source, read_text
 from cluster.errors import UserError, printable
 from shard.aoi import Rooms
 from shard.aoi.rooms.floor_plan import OUTSIDE, PlanError, shown
@@ -23,24 +23,17 @@ def load_rooms(
         raise ValueError(f"expected the path of a room file, not {reprlib.repr(path)}")
     path = Path(path)
     try:
-        with path.open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise ValueError(f"cannot read the room file {path}: {error.strerror}") from None
-    if len(raw) > MAX_BYTES:
-        raise ValueError(f"{path} is too large for a room file: the limit is {MAX_BYTES:,} bytes")
-    try:
-        text = text_of(path, raw)
-        Source(str(path), text).parse()  # for its advice on slips of the keyboard
+        text = read_text(path, "room file")
+        Source(str(path), text).parse()  # its syntax errors name the line and the key
         rooms = Rooms.parse(text)
         if map_size is not None:
             _refuse_rooms_off_the_map(RoomFile(text), *map_size)
         return rooms
-    except UserError as refusal:
-        raise ValueError(printable(str(refusal))) from None
+    except UserError as error:
+        raise ValueError(printable(str(error))) from None
     except ValueError as error:
-        joint = "," if str(error).startswith("line ") else ":"
-        raise ValueError(f"{path}{joint} {error}") from None
+        separator = "," if str(error).startswith("line ") else ":"
+        raise ValueError(f"{path}{separator} {error}") from None
 
 
 def _refuse_rooms_off_the_map(file: RoomFile, width: float, height: float) -> None:

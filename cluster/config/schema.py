@@ -1,20 +1,23 @@
 """Every key of the world file, with its default and its range."""
 
+from ipaddress import ip_network
 from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import (
+    AfterValidator,
+    BeforeValidator,
     Field,
     PlainValidator,
     field_validator,
     model_validator,
 )
 
-from cluster.config.addresses import PortRange, RayAddress
-from cluster.config.auth_table import AuthTable
+from cluster.config.addresses import PortRange, PublicUrl, RayAddress
 from cluster.config.fields import LAST_PORT, ConfigTable, Conflict, Number, Text, Whole, one_of
-from cluster.config.gateway_table import GatewayTable
 from cluster.store.location import parse_location
+from gateway.addresses import is_loopback, parse_address, parse_app_origin, parse_origin
+from gateway.protocol.limits import MESSAGES_PER_SECOND
 from shard.aoi_options import INDEXES
 from shard.bandwidth import LEAST_BUDGET
 from shard.cameras import CameraLimits
@@ -24,6 +27,8 @@ from shard.views import PAIRED, SHAPES, Extent, View, largest_measure
 _DEFAULT = WorldSettings()
 
 MAX_SHARDS, MAX_GATEWAYS = 256, 64
+PUBLIC_ADDRESS_LIMIT = 100
+KEY_SOURCES = ("secret_env", "secret_file", "public_key_file")
 
 
 class WorldTable(ConfigTable):
@@ -62,7 +67,7 @@ class ViewTable(ConfigTable):
     entry_ticks: Whole = Field(default=_DEFAULT.entry_ticks, ge=1, le=255)
 
     @property
-    def ordinary(self) -> View:
+    def default_view(self) -> View:
         if self.shape == "all":
             return View(shape="all")
         radius = np.array(_DEFAULT.view.radius if self.radius is None else self.radius)
@@ -81,7 +86,7 @@ class ViewTable(ConfigTable):
             if self.shape in PAIRED and given and not isinstance(size, tuple):
                 raise Conflict(("view", key), f"must be two numbers {shape}, as in [80, 45]")
         try:
-            largest = largest_measure(self.ordinary)
+            largest = largest_measure(self.default_view)
         except ValueError:
             radius = np.array(_DEFAULT.view.radius if self.radius is None else self.radius)
             least = ", ".join(f"{part:g}" for part in radius.flat)
@@ -99,7 +104,7 @@ class ViewTable(ConfigTable):
                 ("view", "max_radius"),
                 f"is less than the players' own leave radius ({largest:g}); raise or remove it",
             )
-        if (radii := self.ordinary.radius) is not None and self.move_threshold > np.min(radii):
+        if (radii := self.default_view.radius) is not None and self.move_threshold > np.min(radii):
             raise Conflict(
                 ("view", "move_threshold"),
                 f"is larger than view.radius ({np.min(radii):g}), so players could miss what is "
@@ -164,6 +169,111 @@ class ClusterTable(ConfigTable):
     def _file_or_url(cls, store: str) -> str:
         parse_location(store)
         return store
+
+
+def _listed(value: object) -> object:
+    if isinstance(value, str):
+        return [value]
+    if not isinstance(value, list | tuple):
+        raise ValueError("must be a list of texts in quotes")
+    return value
+
+
+def _origin(text: str) -> str:
+    if text not in ("*", "null") and not (parse_origin(text) or parse_app_origin(text)):
+        raise ValueError(
+            'must list origins with no path, as in "https://example.com" or "file://", or "*", '
+            f"not {text!r}"
+        )
+    return text
+
+
+def _network(text: str) -> str:
+    try:
+        return str(ip_network(text, strict=False))
+    except ValueError:
+        raise ValueError(
+            f'must list addresses or networks, as in "10.0.0.0/8", not {text!r}'
+        ) from None
+
+
+Origins = Annotated[tuple[Annotated[Text, AfterValidator(_origin)], ...], BeforeValidator(_listed)]
+Networks = Annotated[
+    tuple[Annotated[Text, AfterValidator(_network)], ...], BeforeValidator(_listed)
+]
+
+
+class GatewayTable(ConfigTable):
+    host: Text = "127.0.0.1"
+    port: Whole = Field(default=7777, ge=1, le=LAST_PORT)
+    public_url: PublicUrl | None = None
+    viewer: bool = True
+    grace: Number = Field(default=WorldSettings().grace, ge=0, le=86_400)
+    messages_per_second: Number = Field(default=MESSAGES_PER_SECOND, ge=20, le=100_000)
+    tls_certificate: Text | None = None
+    tls_key: Text | None = None
+    origins: Origins = ()
+    trusted_proxies: Networks = ()
+    max_connections: Whole = Field(default=10_000, ge=1, le=1_000_000)
+    max_connections_per_address: Whole | None = Field(default=None, ge=0, le=1_000_000)
+    max_connects_per_second_per_address: Number | None = Field(default=None, ge=0, le=1_000_000)
+
+    @property
+    def local(self) -> bool:
+        """Whether only this machine's own users can reach the gateways."""
+        return is_loopback(self.host) and not self.trusted_proxies and self.public_url is None
+
+    @property
+    def wildcard(self) -> bool:
+        address = parse_address(self.host)
+        return address is not None and address.is_unspecified
+
+    @property
+    def address_limit(self) -> int:
+        """Connections from one address, or 0 for no limit."""
+        if self.max_connections_per_address is not None:
+            return self.max_connections_per_address
+        return 0 if self.local else PUBLIC_ADDRESS_LIMIT
+
+    @property
+    def connect_limit(self) -> float:
+        """New connections a second from one address, or 0 for no limit."""
+        if self.max_connects_per_second_per_address is not None:
+            return self.max_connects_per_second_per_address
+        return self.address_limit and max(self.address_limit, PUBLIC_ADDRESS_LIMIT) / 5
+
+    @model_validator(mode="after")
+    def _has_both_tls_files(self) -> Self:
+        for given, other in (("tls_certificate", "tls_key"), ("tls_key", "tls_certificate")):
+            if getattr(self, given) is not None and getattr(self, other) is None:
+                raise Conflict(("gateway", given), f"needs gateway.{other} too")
+        return self
+
+
+class AuthTable(ConfigTable):
+    """Who may log in. It says where secrets are, and never holds one."""
+
+    guests: bool | None = None
+    secret_env: Text | None = None
+    secret_file: Text | None = None
+    public_key_file: Text | None = None
+    issuer: Text | None = None
+    audience: Text | None = None
+
+    @property
+    def key_sources(self) -> list[str]:
+        return [key for key in KEY_SOURCES if getattr(self, key) is not None]
+
+    @model_validator(mode="after")
+    def _has_one_key(self) -> Self:
+        if len(sources := self.key_sources) > 1:
+            raise Conflict(("auth", sources[1]), f"is given beside auth.{sources[0]}; keep one")
+        for key in ("issuer", "audience"):
+            if getattr(self, key) is not None and not sources:
+                raise Conflict(
+                    ("auth", key), f"needs a key too; set one of {', '.join(KEY_SOURCES)}"
+                )
+        return self
 
 
 class BandwidthTable(ConfigTable):

@@ -12,39 +12,22 @@ from gateway.text import decode
 
 MAX_BYTES = 4 * 1024 * 1024
 
-_SLIPS = (
-    (r"[\u2018\u2019\u201c\u201d\u201e]", 'it has curly quotes; use straight ones (")'),
-    (r"^[^#]*[\u00a0\u200b\u202f\ufeff]", "it has an invisible character; type the line again"),
-    (r"^\s*(;|//)", "a comment starts with #"),
-    (r"=\s*[-+]?\d[\d.]*[, ']\d", "write a number with a decimal point and no groups: 2000.5"),
-    (r"=\s*(?i:true|false|yes|no|on|off)\s*(#|$)", "write true or false, in lower case"),
-    (r'=\s*"[^"]*\\', "a backslash starts an escape; write paths with /"),
-    (r"=\s*(#|$)", "the value is missing; give one or remove the line"),
-    (r"=\s*[-+]?[\d.]+\s*[^\d\s.#]", "write the number alone, with no unit or mark after it"),
-    (r"=\s*([A-Za-z./~]|\d+\.\d+\.)", 'put text in quotes, as in name = "demo"'),
-    (r"^\s*[^=\[]+$", "write key = value, a [table], or a comment that starts with #"),
-)
+_EXAMPLES = 'write text in quotes, as in name = "demo", and others as in width = 0.5 or fog = true'
 
 _HEADER = re.compile(r"\s*\[\[?([^\]]+)\]")
 _ASSIGNMENT = re.compile(r"([^=#]+)=")
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, kind: str) -> str:
+    """Read a TOML file. Errors call it a `kind`, such as "world file"."""
     try:
         with path.open("rb") as file:
             raw = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise UserError(
-            f"cannot read {path}: {error.strerror}; give --config the path of a world file"
-        ) from None
-    if len(raw) > MAX_BYTES:
-        raise UserError(f"{path} is too large for a world file; give --config a TOML file")
-    return text_of(path, raw)
-
-
-def text_of(path: Path, raw: bytes) -> str:
-    try:
+        if len(raw) > MAX_BYTES:
+            raise UserError(f"{path} is too large for a {kind}: the limit is {MAX_BYTES:,} bytes")
         return decode(raw)
+    except OSError as error:
+        raise UserError(f"cannot read the {kind} {path}: {error.strerror}") from None
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UserError(
@@ -55,7 +38,7 @@ def text_of(path: Path, raw: bytes) -> str:
 
 @dataclass(frozen=True)
 class Source:
-    """Messages never quote a whole line, which may hold a password."""
+    """A TOML file's text. Its errors never quote a whole line, which may hold a password."""
 
     name: str
     text: str
@@ -64,20 +47,20 @@ class Source:
         try:
             return tomllib.loads(self.text)
         except tomllib.TOMLDecodeError as error:
-            raise self._syntax_refusal(str(error)) from None
+            raise self._syntax_error(str(error)) from None
         except (RecursionError, ValueError):
-            raise self.refusal((), "a value is too long or nested too deeply; shorten it") from None
+            raise self.error((), "a value is too long or nested too deeply; shorten it") from None
 
-    def refusal(self, key: tuple[str, ...], problem: str) -> UserError:
-        """Blame the last line that sets `key`."""
+    def error(self, key: tuple[str, ...], problem: str) -> UserError:
+        """An error that points at the last line that sets `key`, or else at its table."""
         wanted = tuple(fold(part) for part in key)
         lines = [number for number, found in self._keys() if found == wanted]
         if not lines and len(key) > 1:
-            return self.refusal(key[:-1], problem)
+            return self.error(key[:-1], problem)
         return UserError(f"{self.name}{f', line {lines[-1]}' if lines else ''}: {problem}")
 
     def reduced_to(self, keys: set[tuple[str, str]]) -> "Source":
-        """Only the lines that set these keys, and their tables' headers."""
+        """A copy with only the lines that set these keys, and their tables' headers."""
         wanted, lines = {*keys, *(key[:1] for key in keys)}, self.text.split("\n")
         kept = (lines[number - 1] for number, found in self._keys() if found in wanted)
         return Source(self.name, "\n".join(kept))
@@ -93,19 +76,20 @@ class Source:
                 keys.append((number, table + _dotted(assignment[1])))
         return keys
 
-    def _syntax_refusal(self, message: str) -> UserError:
+    def _syntax_error(self, message: str) -> UserError:
+        """tomllib's message, with the key of its line and the one character that it stopped at."""
         lines = self.text.rstrip("\n").split("\n")
         cause, _, place = message.rpartition(" (at ")
-        found = re.match(r"line (\d+)", place)
+        found = re.match(r"line (\d+), column (\d+)", place)
         number = min(int(found[1]), len(lines)) if found else len(lines)
-        key = dict(self._keys()).get(number, ())
+        key = ".".join(dict(self._keys()).get(number, ())) or "this line"
         if cause.startswith(("Cannot overwrite", "Cannot declare")):
-            problem = f"{'.'.join(key)} is given twice; keep one"
-        else:
-            fixes = (fix for slip, fix in _SLIPS if re.search(slip, lines[number - 1]))
-            fix = next(fixes, f"{cause[:1].lower()}{cause[1:]}; mend the TOML here")
-            problem = f"cannot read {'.'.join(key) or 'this line'}: {fix}"
-        return UserError(f"{self.name}, line {number}: {problem}")
+            return UserError(f"{self.name}, line {number}: {key} is given twice; keep one")
+        character = lines[number - 1][int(found[2]) - 1 :][:1] if found else ""
+        where = f"{character!r} in column {found[2]}" if found and character else "its end"
+        return UserError(
+            f"{self.name}, line {number}: {key} is not valid TOML at {where} ({cause}); {_EXAMPLES}"
+        )
 
 
 def _dotted(key: str) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
-"""Holds a parsed world file to the schema, and words the first mistake in it."""
+"""Validates a world file against the schema, and explains the first error in it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any
 
@@ -13,16 +13,6 @@ from cluster.errors import UserError
 
 _TABLES = tuple(WorldFile.model_fields)
 
-_DEMANDS = {
-    "float": "must be a number, as in 2000.5",
-    "finite": "must be a finite number",
-    "int": "must be a whole number",
-    "bool": "must be true or false",
-    "string": "must be text in quotes",
-}
-_BOUNDS = {"ge": "at least", "gt": "more than", "le": "at most"}
-
-
 Overrides = Mapping[str, Mapping[str, Any]]
 """Tables whose keys replace those of a file."""
 
@@ -32,22 +22,14 @@ def validate(source: Source, overrides: Overrides | None = None) -> WorldFile:
     for name, keys in (overrides or {}).items():
         known = tables.get(name, {})
         tables[name] = {**known, **keys} if isinstance(keys, Mapping) else keys
-    for name, table in tables.items():
-        if name not in _TABLES:
-            raise source.refusal((name,), _stray(name, table))
-        if not isinstance(table, dict):
-            homes = _homes(name)
-            fix = f"move it under {homes}" if homes else f"write [{name}] on a line of its own"
-            raise source.refusal((name,), f"{name} is not a table here; {fix}")
-        if name in KEYS:
-            tables[name] = _folded(source, (name,), table)
-            for key in tables[name]:
-                if key not in KEYS[name]:
-                    raise source.refusal((name, key), _unknown(name, key))
+    for name in KEYS:
+        if isinstance(tables.get(name), dict):
+            tables[name] = _folded(source, (name,), tables[name])
     try:
         return WorldFile.model_validate(tables)
     except ValidationError as error:
-        raise _wrong_value(source, error.errors()[0]) from None
+        unknown_first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        raise _explain(source, unknown_first) from None
 
 
 def _folded(source: Source, within: tuple[str, ...], table: Mapping[str, Any]) -> dict[str, Any]:
@@ -55,47 +37,43 @@ def _folded(source: Source, within: tuple[str, ...], table: Mapping[str, Any]) -
     for spelling, value in table.items():
         key = (*within, fold(spelling))
         if key[-1] in folded:
-            raise source.refusal(key, f"{'.'.join(key)} is given twice; keep one")
+            raise source.error(key, f"{'.'.join(key)} is given twice; keep one")
         folded[key[-1]] = value
     return folded
 
 
-def _homes(key: str) -> str:
-    return " or ".join(f"[{table}]" for table, keys in KEYS.items() if key in keys)
+def _explain(source: Source, error: Mapping[str, Any]) -> UserError:
+    cause = error.get("ctx", {}).get("error")
+    key = cause.key if isinstance(cause, Conflict) else tuple(map(str, error["loc"][:2]))
+    if cause is not None:
+        return source.error(key, f"{'.'.join(key)} {cause}")
+    if len(key) == 1:
+        return source.error(key, _wrong_table(key[0], error["input"]))
+    if error["type"] == "extra_forbidden":
+        return source.error(key, _unknown_key(*key))
+    rule = error["msg"].partition(",")[0].replace("Input should", "must")
+    return source.error(key, f"{'.'.join(key)} {rule}, not {error['input']!r:.40}")
 
 
-def _nearest(name: str, known: Iterable[str]) -> str | None:
-    return next(iter(get_close_matches(name, list(known), n=1)), None)
+def _wrong_table(name: str, value: object) -> str:
+    if isinstance(value, dict):
+        near = get_close_matches(name, _TABLES, n=1)
+        fix = f"did you mean [{near[0]}]?" if near else f"the tables are {', '.join(_TABLES)}"
+        return f"unknown table [{name}]; {fix}"
+    if name in _TABLES and not _tables_with(name):
+        return f"{name} is not a table here; write [{name}] on a line of its own"
+    return f"{name} is outside any table; move it under {_tables_with(name) or 'its [table]'}"
 
 
-def _stray(name: str, value: object) -> str:
-    if not isinstance(value, dict):
-        return f"{name} is outside any table; move it under {_homes(name) or 'its [table]'}"
-    if near := _nearest(name, _TABLES):
-        return f"unknown table [{name}]; did you mean [{near}]?"
-    return f"unknown table [{name}]; the tables are {', '.join(_TABLES)}"
-
-
-def _unknown(table: str, key: str) -> str:
-    if homes := _homes(key):
-        fix = f"move it under {homes}"
-    elif near := _nearest(key, KEYS[table]):
-        fix = f"did you mean {near}?"
+def _unknown_key(table: str, key: str) -> str:
+    if tables := _tables_with(key):
+        fix = f"move it under {tables}"
+    elif near := get_close_matches(key, KEYS[table], n=1):
+        fix = f"did you mean {near[0]}?"
     else:
         fix = f"the keys of [{table}] are {', '.join(KEYS[table])}, and a game's go under [game]"
     return f"unknown key {table}.{key}; {fix}"
 
 
-def _wrong_value(source: Source, error: Mapping[str, Any]) -> UserError:
-    key = tuple(str(part) for part in error["loc"][:2])
-    context = error.get("ctx", {})
-    cause = context.get("error")
-    if isinstance(cause, Conflict):
-        key = cause.key
-    if cause is not None:
-        return source.refusal(key, f"{'.'.join(key)} {cause}")
-    demand = _DEMANDS.get(error["type"].partition("_")[0], f"is wrong ({error['msg']})")
-    for bound, words in _BOUNDS.items():
-        if bound in context:
-            demand = f"must be {words} {context[bound]:.15g}"
-    return source.refusal(key, f"{'.'.join(key)} {demand}, not {error['input']!r:.40}")
+def _tables_with(key: str) -> str:
+    return " or ".join(f"[{table}]" for table, keys in KEYS.items() if key in keys)

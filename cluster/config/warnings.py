@@ -1,4 +1,4 @@
-"""What loads in a world file, and is probably not what its author meant."""
+"""Warnings about a world file that is valid, but is probably not what its author meant."""
 
 import codecs
 import os
@@ -11,7 +11,6 @@ _NAME_THE_GAME = 'name your game under [world], as in game = "{}", or write game
 
 
 def config_warnings(world: WorldConfig) -> Iterator[str]:
-    """A warning of one line for each."""
     if world.path is None:
         return
     if "game" not in world.file.world.model_fields_set:

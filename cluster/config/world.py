@@ -34,7 +34,7 @@ class WorldConfig:
     path: Path | None
     """The world file's absolute path, or None for the built-in demo."""
     folder: Path
-    """Where relative paths start."""
+    """The folder that relative paths start from."""
     source: Source = field(repr=False)
     file: WorldFile = field(repr=False)
 
@@ -44,7 +44,7 @@ class WorldConfig:
 
     @property
     def store(self) -> Path | PostgresUrl:
-        """Either can be printed: a URL leaves its password out."""
+        """It is safe to print, because a URL leaves its password out."""
         place = parse_location(self.file.cluster.store)
         return self.resolve(self.file.cluster.store) if isinstance(place, Path) else place
 
@@ -58,7 +58,7 @@ class WorldConfig:
             tick_rate=world.tick_rate,
             seed=world.seed,
             max_speed=world.max_speed,
-            view=view.ordinary,
+            view=view.default_view,
             index=view.index,
             max_radius=view.max_radius,
             max_pairs=view.max_pairs,
@@ -86,7 +86,7 @@ class WorldConfig:
             raise UserError(str(error)) from None
 
     def state_file(self, suffix: str) -> Path:
-        """One of the files that are kept beside the store, or under state/ if that is no file."""
+        """A file such as the lock or the log: beside a SQLite store, and otherwise under state/."""
         if isinstance(store := self.store, Path):
             return store.with_name(f"{store.name}.{suffix}")
         return self.resolve(f"state/{plain_name(self.name)}.{suffix}")
@@ -95,7 +95,7 @@ class WorldConfig:
         return Path(os.path.realpath(self.folder / os.path.expanduser(path.replace("\\", "/"))))
 
     def ray_address(self) -> str | None:
-        """Of the existing cluster that the file or the shell names. None means a private Ray."""
+        """The existing cluster that the file or RAY_ADDRESS names. None means a private Ray."""
         address = self.file.cluster.address
         if address in (None, AUTO) and (named := os.environ.get("RAY_ADDRESS", "").strip()):
             try:
@@ -141,7 +141,7 @@ def find_world(path: Path | None) -> WorldConfig:
 
 
 def read_world(path: Path, only: set[tuple[str, str]] | None = None) -> WorldConfig:
-    source = Source(str(path), read_text(path))
+    source = Source(str(path), read_text(path, "world file"))
     if only is not None:
         source = source.reduced_to(only)
     return parse_world(source, path.resolve(), path.absolute().parent.resolve())

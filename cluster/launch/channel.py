@@ -1,10 +1,15 @@
-"""The socket between a command and its supervisor or Ray client, with one JSON record a line."""
+"""The socket between a command and its child, which is a supervisor or a Ray driver.
+
+Each message is one line of JSON.
+"""
 
 import contextlib
 import select
 import socket
+import subprocess
+import sys
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import msgspec
 
@@ -13,18 +18,13 @@ from cluster.config.source import Source
 
 
 class Launch(msgspec.Struct, tag=True):
-    """The world file as `up` read and checked it, whatever happens to it afterwards."""
+    """The first message: the world file as the command read it, so later edits do not matter."""
 
     name: str
     text: str
     path: str | None
     folder: str
     detach: bool
-
-    @classmethod
-    def of(cls, world: WorldConfig, detach: bool) -> Self:
-        path = None if world.path is None else str(world.path)
-        return cls(world.source.name, world.source.text, path, str(world.folder), detach)
 
     def world(self) -> WorldConfig:
         path = None if self.path is None else Path(self.path)
@@ -38,31 +38,27 @@ class Progress(msgspec.Struct, tag=True):
     detail: str = ""
 
 
-class Started(msgspec.Struct, tag=True):
-    status: dict[str, Any]
-
-
 class Failed(msgspec.Struct, tag=True):
     reason: str
-    passing: bool = False
-    """Asking again may succeed."""
 
 
 class Stopped(msgspec.Struct, tag=True):
-    """It stopped as it was asked to."""
+    """The world has stopped in order."""
 
 
 class ClusterRequest(msgspec.Struct, tag=True):
     verb: str
     arguments: dict[str, Any]
-    seconds: float = 0.0
+    seconds: float
 
 
 class Answer(msgspec.Struct, tag=True):
+    """The result of a request. From a supervisor, it is the status of the started world."""
+
     value: dict[str, Any]
 
 
-Note = Launch | Progress | Started | Failed | Stopped | ClusterRequest | Answer
+ChannelMessage = Launch | Progress | Failed | Stopped | ClusterRequest | Answer
 
 
 class Channel:
@@ -72,12 +68,12 @@ class Channel:
         self.open = True
         """False once the other end has gone and `receive` has returned all that it sent."""
 
-    def send(self, note: Note) -> None:
+    def send(self, message: ChannelMessage) -> None:
         with contextlib.suppress(OSError):
-            self._connection.sendall(msgspec.json.encode(note) + b"\n")
+            self._connection.sendall(msgspec.json.encode(message) + b"\n")
 
-    def receive(self, timeout: float) -> list[Note]:
-        """Wait for up to `timeout` seconds, and for all of them if the other end has gone."""
+    def receive(self, timeout: float) -> list[ChannelMessage]:
+        """Wait for up to `timeout` seconds. Once the other end has gone, this only sleeps."""
         if not select.select([self._connection] if self.open else [], [], [], timeout)[0]:
             return []
         try:
@@ -86,7 +82,36 @@ class Channel:
             data = b""
         self.open = bool(data)
         *lines, self._buffer = (self._buffer + data).split(b"\n")
-        return [msgspec.json.decode(line, type=Note) for line in lines]
+        return [msgspec.json.decode(line, type=ChannelMessage) for line in lines]
 
     def close(self) -> None:
         self._connection.close()
+
+
+def start_child(
+    command: list[str], world: WorldConfig, detach: bool, output: int, *inherit: int
+) -> tuple[subprocess.Popen[bytes], Channel]:
+    """Run `python -m` with `command` in a new session, and send the child the world."""
+    ours, theirs = socket.socketpair()
+    with theirs:
+        child = subprocess.Popen(
+            [sys.executable, "-P", "-m", *command, str(theirs.fileno())],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            pass_fds=(theirs.fileno(), *inherit),
+            start_new_session=True,
+        )
+    channel, path = Channel(ours), None if world.path is None else str(world.path)
+    channel.send(Launch(world.source.name, world.source.text, path, str(world.folder), detach))
+    return child, channel
+
+
+def join_parent() -> tuple[Launch, Channel]:
+    """The child's side of `start_child`. It exits if the parent has gone."""
+    channel = Channel(socket.socket(fileno=int(sys.argv[-1])))
+    while channel.open:
+        for message in channel.receive(1.0):
+            if isinstance(message, Launch):
+                return message, channel
+    sys.exit()

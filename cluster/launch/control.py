@@ -1,4 +1,4 @@
-"""Asks after a running world and stops it, from any shell."""
+"""Finds a running world from any shell, queries it, sends it commands and stops it."""
 
 import http.client
 import json
@@ -6,52 +6,70 @@ import signal
 import time
 from collections.abc import Callable
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
-from cluster.config import WorldConfig
-from cluster.errors import Unanswered, UserError
+from cluster.config import WorldConfig, find_world
+from cluster.config.world import DEFAULT_FILE, read_world
+from cluster.errors import UserError
 from cluster.launch.existing_ray.client import RayClient, ray_client_for
-from cluster.launch.existing_ray.deploy import withdraw
+from cluster.launch.existing_ray.deploy import undeploy
 from cluster.metrics.server import COMMAND_PATH
 from cluster.operating_system.network import LOOPBACK
 from cluster.run.files import Run, RunFiles
 
 _ANSWER_SECONDS = 5.0
-COMMAND_SECONDS = 30.0
+_COMMAND_SECONDS = 30.0
 
 _STOP_SECONDS = 60.0
-"""More than the supervisor gives its actors in all."""
+"""Longer than the supervisor waits for all its actors to stop."""
+
+_LOCATING_KEYS = {("world", "name"), ("cluster", "store"), ("cluster", "address")}
+
+
+def find_running_world(path: Path | None, warn: Callable[[str], None]) -> WorldConfig:
+    """A typo made since `up` must not keep an operator from seeing or stopping the world. So if
+    the file has an error, the result has only the keys that say where the world runs."""
+    try:
+        return find_world(path)
+    except UserError as mistake:
+        try:
+            world = read_world(path or DEFAULT_FILE, only=_LOCATING_KEYS)
+            run = RunFiles(world).read()
+            named = "name" in world.file.world.model_fields_set and world.ray_address()
+        except UserError:
+            raise mistake from None
+        # The error may be in one of those keys, whose default could lead to another world.
+        if not (run.file == str(world.path) if run else named):
+            raise
+        warn(f"Fix this before the next `up`: {mistake}")
+        return world
 
 
 def fetch_status(world: WorldConfig) -> dict[str, Any]:
     if client := cluster_client(world):
         return client.ask("status", _ANSWER_SECONDS)
     run = _running(world)
-    status = _ask(run, "/status", _ANSWER_SECONDS)
-    if status is None or status.get("run") != run.id:
+    status = _request(world, run, "/status", _ANSWER_SECONDS)
+    if status.get("run") != run.id:
         raise _not_answering(world)
     return status
 
 
-def send_command(
-    world: WorldConfig, request: dict[str, Any], seconds: float = COMMAND_SECONDS
-) -> dict[str, Any]:
-    """The coordinator's answer. A command that got none may still have been carried out."""
-    answer: dict[str, Any] | None
+def send_command(world: WorldConfig, request: dict[str, Any]) -> dict[str, Any]:
+    """Return the coordinator's answer. A command that gets none may still have been executed."""
     if client := cluster_client(world):
-        answer = client.ask("command", seconds, request=request)
+        answer = client.ask("command", _COMMAND_SECONDS, request=request)
     else:
-        answer = _ask(_running(world), COMMAND_PATH, seconds, request)
-    if answer is None:
-        raise _not_answering(world)
+        answer = _request(world, _running(world), COMMAND_PATH, _COMMAND_SECONDS, request)
     if "refusal" in answer:
         raise UserError(answer["refusal"])
     return answer
 
 
 def cluster_client(world: WorldConfig) -> RayClient | None:
-    """None if the world runs on a private Ray, or would. The record serves a shell that lacks
-    the RAY_ADDRESS which the world was started with."""
+    """None if the world runs on a private Ray, or would. If this shell lacks the RAY_ADDRESS that
+    the world was started with, the address comes from the run's record."""
     files = RunFiles(world)
     if (run := files.current()) and run.address is None:
         return None
@@ -61,9 +79,9 @@ def cluster_client(world: WorldConfig) -> RayClient | None:
             return ray_client_for(world, address, record.world)
         try:
             return ray_client_for(world, record.address, record.world)
-        except UserError as refusal:
+        except UserError as error:
             raise UserError(
-                f"{refusal} (the address is from {files.record}; "
+                f"{error} (the address is from {files.record}; "
                 "delete that file if the cluster is gone for good)"
             ) from None
     address = world.ray_address()
@@ -77,9 +95,9 @@ def _running(world: WorldConfig) -> Run:
     return run
 
 
-def _ask(
-    run: Run, path: str, seconds: float, request: dict[str, Any] | None = None
-) -> dict[str, Any] | None:
+def _request(
+    world: WorldConfig, run: Run, path: str, seconds: float, request: object = None
+) -> dict[str, Any]:
     try:
         with closing(http.client.HTTPConnection(LOOPBACK, run.metrics_port, seconds)) as server:
             if request is None:
@@ -87,14 +105,13 @@ def _ask(
             else:
                 key = {"Authorization": f"Bearer {run.command_key}"}
                 server.request("POST", path, json.dumps(request).encode(), key)
-            answer = json.load(server.getresponse())
-    except (OSError, ValueError, http.client.HTTPException):
-        return None
-    return answer if isinstance(answer, dict) else None
+            return dict(json.load(server.getresponse()))
+    except (OSError, TypeError, ValueError, http.client.HTTPException):
+        raise _not_answering(world) from None
 
 
-def _not_answering(world: WorldConfig) -> Unanswered:
-    return Unanswered(
+def _not_answering(world: WorldConfig) -> UserError:
+    return UserError(
         f"world {world.name!r} is starting, stopping or replacing its coordinator; "
         f"try again in a few seconds, or see {RunFiles(world).log}"
     )
@@ -103,7 +120,7 @@ def _not_answering(world: WorldConfig) -> Unanswered:
 def stop_world(world: WorldConfig, stopping: Callable[[], None]) -> bool:
     """Return when none of the world's processes is left: False if it was not running."""
     if client := cluster_client(world):
-        return withdraw(world, client, lambda *_: stopping())
+        return undeploy(world, client, lambda *_: stopping())
     files = RunFiles(world)
     if not files.lock.exists():
         return False
@@ -111,10 +128,10 @@ def stop_world(world: WorldConfig, stopping: Callable[[], None]) -> bool:
     asked = set()
     forced = False
     deadline = time.monotonic() + _STOP_SECONDS
-    while (lock := files.acquire(patience=0.2)) is None:
+    while (lock := files.acquire(timeout=0.2)) is None:
         latest = files.read()
         if run is None or latest is None or latest.id != run.id:
-            return run is not None  # and someone has started it again
+            return run is not None  # it has stopped, and someone has started it again
         if time.monotonic() > deadline:
             if not latest.supervisor.alive:
                 raise UserError(

@@ -1,20 +1,36 @@
-"""Reads a starting world's status: how far it has got, or why it never will."""
+"""Waits for a world to start, and reports its progress or why it cannot start."""
 
+import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from cluster.coordinator.messages import COULD_NOT_START
 from cluster.errors import UserError
-from cluster.launch.channel import Progress
+from cluster.launch.channel import Channel, Progress
 
 START_SECONDS = 300.0
-"""From creating the actors to the first tick of every region."""
+"""The time allowed from creating the actors to the first tick of every region."""
 
 _CRASHES_WHILE_STARTING = 6
-"""Enough for whatever causes them to be set aside."""
+"""This is enough for game code that causes the crashes to be set aside."""
 
 
-def progress_of(status: dict[str, Any], log: Path) -> Progress:
+def await_start(
+    poll: Callable[[], dict[str, Any] | None], channel: Channel, log: Path
+) -> dict[str, Any]:
+    """Return the started world's status. `poll` waits a moment, and returns a status or None."""
+    deadline, status = time.monotonic() + START_SECONDS, None
+    while time.monotonic() < deadline:
+        if status := poll() or status:
+            if status["started"]:
+                return status
+            channel.send(_progress(status, log))
+    advice = (status and status["shortage"]) or f"see {log}"
+    raise UserError(f"the world did not start in {START_SECONDS:g} s; {advice}")
+
+
+def _progress(status: dict[str, Any], log: Path) -> Progress:
     members = [status["store"], *status["regions"], *status["gateways"]]
     for member in members:
         if member["last_failure"] and member["last_failure"].startswith(COULD_NOT_START):
@@ -25,8 +41,3 @@ def progress_of(status: dict[str, Any], log: Path) -> Progress:
         return Progress("waiting for room", shortage)
     ready = sum(member["state"] == "running" for member in members)
     return Progress("starting actors", f"{ready} of {len(members)} ready")
-
-
-def too_slow(status: dict[str, Any] | None, log: Path) -> UserError:
-    advice = (status and status["shortage"]) or f"see {log}"
-    return UserError(f"the world did not start in {START_SECONDS:g} s; {advice}")

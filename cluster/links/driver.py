@@ -11,7 +11,7 @@ from shard.machine import Machine
 Clock = Callable[[], float]
 
 BATCHES_PER_TURN = 256
-"""A flood of messages holds up timers and sockets for no more than this."""
+"""A flood of messages holds up timers and sockets for no more than this many batches."""
 
 
 def start_clock() -> Clock:
@@ -40,9 +40,9 @@ class Driver:
         self._timer_due = math.inf
         self.ended: asyncio.Future[None] = self._loop.create_future()
         """Done after `close`, or with the exception that the machine raised."""
-        self._loop.add_reader(links.door_fd, links.admit)
+        self._loop.add_reader(links.authenticator_fd, links.authenticate_peers)
         self._loop.add_reader(links.inbox_fd, self._turn)
-        links.admit()
+        links.authenticate_peers()
         self.wake()
 
     def wake(self) -> None:
@@ -54,7 +54,7 @@ class Driver:
     def close(self, error: Exception | None = None) -> None:
         if self.ended.done():
             return
-        self._loop.remove_reader(self._links.door_fd)
+        self._loop.remove_reader(self._links.authenticator_fd)
         self._loop.remove_reader(self._links.inbox_fd)
         if self._timer is not None:
             self._timer.cancel()

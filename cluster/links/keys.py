@@ -1,4 +1,4 @@
-"""CURVE keys derived from a world's secret, and the ZAP handler that admits only their holder."""
+"""CURVE keys derived from a world's secret, and the ZAP handler that admits peers with them."""
 
 import hmac
 from typing import NamedTuple
@@ -10,7 +10,7 @@ _ZAP_ENDPOINT = "inproc://zeromq.zap.01"
 
 
 class KeyPair(NamedTuple):
-    """Both in Z85."""
+    """Both keys are encoded in Z85."""
 
     public: bytes
     secret: bytes

@@ -17,14 +17,14 @@ from cluster.operating_system.network import PRIVATE, Binding, authority
 from shard.machine import Address, Envelope, Message
 
 QUEUED_BATCHES = 128
-"""At each end of a link."""
+"""The length of the queue at each end of a link."""
 
 MAX_BATCH_BYTES = 1 << 30
 """A region's whole population arrives in one message when it opens."""
 
 _CONNECT_MILLISECONDS = 2000
 _UNACKNOWLEDGED_MILLISECONDS = 10_000
-"""Then a link connects anew. TCP's own back-off would outlast a partition by minutes."""
+"""After this a link reconnects. TCP's own back-off would go on for minutes after a partition."""
 
 log = logging.getLogger(__name__)
 
@@ -45,14 +45,14 @@ class Links:
         self,
         address: Address,
         secret: bytes,
-        kinds: Iterable[type[Message]],
+        message_types: Iterable[type[Message]],
         binding: Binding = PRIVATE,
     ) -> None:
         self.address = address
         self.stats = LinkStats()
-        any_kind = functools.reduce(operator.or_, kinds)
+        any_type = functools.reduce(operator.or_, message_types)
         self._decoder: msgspec.msgpack.Decoder[tuple[Address, Address, list[Message]]] = (
-            msgspec.msgpack.Decoder(tuple[Address, Address, list[any_kind]])  # type: ignore[valid-type]
+            msgspec.msgpack.Decoder(tuple[Address, Address, list[any_type]])  # type: ignore[valid-type]
         )
         self._encoder = msgspec.msgpack.Encoder()
         self._receiver_keys = KeyPair.derive(secret, "link receiver")
@@ -63,7 +63,7 @@ class Links:
         self._context = zmq.Context()
         self._context.linger = 0
         self._context.ipv6 = ":" in binding.host
-        self._doorkeeper = LinkAuthenticator(self._context, self._sender_keys)
+        self._authenticator = LinkAuthenticator(self._context, self._sender_keys)
         self._inbox = self._context.socket(zmq.PULL)
         self._inbox.rcvhwm = QUEUED_BATCHES
         self._inbox.maxmsgsize = MAX_BATCH_BYTES
@@ -71,7 +71,7 @@ class Links:
         self._inbox.curve_server = True
         self._inbox.curve_secretkey = self._receiver_keys.secret
         try:
-            binding.take(lambda port: self._listen(binding.host, port))
+            binding.bind(lambda port: self._listen(binding.host, port))
         except BaseException:
             self.close()
             raise
@@ -83,12 +83,12 @@ class Links:
         return self._inbox.fileno()
 
     @property
-    def door_fd(self) -> int:
-        """Edge-triggered: call `admit` once it is readable, and once at the start."""
-        return self._doorkeeper.socket.fileno()
+    def authenticator_fd(self) -> int:
+        """Edge-triggered: call `authenticate_peers` at the start, and whenever it is readable."""
+        return self._authenticator.socket.fileno()
 
-    def admit(self) -> None:
-        self.stats.refused_peers += self._doorkeeper.answer()
+    def authenticate_peers(self) -> None:
+        self.stats.refused_peers += self._authenticator.answer()
 
     def route(self, peer: Address, endpoint: str | None) -> None:
         """Send to `peer` at `endpoint` from now on, dropping what waited for its old one.
@@ -118,7 +118,7 @@ class Links:
                 self.stats.sent_bytes += len(data)
 
     def receive(self) -> tuple[Address, list[Message]] | None:
-        """The next batch and its sender, or None if none waits. A refused batch comes empty."""
+        """The next batch and its sender, or None if none waits. A malformed batch is empty."""
         try:
             data = self._inbox.recv(zmq.DONTWAIT)
         except zmq.Again:

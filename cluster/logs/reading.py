@@ -14,21 +14,21 @@ _MARK_BYTES = 256
 _FIRST_WINDOW = 1 << 17
 
 
-class Place(msgspec.Struct, frozen=True):
-    """The end of a line."""
+class LogPosition(msgspec.Struct, frozen=True):
+    """A position in a log, always at the end of a line."""
 
     offset: int = 0
     mark: int = 0
-    """A checksum of the bytes before it, by which a rotation is noticed."""
+    """A checksum of the bytes before it, which shows whether the log has been rotated."""
 
 
 class Selection(msgspec.Struct, frozen=True):
     last: int
     members: tuple[str, ...] = ()
-    """Such as `region-2`, or `region` for every one. Empty for all."""
+    """Such as `region-2`, or `region` for every region. Empty selects all members."""
     level: str = LEVELS[0]
 
-    def among(self, lines: list[str]) -> list[LogEntry]:
+    def filter(self, lines: list[str]) -> list[LogEntry]:
         levels, members = LEVELS[LEVELS.index(self.level) :], set(self.members)
         return [
             record
@@ -40,38 +40,38 @@ class Selection(msgspec.Struct, frozen=True):
 
 class Excerpt(msgspec.Struct):
     records: list[LogEntry]
-    end: Place
+    end: LogPosition
 
 
 class LogTail:
-    def __init__(self, path: Path, place: Place | None = None) -> None:
+    def __init__(self, path: Path, position: LogPosition | None = None) -> None:
         self._path = path
-        self.place = place or Place()
+        self.position = position or LogPosition()
 
     def new_lines(self) -> list[str]:
         missed: list[str] = []
         with _open(self._path) as file:
-            if _place(file, self.place.offset) != self.place:
-                with _open(older(self._path)) as rotated:
-                    if _place(rotated, self.place.offset) == self.place:
-                        missed = _lines(rotated, self.place.offset)[0]
-                self.place = Place()
-            lines, self.place = _lines(file, self.place.offset)
+            if _position(file, self.position.offset) != self.position:
+                with _open(rotated_path(self._path)) as rotated:
+                    if _position(rotated, self.position.offset) == self.position:
+                        missed = _lines(rotated, self.position.offset)[0]
+                self.position = LogPosition()
+            lines, self.position = _lines(file, self.position.offset)
         return missed + lines
 
 
-def older(path: Path) -> Path:
+def rotated_path(path: Path) -> Path:
     return path.with_name(f"{path.name}.1")
 
 
-def read(path: Path, selection: Selection, after: Place | None) -> Excerpt:
-    """All that is selected after a place, or without one the last of it."""
+def read(path: Path, selection: Selection, after: LogPosition | None) -> Excerpt:
+    """The selected records after a position, or without a position the last of them."""
     if after is not None:
         tail = LogTail(path, after)
-        return Excerpt(selection.among(tail.new_lines()), tail.place)
+        return Excerpt(selection.filter(tail.new_lines()), tail.position)
     excerpt = _last(path, selection, selection.last)
     if missing := selection.last - len(excerpt.records):
-        excerpt.records[:0] = _last(older(path), selection, missing).records
+        excerpt.records[:0] = _last(rotated_path(path), selection, missing).records
     return excerpt
 
 
@@ -84,7 +84,7 @@ def _last(path: Path, selection: Selection, count: int) -> Excerpt:
             if start:
                 whole = (n for n, line in enumerate(lines) if n and not line.startswith(INDENT))
                 lines = lines[next(whole, len(lines)) :]
-            records = selection.among(lines)
+            records = selection.filter(lines)
             if not start or (lines and len(records) >= count):
                 return Excerpt(records[max(len(records) - count, 0) :], end)
             window *= 8
@@ -97,15 +97,15 @@ def _open(path: Path) -> BinaryIO:
         return io.BytesIO()
 
 
-def _lines(file: BinaryIO, start: int) -> tuple[list[str], Place]:
+def _lines(file: BinaryIO, start: int) -> tuple[list[str], LogPosition]:
     before = min(start, _MARK_BYTES)
     file.seek(start - before)
     data = file.read()
     end = max(data.rfind(b"\n") + 1, before)
-    place = Place(start - before + end, zlib.crc32(data[max(end - _MARK_BYTES, 0) : end]))
-    return data[before:end].decode(errors="replace").split("\n")[:-1], place
+    position = LogPosition(start - before + end, zlib.crc32(data[max(end - _MARK_BYTES, 0) : end]))
+    return data[before:end].decode(errors="replace").split("\n")[:-1], position
 
 
-def _place(file: BinaryIO, offset: int) -> Place:
+def _position(file: BinaryIO, offset: int) -> LogPosition:
     start = file.seek(max(offset - _MARK_BYTES, 0))
-    return Place(offset, zlib.crc32(file.read(offset - start)))
+    return LogPosition(offset, zlib.crc32(file.read(offset - start)))

@@ -1,6 +1,6 @@
 """A record of the log, as text and as JSON.
 
-Only a record's own start is ever at the start of a line, whatever its message and traceback hold.
+Messages are escaped and tracebacks are indented, so logged text can never pass for a record.
 """
 
 import json
@@ -16,7 +16,7 @@ INDENT = "    "
 """Starts each line of a traceback."""
 
 UNKNOWN = "unknown"
-"""The member of a line that was written past Python, such as a crash report."""
+"""The member of a line that did not come from Python, such as a crash report."""
 
 _NUMBERS = ("region", "epoch", "tick")
 _TEXT = re.compile(
@@ -53,7 +53,7 @@ class LogEntry(msgspec.Struct, omit_defaults=True, kw_only=True):
 
 
 def parse(lines: Iterable[str]) -> list[LogEntry]:
-    """Of either format. A line of neither gets the time and the world of the record before it."""
+    """Parse text or JSON. Any other line becomes a warning, with the previous time and world."""
     records: list[LogEntry] = []
     tracebacks: dict[int, list[str]] = {}
     time, world = "", ""

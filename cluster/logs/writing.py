@@ -11,27 +11,25 @@ import traceback
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from cluster.logs.reading import older
+from cluster.config import WorldConfig
+from cluster.logs.reading import rotated_path
 from cluster.logs.records import LEVELS, LogEntry
-
-if TYPE_CHECKING:
-    from cluster.config import WorldConfig
 
 MAX_LOG_BYTES = 64 * 1024 * 1024
 
 _LONGEST_PRINT = 64 * 1024
-"""Bytes that may wait for the end of their line."""
+"""A printed line is logged in pieces once it is longer than this many bytes."""
 
 
-class _Pen(logging.Handler):
+class _RecordWriter(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
         self.world = self.member = ""
         self.render = LogEntry.as_text
-        self.least = "INFO"
-        self.contexts: list[Callable[[], Mapping[str, int]]] = []
+        self.min_level = "INFO"
+        self.context: Callable[[], Mapping[str, int]] = dict
 
     def emit(self, record: logging.LogRecord) -> None:
         try:
@@ -44,7 +42,6 @@ class _Pen(logging.Handler):
             self.handleError(record)
 
     def write(self, level: str, message: str, details: str | None = None) -> None:
-        context = {name: value for fields in self.contexts for name, value in fields().items()}
         record = LogEntry(
             time=datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
             level=level,
@@ -52,16 +49,16 @@ class _Pen(logging.Handler):
             world=self.world,
             message=message,
             traceback=details,
-            **context,
+            **self.context(),
         )
         with contextlib.suppress(OSError):  # a full disk must not fail a handler
             os.write(2, f"{self.render(record)}\n".encode())
 
 
-_pen = _Pen()
+_writer = _RecordWriter()
 
 
-class _Prints(io.RawIOBase):
+class _PrintCapture(io.RawIOBase):
     """Makes a record of each line, since a game may print what a player wrote."""
 
     def __init__(self, level: str) -> None:
@@ -80,7 +77,7 @@ class _Prints(io.RawIOBase):
             lines.append(self._unfinished)
             self._unfinished = b""
         for line in filter(None, lines):
-            _pen.write(self._level, line.decode(errors="backslashreplace"))
+            _writer.write(self._level, line.decode(errors="backslashreplace"))
         return len(data)
 
 
@@ -88,27 +85,27 @@ def open_log(path: Path) -> int:
     return os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
 
 
-def log_to(path: Path, process: str, world: "WorldConfig") -> None:
+def log_to(path: Path, process: str, world: WorldConfig) -> None:
     """Send this process's log records, prints and crash reports to `path`."""
     descriptor = open_log(path)
     os.dup2(descriptor, 1)
     os.dup2(descriptor, 2)
     os.close(descriptor)
-    _pen.world, _pen.least = world.name, world.file.log.level.upper()
-    _pen.render = LogEntry.as_json if world.file.log.format == "json" else LogEntry.as_text
+    _writer.world, _writer.min_level = world.name, world.file.log.level.upper()
+    _writer.render = LogEntry.as_json if world.file.log.format == "json" else LogEntry.as_text
     sys.stdout, sys.stderr = _stream("INFO"), _stream("WARNING")
     faulthandler.enable()
     name_process(process)
 
 
-def add_context(fields: Callable[[], Mapping[str, int]]) -> None:
+def set_context(fields: Callable[[], Mapping[str, int]]) -> None:
     """Have every record of this process carry the region, epoch and tick that `fields` returns."""
-    _pen.contexts.append(fields)
+    _writer.context = fields
 
 
 def name_process(process: str) -> None:
-    _pen.member = process
-    logging.basicConfig(level=_pen.least, handlers=[_pen], force=True)
+    _writer.member = process
+    logging.basicConfig(level=_writer.min_level, handlers=[_writer], force=True)
     for library in ("picows", "numba", "asyncio", "psycopg"):
         logging.getLogger(library).setLevel(logging.WARNING)
 
@@ -116,10 +113,10 @@ def name_process(process: str) -> None:
 def rotate(path: Path, above: int = MAX_LOG_BYTES) -> None:
     """Move the log's content to `<path>.1`. The file stays, since its writers hold it open."""
     if path.exists() and path.stat().st_size > above:
-        shutil.copy(path, older(path))
+        shutil.copy(path, rotated_path(path))
         os.truncate(path, 0)
 
 
 def _stream(level: str) -> io.TextIOWrapper:
-    prints: Any = _Prints(level)
+    prints: Any = _PrintCapture(level)
     return io.TextIOWrapper(prints, "utf-8", "backslashreplace", line_buffering=True)

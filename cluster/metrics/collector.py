@@ -1,6 +1,6 @@
 """Turns the plain counts that machines keep into series when they are scraped.
 
-A scrape takes no lock that a tick takes, and a tick pays nothing for a series but its count.
+A scrape takes no lock that a tick takes, and a series costs a tick only its counting.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -45,7 +45,7 @@ class StatsCollector(Collector):
                     family.add_metric([*self._values, *map(str, keys)], part)
             else:
                 family = kind(name, series.help, labels=[*self._names, series.label])
-                for key, part in _parts(value, series.values).items():
+                for key, part in _by_label(value, series.values).items():
                     family.add_metric([*self._values, key], part)
             yield family
 
@@ -57,7 +57,7 @@ class StatsCollector(Collector):
         return family
 
 
-def _parts(counts: Mapping[object, float], allowed: tuple[str, ...]) -> dict[str, float]:
+def _by_label(counts: Mapping[object, float], allowed: tuple[str, ...]) -> dict[str, float]:
     parts = dict.fromkeys([*map(str, allowed), "other"] if allowed else [], 0.0)
     for key, count in dict(counts).items():  # copied in one step, so no tick gets in between
         label = str(key) if not allowed or key in allowed else "other"

@@ -1,4 +1,4 @@
-"""Every series that a world exports, by the attribute of a machine's statistics that it shows."""
+"""Every series that a world exports, with the attribute of a machine's statistics that it shows."""
 
 from typing import NamedTuple
 
@@ -14,8 +14,8 @@ class Series(NamedTuple):
     label: str | tuple[str, ...] | None = None
     """For an attribute that is a mapping: the label, or labels, that its keys become."""
     values: tuple[str, ...] = ()
-    """If given, all that the label may be. Each is there from the start, at 0, so that Prometheus
-    sees its first rise. Any other key counts as `other`."""
+    """If given, the only values of the label. Each is exported from the start, at 0, so that
+    Prometheus sees its first rise. Any other key counts as `other`."""
 
 
 REGION_SERIES = (

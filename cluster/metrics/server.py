@@ -21,27 +21,10 @@ _MAX_COMMAND_BYTES = 1 << 16
 
 
 class CommandEndpoint(NamedTuple):
-    """Who may post to `COMMAND_PATH`, and what answers them."""
+    """The key that a post to `COMMAND_PATH` must have, and the function that answers it."""
 
     key: str
     answer: Callable[[dict[str, Any]], dict[str, Any]]
-
-
-class _Server(ThreadingMixIn, WSGIServer):
-    daemon_threads = True
-
-    def server_bind(self) -> None:
-        # The base class asks DNS for the host's name.
-        TCPServer.server_bind(self)
-        self.server_name, self.server_port = self.socket.getsockname()[:2]
-        self.setup_environ()
-
-    def handle_error(self, request: socket.socket | tuple[bytes, socket.socket], _: Any) -> None:
-        """A scraper that stalls or hangs up is not worth a traceback."""
-
-
-class _Server6(_Server):
-    address_family = socket.AF_INET6
 
 
 class _Handler(WSGIRequestHandler):
@@ -51,8 +34,10 @@ class _Handler(WSGIRequestHandler):
         """Keep scrapes out of the world's log."""
 
 
-class MetricsServer:
+class MetricsServer(ThreadingMixIn, WSGIServer):
     """Port 0 takes a free port. Pages are rendered on the server's threads."""
+
+    daemon_threads = True
 
     def __init__(
         self,
@@ -65,14 +50,24 @@ class MetricsServer:
         self._commands = commands
         self._metrics = make_wsgi_app(registry)
         self._pages = pages
-        self._server = (_Server6 if ":" in host else _Server)((host, port), _Handler)
-        self._server.set_app(self._answer)
-        self.address = authority(host, self._server.server_port)
-        threading.Thread(target=self._server.serve_forever, name="metrics", daemon=True).start()
+        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        super().__init__((host, port), _Handler)
+        self.set_app(self._answer)
+        self.address = authority(host, self.server_port)
+        threading.Thread(target=self.serve_forever, name="metrics", daemon=True).start()
 
     def close(self) -> None:
-        self._server.shutdown()
-        self._server.server_close()
+        self.shutdown()
+        self.server_close()
+
+    def server_bind(self) -> None:
+        # The base class asks DNS for the host's name.
+        TCPServer.server_bind(self)
+        self.server_name, self.server_port = self.socket.getsockname()[:2]
+        self.setup_environ()
+
+    def handle_error(self, request: socket.socket | tuple[bytes, socket.socket], _: Any) -> None:
+        """A scraper that stalls or hangs up is not worth a traceback."""
 
     def _answer(self, request: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
         path = request["PATH_INFO"]
@@ -82,20 +77,20 @@ class MetricsServer:
         if path in self._pages:
             return _json(respond, "200 OK", self._pages[path]())
         if path == COMMAND_PATH and self._commands and request["REQUEST_METHOD"] == "POST":
-            return _json(respond, *_obey(self._commands, request))
+            return _json(respond, *_run_command(self._commands, request))
         respond("404 Not Found", [("Content-Type", "text/plain; charset=utf-8")])
         return [f"The pages here are {', '.join(['/metrics', *self._pages])}.\n".encode()]
 
 
-def _obey(commands: CommandEndpoint, request: WSGIEnvironment) -> tuple[str, dict[str, Any]]:
+def _run_command(commands: CommandEndpoint, request: WSGIEnvironment) -> tuple[str, dict[str, Any]]:
     try:
         length = int(request["CONTENT_LENGTH"])
         body = request["wsgi.input"].read(length) if 0 < length <= _MAX_COMMAND_BYTES else b""
         command = json.loads(body)
     except (ValueError, RecursionError):
         command = None
-    shown = request.get("HTTP_AUTHORIZATION", "").encode()
-    if not hmac.compare_digest(shown, f"Bearer {commands.key}".encode()):
+    authorization = request.get("HTTP_AUTHORIZATION", "").encode()
+    if not hmac.compare_digest(authorization, f"Bearer {commands.key}".encode()):
         return "403 Forbidden", {"refusal": "the command does not have this world's key"}
     if not isinstance(command, dict):
         return "400 Bad Request", {"refusal": "a command is a small JSON object"}

@@ -1,4 +1,4 @@
-"""Writes a file so that it is there whole, and on the disk, or not at all."""
+"""Writes a file so that it appears complete and flushed to the disk, or not at all."""
 
 import os
 import tempfile
@@ -9,16 +9,16 @@ from pathlib import Path
 
 @contextmanager
 def atomic_file(path: Path, overwrite: bool) -> Iterator[Path]:
-    """An empty file that only its owner can read, which becomes `path` if the block succeeds."""
+    """Yield an empty file that only its owner can read. On success it becomes `path`."""
     descriptor, name = tempfile.mkstemp(".partial", f".{path.name[:100]}.", path.parent)
-    draft = Path(name)
+    temporary = Path(name)
     try:
-        yield draft
+        yield temporary
         os.fsync(descriptor)
         if overwrite:
-            draft.replace(path)
+            temporary.replace(path)
         else:
-            _add(draft, path)
+            _link_new(temporary, path)
         folder = os.open(path.parent, os.O_RDONLY)
         try:
             os.fsync(folder)
@@ -26,14 +26,14 @@ def atomic_file(path: Path, overwrite: bool) -> Iterator[Path]:
             os.close(folder)
     finally:
         os.close(descriptor)
-        draft.unlink(missing_ok=True)
-        Path(f"{draft}-journal").unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
+        Path(f"{temporary}-journal").unlink(missing_ok=True)  # left by SQLite
 
 
-def _add(draft: Path, path: Path) -> None:
+def _link_new(temporary: Path, path: Path) -> None:
     try:
-        os.link(draft, path)
+        os.link(temporary, path)
     except OSError:  # not every file system has links
         if os.path.lexists(path):
             raise
-        draft.rename(path)
+        temporary.rename(path)

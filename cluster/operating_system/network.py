@@ -1,4 +1,4 @@
-"""Where a process's links and metrics listen."""
+"""The host and the ports on which a process serves its links and its metrics."""
 
 import errno
 import random
@@ -20,10 +20,10 @@ def authority(host: str, port: int | str) -> str:
 class Binding(NamedTuple):
     host: str = LOOPBACK
     ports: Sequence[int] = (0,)
-    """Port 0 is any that is free."""
+    """Port 0 means any free port."""
 
-    def take(self, listen: Callable[[int], T]) -> T:
-        """Try the ports in no order, so that a dead process's is seldom taken again at once."""
+    def bind(self, listen: Callable[[int], T]) -> T:
+        """Try the ports in random order, so that a dead process's port is seldom reused at once."""
         for port in random.SystemRandom().sample(self.ports, len(self.ports)):
             try:
                 return listen(port)

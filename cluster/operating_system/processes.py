@@ -1,4 +1,4 @@
-"""Names processes so that a reused id is never mistaken for one of ours, and ends them."""
+"""Identifies processes so that a reused pid is never mistaken for one of ours, and kills them."""
 
 import functools
 import os
@@ -14,8 +14,8 @@ import psutil
 
 class ProcessId(msgspec.Struct, frozen=True, array_like=True):
     pid: int
-    birth: str
-    """The boot and the moment in it, which setting the clock does not change."""
+    started: str
+    """The boot's id and the start time since that boot. Setting the clock changes neither."""
 
     @classmethod
     def of(cls, pid: int) -> "ProcessId | None":
@@ -67,11 +67,11 @@ def descendants(pid: int) -> list[ProcessId]:
 
 
 def kill(processes: Iterable[ProcessId], patience: float = 10.0) -> None:
-    """Kill those that still live, with their descendants, and wait until they are gone."""
-    doomed = {process for process in processes if process.alive}
-    doomed.update(child for process in list(doomed) for child in descendants(process.pid))
-    for process in doomed:
+    """Kill these processes and their descendants, and wait until they are gone."""
+    targets = {process for process in processes if process.alive}
+    targets.update(child for process in list(targets) for child in descendants(process.pid))
+    for process in targets:
         process.send(signal.SIGKILL)
     deadline = time.monotonic() + patience
-    while any(process.alive for process in doomed) and time.monotonic() < deadline:
+    while any(process.alive for process in targets) and time.monotonic() < deadline:
         time.sleep(0.02)

@@ -1,68 +1,64 @@
-"""What every process of a world has: a clock, links, metrics and a machine to drive."""
+"""The base classes of the roles. Every process has a clock, links, metrics and a machine."""
 
 import asyncio
 import dataclasses
 import gc
-import logging
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from prometheus_client import REGISTRY
 
 from cluster.coordinator.membership import Membership
 from cluster.coordinator.messages import COORDINATOR_MESSAGES, Process, Report
-from cluster.errors import UserError
-from cluster.links import Driver, Links, start_clock
+from cluster.links.driver import Driver, start_clock
+from cluster.links.sockets import Links
 from cluster.metrics.collector import StatsCollector
-from cluster.metrics.series import LINK_SERIES
+from cluster.metrics.series import LINK_SERIES, Series
 from cluster.metrics.server import CommandEndpoint, MetricsServer, Pages
-from cluster.run.config import Plan
+from cluster.run.config import RunConfig
 from shard.machine import COORDINATOR, Address, Machine, Role
 from shard.messages import WORLD_MESSAGES
 from shard.play.crash_marker import CodeRun
 
-log = logging.getLogger(__name__)
-
 COORDINATOR_SECONDS = 10.0
-"""The silence after which the store has the coordinator replaced. The others wait for longer."""
+"""The store restarts a coordinator that is silent for this long. Other members wait longer."""
 
 
-@dataclass(frozen=True)
-class ServiceContext:
-    """Where a service runs."""
+class Appointment(NamedTuple):
+    """The coordinator's order to a process to run the member at `address`."""
 
-    plan: Plan
     address: Address
-    node: str
-    term: float = 0.0
-    crash_marker: Path | None = None
-    """Where a region notes what it is running."""
+    term: float
     quarantined: tuple[CodeRun, ...] = ()
-    node_id: str = ""
     world_exists: bool = False
-    """It has been opened in this run, so a store that lacks it must not make a new one."""
+    """This run has already opened the world, so a store that lacks it must not make a new one."""
 
 
-class Unfit(Exception):
-    """This process can serve no longer and must be replaced."""
+class ProcessContext(NamedTuple):
+    config: RunConfig
+    appointment: Appointment
+    node: str
+    node_id: str
+    crash_marker: Path | None = None
+    """The file in which a region notes the game code that it is running."""
 
 
-class BaseService(ABC):
-    def __init__(self, context: ServiceContext) -> None:
-        self._context = context
-        self._loop = asyncio.get_running_loop()
-        self._world = context.plan.world
+class MustRestart(Exception):
+    """This process cannot go on, and must be replaced."""
+
+
+class WorldProcess(ABC):
+    def __init__(self, context: ProcessContext) -> None:
+        self._context, self._config, self._world = context, context.config, context.config.world
+        self._address = context.appointment.address
         self._clock = start_clock()
-        self._registry = REGISTRY  # where a game's own metrics register themselves
-        self._binding = context.plan.binding(context.node)
+        self._binding = self._config.binding(context.node)
         kinds = WORLD_MESSAGES + COORDINATOR_MESSAGES
-        self.links = Links(context.address, context.plan.secret, kinds, self._binding)
-        labels = {"world": self._world.name, "member": str(context.address)}
-        self._registry.register(StatsCollector(lambda: self.links.stats, LINK_SERIES, labels))
+        self.links = Links(self._address, self._config.secret, kinds, self._binding)
+        self._export(lambda: self.links.stats, LINK_SERIES, member=str(self._address))
 
     @abstractmethod
     async def open(self) -> None:
@@ -76,48 +72,41 @@ class BaseService(ABC):
         """Return once this process holds nothing that would be lost with it."""
         self._driver.close()
 
-    async def command(self, request: dict[str, Any]) -> dict[str, Any]:
-        return {"refusal": "only the coordinator takes commands"}
+    def _export(self, stats: Callable[[], object], series: tuple[Series, ...], **tags: str) -> None:
+        """Add series to the default registry, which is also where a game's own metrics go."""
+        REGISTRY.register(StatsCollector(stats, series, {"world": self._world.name, **tags}))
 
-    def obey(self, request: dict[str, Any]) -> dict[str, Any]:
-        """`command`, for any thread but the service's own."""
-        try:
-            return asyncio.run_coroutine_threadsafe(self.command(request), self._loop).result()
-        except UserError as refusal:
-            return {"refusal": str(refusal)}
-        except Exception as error:
-            log.exception("a command failed")
-            return {"refusal": f"the command failed: {error!r:.200}; see {self._context.plan.log}"}
-
-    def _serve_metrics(self, port: int, pages: Pages) -> Process:
-        """Port 0 takes a free one. On an existing cluster, commands come through Ray instead."""
-        context = self._context
-        posted = context.address == COORDINATOR and context.plan.site is None
-        commands = CommandEndpoint(context.plan.command_key, self.obey) if posted else None
+    def _serve_metrics(
+        self, port: int, pages: Pages, commands: CommandEndpoint | None = None
+    ) -> Process:
+        """Port 0 takes a free port. Return the description of this process for the others."""
 
         def serve(port: int) -> str:
-            return MetricsServer(self._registry, port, pages, commands, self._binding.host).address
+            return MetricsServer(REGISTRY, port, pages, commands, self._binding.host).address
 
-        metrics = serve(port) if port else self._binding.take(serve)
+        metrics = serve(port) if port else self._binding.bind(serve)
+        context, term = self._context, self._context.appointment.term
         return Process(
-            context.term, context.node, os.getpid(), self.links.endpoint, metrics, context.node_id
+            term, context.node, os.getpid(), self.links.endpoint, metrics, context.node_id
         )
 
     def _drive(self, machine: Machine, after_turn: Callable[[], None] | None = None) -> None:
-        # What the imports made is never garbage, and walking it would take several ticks.
+        # Objects made by imports never become garbage, and scanning them would take several ticks.
         gc.freeze()
         self._driver = Driver(machine, self.links, self._clock, after_turn)
 
 
-class Member(BaseService):
+class MemberProcess(WorldProcess):
+    """Any process but the coordinator. It sends heartbeats, and learns where its peers are."""
+
     _watch: asyncio.Task[None] | None = None
 
     @classmethod
-    def prepare(cls, plan: Plan) -> None:
-        """Do the slow part of starting, which a spare does ahead of need."""
+    def prepare(cls, config: RunConfig) -> None:
+        """Do the slow part of starting, which a spare does in advance."""
 
-    def follow(self, coordinator: str, restart_coordinator: Callable[[], None]) -> None:
-        """Report to the coordinator at this endpoint from now on. The other argument may block."""
+    def report_to(self, coordinator: str, restart_coordinator: Callable[[], None]) -> None:
+        """Report to the coordinator at this endpoint. `restart_coordinator` may block."""
         self.links.route(COORDINATOR, coordinator)
         self._membership.introduce()
         self._driver.wake()
@@ -125,23 +114,23 @@ class Member(BaseService):
             self._watch.cancel()
         self._watch = asyncio.create_task(self._watch_coordinator(restart_coordinator))
 
-    def _join(self, machine: Machine, report: Callable[[], Report]) -> None:
+    def _drive_member(self, machine: Machine, report: Callable[[], Report]) -> None:
         process = self._serve_metrics(port=0, pages={})
         self._membership = Membership(machine, process, report, self.links.route)
         self._drive(self._membership)
 
     async def _watch_coordinator(self, restart: Callable[[], None]) -> None:
-        patience = COORDINATOR_SECONDS * (1 if self._context.address.role is Role.STORE else 3)
-        await asyncio.sleep(patience)
+        timeout = COORDINATOR_SECONDS * (1 if self._address.role is Role.STORE else 3)
+        await asyncio.sleep(timeout)
         while True:
-            if self._membership.unanswered_for > patience:
+            if self._membership.unanswered_for > timeout:
                 await asyncio.to_thread(restart)
-                await asyncio.sleep(patience)
+                await asyncio.sleep(timeout)
             await asyncio.sleep(1)
 
 
 def numeric_fields(stats: Any) -> dict[str, int | float]:
-    """The counts of a machine's `stats` dataclass."""
+    """The numbers in a machine's `stats` dataclass."""
     values = {field.name: getattr(stats, field.name) for field in dataclasses.fields(stats)}
     return {name: value for name, value in values.items() if type(value) in (int, float)}
 

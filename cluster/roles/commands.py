@@ -1,6 +1,7 @@
-"""Operators' requests to a running world, as the coordinator carries them out."""
+"""Executes operators' requests to a running world: scale, drain, inspect and kick."""
 
 import asyncio
+import contextlib
 import logging
 import os
 from collections.abc import Callable
@@ -15,7 +16,7 @@ from cluster.coordinator.machine import Coordinator
 from cluster.errors import UserError
 from cluster.roles.base import until
 from cluster.roles.process_pool import ProcessPool
-from cluster.run.config import Plan
+from cluster.run.config import RunConfig
 from shard.machine import STORE, Role
 from shard.messages.operation import Examine, Examined
 
@@ -52,22 +53,22 @@ class _Kick(_Request):
 class Commands:
     def __init__(
         self,
-        plan: Plan,
+        config: RunConfig,
         coordinator: Coordinator,
         pool: ProcessPool,
         clock: Callable[[], float],
         wake: Callable[[], None],
     ) -> None:
-        self._world, self._on_one_machine = plan.world, plan.site is None
+        self._world, self._on_one_machine = config.world, config.cluster is None
         self._coordinator = coordinator
         self._pool = pool
         self._clock = clock
         self._wake = wake
-        self._examinations: dict[bytes, dict[str, Any] | None] = {}
-        coordinator.on_examined = self._take_facts
+        self._examinations: dict[bytes, asyncio.Future[dict[str, Any]]] = {}
+        coordinator.on_examined = self._on_examined
 
-    async def carry_out(self, request: dict[str, Any]) -> dict[str, Any]:
-        """Raise `UserError` with the world unchanged."""
+    async def execute(self, request: dict[str, Any]) -> dict[str, Any]:
+        """If this raises `UserError`, the world is unchanged."""
         try:
             asked = msgspec.convert(request, _Scale | _Drain | _Inspect | _Kick)
         except msgspec.ValidationError as error:
@@ -117,7 +118,7 @@ class Commands:
 
     async def _drain(self, asked: _Drain) -> dict[str, Any]:
         nodes, draining, name = self._pool.nodes(), self._pool.draining, asked.node
-        # A node that has left comes back with another id, if at all.
+        # A node that has left can only come back under a new id, so forget the old one.
         drained = set(filter(self._pool.is_living, self._coordinator.goal.drained))
         named = {
             id_ for id_, at in nodes.items() if at == name or (name[3:] and id_.startswith(name))
@@ -157,27 +158,24 @@ class Commands:
             raise UserError(f"the store did not answer within {STORE_SECONDS:g} s") from None
 
     async def _examine(self, entity: int, kick: str | None = None) -> dict[str, Any]:
-        """Asked again, since the entity may have been between two owners."""
+        """Ask every region, several times, since the entity may be in the middle of a handoff."""
         nonce = os.urandom(8)
-        self._examinations[nonce] = None
+        answer = self._examinations[nonce] = asyncio.Future[dict[str, Any]]()
         try:
             for _ in range(EXAMINE_TRIES):
                 for address in self._coordinator.members.slots:
                     if address.role is Role.REGION:
                         self._coordinator.send(address, Examine(nonce, entity, kick))
                 self._wake()
-                answered = asyncio.ensure_future(until(lambda: self._examinations[nonce], 0.02))
-                await asyncio.wait([answered], timeout=EXAMINE_SECONDS)
-                answered.cancel()
-                if facts := self._examinations[nonce]:
-                    return facts
+                with contextlib.suppress(TimeoutError):
+                    return await asyncio.wait_for(asyncio.shield(answer), EXAMINE_SECONDS)
         finally:
-            del self._examinations[nonce]
+            self._examinations.pop(nonce, None)
         raise UserError(
             f"no running region has entity {entity}; "
             "it is unknown, destroyed, logged out or set aside"
         )
 
-    def _take_facts(self, answer: Examined) -> None:
-        if answer.nonce in self._examinations:
-            self._examinations[answer.nonce] = answer.facts
+    def _on_examined(self, answer: Examined) -> None:
+        if answer.facts and (waiting := self._examinations.pop(answer.nonce, None)):
+            waiting.set_result(answer.facts)

@@ -1,4 +1,4 @@
-"""A region's crash marker, in a mapped file that outlasts its process."""
+"""A region's crash marker, in a memory-mapped file that survives its process."""
 
 import mmap
 import struct
@@ -23,7 +23,7 @@ def map_slots(path: Path) -> MutableSequence[int] | None:
 
 
 def take_code_run(path: Path) -> CodeRun | None:
-    """What the process was running when it ended. The file is removed."""
+    """Return the game code that the process was running when it ended, and remove the file."""
     try:
         code_run = CodeRun(*_CODE_RUN.unpack(path.read_bytes()))
         path.unlink()

@@ -4,11 +4,10 @@ import asyncio
 import os
 
 from cluster.config.gateway_options import gateway_options
-from cluster.config.ports import port_refusal
+from cluster.config.ports import port_error
 from cluster.coordinator.messages import Report
-from cluster.metrics.collector import StatsCollector
 from cluster.metrics.series import GATEWAY_SERIES
-from cluster.roles.base import Member, numeric_fields
+from cluster.roles.base import MemberProcess, numeric_fields
 from gateway.server import serve
 from gateway.sessions import Sessions
 
@@ -16,14 +15,13 @@ _BIND_TRIES = 30
 """The process that this one replaces may still have the port."""
 
 
-class GatewayService(Member):
+class GatewayProcess(MemberProcess):
     async def open(self) -> None:
-        world, number = self._world, self._context.address.number
-        sessions = Sessions(world.settings, os.urandom, self._context.plan.policy)
-        labels = {"world": world.name, "gateway": str(number)}
-        self._registry.register(StatsCollector(lambda: sessions.stats, GATEWAY_SERIES, labels))
+        world, number = self._world, self._address.number
+        sessions = Sessions(world.settings, os.urandom, self._config.policy)
+        self._export(lambda: sessions.stats, GATEWAY_SERIES, gateway=str(number))
         self._serving = False
-        self._join(sessions, lambda: Report(self._serving, numeric_fields(sessions.stats)))
+        self._drive_member(sessions, lambda: Report(self._serving, numeric_fields(sessions.stats)))
         host, port = world.file.gateway.host, world.file.gateway.port + number
         for tries_left in reversed(range(_BIND_TRIES)):
             try:
@@ -39,11 +37,11 @@ class GatewayService(Member):
                 break
             except OSError as error:
                 if not tries_left:
-                    raise port_refusal(world, "gateway", host, port, error) from None
+                    raise port_error(world, "gateway", host, port, error) from None
                 await asyncio.sleep(0.1)
         self._serving = True
 
     async def close(self) -> None:
-        """The driver runs on, so that the regions still hear of the departures."""
+        """The driver keeps running, so that the regions still learn that the clients left."""
         self._serving = False
         await self._server.close()

@@ -1,65 +1,59 @@
-"""What the coordinator and whatever runs its processes ask of each other."""
+"""The interface between the coordinator and the pool that starts its processes."""
 
 from collections.abc import Collection
 from typing import Protocol
 
+from cluster.roles.base import Appointment
 from shard.machine import Address, Role
 from shard.play.crash_marker import CodeRun
 
 
 class PoolListener(Protocol):
-    @property
-    def endpoint(self) -> str: ...
+    endpoint: str
 
-    @property
-    def quarantined(self) -> tuple[CodeRun, ...]: ...
+    def update(self, appointment: Appointment) -> Appointment:
+        """Add what the member must know of the world, just before it starts."""
 
-    @property
-    def world_exists(self) -> bool: ...
+    def member_started(self, appointment: Appointment) -> None: ...
 
-    def member_started(
-        self, address: Address, term: float, quarantined: tuple[CodeRun, ...]
-    ) -> None: ...
+    def member_lost(self, address: Address, term: float, cause: str) -> None: ...
 
-    def lost(self, address: Address, term: float, cause: str) -> None: ...
-
-    def blame(self, code_run: CodeRun) -> None:
-        """A region died while it ran this."""
+    def region_crashed(self, code_run: CodeRun) -> None:
+        """A region died while it ran this game code."""
 
 
 class ProcessPool(Protocol):
     @property
     def spares(self) -> int:
-        """Those that are ready."""
+        """How many spares are ready."""
 
     @property
     def shortage(self) -> str | None:
-        """Why some process that is called for cannot be placed, if that is so."""
+        """Why a process that is needed cannot be placed on any node, if there is one."""
 
     @property
     def spare_failure(self) -> str | None:
-        """Why the last spare could not start, while spares are lacking."""
+        """Why the last spare could not start, as long as there are too few."""
 
     @property
     def draining(self) -> dict[str, float]:
         """The ids of the nodes that Ray is about to end, and the Unix time of each one's end."""
 
     @property
-    def misfits(self) -> list[str]:
+    def version_mismatches(self) -> list[str]:
         """For each node that runs other versions than the world, a line that says so."""
-        return []
 
     async def open(self, listener: PoolListener) -> None:
-        """Report the processes that an earlier coordinator has left as `member_started`."""
+        """Adopt an earlier coordinator's processes, and call `member_started` for each member."""
 
     def keep_spares(self, count: int) -> None:
-        """Start or end processes, so that there are this many beside those that are called for."""
+        """Start or end processes, until there are this many more than the members need."""
 
     def nodes(self) -> dict[str, str]:
-        """The address of each living node, by its id."""
+        """The address of each usable node, by its id."""
 
     def is_living(self, node: str) -> bool:
-        """True for a node that is silent or unfit too, unlike `nodes`."""
+        """Unlike `nodes`, this includes a node that is unreachable or has other versions."""
 
     def avoid(self, nodes: Collection[str]) -> None:
         """Start nothing on the nodes with these ids, and end the spares that are there."""
@@ -69,6 +63,6 @@ class ProcessPool(Protocol):
     def end_member(self, address: Address, term: float) -> None: ...
 
     async def stop(self, role: Role, seconds: float) -> list[Address]:
-        """Have the members of a role save what they hold, and return those that were late."""
+        """Have the members of a role save what they hold, and return those that took too long."""
 
     async def end_all(self) -> None: ...

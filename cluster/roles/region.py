@@ -7,58 +7,58 @@ import time
 from cluster.config.game import load_rules
 from cluster.coordinator.messages import Report
 from cluster.heap import release_memory
-from cluster.logs import add_context
-from cluster.metrics.collector import StatsCollector
+from cluster.logs.writing import set_context
 from cluster.metrics.series import REGION_SERIES
 from cluster.metrics.timing import TickTimer
-from cluster.roles.base import Member, Unfit, numeric_fields, until
+from cluster.roles.base import MemberProcess, MustRestart, numeric_fields, until
 from cluster.roles.crash_marker_file import map_slots
-from cluster.run.config import Plan
+from cluster.run.config import RunConfig
 from shard.play.crash_marker import CrashMarker
 from shard.shard import Shard
 from shard.warmup import prepare_terrains, warm_up
 
 _LOAD_SECONDS = 1.0
-"""Over which the load is smoothed."""
+"""The load is averaged over about this long."""
 
 _FIRST_TICKS = 3
-"""Those that load or populate the region, which says nothing of its load."""
+"""These ticks load or populate the region, so they are left out of its load."""
 
-_MOST_LOAD = 5.0
+_MAX_LOAD = 5.0
 
 _RELEASE_SECONDS = 10.0
 
 
-class RegionService(Member):
+class RegionProcess(MemberProcess):
     @classmethod
-    def prepare(cls, plan: Plan) -> None:
-        rules = load_rules(plan.world)
+    def prepare(cls, config: RunConfig) -> None:
+        rules = load_rules(config.world)
         warm_up()
-        prepare_terrains(plan.world.settings, rules)
+        prepare_terrains(config.world.settings, rules)
 
     async def open(self) -> None:
-        world, region = self._world, self._context.address.number
+        world, region = self._world, self._address.number
         crash_marker = CrashMarker(
             map_slots(self._context.crash_marker) if self._context.crash_marker else None,
-            self._context.quarantined,
+            self._context.appointment.quarantined,
         )
         rules = load_rules(world)
         shard = Shard(region, world.settings, rules, os.urandom(16), crash_marker=crash_marker)
-        self._shard, self._worked = shard, 0.0
-        labels = {"world": world.name, "region": str(region)}
+        self._shard, self._cpu_time = shard, 0.0
         shard.stats.stopwatch = time.perf_counter
-        # From 0, or Prometheus would not see a class's first error as a rise.
+        # Start each count at 0, or Prometheus would not see a class's first error as a rise.
         classes = [rules.game.__name__, *(kind.name for kind in rules.kinds)]
         shard.stats.handler_failures.update(dict.fromkeys(classes, 0))
-        self._registry.register(StatsCollector(lambda: shard.stats, REGION_SERIES, labels))
-        add_context(lambda: {"region": region, "epoch": shard.epoch, "tick": shard.tick})
-        self._join(TickTimer(shard, lambda: shard.stats.ticks, self._timed), self._report)
+        self._export(lambda: shard.stats, REGION_SERIES, region=str(region))
+        set_context(lambda: {"region": region, "epoch": shard.epoch, "tick": shard.tick})
+        self._drive_member(
+            TickTimer(shard, lambda: shard.stats.ticks, self._record_tick), self._report
+        )
         self._membership.on_quarantined = crash_marker.quarantined.update
 
     async def run(self) -> None:
         await until(lambda: self._shard.fenced or self._driver.ended.done(), every=0.1)
         if self._shard.fenced:
-            raise Unfit(self._shard.fenced)
+            raise MustRestart(self._shard.fenced)
         await super().run()
 
     async def close(self) -> None:
@@ -66,13 +66,15 @@ class RegionService(Member):
         self._driver.wake()
         await until(lambda: self._shard.stopped, every=0.02)
 
-    def _timed(self, seconds: float) -> None:
+    def _record_tick(self, seconds: float) -> None:
         stats, rate = self._shard.stats, self._world.file.world.tick_rate
         stats.tick_duration.observe(seconds)
         if stats.ticks % round(_RELEASE_SECONDS * rate) == _FIRST_TICKS:
             asyncio.get_running_loop().call_soon(release_memory)  # once this tick's frames are out
-        before, self._worked = self._worked, time.thread_time()
-        share = min((self._worked - before) * rate, _MOST_LOAD) if stats.ticks > _FIRST_TICKS else 0
+        before, self._cpu_time = self._cpu_time, time.thread_time()
+        share = (
+            min((self._cpu_time - before) * rate, _MAX_LOAD) if stats.ticks > _FIRST_TICKS else 0
+        )
         stats.load += (share - stats.load) / max(1.0, _LOAD_SECONDS * rate)
 
     def _report(self) -> Report:

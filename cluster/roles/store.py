@@ -1,40 +1,28 @@
-"""The store's only writer."""
+"""The process that is the store's only writer."""
 
 import asyncio
 import contextlib
 
 from cluster.coordinator.messages import Report
-from cluster.errors import UserError
-from cluster.metrics.collector import StatsCollector
 from cluster.metrics.series import STORE_SERIES
-from cluster.roles.base import Member, Unfit
-from cluster.store import Outage, Store, StoreError, open_store
+from cluster.roles.base import MemberProcess
+from cluster.store import Outage, Store, open_store
 from cluster.store.batching import BatchingStoreService
 
 _OPEN_SECONDS = 20.0
-"""How long a new process waits for the database before it reports in, and says why it waits."""
+"""How long a new process waits for the database before it reports why it is waiting."""
 
 
-class StoreMember(Member):
+class StoreProcess(MemberProcess):
     async def open(self) -> None:
         loop = asyncio.get_running_loop()
         self._store = store = BatchingStoreService(
             self._open_store, lambda: loop.call_soon_threadsafe(self._driver.wake)
         )
-        try:
-            with contextlib.suppress(Outage, TimeoutError):  # it goes on trying
-                await asyncio.wait_for(asyncio.wrap_future(store.start()), _OPEN_SECONDS)
-        except StoreError as error:
-            raise UserError(str(error)) from None
-        labels = {"world": self._world.name}
-        self._registry.register(StatsCollector(lambda: store, STORE_SERIES, labels))
-        self._join(store, self._report)
-
-    async def run(self) -> None:
-        try:
-            await super().run()
-        except StoreError as error:
-            raise Unfit(str(error)) from None
+        with contextlib.suppress(Outage, TimeoutError):  # the store keeps trying
+            await asyncio.wait_for(asyncio.wrap_future(store.start()), _OPEN_SECONDS)
+        self._export(lambda: store, STORE_SERIES)
+        self._drive_member(store, self._report)
 
     async def close(self) -> None:
         await super().close()
@@ -49,8 +37,8 @@ class StoreMember(Member):
         )
 
     def _open_store(self) -> Store:
-        world, layout, run = self._world, self._world.file.cluster, self._context.plan.run
-        shards = 0 if self._context.world_exists else layout.shards
+        world, layout, run = self._world, self._world.file.cluster, self._config.run_id
+        shards = 0 if self._context.appointment.world_exists else layout.shards
         return open_store(
             world.store, world.settings, shards, self._clock(), run, sync=layout.store_sync
         )

@@ -18,17 +18,17 @@ MAX_BYTES = 100_000_000
 MAX_FILES = 10_000
 
 _LISTING = ".files"
-"""Beside an unpacked folder, the names of its files."""
+"""The suffix of a file beside an unpacked folder, which lists the folder's files."""
 
-_NEVER = ("__pycache__", "node_modules")
+_SKIPPED_FOLDERS = ("__pycache__", "node_modules")
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _SECRET_SUFFIXES = (".env", ".key", ".p12", ".pfx", ".backup")
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY-----(\s|\\[rn])+[A-Za-z0-9+/]{4}")
-"""Anywhere in a file, as in a service account's JSON."""
+"""Searched for anywhere in a file, since a service account's JSON has a key inside it."""
 
 
 def pack(world: WorldConfig) -> bytes:
-    """Everything but state, hidden files, virtual environments and secrets."""
+    """Zip everything but state, hidden files, virtual environments and secrets."""
     tls_key = world.file.gateway.tls_key and world.resolve(world.file.gateway.tls_key)
     packed = io.BytesIO()
     try:
@@ -49,22 +49,24 @@ def pack(world: WorldConfig) -> bytes:
 
 
 def unpack(bundle: bytes, folder: Path) -> None:
-    """Add the files that the folder lacks. Each appears whole, however many processes do this."""
+    """Add the files that the folder lacks. Any number of processes may do this at once."""
     folder.mkdir(exist_ok=True)
     with (
-        tempfile.TemporaryDirectory(dir=folder.parent) as draft,
+        tempfile.TemporaryDirectory(dir=folder.parent) as temporary,
         zipfile.ZipFile(io.BytesIO(bundle)) as archive,
     ):
         for name in archive.namelist():
             if not (path := folder / name).exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
-                Path(archive.extract(name, draft)).rename(path)
-        (listing := Path(draft, ".listing")).write_bytes(msgspec.json.encode(archive.namelist()))
+                Path(archive.extract(name, temporary)).rename(path)
+        (listing := Path(temporary, ".listing")).write_bytes(
+            msgspec.json.encode(archive.namelist())
+        )
         listing.rename(folder.with_suffix(_LISTING))
 
 
 def is_unpacked(folder: Path) -> bool:
-    """False too once some of its files have been cleaned away with other old temporary files."""
+    """Also False if a cleaner of old temporary files has deleted some of the files."""
     try:
         names = msgspec.json.decode(folder.with_suffix(_LISTING).read_bytes(), type=list[str])
     except FileNotFoundError:
@@ -93,19 +95,19 @@ def _within_limits(world: WorldConfig) -> list[Path]:
     return files
 
 
-def _walk(world: WorldConfig, folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
-    above = (*above, folder.resolve())
+def _walk(world: WorldConfig, folder: Path, parents: tuple[Path, ...]) -> Iterator[Path]:
+    parents = (*parents, folder.resolve())
     for path in sorted(folder.iterdir()):
-        if path.name.startswith(".") or path.name in _NEVER or _is_private(world, path):
+        if path.name.startswith(".") or path.name in _SKIPPED_FOLDERS or _is_private(world, path):
             continue
         if path.is_file():
             yield path
         elif (
             path.is_dir()
-            and path.resolve() not in above
+            and path.resolve() not in parents
             and not any((path / mark).exists() for mark in _ENVIRONMENT_MARKS)
         ):
-            yield from _walk(world, path, above)
+            yield from _walk(world, path, parents)
 
 
 def _is_private(world: WorldConfig, path: Path) -> bool:
@@ -120,7 +122,7 @@ def _is_private(world: WorldConfig, path: Path) -> bool:
 
 
 def _is_secret(path: Path, data: bytes) -> bool:
-    if path.suffix == ".py":  # a module that went missing would be the greater surprise
+    if path.suffix == ".py":  # leaving a module out would break the game
         return False
     return path.suffix in _SECRET_SUFFIXES or _PRIVATE_KEY.search(data) is not None
 
@@ -138,7 +140,7 @@ def _check_complete(world: WorldConfig, sent: set[str]) -> None:
             continue
         path = os.path.normpath(os.path.expanduser(given.replace("\\", "/")))
         if not os.path.isabs(path) and path not in sent:
-            raise world.source.refusal(
+            raise world.source.error(
                 key,
                 f"{given} is not among the files that are sent to the cluster; move it beside "
                 "the world file, or give an absolute path that every node has",

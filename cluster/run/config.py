@@ -1,4 +1,4 @@
-"""What every actor is told when it starts."""
+"""The configuration that every actor of a run is given when it starts."""
 
 import hmac
 from dataclasses import dataclass, field
@@ -11,58 +11,55 @@ from gateway.sessions import Policy
 
 
 @dataclass(frozen=True)
-class Site:
+class ExistingCluster:
     """What `up` found on an existing Ray cluster."""
 
     node_id: str
-    """Of the node that it ran on, which has the store's file if there is one."""
+    """The node that `up` ran on. If the store is a file, it is on this node."""
     node: str
+    """The address of that node."""
     versions: dict[str, str]
-    """What every node must run."""
-    vetted: tuple[str, ...]
-    """The ids of the nodes that did so then."""
+    """The versions that every node must have."""
+    checked: tuple[str, ...]
+    """The ids of the nodes that `up` found to have those versions."""
 
 
 @dataclass(frozen=True)
-class Ticket:
-    """A plan without its world, which is in the cluster's registry. It has to be small: Ray
-    keeps a large argument only while the process that passed it lives."""
+class RunReference:
+    """A run without its world, which an actor then reads from the cluster's registry. It has to
+    be small, because Ray keeps a large argument only while the process that passed it lives."""
 
-    run: str
+    run_id: str
     secret: bytes = field(repr=False)
     policy: Policy
-    site: Site
-
-
-@dataclass(frozen=True)
-class Plan:
-    world: WorldConfig
-    run: str
-    """New for each `up`."""
-    log: Path
-    home: str
-    """The user's home folder. A private Ray runs with another."""
-    secret: bytes = field(repr=False)
-    policy: Policy
-    site: Site | None = None
+    cluster: ExistingCluster | None
     """None on a private Ray."""
 
+
+@dataclass(frozen=True)
+class RunConfig(RunReference):
+    world: WorldConfig
+    log: Path
+    home: str
+    """The user's home folder. A private Ray is started with a different HOME."""
+
     @property
-    def portable(self) -> "Plan | Ticket":
-        """What an actor on any node can be given."""
-        return self if self.site is None else Ticket(self.run, self.secret, self.policy, self.site)
+    def portable(self) -> RunReference:
+        """The form in which this is passed to an actor on any node."""
+        reference = RunReference(self.run_id, self.secret, self.policy, self.cluster)
+        return self if self.cluster is None else reference
 
     @property
     def command_key(self) -> str:
-        """Lets its holder command the coordinator, and tells nothing of `secret`."""
+        """Authorizes operators' commands to the coordinator, and does not reveal `secret`."""
         return hmac.digest(self.secret, b"commands", "sha256").hex()
 
     @property
-    def patience(self) -> float:
+    def hang_timeout(self) -> float:
         return self.world.file.cluster.hang_timeout
 
     def binding(self, node: str) -> Binding:
-        if self.site is None:
+        if self.cluster is None:
             return PRIVATE
         file = self.world.file
         first, last = file.cluster.ports

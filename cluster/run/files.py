@@ -1,16 +1,16 @@
-"""The files beside a store that say whether its world runs, and as which processes.
+"""The files beside a store that say whether its world is running, and in which processes.
 
-A world runs exactly while its lock is held. The kernel lets go of it however the holder ends. The
-record is only written or cleared by the lock's holder. On an existing cluster, the world's
-processes on the store's machine share the lock, each after checking that the record is of its run.
+A world is running exactly while its lock is held. The kernel releases the lock however its holder
+ends. Only the holder writes or clears the run's record. On an existing cluster, all the world's
+processes on the store's machine share the lock, each after checking that the record names its run.
 """
 
 import fcntl
+import io
 import os
 import shutil
 import time
 from pathlib import Path
-from typing import Self
 
 import msgspec
 
@@ -21,7 +21,7 @@ from cluster.operating_system.processes import ProcessId, kill
 SCRATCH_PREFIX = "worldshard-"
 
 _RECORD_SECONDS = 5.0
-"""A new holder of the lock has written its record by then."""
+"""The time that a new holder of the lock gets to write its record."""
 
 
 class Run(msgspec.Struct):
@@ -36,10 +36,10 @@ class Run(msgspec.Struct):
     scratch: str | None = None
     """The private Ray's folder."""
     saved: bool = False
-    """It has stopped, and every region confirmed its last commit."""
+    """The world has stopped, and every region confirmed its last commit."""
     command_key: str = ""
     address: str | None = None
-    """Of the existing Ray cluster that it runs on."""
+    """The address of the existing Ray cluster, or None on a private Ray."""
 
 
 class RunFiles:
@@ -54,13 +54,13 @@ class RunFiles:
             return None
 
     def write(self, run: Run) -> None:
-        draft = self.record.with_name(f"{self.record.name}.new")
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+        temporary = self.record.with_name(f"{self.record.name}.new")
+        with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
             file.write(msgspec.json.encode(run))
-        draft.replace(self.record)
+        temporary.replace(self.record)
 
-    def acquire(self, patience: float = 0.0) -> "Lock | None":
-        """None if the world runs. Patience outlasts another command's look at the lock."""
+    def acquire(self, timeout: float = 0.0) -> "Lock | None":
+        """None if the world is running. A timeout waits out another command's test of the lock."""
         try:
             self.lock.parent.mkdir(parents=True, exist_ok=True)
             descriptor = os.open(self.lock, os.O_RDWR | os.O_CREAT, 0o600)
@@ -69,29 +69,30 @@ class RunFiles:
                 f"cannot write in {self.lock.parent}: {error.strerror}; run as the world's owner, "
                 "or set cluster.store to a file in a folder that you can write to"
             ) from None
-        return _lock(descriptor, fcntl.LOCK_EX, patience)
+        return _lock(descriptor, fcntl.LOCK_EX, timeout)
 
     def join(self, run: str) -> None:
         """Share the lock with the other processes of this run, until this one ends."""
         try:
-            lock = _lock(os.open(self.lock, os.O_RDWR), fcntl.LOCK_SH, patience=1.0)
+            lock = _lock(os.open(self.lock, os.O_RDWR), fcntl.LOCK_SH, timeout=1.0)
         except OSError as error:
             raise UserError(
                 f"cannot open {self.lock}: {error.strerror}; a store in a file needs Ray to run "
                 "on its machine, as the user who ran `worldshard up`"
             ) from None
-        if lock is not None and (record := self.read()) is not None and record.id == run:
-            return
         if lock is not None:
-            lock.release()
+            with lock:
+                if (record := self.read()) is not None and record.id == run:
+                    os.dup(lock.fileno())  # never closed
+                    return
         raise UserError(f"{self._world.store} has since been started elsewhere; stop this world")
 
     def current(self) -> Run | None:
-        """The run of this world that is going on, if any."""
+        """The run of this world that is in progress, if any."""
         if not self.lock.exists():
             return None
         deadline = time.monotonic() + _RECORD_SECONDS
-        while (lock := self.acquire(patience=0.1)) is None:
+        while (lock := self.acquire(timeout=0.1)) is None:
             if run := self.read():
                 self.check_same_world(run)
                 return run
@@ -100,7 +101,7 @@ class RunFiles:
                     f"{self.lock} is held but {self.record} is missing; "
                     "send SIGTERM to the process that holds the lock, which saves the world"
                 )
-        lock.release()
+        lock.close()
         return None
 
     def check_same_world(self, run: Run) -> None:
@@ -112,35 +113,28 @@ class RunFiles:
             )
 
     def clear(self) -> None:
-        """End what a past run left behind, and forget it. The caller holds the lock."""
+        """Remove a past run's processes, scratch folder and record. The caller holds the lock."""
         if run := self.read():
             kill(run.processes)
             if run.scratch and Path(run.scratch).name.startswith(SCRATCH_PREFIX):
                 shutil.rmtree(run.scratch, ignore_errors=True)
         self.record.unlink(missing_ok=True)
 
+    def clear_if_stopped(self, timeout: float) -> None:
+        if lock := self.acquire(timeout):
+            with lock:
+                self.clear()
 
-class Lock:
-    """A child that inherits `descriptor` holds the lock too."""
 
-    def __init__(self, descriptor: int) -> None:
-        self.descriptor = descriptor
+class Lock(io.FileIO):
+    """An open, locked file. A child that inherits its descriptor holds the lock too."""
 
     def share(self) -> None:
-        fcntl.flock(self.descriptor, fcntl.LOCK_SH)
-
-    def release(self) -> None:
-        os.close(self.descriptor)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.release()
+        fcntl.flock(self, fcntl.LOCK_SH)
 
 
-def _lock(descriptor: int, kind: int, patience: float) -> Lock | None:
-    deadline = time.monotonic() + patience
+def _lock(descriptor: int, kind: int, timeout: float) -> Lock | None:
+    deadline = time.monotonic() + timeout
     while True:
         try:
             fcntl.flock(descriptor, kind | fcntl.LOCK_NB)

@@ -1,27 +1,21 @@
-"""The store: the truth about the region map, epochs, and each entity's owner, state and inbox."""
+"""The store: the truth about the region map, epochs, and each entity's owner, state and inbox.
 
-from cluster.store.errors import LeaseLost, Outage, StoreError
+Each kind of database has a package here, as sqlite/ and postgres/ do. It implements `Database` and
+`Store` of interface.py, and `database_at` picks it by the location that location.py has parsed.
+"""
+
+from cluster.store.errors import Outage, StoreError
 from cluster.store.interface import Store
-from cluster.store.location import Location, PostgresUrl
-from cluster.store.opening import (
-    await_release,
-    check_store,
-    open_store,
-    stored_entities,
-    stored_mail,
-)
+from cluster.store.location import Location
+from cluster.store.opening import open_store, stored_entities, stored_mail
 from cluster.store.service import StoreService
 
 __all__ = [
-    "LeaseLost",
     "Location",
     "Outage",
-    "PostgresUrl",
     "Store",
     "StoreError",
     "StoreService",
-    "await_release",
-    "check_store",
     "open_store",
     "stored_entities",
     "stored_mail",

@@ -28,8 +28,8 @@ def back_up(
     overwrite: bool,
     warn: Warn = log.warning,
 ) -> int:
-    """Return the number of entities."""
-    _check_apart(location, path)
+    """Write a backup to `path`, and return the number of entities in it."""
+    _check_not_the_store(location, path)
     if os.path.lexists(path) and not overwrite:
         raise StoreError(f"{path} exists; name another file or add --overwrite")
     if path.exists() and not path.is_file():
@@ -41,34 +41,34 @@ def back_up(
                 "so there is nothing to back up"
             )
         try:
-            with atomic_file(path, overwrite) as draft:
-                return _write(draft, rows)
+            with atomic_file(path, overwrite) as temporary:
+                return _write(temporary, rows)
         except (OSError, sqlite3.OperationalError) as error:
             reason = getattr(error, "strerror", None) or error
             raise StoreError(f"cannot write {path}: {reason}; name another place") from None
 
 
 def restore(location: Location, settings: WorldSettings, path: Path, overwrite: bool) -> int:
-    """Return the number of entities. The caller sees to it that the world does not run here."""
-    _check_apart(location, path)
+    """Return the number of entities. The caller ensures that the world is not running here."""
+    _check_not_the_store(location, path)
     if not path.is_file():
         raise StoreError(f"{path} is not a file; name one that `worldshard backup` wrote")
     backup = SqliteFile(path, settings)
     try:
-        backup.check()
-        _check_seal(path)
+        with backup.reading():
+            _check_seal(path)
     except StoreError as error:
         cause = str(error).rpartition("; ")[0]
         raise StoreError(f"{cause}; name a backup of this world that this release reads") from None
     with backup.reading() as db:
         if db is None:
             raise StoreError(f"{path} is empty; name a file that `worldshard backup` wrote")
-        database_at(location, settings).replace(partial(_of_no_run, db), overwrite)
+        database_at(location, settings).replace(partial(_rows_without_run, db), overwrite)
         return _entities(db)
 
 
-def _write(draft: Path, rows: Rows) -> int:
-    with closing(sqlite3.connect(draft, isolation_level=None)) as db, transaction(db):
+def _write(temporary: Path, rows: Rows) -> int:
+    with closing(sqlite3.connect(temporary, isolation_level=None)) as db, transaction(db):
         fill(db, rows)
         db.execute("CREATE TABLE seal (digest BLOB NOT NULL) STRICT")
         db.execute("INSERT INTO seal VALUES (?)", (_digest(db),))
@@ -76,7 +76,7 @@ def _write(draft: Path, rows: Rows) -> int:
 
 
 def _check_seal(path: Path) -> None:
-    """A stopped world's own file has none, and is taken without."""
+    """A stopped world's own SQLite file has no seal, and is accepted without one."""
     try:
         with closing(sqlite3.connect(path)) as db:
             sealed = db.execute("SELECT 1 FROM sqlite_schema WHERE name = 'seal'").fetchone()
@@ -88,7 +88,7 @@ def _check_seal(path: Path) -> None:
 
 
 def _digest(db: sqlite3.Connection) -> bytes:
-    """It reads whatever tables there are, so that it holds for any format."""
+    """It reads whatever tables there are, so that it works for any stored format."""
     digest, encode = hashlib.sha256(), msgspec.msgpack.Encoder().encode
     tables = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name != 'seal' ORDER BY name"
     for (table,) in db.execute(tables).fetchall():
@@ -99,7 +99,7 @@ def _digest(db: sqlite3.Connection) -> bytes:
     return digest.digest()
 
 
-def _of_no_run(db: sqlite3.Connection, table: str) -> Iterable[Row]:
+def _rows_without_run(db: sqlite3.Connection, table: str) -> Iterable[Row]:
     if table != "world":
         return rows_of(db, table)
     run = TABLES["world"].index("run")
@@ -110,7 +110,7 @@ def _entities(db: sqlite3.Connection) -> int:
     return int(db.execute("SELECT count(*) FROM entities").fetchone()[0])
 
 
-def _check_apart(location: Location, path: Path) -> None:
+def _check_not_the_store(location: Location, path: Path) -> None:
     store = parse_location(location)
     if isinstance(store, Path):
         own = [f"{store.resolve()}{end}" for end in ("", "-wal", "-shm", ".lock", ".run", ".key")]

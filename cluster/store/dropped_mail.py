@@ -7,14 +7,14 @@ from shard.messages.storage import NOBODY, Mail, Purpose
 
 
 class DroppedMail:
-    """Of this process."""
+    """Counts since this process started."""
 
     def __init__(self) -> None:
         self.messages = self.events = 0
         self._log = DropLog()
 
     def add(self, messages: int, events: int, examples: Iterable[Mail], now: float) -> None:
-        """Call it once their transaction is committed. The examples have been turned back."""
+        """Call this once the transaction is committed. Each example is in its returned form."""
         self.messages += messages
         self.events += events
         for mail in examples:

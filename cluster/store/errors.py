@@ -1,12 +1,14 @@
 """The ways in which a store fails."""
 
+from cluster.errors import UserError
 
-class StoreError(Exception):
+
+class StoreError(UserError):
     """The store cannot be used. The message is one line, with the fix."""
 
 
 class Outage(StoreError):
-    """It may pass. What was asked has been done whole or not at all, and can be asked again."""
+    """A failure that may pass. Each request took effect whole or not at all, and can be resent."""
 
 
 class LeaseLost(StoreError):

@@ -39,8 +39,8 @@ class Migration(NamedTuple):
 
 
 MIGRATIONS: list[Migration] = []
-"""The first leads from format 1 to 2. A new one comes with changes to `TABLES` and both schemas,
-and with a new folder in tests/fixtures. Those that are due run in one transaction."""
+"""The first leads from format 1 to 2. A new one needs changes to `TABLES` and both schemas, and a
+new folder in tests/fixtures. All pending migrations run in one transaction."""
 
 
 def current_format() -> int:
@@ -73,7 +73,7 @@ def check_tables(place: object, found: Mapping[str, Iterable[str]]) -> None:
 
 
 def check_identity(place: object, query: Rows, settings: WorldSettings) -> None:
-    """Raise unless it is the world of these settings. `query` runs a statement."""
+    """Raise unless the stored world matches these settings. `query` runs a statement."""
     try:
         rows = list(query("SELECT name, world.regions, id FROM world, regions"))
         [(name, packed)] = {row[:2] for row in rows}
@@ -124,6 +124,6 @@ def unpack_map(packed: bytes) -> RegionMap:
     return msgspec.msgpack.decode(packed, type=RegionMap)
 
 
-def in_effect(packed: bytes) -> bytes:
-    """The same map, holding from any tick."""
+def without_start_tick(packed: bytes) -> bytes:
+    """The same map, but in effect from tick 0."""
     return pack_map(replace(unpack_map(packed), since=0))

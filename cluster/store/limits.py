@@ -3,7 +3,7 @@
 ID_BLOCK = 1 << 20
 
 IDS_PER_GENERATION = 1 << 36
-"""Skipped after a loss of commits, in which up to 65,536 blocks may have been given out."""
+"""Ids that are skipped after a loss of commits, enough for 65,536 blocks given out and lost."""
 
 ARRIVALS_PER_COMMIT = 5000
 MAIL_PER_COMMIT = 5000
@@ -17,7 +17,7 @@ DROPPED_EXAMPLES = 20
 """How many kinds of dropped mail PostgreSQL reports from one batch, for the log."""
 
 REMEMBERED_CONNECTIONS = 16
-"""A repeat of an older login must not be taken for a newer one."""
+"""How many of an account's logins are remembered, so that a repeat is not taken for a new one."""
 
 NOTICE_TICKS = 3
-"""From storing a map to its taking effect. Every region that is on time has it by then."""
+"""A new map takes effect this long after it is stored. A region that is on time has it by then."""

@@ -26,7 +26,7 @@ class PostgresUrl:
             )
 
     def at_primary(self) -> "PostgresUrl":
-        """The same, even if it prefers a standby. Of two values for an option, the last counts."""
+        """This URL, forced to the primary. Of two values for an option, libpq takes the last."""
         url = self.with_password.rstrip("?&")
         mark = "&" if "?" in url.rpartition("@")[2] else "?"
         return PostgresUrl(f"{url}{mark}target_session_attrs=read-write")
@@ -40,11 +40,11 @@ class PostgresUrl:
 
 
 Location = Path | PostgresUrl | str
-"""Text is read as `cluster.store` is."""
+"""A string is parsed like the key `cluster.store`."""
 
 
 def parse_location(location: Location) -> Path | PostgresUrl:
-    """Raise ValueError, without quoting it, for text that is neither."""
+    """Raise ValueError for a malformed URL. The error does not quote it."""
     if not isinstance(location, str):
         return location
     if re.search(r"://|^postgres(ql)?:|^:memory:$|password\s*=", location, re.IGNORECASE):
@@ -53,6 +53,6 @@ def parse_location(location: Location) -> Path | PostgresUrl:
 
 
 def plain_name(world: str) -> str:
-    """A world's name as it can stand in a file's or a schema's."""
+    """A form of a world's name that is safe in the name of a file or a schema."""
     plain = re.sub(r"[^a-z0-9_]+", "_", world.lower())[:40]
     return plain if plain == world else f"{plain}_{hashlib.sha256(world.encode()).hexdigest()[:8]}"

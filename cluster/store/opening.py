@@ -1,38 +1,18 @@
-"""Opens and checks a store of either kind."""
+"""Picks the kind of database for a location, and opens or reads the world in it."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
 from itertools import starmap
 from pathlib import Path
-from typing import Protocol
 
 from cluster.store.format import Rows, with_reason
-from cluster.store.interface import Store, log
+from cluster.store.interface import Database, Store, log
 from cluster.store.location import Location, parse_location
 from cluster.store.sqlite.file import SqliteFile
 from shard.messages.storage import Mail, Record
 from shard.settings import WorldSettings
 
 Warn = Callable[[str], object]
-"""Is given a sentence for the user when what is read may be out of date."""
-
-
-class Database(Protocol):
-    """The place where one world is kept, or is to be. Each call may raise `StoreError`."""
-
-    def open(self, shards: int, now: float, run: str, sync: bool) -> Store: ...
-
-    def check(self) -> None:
-        """Raise if what is there is not this world. It changes no data."""
-
-    def await_release(self) -> None:
-        """Raise if the database can tell that the world runs."""
-
-    def snapshot(self) -> AbstractContextManager[Rows | None]:
-        """The world at one moment, or None if there is none. It holds no writer up."""
-
-    def replace(self, rows: Rows, overwrite: bool) -> None:
-        """Store this world, whole or not at all."""
+"""Called with a warning for the user if the data that is read may be out of date."""
 
 
 def database_at(
@@ -55,22 +35,13 @@ def open_store(
     *,
     sync: bool = False,
 ) -> Store:
-    """Create or open a world, in memory if `location` is None, and set its clock going.
+    """Create or open a world, in memory if `location` is None, and start its clock.
 
     World time goes on from the last commit. Opening it again for the same `run` leaves the clock
-    as it is. Whoever had it open is fenced. With `sync`, SQLite flushes each commit to the disk.
-    With no `shards`, the world must be there, and it is an `Outage` if it is not.
+    as it is. A process that had it open is fenced. With `sync`, SQLite flushes each commit.
+    If `shards` is 0 the world must exist already, and `Outage` is raised if it does not.
     """
     return database_at(location, settings).open(shards, now, run, sync)
-
-
-def check_store(location: Location, settings: WorldSettings) -> None:
-    database_at(location, settings).check()
-
-
-def await_release(location: Location, settings: WorldSettings) -> None:
-    """Raise if the world runs on another machine, and wait for the lease of one that has died."""
-    database_at(location, settings).await_release()
 
 
 def stored_entities(
@@ -100,4 +71,4 @@ def entities_in(rows: Rows) -> Iterator[Record]:
 
 
 def mail_in(rows: Rows) -> list[Mail]:
-    return [with_reason(Mail(*letter)) for _number, _owner, *letter in rows("mail")]
+    return [with_reason(Mail(*columns)) for _number, _owner, *columns in rows("mail")]

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from cluster.actors.pool import placement
-from cluster.actors.pool.nodes import Node, knock
-from cluster.actors.versions import mismatch
+from cluster.actors.pool.nodes import Node, probe
+from cluster.actors.versions import version_mismatch
 from cluster.config import find_world
 from cluster.config.gateway_options import gateway_options
 from cluster.errors import UserError
@@ -19,7 +19,7 @@ from cluster.launch.control import fetch_status, stop_world
 from cluster.launch.existing_ray.deploy import deploy
 from cluster.launch.existing_ray.driver import explain
 from cluster.launch.preflight import check_world, claim
-from cluster.links import Links
+from cluster.links.sockets import Links
 from cluster.operating_system.network import Binding
 from cluster.run import code_bundle
 from cluster.run.files import RunFiles
@@ -103,8 +103,12 @@ def test_other_versions_are_named():
     with pytest.raises(RuntimeError) as raised:
         check_version_info({"ray_version": "2.9.0", "python_version": "3.9.1"}, "node")
     assert "runs Ray 2.9.0 on Python 3.9.1, and this command Ray" in explain(raised.value, "a:1")
-    assert "has no worldshard" in mismatch("n", "a", {"worldshard": ""}, {"worldshard": "1"})
-    assert "has Python 3.9.1" in mismatch("n", "a", {"Python": "3.9.1"}, {"Python": "3.9.2"})
+    assert "has no worldshard" in version_mismatch(
+        "n", "a", {"worldshard": ""}, {"worldshard": "1"}
+    )
+    assert "has Python 3.9.1" in version_mismatch(
+        "n", "a", {"Python": "3.9.1"}, {"Python": "3.9.2"}
+    )
 
 
 def test_a_run_cannot_return_to_a_store_that_was_started_again(world_of):
@@ -194,39 +198,43 @@ def test_links_keep_to_their_ports(free_ports):
             Links(STORE, b"secret", [Resync], binding)
 
 
-@pytest.mark.parametrize("flaw", ["doubted", "silent", "avoided", "misfit", "ends_at"])
+@pytest.mark.parametrize("flaw", ["suspect", "unreachable", "avoided", "mismatch", "ends_at"])
 def test_no_host_is_placed_on_a_flawed_or_full_node(flaw):
-    flawed = Node("a", "10.0.0.1", free=8, vetted=True, **{flaw: True})
-    nodes = [flawed, Node("b", "10.0.0.2", free=1, vetted=True), Node("new", "10.0.0.3", free=8)]
+    flawed = Node("a", "10.0.0.1", free_cpus=8, checked=True, **{flaw: True})
+    nodes = [
+        flawed,
+        Node("b", "10.0.0.2", free_cpus=1, checked=True),
+        Node("new", "10.0.0.3", free_cpus=8),
+    ]
     assert placement.spread(nodes, 1, lambda _: (0,)).node == "b"
     assert placement.spread(nodes, 2, lambda _: (0,)).node is None
 
 
-def test_a_starting_host_is_not_placed_anew_because_a_barred_node_has_left_or_is_back():
+def test_a_starting_host_is_not_placed_anew_because_an_excluded_node_has_left_or_is_back():
     nodes = good, _ = [Node(name, name) for name in "ab"]
-    starting = placement.Placement("a", barred=frozenset("b"))
+    starting = placement.Placement("a", excluded=frozenset("b"))
     assert not starting.is_outdated([good])
     assert not starting.is_outdated(nodes)
     assert starting._replace(node=None).is_outdated(nodes)
 
 
 def test_a_member_goes_home_while_it_can_and_never_leaves_its_only_machine():
-    nodes = home, _ = [Node(name, name, vetted=True) for name in "ab"]
+    nodes = home, _ = [Node(name, name, checked=True) for name in "ab"]
     assert placement.candidates(nodes, None, "a") == [home]
     home.avoided = True
     assert placement.candidates(nodes, None, "a") is None
     assert placement.candidates(nodes, "a", "a") == [home]
     home.ends_at = 30.0
     assert placement.candidates(nodes, "a", "a") == []
-    home.ends_at, home.silent = None, True
+    home.ends_at, home.unreachable = None, True
     assert placement.candidates(nodes, "a", "a") == []
 
 
-async def test_a_frozen_node_does_not_answer_a_knock():
+async def test_a_frozen_node_does_not_answer_a_probe():
     with socket.create_server(("127.0.0.1", 0)) as frozen:
-        assert not await knock(*frozen.getsockname())
+        assert not await probe(*frozen.getsockname())
     async with await asyncio.start_server(lambda _, writer: writer.close(), "127.0.0.1") as alive:
         for _ in range(60):
-            if await knock(*alive.sockets[0].getsockname()):
+            if await probe(*alive.sockets[0].getsockname()):
                 return
     pytest.fail("a server that answers was taken for dead")

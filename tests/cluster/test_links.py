@@ -10,9 +10,9 @@ import zmq
 from cluster.coordinator.member_table import MemberTable
 from cluster.coordinator.membership import Membership
 from cluster.coordinator.messages import Heartbeat, Process, Report
-from cluster.links import Driver, Links, start_clock
-from cluster.links.driver import BATCHES_PER_TURN
+from cluster.links.driver import BATCHES_PER_TURN, Driver, start_clock
 from cluster.links.keys import KeyPair
+from cluster.links.sockets import Links
 from shard.machine import COORDINATOR, STORE, Envelope, Machine, Message, region_address
 
 SECRET = b"s" * 32

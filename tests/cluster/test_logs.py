@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from cluster.logs import LogTail, rotate
-from cluster.logs.reading import Selection, read
+from cluster.logs.reading import LogTail, Selection, read
 from cluster.logs.records import LogEntry, parse
+from cluster.logs.writing import rotate
 
 NOON = "2030-01-01T12:00:00.000Z"
 FORGERIES = [
@@ -22,12 +22,12 @@ WRITER = """
 import json, logging, os, sys
 from pathlib import Path
 from cluster.config import find_world
-from cluster.logs import add_context, log_to
+from cluster.logs.writing import set_context, log_to
 
 text, world = json.loads(sys.argv[1]), find_world(None)
 Path("state").mkdir()
 log_to(world.state_file("log"), "region-2", world)
-add_context(lambda: {"region": 2, "epoch": 3, "tick": 4})
+set_context(lambda: {"region": 2, "epoch": 3, "tick": 4})
 logging.info("name: %s", text)
 logging.error("failed", exc_info=ValueError(text), stack_info=True)
 logging.info("%d", text)

@@ -7,7 +7,7 @@ import pytest
 from prometheus_client import CollectorRegistry
 from prometheus_client.parser import text_string_to_metric_families
 
-from cluster.links import LinkStats
+from cluster.links.sockets import LinkStats
 from cluster.metrics.collector import StatsCollector
 from cluster.metrics.series import GATEWAY_SERIES, LINK_SERIES, REGION_SERIES
 from cluster.metrics.server import CommandEndpoint, MetricsServer

@@ -11,7 +11,7 @@ import pytest
 import yaml
 from prometheus_client import REGISTRY
 
-from cluster.cli.monitoring import FILES, Choices, write_monitoring
+from cluster.cli.monitoring import FILES, MonitoringOptions, write_monitoring
 from cluster.config import find_world
 from cluster.errors import UserError
 from cluster.metrics import series
@@ -22,7 +22,7 @@ from worldshard.client import CommandError
 from worldshard.testing import World
 
 ROOT = Path(__file__).parents[2]
-USUAL = Choices(9090, 3000, None)
+USUAL = MonitoringOptions(9090, 3000, None)
 
 
 def load(path):
@@ -67,7 +67,9 @@ def test_every_alert_has_a_unit_test_a_runbook_entry_and_real_series():
 
 
 def test_the_written_files_fit_the_world_and_pass_promtool(world, tmp_path):
-    write_monitoring(world, tmp_path, Choices(9477, 3001, "https://wiki.test/a?b='c'"), False)
+    write_monitoring(
+        world, tmp_path, MonitoringOptions(9477, 3001, "https://wiki.test/a?b='c'"), False
+    )
     configs = tmp_path / "configs"
     (job,) = load(configs / "prometheus.yml")["scrape_configs"]
     assert job["http_sd_configs"][0]["url"] == "http://127.0.0.1:9090/targets"
@@ -91,9 +93,9 @@ def test_the_written_files_fit_the_world_and_pass_promtool(world, tmp_path):
 
 def test_nothing_is_written_over_a_file_or_for_a_wrong_choice(world, tmp_path):
     folder, fitting = tmp_path / "out", USUAL._replace(prometheus_port=9091)
-    for choices, says in [(USUAL, "ports"), (fitting._replace(runbook_url="{{ x }}"), "URL")]:
+    for options, says in [(USUAL, "ports"), (fitting._replace(runbook_url="{{ x }}"), "URL")]:
         with pytest.raises(UserError, match=says):
-            write_monitoring(world, folder, choices, False)
+            write_monitoring(world, folder, options, False)
     assert not folder.exists()
     write_monitoring(world, folder, fitting, False)
     with pytest.raises(UserError, match="exists already"):

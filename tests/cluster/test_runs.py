@@ -5,9 +5,9 @@ import pytest
 
 from cluster.config import find_world
 from cluster.errors import UserError
-from cluster.launch.control import fetch_status, stop_world
-from cluster.launch.finding import find_running_world
-from cluster.logs import LogTail, rotate
+from cluster.launch.control import fetch_status, find_running_world, stop_world
+from cluster.logs.reading import LogTail
+from cluster.logs.writing import rotate
 from cluster.operating_system.processes import ProcessId
 from cluster.run.files import Run, RunFiles
 
@@ -45,12 +45,12 @@ def test_a_process_that_reuses_a_recorded_id_is_left_alone(world, sleeper):
     assert sleeper.poll() is None
 
 
-@pytest.mark.parametrize("slip", ["shrads = 4", "shards = four", "shards = 0", "[veiw"])
-def test_a_slip_in_the_file_does_not_hide_a_running_world(tmp_path, slip):
+@pytest.mark.parametrize("typo", ["shrads = 4", "shards = four", "shards = 0", "[veiw"])
+def test_a_typo_in_the_file_does_not_hide_a_running_world(tmp_path, typo):
     path, right = tmp_path / "w.toml", "[world]\nname = 'w'\n[cluster]\nstore = 'its.db'\n"
     path.write_text(right)
     world, warnings = find_world(path), []
-    path.write_text(right + slip)
+    path.write_text(right + typo)
     with pytest.raises(UserError, match="line 5"):
         find_running_world(path, warnings.append)
     leave_record(world, ProcessId.own())
@@ -59,7 +59,7 @@ def test_a_slip_in_the_file_does_not_hide_a_running_world(tmp_path, slip):
     assert ["line 5" in warning for warning in warnings] == [True]
 
 
-def test_a_slip_in_the_stores_key_does_not_lead_to_another_world(world, tmp_path):
+def test_a_typo_in_the_stores_key_does_not_lead_to_another_world(world, tmp_path):
     leave_record(world, ProcessId.own())
     (tmp_path / "other.toml").write_text("[cluster]\nstor = 'other.db'")
     with pytest.raises(UserError, match="did you mean store"):

@@ -2,7 +2,7 @@ from collections import defaultdict
 
 from cluster.cli import watch
 from cluster.config import find_world
-from cluster.errors import Unanswered
+from cluster.errors import UserError
 
 GATEWAY = {"id": 0, "pid": 9, "state": "running", "clients": 3, "restarts": 0, "node": None}
 
@@ -21,7 +21,7 @@ def test_rates_are_of_one_process_and_watching_outlasts_the_coordinator(monkeypa
         status(1, 100),
         status(1, 140),
         status(2, 5, set_aside=["[red]\x1b[2J"]),
-        Unanswered("no coordinator"),
+        UserError("no coordinator"),
         status(2, 9),
         status(2, 9, gateways=[GATEWAY | {"state": "down", "last_failure": "its port is taken"}]),
         KeyboardInterrupt(),

@@ -1,4 +1,4 @@
-"""A Ray of several nodes on loopback, kept by a confined child that takes orders on its stdin."""
+"""A Ray of several nodes on loopback, owned by a confined child that reads requests on stdin."""
 
 import json
 import os
@@ -56,7 +56,7 @@ class RayNodes:
         """For good: Ray does not restart it."""
         self._ask("kill_actor", namespace, name)
 
-    def holdings(self, namespace):
+    def names_in(self, namespace):
         """The names of the actors and the keys that are in a namespace."""
         return self._ask("holdings", namespace)
 
@@ -68,12 +68,12 @@ class RayNodes:
         self._child.communicate(timeout=120)
         shutil.rmtree(self.scratch, ignore_errors=True)
 
-    def _ask(self, *order):
-        print(json.dumps(order), file=self._child.stdin, flush=True)
+    def _ask(self, *request):
+        print(json.dumps(request), file=self._child.stdin, flush=True)
         return json.loads(self._child.stdout.readline())
 
 
-class Keeper:
+class ClusterOwner:
     def __init__(self, scratch):
         local_ray.confine(scratch)
         os.environ["RAY_TMPDIR"] = str(scratch)
@@ -110,7 +110,7 @@ class Keeper:
         self._connect()
         self._ray.kill(self._ray.get_actor(name, namespace))
 
-    def holdings(self, namespace):
+    def names_in(self, namespace):
         from ray.experimental.internal_kv import _internal_kv_list
 
         self._connect()
@@ -143,10 +143,10 @@ def main(scratch):
     os.dup2(2, 1)
     adopt_orphans()
     try:
-        keeper = Keeper(scratch)
+        owner = ClusterOwner(scratch)
         for line in sys.stdin:
             verb, *arguments = json.loads(line)
-            print(json.dumps(getattr(keeper, verb)(*arguments)), file=answers, flush=True)
+            print(json.dumps(getattr(owner, verb)(*arguments)), file=answers, flush=True)
     except BaseException:
         sys.excepthook(*sys.exc_info())
     kill_descendants()

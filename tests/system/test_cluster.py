@@ -132,7 +132,7 @@ def test_a_node_with_another_worldshard_is_not_used(nodes, world, tmp_path, free
     assert "another world named 'test'" in other.refusal("down")
     other.edit('"test"', '"other"')
     assert reason in other.refusal("up")
-    assert nodes.holdings("worldshard-other") == []
+    assert nodes.names_in("worldshard-other") == []
 
 
 def test_down_saves_and_leaves_nothing_even_without_a_coordinator(nodes, world):
@@ -141,6 +141,6 @@ def test_down_saves_and_leaves_nothing_even_without_a_coordinator(nodes, world):
     nodes.kill_actor(NAMESPACE, "coordinator-0")
     assert "saved and stopped" in world.run("down").stdout
     assert not any(map(alive, processes))
-    assert nodes.holdings(NAMESPACE) == []
+    assert nodes.names_in(NAMESPACE) == []
     assert not list(nodes.scratch.glob(f"session_latest/worldshard-*-{nodes.head[:8]}"))
     assert not (world.folder / "state" / "world.db.run").exists()

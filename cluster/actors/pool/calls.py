@@ -1,4 +1,4 @@
-"""Ray's calls, from an event loop."""
+"""Awaits Ray's calls from an event loop."""
 
 import asyncio
 from collections.abc import Coroutine
@@ -10,12 +10,15 @@ from ray.exceptions import ActorDiedError, RayError
 from cluster.coordinator.messages import COULD_NOT_START
 from cluster.errors import UserError
 
+_tasks: set[asyncio.Task[None]] = set()
+"""The event loop itself keeps only a weak reference to a task."""
+
 
 class ActorCallFailed(Exception):
-    """Its text says why, of the process that was called."""
+    """The message says what happened to the process that was called."""
 
 
-async def answer(call: Any, seconds: float | None) -> Any:
+async def await_call(call: Any, seconds: float | None) -> Any:
     outcome = asyncio.wrap_future(call.future())
     outcome.add_done_callback(lambda done: done.cancelled() or done.exception())
     try:
@@ -30,21 +33,15 @@ async def answer(call: Any, seconds: float | None) -> Any:
         raise ActorCallFailed("its process died") from None
 
 
-async def task_result(call: Any, seconds: float) -> Any:
+async def await_task(call: Any, seconds: float) -> Any:
     """A task for a node that has gone would wait in Ray for ever, so a late one is cancelled."""
     try:
-        return await answer(call, seconds)
+        return await await_call(call, seconds)
     except ActorCallFailed:
         await asyncio.to_thread(ray.cancel, call)
         raise
 
 
-class Tasks:
-    """Holds tasks until they end, which the loop does not."""
-
-    def __init__(self) -> None:
-        self._tasks: set[asyncio.Task[None]] = set()
-
-    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
-        self._tasks.add(task := asyncio.create_task(work))
-        task.add_done_callback(self._tasks.discard)
+def spawn(work: Coroutine[Any, Any, None]) -> None:
+    _tasks.add(task := asyncio.create_task(work))
+    task.add_done_callback(_tasks.discard)

@@ -1,4 +1,4 @@
-"""One host, as the pool knows it."""
+"""The pool's record of one host."""
 
 import secrets
 import time
@@ -7,18 +7,17 @@ from typing import Any, Self
 
 import ray
 
-from cluster.actors.host import Appointment, Host, HostState
+from cluster.actors.host import Host, HostState, Restart
 from cluster.actors.pool.placement import Placement
-from cluster.run.config import Plan
+from cluster.actors.ray_node import NO_TASK_EVENTS
+from cluster.roles.base import Appointment
+from cluster.run.config import RunConfig
 from shard.machine import Role
 
 PREFIX = "host-"
 
 _THREADS = 8
 _HOST: Any = ray.remote(Host)
-
-UNRECORDED = {"enable_task_events": False}
-"""Ray's head would otherwise keep a record of each routine call to an actor, and grow."""
 
 
 @dataclass(eq=False)
@@ -29,24 +28,24 @@ class HostHandle:
     """None until its process has started."""
     appointment: Appointment | None = None
     ready: bool = False
-    starved: bool = False
+    unschedulable: bool = False
     """Ray has no room for it."""
     investigated: bool = False
     """It is slow to start, and its node has been checked for the cause."""
     placed_at: float = field(default_factory=time.monotonic)
 
     @classmethod
-    def create(cls, plan: Plan, placement: Placement) -> Self:
+    def create(cls, config: RunConfig, placement: Placement, restart: Restart) -> Self:
         name = PREFIX + secrets.token_hex(6)
-        where = {"num_cpus": 0} if plan.site is None else placement.options()
+        where = {"num_cpus": 0} if config.cluster is None else placement.options()
         host = _HOST.options(
-            name=name, lifetime="detached", max_concurrency=_THREADS, **UNRECORDED, **where
+            name=name, lifetime="detached", max_concurrency=_THREADS, **NO_TASK_EVENTS, **where
         )
-        return cls(host.remote(plan.portable, name), placement)
+        return cls(host.remote(config.portable, name, restart), placement)
 
     @property
     def node(self) -> str | None:
-        """Where it is, or is expected."""
+        """The id of the node that it is on, or is expected on."""
         return self.placement.node if self.state is None else self.state.node_id
 
     @property

@@ -1,4 +1,4 @@
-"""The coordinator's hosts: it starts them, keeps some spare, gives them addresses and ends them."""
+"""The `ProcessPool` on Ray. It starts hosts, keeps some spare, assigns members and ends hosts."""
 
 import asyncio
 import contextlib
@@ -6,54 +6,51 @@ import logging
 import os
 import time
 from collections.abc import Collection
-from typing import Any
 
 import ray
 
-from cluster.actors.host import Appointment, HostState, bury
+from cluster.actors.host import HostState, Restart, kill_host
 from cluster.actors.pool import placement as placing
-from cluster.actors.pool.calls import ActorCallFailed, Tasks, answer, task_result
-from cluster.actors.pool.host_handle import PREFIX, UNRECORDED, HostHandle
+from cluster.actors.pool.calls import ActorCallFailed, await_call, await_task, spawn
+from cluster.actors.pool.host_handle import PREFIX, HostHandle
 from cluster.actors.pool.nodes import Node, Nodes
 from cluster.actors.pool.placement import Placement
-from cluster.actors.ray_node import missing_ray_files, on_node
+from cluster.actors.ray_node import missing_ray_files, run_on_node
 from cluster.coordinator.messages import COULD_NOT_START
-from cluster.roles.process_pool import PoolListener, ProcessPool
-from cluster.run.config import Plan
+from cluster.roles.base import Appointment
+from cluster.roles.process_pool import PoolListener
+from cluster.run.config import RunConfig
 from shard.machine import STORE, Address, Role
 
 log = logging.getLogger(__name__)
 
 WARMING_AT_ONCE = max(4, os.cpu_count() or 1)
-"""On the private Ray, where more would starve the regions that run."""
+"""A limit for the private Ray, where more would take the CPU from running regions."""
 
 START_SECONDS = 180.0
-"""For a host to start and warm up, which on a new node includes compiling the kernels."""
-TAKE_SECONDS = 60.0
-RESTOCK_SECONDS = 1.5
-"""A spare that warmed up at once would slow down the member that has just taken the last."""
+"""The time for a host to start and warm up. On a new node that includes compiling the kernels."""
+CALL_SECONDS = 60.0
+REFILL_SECONDS = 1.5
+"""The delay before a used spare is replaced, so that its warm-up does not slow the new member."""
 PLACE_SECONDS = 20.0
 """A host that has not started by then may have lost its room to other work."""
 INVESTIGATE_SECONDS = 10.0
-"""Ray tries for ever, and in silence, to start a worker that lacks one of Ray's files."""
-
-_BURY: Any = ray.remote(num_cpus=0, max_retries=0)(bury)
+"""When to check for deleted files of Ray's. Without them, Ray silently retries a start for ever."""
 
 
-class RayProcessPool(ProcessPool):
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
-        self._cpus = 0.0 if plan.site is None else plan.world.file.cluster.cpus
-        self._nodes = Nodes(plan.site, self._review)
+class RayProcessPool:
+    def __init__(self, config: RunConfig, restart: Restart) -> None:
+        self._config, self._restart = config, restart
+        self._cpus = 0.0 if config.cluster is None else config.world.file.cluster.cpus
+        self._nodes = Nodes(config.cluster, self._review)
         self._handles: list[HostHandle] = []
         self._waiting: list[Appointment] = []
         self._homes: dict[Address, str] = {}
         """The node that a gateway, or a store in a file, goes back to."""
-        self._tasks = Tasks()
-        self._restock_at = 0.0
-        self._spare_failure: str | None = None
-        if plan.site is not None and placing.machine_of(STORE, plan, ()):
-            self._homes[STORE] = plan.site.node_id
+        self._refill_at = 0.0
+        self.spare_failure: str | None = None
+        if config.cluster is not None and placing.machine_of(STORE, config, ()):
+            self._homes[STORE] = config.cluster.node_id
 
     @property
     def spares(self) -> int:
@@ -63,31 +60,25 @@ class RayProcessPool(ProcessPool):
     def shortage(self) -> str | None:
         for address, *_ in list(self._waiting):
             if self._candidates(address) == []:
-                machine = placing.machine_of(address, self._plan, self._living)
+                machine = placing.machine_of(address, self._config, self._living)
                 return f"{address} can only run on {machine}, which has no node that can take it"
-        if starved := sum(
-            handle.starved and handle.state is None for handle in list(self._handles)
-        ):
+        if stuck := sum(h.unschedulable and h.state is None for h in list(self._handles)):
             return (
-                f"no node has {self._cpus:g} CPU free for {starved} more of the world's processes; "
-                + next(iter(self.misfits), "add a node or lower cluster.cpus")
+                f"no node has {self._cpus:g} CPU free for {stuck} more of the world's processes; "
+                + next(iter(self.version_mismatches), "add a node or lower cluster.cpus")
             )
-        return self._spare_failure
-
-    @property
-    def spare_failure(self) -> str | None:
-        return self._spare_failure
+        return self.spare_failure
 
     @property
     def draining(self) -> dict[str, float]:
         return {node.id: node.ends_at for node in self._living if node.ends_at is not None}
 
     @property
-    def misfits(self) -> list[str]:
-        return [node.misfit for node in self._living if node.misfit]
+    def version_mismatches(self) -> list[str]:
+        return [node.mismatch for node in self._living if node.mismatch]
 
     def nodes(self) -> dict[str, str]:
-        return {n.id: n.address for n in self._living if not n.silent and not n.misfit}
+        return {n.id: n.address for n in self._living if not n.unreachable and not n.mismatch}
 
     def is_living(self, node: str) -> bool:
         return node in self._nodes.living
@@ -103,20 +94,19 @@ class RayProcessPool(ProcessPool):
         await asyncio.gather(*(self._adopt(name) for name in names if name.startswith(PREFIX)))
 
     def keep_spares(self, count: int) -> None:
-        silent = {node.id for node in self._living if node.silent}  # theirs may yet be of use
-        idle = [h for h in self._handles if h.appointment is None and h.node not in silent]
-        called = self._regions_waiting()
-        if self._spare_failure and self.spares >= called + count:
-            self._spare_failure = None
-        missing = called + count * (time.monotonic() >= self._restock_at) - len(idle)
-        if self._plan.site is None:
+        unreachable = {node.id for node in self._living if node.unreachable}  # these may come back
+        idle = [h for h in self._handles if h.appointment is None and h.node not in unreachable]
+        needed = self._regions_waiting()
+        if self.spare_failure and self.spares >= needed + count:
+            self.spare_failure = None
+        missing = needed + count * (time.monotonic() >= self._refill_at) - len(idle)
+        if self._config.cluster is None:
             missing = min(missing, WARMING_AT_ONCE - sum(not handle.ready for handle in idle))
         for _ in range(missing):
             if placement := self._place(None, None):
-                self._tasks.spawn(self._warm_up(self._create(placement)))
-        for handle in sorted(idle, key=lambda handle: (not handle.ready, handle.starved))[
-            called + count :
-        ]:
+                spawn(self._warm_up(self._create(placement)))
+        idle.sort(key=lambda handle: (not handle.ready, handle.unschedulable))
+        for handle in idle[needed + count :]:
             self._end(handle)
 
     def start_member(self, address: Address, term: float) -> None:
@@ -124,17 +114,17 @@ class RayProcessPool(ProcessPool):
         self._match()
 
     def end_member(self, address: Address, term: float) -> None:
-        def is_meant(held: Appointment | None) -> bool:
+        def matches(held: Appointment | None) -> bool:
             return held is not None and held.address == address and held.term <= term
 
-        self._waiting = [waiting for waiting in self._waiting if not is_meant(waiting)]
-        for handle in [handle for handle in self._handles if is_meant(handle.appointment)]:
+        self._waiting = [waiting for waiting in self._waiting if not matches(waiting)]
+        for handle in [handle for handle in self._handles if matches(handle.appointment)]:
             self._end(handle)
 
     async def stop(self, role: Role, seconds: float) -> list[Address]:
         async def confirms(handle: HostHandle) -> bool:
             with contextlib.suppress(ActorCallFailed):
-                await answer(handle.actor.stop.remote(), seconds if handle.state else 0.1)
+                await await_call(handle.actor.stop.remote(), seconds if handle.state else 0.1)
                 return True
             return False
 
@@ -161,7 +151,7 @@ class RayProcessPool(ProcessPool):
         return [handle for handle in idle if handle.ready and handle.node in usable]
 
     def _candidates(self, address: Address) -> list[Node] | None:
-        machine = placing.machine_of(address, self._plan, self._living)
+        machine = placing.machine_of(address, self._config, self._living)
         return placing.candidates(self._living, machine, self._homes.get(address))
 
     def _crowding(self, node: str | None, role: Role | None) -> tuple[int, int]:
@@ -169,41 +159,42 @@ class RayProcessPool(ProcessPool):
         return sum(handle.role is role for handle in there), len(there)
 
     def _place(self, role: Role | None, tied_to: list[Node] | None) -> Placement | None:
-        """None if it is better decided later. A tied member starts even without room."""
+        """Return None to decide later. A member tied to some nodes starts even without room."""
         if tied_to is None:
             placement = placing.spread(self._living, self._cpus, lambda n: self._crowding(n, role))
-            in_doubt = any(node.doubted and not node.silent for node in self._living)
-            return None if placement.node is None and in_doubt else placement
-        sound = [node for node in tied_to if not node.doubted]
-        if (node := min(sound, key=lambda n: self._crowding(n.id, role), default=None)) is None:
+            any_suspect = any(node.suspect and not node.unreachable for node in self._living)
+            return None if placement.node is None and any_suspect else placement
+        healthy = [node for node in tied_to if not node.suspect]
+        if (node := min(healthy, key=lambda n: self._crowding(n.id, role), default=None)) is None:
             return None
         contested = any(handle.state is None and handle.node is None for handle in self._handles)
         room = placing.with_room([node], self._cpus) and not contested
         return Placement(node.id, self._cpus if room else 0.0, pinned=True)
 
     def _match(self) -> None:
+        """Give each waiting appointment a spare. A gateway or a store may get a new host."""
         for appointment in list(self._waiting):
             role, tied_to = appointment.address.role, self._candidates(appointment.address)
             ready = self._ready(tied_to)
             if ready and (role is Role.REGION or self.spares > self._regions_waiting()):
                 handle = min(ready, key=lambda handle: self._crowding(handle.node, role))
-                self._restock_at = time.monotonic() + RESTOCK_SECONDS
+                self._refill_at = time.monotonic() + REFILL_SECONDS
             elif role is not Role.REGION and (placement := self._place(role, tied_to)):
                 handle = self._create(placement)
             else:
                 continue
             self._waiting.remove(appointment)
             handle.appointment = appointment
-            self._tasks.spawn(self._seat(handle, appointment))
+            spawn(self._assign(handle, appointment))
 
     def _review(self) -> None:
-        """Bring the hosts that run nothing yet into line with the nodes as they are now."""
+        """Replace or end the hosts that run nothing yet, if their nodes have changed."""
         for handle in list(self._handles):
             node = self._nodes.living.get(handle.node or "")
             if handle.state is None:
                 self._review_unstarted(handle, node)
             elif handle.appointment is None and (
-                node is None or node.avoided or node.draining or node.misfit
+                node is None or node.avoided or node.draining or node.mismatch
             ):
                 self._end(handle)
         self._match()
@@ -212,34 +203,34 @@ class RayProcessPool(ProcessPool):
         placement, now = handle.placement, time.monotonic()
         overdue = placement.node is None or now - handle.placed_at > PLACE_SECONDS
         room = placing.with_room(self._living, placement.cpus)
-        handle.starved = overdue and not room and not placement.pinned
+        handle.unschedulable = overdue and not room and not placement.pinned
         if placement.pinned:
             misplaced = (
                 node is None
-                or node.silent
+                or node.unreachable
                 or node.draining
-                or (overdue and node.free < placement.cpus)
+                or (overdue and node.free_cpus < placement.cpus)
             )
         else:
             misplaced = (
-                (placement.node is not None and (node is None or node.barred))
+                (placement.node is not None and (node is None or node.excluded))
                 or (overdue and placement.is_outdated(self._living))
-                or (handle.starved and handle.role is not None and self.spares > 0)
+                or (handle.unschedulable and handle.role is not None and self.spares > 0)
             )
         if misplaced:
             self._withdraw(handle)
-        elif handle.starved:
+        elif handle.unschedulable:
             handle.placement = placement._replace(node=None)
         elif placement.node is None:
             handle.placement, handle.placed_at = placement._replace(node=room[0].id), now
-            room[0].free -= placement.cpus
+            room[0].free_cpus -= placement.cpus
         elif now - handle.placed_at > START_SECONDS:
-            where = f" on node {node.address}" if node and self._plan.site else ""
+            where = f" on node {node.address}" if node and self._config.cluster else ""
             cause = f"its process did not start within {START_SECONDS:g} s"
             self._lose(handle, f"{cause}; see raylet.err among Ray's logs{where}")
         elif node and now - handle.placed_at > INVESTIGATE_SECONDS and not handle.investigated:
             handle.investigated = True
-            self._tasks.spawn(self._investigate(handle, node))
+            spawn(self._investigate(handle, node))
 
     async def _investigate(self, handle: HostHandle, node: Node) -> None:
         """Only a process that already runs on the node can look at its files."""
@@ -248,54 +239,54 @@ class RayProcessPool(ProcessPool):
             missing = missing_ray_files()
         elif running := next((h for h in self._handles if h.state and h.node == node.id), None):
             with contextlib.suppress(ActorCallFailed):
-                missing = await answer(running.actor.missing_ray_files.remote(), TAKE_SECONDS)
+                missing = await await_call(running.actor.missing_ray_files.remote(), CALL_SECONDS)
         if missing and handle.state is None:
-            remedy = f"Ray on node {node.address}" if self._plan.site else "the world"
+            remedy = f"Ray on node {node.address}" if self._config.cluster else "the world"
             cause = f"Ray needs {missing[0]}, which has been deleted; restart {remedy}"
             self._lose(handle, COULD_NOT_START + cause)
 
     def _create(self, placement: Placement) -> HostHandle:
         if node := self._nodes.living.get(placement.node or ""):
-            node.free -= placement.cpus
-        return self._enlist(HostHandle.create(self._plan, placement))
+            node.free_cpus -= placement.cpus
+        return self._track(HostHandle.create(self._config, placement, self._restart))
 
-    def _enlist(self, handle: HostHandle) -> HostHandle:
+    def _track(self, handle: HostHandle) -> HostHandle:
         self._handles.append(handle)
-        self._tasks.spawn(self._outlive(handle))
+        spawn(self._watch_for_death(handle))
         return handle
 
     async def _adopt(self, name: str) -> None:
-        """Take over a host of the coordinator before this one."""
+        """Take over a host that an earlier coordinator started."""
         try:
             actor = await asyncio.to_thread(ray.get_actor, name)
         except ValueError:
             return
         try:
-            state: HostState = await answer(actor.state.remote(), 2 * self._plan.patience)
+            state: HostState = await await_call(actor.state.remote(), 2 * self._config.hang_timeout)
         except ActorCallFailed:
             await asyncio.to_thread(ray.kill, actor)
             return
-        handle = self._enlist(HostHandle(actor, Placement(state.node_id), state, state.appointment))
+        handle = self._track(HostHandle(actor, Placement(state.node_id), state, state.appointment))
         if state.appointment is None:
-            self._tasks.spawn(self._warm_up(handle))
+            spawn(self._warm_up(handle))
         else:
-            actor.follow.remote(self._listener.endpoint)
-            self._seated(state, state.appointment)
+            actor.report_to.remote(self._listener.endpoint)
+            self._report_started(state, state.appointment)
 
-    async def _outlive(self, handle: HostHandle) -> None:
+    async def _watch_for_death(self, handle: HostHandle) -> None:
         with contextlib.suppress(ActorCallFailed):
-            await answer(handle.actor.live.remote(), None)
+            await await_call(handle.actor.block.remote(), None)
         self._lose(handle, "its process died")
 
-    async def _greet(self, handle: HostHandle, seconds: float | None) -> HostState:
-        """Raises once the host has been withdrawn, if Ray put it where it must not be."""
-        state: HostState = await answer(handle.actor.state.remote(), seconds)
-        handle.state, handle.starved = state, False
-        await self._nodes.judge(state.node_id, state.versions)
+    async def _fetch_state(self, handle: HostHandle, seconds: float | None) -> HostState:
+        """If Ray has put the host on a node that must not be used, withdraw it and raise."""
+        state: HostState = await await_call(handle.actor.state.remote(), seconds)
+        handle.state, handle.unschedulable = state, False
+        await self._nodes.check_versions(state.node_id, state.versions)
         node = self._nodes.living.get(state.node_id)
         if (
             node is None
-            or node.misfit
+            or node.mismatch
             or node.draining
             or (node.avoided and not handle.placement.pinned)
         ):
@@ -305,46 +296,45 @@ class RayProcessPool(ProcessPool):
 
     async def _warm_up(self, handle: HostHandle) -> None:
         try:
-            await self._greet(handle, None)
-            if problem := await answer(handle.actor.warm_up.remote(), START_SECONDS):
+            await self._fetch_state(handle, None)
+            if problem := await await_call(handle.actor.warm_up.remote(), START_SECONDS):
                 raise ActorCallFailed(problem)
         except ActorCallFailed as failure:
             self._lose(handle, str(failure))
         else:
-            handle.ready, self._spare_failure = True, None
+            handle.ready, self.spare_failure = True, None
             self._match()
             await self._keep_checking(handle)
 
     async def _keep_checking(self, spare: HostHandle) -> None:
         while spare in self._handles and spare.appointment is None:
             try:
-                await answer(spare.actor.state.remote(), 4 * self._plan.patience)
+                await await_call(spare.actor.state.remote(), 4 * self._config.hang_timeout)
             except ActorCallFailed as failure:
                 self._lose(spare, str(failure))
-            await asyncio.sleep(self._plan.patience)
+            await asyncio.sleep(self._config.hang_timeout)
 
-    async def _seat(self, handle: HostHandle, appointment: Appointment) -> None:
+    async def _assign(self, handle: HostHandle, appointment: Appointment) -> None:
         try:
-            state = await self._greet(handle, self._plan.patience if handle.ready else None)
-            appointment = appointment._replace(
-                quarantined=self._listener.quarantined, world_exists=self._listener.world_exists
-            )
-            call = handle.actor.take.remote(appointment, self._listener.endpoint)
-            if problem := await answer(call, TAKE_SECONDS):
+            seconds = self._config.hang_timeout if handle.ready else None
+            state = await self._fetch_state(handle, seconds)
+            appointment = self._listener.update(appointment)
+            call = handle.actor.start_member.remote(appointment, self._listener.endpoint)
+            if problem := await await_call(call, CALL_SECONDS):
                 raise ActorCallFailed(problem)
         except ActorCallFailed as failure:
             self._lose(handle, str(failure))
         else:
             if handle in self._handles:
-                self._seated(state, appointment)
+                self._report_started(state, appointment)
 
-    def _seated(self, state: HostState, appointment: Appointment) -> None:
+    def _report_started(self, state: HostState, appointment: Appointment) -> None:
         if appointment.address.role is Role.GATEWAY:
             self._homes[appointment.address] = state.node_id
-        self._listener.member_started(*appointment[:3])
+        self._listener.member_started(appointment)
 
     def _withdraw(self, handle: HostHandle) -> None:
-        """End a host that has run nothing, and look for another."""
+        """End a host that has run nothing, and queue its appointment again."""
         if handle in self._handles:
             self._end(handle)
             self._waiting += [handle.appointment] if handle.appointment else []
@@ -354,31 +344,31 @@ class RayProcessPool(ProcessPool):
             return
         self._end(handle)
         lost = handle.appointment
-        if lost is None and not handle.ready:  # the next may fail as well, so somebody must hear
-            self._spare_failure = f"a spare failed: {cause}"
-            log.error("%s", self._spare_failure)
-            self._restock_at = time.monotonic() + 10 * RESTOCK_SECONDS
+        if lost is None and not handle.ready:  # the next may fail as well, so report it
+            self.spare_failure = f"a spare failed: {cause}"
+            log.error("%s", self.spare_failure)
+            self._refill_at = time.monotonic() + 10 * REFILL_SECONDS
             if lost := next((w for w in self._waiting if w.address.role is Role.REGION), None):
                 self._waiting.remove(lost)
         if lost is not None:
-            self._listener.lost(lost.address, lost.term, cause)
+            self._listener.member_lost(lost.address, lost.term, cause)
 
     def _end(self, handle: HostHandle) -> None:
         self._handles.remove(handle)
-        self._tasks.spawn(asyncio.to_thread(ray.kill, handle.actor))
+        spawn(asyncio.to_thread(ray.kill, handle.actor))
         if node := self._nodes.living.get(handle.node or ""):
-            node.free += handle.placement.cpus
-            self._nodes.doubt(node.id)
+            node.free_cpus += handle.placement.cpus
+            self._nodes.mark_suspect(node.id)
         if handle.state is None:
             return
         if handle.state.node_id != self._nodes.own:
-            self._tasks.spawn(self._bury_there(handle.state))
-        elif activity := bury(handle.state):
-            self._listener.blame(activity)
+            spawn(self._kill_remotely(handle.state))
+        elif code_run := kill_host(handle.state):
+            self._listener.region_crashed(code_run)
 
-    async def _bury_there(self, state: HostState) -> None:
+    async def _kill_remotely(self, state: HostState) -> None:
         if await self._nodes.answers(state.node_id) and state.node_id not in self.draining:
-            call = _BURY.options(**on_node(state.node_id), **UNRECORDED).remote(state)
+            call = run_on_node(state.node_id, kill_host, state)
             with contextlib.suppress(ActorCallFailed):
-                if activity := await task_result(call, TAKE_SECONDS):
-                    self._listener.blame(activity)
+                if code_run := await await_task(call, CALL_SECONDS):
+                    self._listener.region_crashed(code_run)

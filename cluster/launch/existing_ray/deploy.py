@@ -10,7 +10,7 @@ from cluster.launch.preflight import claim
 from cluster.launch.startup import START_SECONDS
 from cluster.run.files import RunFiles
 
-_VET_SECONDS = 60.0
+_CHECK_SECONDS = 60.0
 _CLEAR_SECONDS = 45.0
 _SAVE_SECONDS = 100.0
 
@@ -21,14 +21,14 @@ _JOB_FOLDERS = "runtime_resources"
 def deploy(world: WorldConfig, address: str, show: Show) -> tuple[dict[str, Any], str]:
     """Return the started world's status, and the path of this node's log."""
     if isinstance(world.store, Path) and _JOB_FOLDERS in world.store.parts:
-        raise world.source.refusal(
+        raise world.source.error(
             ("cluster", "store"),
             "the store would be in this job's temporary folder, and be deleted with it; "
             "set cluster.store to an absolute path or a postgresql:// URL",
         )
     show("checking the cluster", "")
     client = ray_client_for(world, address, world.name)
-    client.ask("prepare", _VET_SECONDS)
+    client.ask("prepare", _CHECK_SECONDS)
     show("checking the world", "")
     files = RunFiles(world)
     lock = claim(world, private=False)
@@ -41,17 +41,17 @@ def deploy(world: WorldConfig, address: str, show: Show) -> tuple[dict[str, Any]
             lock.share()
             answer = client.ask("up", START_SECONDS + _CLEAR_SECONDS, show, run=run.id)
     except BaseException:
-        _forget(files)
+        files.clear_if_stopped(timeout=2.0)
         raise
     return answer["status"], answer["log"]
 
 
-def withdraw(world: WorldConfig, client: RayClient, show: Show) -> bool:
-    """False if the world was not running."""
+def undeploy(world: WorldConfig, client: RayClient, show: Show) -> bool:
+    """Save and stop the world. Return False if it was not running."""
     answer = client.ask("down", _SAVE_SECONDS + _CLEAR_SECONDS, show)
     files = RunFiles(world)
     if (run := files.read()) and (answer["stopped"] or run.address == client.address):
-        _forget(files)
+        files.clear_if_stopped(timeout=2.0)
     elif not answer["stopped"] and (run := files.current()):
         raise UserError(
             f"world {world.name!r} runs on the Ray cluster at {run.address}, not at "
@@ -68,9 +68,3 @@ def withdraw(world: WorldConfig, client: RayClient, show: Show) -> bool:
             "Ray ends what is left there when the node is back or is given up"
         )
     return bool(answer["stopped"])
-
-
-def _forget(files: RunFiles) -> None:
-    if lock := files.acquire(patience=2.0):
-        with lock:
-            files.clear()

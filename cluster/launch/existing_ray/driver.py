@@ -1,15 +1,21 @@
-"""Joins an existing Ray cluster as a driver, and contacts nothing else."""
+"""The child process that joins an existing Ray cluster for one command, and contacts nothing else.
+
+It ends when its channel closes.
+"""
 
 import json
 import logging
 import os
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import psutil
 
 from cluster.config.addresses import AUTO
 from cluster.errors import UserError
+from cluster.launch.channel import Answer, Channel, ClusterRequest, Failed, join_parent
 
 _SETTINGS = {
     # Otherwise Ray swaps a loopback address for that of the route to a public DNS server.
@@ -22,7 +28,7 @@ _JOB = "RAY_JOB_CONFIG_JSON_ENV_VAR"
 
 
 def connect(address: str, namespace: str) -> str:
-    """Return the head's address. Ray must not have been imported, since it reads settings then."""
+    """Return the head's address. Ray reads its settings on import, so this must come first."""
     if "ray" in sys.modules:
         raise RuntimeError("Ray was imported before its settings were made")
     if not any(process.info["name"] == "raylet" for process in psutil.process_iter(["name"])):
@@ -31,7 +37,7 @@ def connect(address: str, namespace: str) -> str:
             "or send it there with `ray job submit`"
         )
     os.environ.update(_SETTINGS)
-    _leave_the_jobs_folder()
+    _drop_job_working_dir()
     os.chdir("/")  # Ray puts the working folder first on its workers' import path
     import ray
 
@@ -58,9 +64,42 @@ def explain(error: Exception, address: str) -> str:
     return f"cannot join {cluster}: {text.splitlines()[0]:.200}"
 
 
-def _leave_the_jobs_folder() -> None:
-    """The actors get the world's own folder, and keep the rest of a job's environment."""
+def _drop_job_working_dir() -> None:
+    """Under `ray job submit`, actors inherit the job's environment but for its working folder."""
     if _JOB in os.environ:
         job = json.loads(os.environ[_JOB])
         (job.get("runtime_env") or {}).pop("working_dir", None)
         os.environ[_JOB] = json.dumps(job)
+
+
+@contextmanager
+def _reporting_errors(channel: Channel) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        channel.send(Failed(str(error)))
+    except Exception as error:
+        cause = next(iter(str(error).splitlines()), "")
+        channel.send(Failed(f"the Ray cluster failed: {type(error).__name__}: {cause:.200}"))
+
+
+def main(address: str, namespace: str) -> None:
+    launch, channel = join_parent()
+    with _reporting_errors(channel):
+        address = connect(address, namespace)
+        from cluster.launch.existing_ray.requests import RequestHandler  # which imports Ray
+
+        handler = RequestHandler(launch.world(), address, channel)
+        channel.send(Answer({"address": address}))
+        while channel.open:
+            for request in channel.receive(60.0):
+                with _reporting_errors(channel):
+                    assert isinstance(request, ClusterRequest)
+                    channel.send(handler.handle(request))
+    if ray := sys.modules.get("ray"):
+        ray.shutdown()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:3])
+    os._exit(0)

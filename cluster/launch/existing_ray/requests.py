@@ -1,57 +1,44 @@
-"""The child that speaks to an existing Ray cluster for one command. It ends with its channel."""
+"""The requests that the driver executes on an existing Ray cluster, one method for each."""
 
-import os
 import secrets
-import socket
-import sys
-import time
 from typing import Any
 
+import ray
+from ray.exceptions import RayError
+
+from cluster.actors import registry
+from cluster.actors.coordinator import CoordinatorHandle
+from cluster.actors.node_logs import gather
+from cluster.actors.ray_node import node_log
+from cluster.actors.teardown import remove_world, save
+from cluster.actors.versions import check_cluster
 from cluster.config import WorldConfig
 from cluster.config.auth_keys import load_policy
-from cluster.errors import Unanswered, UserError
-from cluster.launch.channel import Answer, Channel, ClusterRequest, Failed, Launch, Progress
-from cluster.launch.existing_ray import driver
-from cluster.launch.startup import START_SECONDS, progress_of, too_slow
+from cluster.errors import UserError
+from cluster.launch.channel import Answer, Channel, ClusterRequest, Progress
+from cluster.launch.startup import await_start
 from cluster.run.code_bundle import pack
-from cluster.store.location import plain_name
+from cluster.run.config import RunReference
+from shard.machine import COORDINATOR
 
 
-class ClusterRequestHandler:
-    """Ray and the actors are imported only after `connect` has made Ray's settings."""
+class RequestHandler:
+    def __init__(self, world: WorldConfig, address: str, channel: Channel) -> None:
+        self._world, self._address, self._channel = world, address, channel
 
-    def __init__(self, world: WorldConfig, channel: Channel) -> None:
-        self._world = world
-        self._channel = channel
-
-    def do(self, request: ClusterRequest) -> Answer | Failed:
+    def handle(self, request: ClusterRequest) -> Answer:
         self._seconds = request.seconds
-        try:
-            return Answer(getattr(self, request.verb)(**request.arguments))
-        except UserError as refusal:
-            return Failed(str(refusal), passing=isinstance(refusal, Unanswered))
-        except Exception as error:
-            cause = next(iter(str(error).splitlines()), "")
-            return Failed(f"the Ray cluster failed: {type(error).__name__}: {cause:.200}")
-
-    def connect(self, address: str, name: str) -> dict[str, Any]:
-        self._address = driver.connect(address, f"worldshard-{plain_name(name)}")
-        return {"address": self._address}
+        return Answer(getattr(self, request.verb)(**request.arguments))
 
     def prepare(self) -> dict[str, Any]:
-        """Find what would keep the world from starting here, and change nothing."""
-        from cluster.actors.versions import vet_cluster
-
+        """Check that the world can start on this cluster, and change nothing there."""
         if self._is_registered():
             raise self._already_running()
         self._bundle = pack(self._world)
-        self._site = vet_cluster(self._seconds)
+        self._cluster = check_cluster(self._seconds)
         return {}
 
     def up(self, run: str) -> dict[str, Any]:
-        from cluster.actors import registry
-        from cluster.actors.teardown import clear_away
-
         if not registry.claim(self._world, run):
             raise self._already_running()
         try:
@@ -59,7 +46,7 @@ class ClusterRequestHandler:
             return self._start(run)
         except BaseException:
             if registry.is_open(run):
-                clear_away(run)
+                remove_world(run)
             raise
 
     def status(self) -> dict[str, Any]:
@@ -68,48 +55,32 @@ class ClusterRequestHandler:
     def command(self, request: dict[str, Any]) -> dict[str, Any]:
         return self._call("command", request)
 
-    def logs(self, selection: dict[str, Any], places: dict[str, Any]) -> dict[str, Any]:
-        from cluster.actors.node_logs import gather
-
-        return gather(self._world.name, selection, places, self._seconds)
+    def logs(self, selection: dict[str, Any], positions: dict[str, Any]) -> dict[str, Any]:
+        return gather(self._world.name, selection, positions, self._seconds)
 
     def down(self) -> dict[str, Any]:
-        from cluster.actors import registry
-        from cluster.actors.teardown import clear_away, save
-
         if not self._is_registered() or (entry := registry.read()) is None:
             return {"stopped": False, "late": [], "silent": []}
         self._channel.send(Progress("saving the world"))
         late = save()
-        return {"stopped": True, "late": late, "silent": clear_away(entry.run)}
+        return {"stopped": True, "late": late, "silent": remove_world(entry.run)}
 
     def _start(self, run: str) -> dict[str, Any]:
-        from cluster.actors import registry
-        from cluster.actors.deployment import Deployment
-        from cluster.actors.ray_node import node_log
-        from cluster.run.config import Ticket
+        log = node_log(self._world.name)
+        reference = RunReference(
+            run, secrets.token_bytes(32), load_policy(self._world), self._cluster
+        )
+        coordinator = CoordinatorHandle(reference, log)
 
-        log, status = node_log(self._world.name), None
-        ticket = Ticket(run, secrets.token_bytes(32), load_policy(self._world), self._site)
-        deployment = Deployment(ticket, log)
-        deadline = time.monotonic() + START_SECONDS
-        while time.monotonic() < deadline:
+        def poll() -> dict[str, Any] | None:
             self._channel.receive(0.1)
             if not self._channel.open or not registry.is_open(run):
                 raise UserError("the world was stopped before it was up")
-            if (status := deployment.status() or status) is None:
-                continue
-            if status["started"]:
-                return {"status": status, "log": str(log)}
-            self._channel.send(progress_of(status, log))
-        raise too_slow(status, log)
+            return coordinator.status()
+
+        return {"status": await_start(poll, self._channel, log), "log": str(log)}
 
     def _call(self, method: str, *arguments: object) -> dict[str, Any]:
-        import ray
-        from ray.exceptions import RayError
-
-        from shard.machine import COORDINATOR
-
         world = self._world
         if not self._is_registered():
             raise UserError(
@@ -120,14 +91,12 @@ class ClusterRequestHandler:
             call = getattr(ray.get_actor(str(COORDINATOR)), method).remote(*arguments)
             return dict(ray.get(call, timeout=self._seconds))
         except (RayError, ValueError):
-            raise Unanswered(
+            raise UserError(
                 f"world {world.name!r} is starting, stopping or replacing its coordinator; "
                 f"try again in a few seconds, or end it with {world.command('down')}"
             ) from None
 
     def _is_registered(self) -> bool:
-        from cluster.actors import registry
-
         entry, world = registry.read(), self._world
         if entry is None:
             return False
@@ -145,20 +114,3 @@ class ClusterRequestHandler:
             f"world {world.name!r} is already running on the Ray cluster at {self._address}; "
             f"see it with {world.command('status')} or stop it with {world.command('down')}"
         )
-
-
-def main(descriptor: int) -> None:
-    channel = Channel(socket.socket(fileno=descriptor))
-    while channel.open:
-        for note in channel.receive(60.0):
-            if isinstance(note, Launch):
-                handler = ClusterRequestHandler(note.world(), channel)
-            elif isinstance(note, ClusterRequest):
-                channel.send(handler.do(note))
-    if ray := sys.modules.get("ray"):
-        ray.shutdown()
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]))
-    os._exit(0)

@@ -1,4 +1,4 @@
-"""Finds Numba a place for compiled kernels where the install and the home folder are read-only."""
+"""Finds Numba a cache for kernels, even if the install and the home folder are read-only."""
 
 import os
 import tempfile
@@ -8,7 +8,7 @@ import shard
 
 
 def provide_cache(scratch: Path) -> bool:
-    """Return whether the kernels will outlast this run. If not, they are shared in `scratch`."""
+    """Return whether the kernels will be kept after this run. If not, they go in `scratch`."""
     user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     places = [Path(shard.__file__).with_name("__pycache__"), Path(user_cache, "numba")]
     if named := os.environ.get("NUMBA_CACHE_DIR"):

@@ -1,4 +1,4 @@
-"""A Ray of one world's own, which listens on loopback only and contacts nothing else.
+"""Starts a Ray for one world, which listens on loopback only and contacts nothing else.
 
 Ray reads some of these settings when it is imported, so `confine` must come before that.
 """
@@ -33,17 +33,17 @@ _SETTINGS = {
     # The head would remember up to 100,000 ended actors, and so grow with each replacement.
     "RAY_maximum_gcs_destroyed_actor_cached_count": "100",
     "RAY_maximum_gcs_dead_worker_cached_count": "100",
-    # The agents then watch a pipe from the raylet, and do not mind that it is not their parent.
+    # The agents then watch a pipe from the raylet, so it need not be their parent.
     "RAY_enable_pipe_based_agent_to_parent_health_check": "1",
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
     "OPENBLAS_NUM_THREADS": "1",
 }
 
 _LONGEST_TEMP_FOLDER = 16
-"""Ray's socket paths add about 85 bytes to it, and may be 103 long."""
+"""In bytes. Ray's socket paths add about 85, and may be at most 103 long."""
 
 _OBJECT_STORE_BYTES = 80 * 1024 * 1024
-"""Little above the least that Ray takes. No world state passes through it."""
+"""Just above the least that Ray accepts. No world state passes through it."""
 
 
 def make_scratch() -> Path:
@@ -88,7 +88,7 @@ def start(scratch: Path, actors: int) -> RayProcesses:
         ray.init(
             address="local",
             namespace="worldshard",
-            num_cpus=actors,  # nothing is reserved; this many workers start ahead of need
+            num_cpus=actors,  # nothing is reserved; this many workers start in advance
             num_gpus=0,
             resources={"TPU": 0},  # looking for one may ask a metadata address
             object_store_memory=_OBJECT_STORE_BYTES,

@@ -14,7 +14,7 @@ from cluster.operating_system.processes import ProcessId
 log = logging.getLogger(__name__)
 
 KEPT_WORKER_LOGS = 100
-"""Files of workers that have ended. Ray writes a few for each worker, and deletes none."""
+"""How many log files of ended workers are kept. Ray writes a few for each, and deletes none."""
 
 _NAMES = {
     "gcs_server": "GCS server",
@@ -28,7 +28,7 @@ _NAMES = {
     "v2/monitor.py": "autoscaler",
     "ray_process_reaper.py": "process reaper",
 }
-"""By the end of a process's program or script. An agent renames itself once it has started."""
+"""Keyed by the end of a program's or script's path. An agent renames itself once it has started."""
 
 _VITAL = ("GCS server", "raylet")
 
@@ -45,7 +45,7 @@ _WORKER_LOG = re.compile(r"(?:.*worker|event)[-_].*[-_](\d+)\.(?:log|out|err)(?:
 
 @contextlib.contextmanager
 def shielded_agents(scratch: Path) -> Iterator[None]:
-    """A Ray that is started within this outlives its two agents, which a world has no use for.
+    """A Ray that is started in this block survives the death of its two agents, which are unused.
 
     The raylet ends itself when the process that it started as an agent ends, and has no setting
     against that. So it is given a shell script to start instead.
@@ -68,7 +68,7 @@ def shielded_agents(scratch: Path) -> Iterator[None]:
 
 
 class RayProcesses:
-    """Those of the Ray that this process has just started."""
+    """Create this just after starting Ray, while all the children of this process are Ray's."""
 
     def __init__(self, scratch: Path) -> None:
         self._logs = (scratch / "session_latest" / "logs").resolve()
@@ -79,7 +79,7 @@ class RayProcesses:
                     self._names[process] = name
 
     def fatal_death(self) -> str | None:
-        """Names the process that has taken Ray down, if one has. Any other death is logged."""
+        """Name the process whose death has taken Ray down, if any. Other deaths are only logged."""
         dead = {process: name for process, name in self._names.items() if not process.alive}
         for vital in _VITAL:
             for process in (process for process, name in dead.items() if name == vital):

@@ -6,7 +6,6 @@ import os
 import secrets
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -15,28 +14,28 @@ from typing import TYPE_CHECKING, Any
 
 from cluster.config.auth_keys import load_policy
 from cluster.errors import UserError
-from cluster.launch.channel import Channel, Failed, Launch, Progress, Started, Stopped
+from cluster.launch.channel import Answer, Channel, Failed, Launch, Progress, Stopped, join_parent
 from cluster.launch.private_ray import local_ray
 from cluster.launch.private_ray.kernel_cache import provide_cache
 from cluster.launch.private_ray.ray_processes import RayProcesses
 from cluster.launch.processes import STOP_SIGNALS, adopt_orphans, kill_descendants, own_descendants
-from cluster.launch.startup import START_SECONDS, progress_of, too_slow
-from cluster.logs import log_to, rotate
+from cluster.launch.startup import await_start
+from cluster.logs.writing import log_to, rotate
 from cluster.operating_system.processes import ProcessId
-from cluster.run.config import Plan
+from cluster.run.config import RunConfig
 from cluster.run.files import RunFiles
 
 if TYPE_CHECKING:
-    from cluster.actors.deployment import Deployment
+    from cluster.actors.coordinator import CoordinatorHandle
 
 log = logging.getLogger(__name__)
 
-_STARTING_CHORE_SECONDS, _CHORE_SECONDS = 1.0, 5.0
+_STARTING_HOUSEKEEPING_SECONDS, _HOUSEKEEPING_SECONDS = 1.0, 5.0
 _WARM_UP = "from shard.warmup import warm_up; warm_up()"
 
 
 class _Cancelled(BaseException):
-    """The world is to stop before it has started."""
+    """A signal, or the end of the command, asks the world to stop."""
 
 
 class Supervisor:
@@ -48,7 +47,7 @@ class Supervisor:
         self._started = False
         self._signalled = False
         self._ray: RayProcesses | None = None
-        self._chores_due = 0.0
+        self._housekeeping_due = 0.0
         run = self._files.read()
         assert run is not None
         self._run = run
@@ -65,13 +64,13 @@ class Supervisor:
         outcome: Stopped | Failed = Stopped()
         try:
             self._files.write(self._run)
-            deployment = self._start(scratch)
-            self._keep(deployment)
-            self._stop(deployment)
+            coordinator = self._start(scratch)
+            self._supervise(coordinator)
+            self._stop(coordinator)
         except _Cancelled:
             log.info("stopped before the world had started")
-        except UserError as refusal:
-            outcome = Failed(str(refusal))
+        except UserError as error:
+            outcome = Failed(str(error))
         except Exception as error:
             log.exception("failed")
             cause = next(iter(str(error).splitlines()), "")
@@ -79,7 +78,7 @@ class Supervisor:
         self._end(outcome, scratch)
 
     def _end(self, outcome: Stopped | Failed, scratch: Path) -> None:
-        """The outcome goes first, because Ray ends a driver that loses its raylet."""
+        """The outcome is sent first, because Ray ends a driver that loses its raylet."""
         if isinstance(outcome, Failed) and self._started:
             log.error("%s", outcome.reason)
         self._run.saved = isinstance(outcome, Stopped)
@@ -99,8 +98,8 @@ class Supervisor:
         with contextlib.suppress(OSError):  # a full disk must not keep a world from stopping
             self._files.write(self._run)
 
-    def _start(self, scratch: Path) -> "Deployment":
-        self._pause(0)
+    def _start(self, scratch: Path) -> "CoordinatorHandle":
+        self._wait(0)
         self._channel.send(Progress("starting Ray"))
         home, policy = os.path.expanduser("~"), load_policy(self._world)
         advice = "only the first start takes long"
@@ -111,62 +110,56 @@ class Supervisor:
         layout = self._world.file.cluster
         try:
             self._ray = local_ray.start(scratch, actors=layout.shards + layout.gateways + 2)
-        except SystemExit:  # how the handler that Ray puts in answers SIGTERM
+        except SystemExit:  # raised by Ray's own handler of SIGTERM
             raise _Cancelled from None
         finally:
             self._catch_signals()
-        from cluster.actors.deployment import Deployment
+        from cluster.actors.coordinator import CoordinatorHandle  # Ray is confined by now
 
         while compiler.poll() is None:
             self._channel.send(Progress("compiling kernels", advice))
-            self._pause(0.1)
+            self._wait(0.1)
         if compiler.returncode != 0:
             raise UserError(f"the kernels did not compile; see {self._files.log}")
-        self._pause(0)
+        self._wait(0)
         secret = secrets.token_bytes(32)
-        plan = Plan(self._world, self._run.id, self._files.log, home, secret, policy)
-        self._run.command_key = plan.command_key
+        config = RunConfig(self._run.id, secret, policy, None, self._world, self._files.log, home)
+        self._run.command_key = config.command_key
         self._files.write(self._run)
-        deployment = Deployment(plan, self._files.log)
-        status = self._await_start(deployment)
-        self._started, self._chores_due = True, 0.0
-        log.info("world %r is up", self._world.name)
-        self._channel.send(Started(status))
-        return deployment
+        coordinator = CoordinatorHandle(config, self._files.log)
 
-    def _await_start(self, deployment: "Deployment") -> dict[str, Any]:
-        deadline = time.monotonic() + START_SECONDS
+        def poll() -> dict[str, Any] | None:
+            self._wait(0.1)
+            return coordinator.status()
+
         self._channel.send(Progress("starting actors"))
-        while time.monotonic() < deadline:
-            self._pause(0.1)
-            if (status := deployment.status()) is None:
-                continue
-            if status["started"]:
-                return status
-            self._channel.send(progress_of(status, self._files.log))
-        raise too_slow(None, self._files.log)
+        status = await_start(poll, self._channel, self._files.log)
+        self._started, self._housekeeping_due = True, 0.0
+        log.info("world %r is up", self._world.name)
+        self._channel.send(Answer(status))
+        return coordinator
 
-    def _keep(self, deployment: "Deployment") -> None:
+    def _supervise(self, coordinator: "CoordinatorHandle") -> None:
         with contextlib.suppress(_Cancelled):
             while True:
-                self._pause(1.0)
+                self._wait(1.0)
                 try:
-                    deployment.status()
-                except UserError as refusal:
-                    log.error("trying the coordinator again: %s", refusal)
-                    deployment.create()
+                    coordinator.status()
+                except UserError as error:
+                    log.error("trying the coordinator again: %s", error)
+                    coordinator.create()
 
-    def _stop(self, deployment: "Deployment") -> None:
+    def _stop(self, coordinator: "CoordinatorHandle") -> None:
         self._channel.send(Progress("saving the world"))
-        if late := deployment.stop():
+        if late := coordinator.stop():
             raise UserError(
                 f"the world has stopped, but {', '.join(late)} did not confirm saving, "
                 f"so the last second of walking may be lost; see {self._files.log}"
             )
         log.info("world %r is saved", self._world.name)
 
-    def _pause(self, seconds: float) -> None:
-        """Wait, and raise if there is a reason to go no further."""
+    def _wait(self, seconds: float) -> None:
+        """Wait, do any housekeeping that is due, and raise if the world must stop."""
         self._channel.receive(seconds)
         abandoned = not self._channel.open and not (self._detach and self._started)
         if self._signalled or abandoned:
@@ -176,13 +169,13 @@ class Supervisor:
                 f"{dead} has died, and the world with it; "
                 f"{self._world.command('up')} goes on from the store"
             )
-        if time.monotonic() >= self._chores_due:
-            pause = _CHORE_SECONDS if self._started else _STARTING_CHORE_SECONDS
-            self._chores_due = time.monotonic() + pause
+        if time.monotonic() >= self._housekeeping_due:
+            pause = _HOUSEKEEPING_SECONDS if self._started else _STARTING_HOUSEKEEPING_SECONDS
+            self._housekeeping_due = time.monotonic() + pause
             with contextlib.suppress(OSError):  # a full disk is no reason to stop
-                self._do_chores()
+                self._do_housekeeping()
 
-    def _do_chores(self) -> None:
+    def _do_housekeeping(self) -> None:
         processes = own_descendants()
         if processes != self._run.processes:
             self._record(processes)
@@ -196,15 +189,6 @@ class Supervisor:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
 
 
-def main(descriptor: int) -> None:
-    channel = Channel(socket.socket(fileno=descriptor))
-    while channel.open:
-        for note in channel.receive(1.0):
-            if isinstance(note, Launch):
-                Supervisor(note, channel).run()
-                return
-
-
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    Supervisor(*join_parent()).run()
     os._exit(0)  # Ray's exit hooks would wait for processes that are gone

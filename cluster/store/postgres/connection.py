@@ -19,7 +19,7 @@ from cluster.store.location import PostgresUrl
 T = TypeVar("T")
 
 CONNECT_SECONDS = 7.0
-"""For looking a URL's hosts up, and for each address. A longer `connect_timeout` adds to that."""
+"""The timeout of DNS, and of each address. A longer `connect_timeout` in the URL adds to it."""
 
 SECOND_PRIMARY_SECONDS = 1.0
 """How long the other addresses get to answer, once a primary has."""
@@ -28,7 +28,7 @@ SILENCE_SECONDS = 10.0
 
 OLDEST_SERVER = 14
 
-_UNLESS_IN_THE_URL = {
+_DEFAULT_OPTIONS = {
     "connect_timeout": 3,
     "keepalives_idle": 5,
     "keepalives_interval": 1,
@@ -47,22 +47,22 @@ _SESSION = {
     "jit": "off",
 }
 
-_PASSING = ("08", "25", "40", "53", "55", "57", "58")
+_TRANSIENT = ("08", "25", "40", "53", "55", "57", "58")
 """The classes of error that are about the server's state."""
 
 
-class Silence(psycopg.OperationalError):
+class ServerSilent(psycopg.OperationalError):
     pass
 
 
 class PostgresConnection(psycopg.Connection[Row]):
-    patience = SILENCE_SECONDS
+    max_silence = SILENCE_SECONDS
     """TCP's own time-outs miss a server or a proxy that takes bytes and does nothing."""
 
     def wait(self, gen: Any, *args: Any, **kwargs: Any) -> Any:
         try:
             return super().wait(self._bounded(gen), *args, **kwargs)
-        except Silence:
+        except ServerSilent:
             self.close()
             raise
 
@@ -94,8 +94,8 @@ class PostgresConnection(psycopg.Connection[Row]):
                 ready = yield wanted
                 if ready:
                     heard = time.monotonic()
-                elif time.monotonic() - heard > self.patience:
-                    raise Silence(f"no answer for {self.patience:.0f} s")
+                elif time.monotonic() - heard > self.max_silence:
+                    raise ServerSilent(f"no answer for {self.max_silence:.0f} s")
                 wanted = steps.send(ready)
         except StopIteration as end:
             return end.value
@@ -108,8 +108,8 @@ def connect(url: PostgresUrl, schema: str, name: str, *, writable: bool) -> Post
     """
     try:
         given = conninfo_to_dict(url.with_password)
-        options: dict[str, Any] = _UNLESS_IN_THE_URL | given
-        extra_seconds = timeout_from_conninfo(options) - _UNLESS_IN_THE_URL["connect_timeout"]
+        options: dict[str, Any] = _DEFAULT_OPTIONS | given
+        extra_seconds = timeout_from_conninfo(options) - _DEFAULT_OPTIONS["connect_timeout"]
     except (psycopg.Error, UnicodeError):  # the error may quote the password
         raise StoreError(
             f"libpq does not take the URL of {url}; in cluster.store, check the options after ? "
@@ -125,7 +125,7 @@ def connect(url: PostgresUrl, schema: str, name: str, *, writable: bool) -> Post
         reason = _reason(error, CONNECT_SECONDS)
     else:
         seconds = CONNECT_SECONDS + max(extra_seconds, 0)
-        found = _first_to_suit(addresses, schema, seconds, wants_primary)
+        found = _connect_to_best(addresses, schema, seconds, wants_primary)
         if isinstance(found, PostgresConnection):
             return found
         reason = found
@@ -134,7 +134,7 @@ def connect(url: PostgresUrl, schema: str, name: str, *, writable: bool) -> Post
     )
 
 
-def _first_to_suit(
+def _connect_to_best(
     addresses: list[dict[str, Any]], schema: str, seconds: float, wants_primary: bool
 ) -> PostgresConnection | str:
     """Return a connection, or why there is none.
@@ -171,7 +171,7 @@ def _promoted_last(
 ) -> PostgresConnection:
     """A primary that starts again after a failover is writable, and lacks all that came since.
 
-    Each promotion starts a higher timeline. Those of unrelated servers cannot be compared.
+    Each promotion starts a higher timeline. The timelines of unrelated servers cannot be compared.
     """
     chosen = first
     for other in others:
@@ -244,12 +244,12 @@ def _check_server(db: PostgresConnection) -> None:
 
 
 @contextmanager
-def explained(url: PostgresUrl) -> Iterator[None]:
+def translated_errors(url: PostgresUrl) -> Iterator[None]:
     try:
         yield
     except psycopg.Error as error:
         problem = f"cannot use {url}: {first_line(error)}"
-        if error.sqlstate is None or error.sqlstate.startswith(_PASSING):
+        if error.sqlstate is None or error.sqlstate.startswith(_TRANSIENT):
             raise Outage(problem) from None
         if isinstance(error, psycopg.errors.InsufficientPrivilege):
             problem += "; use the role that owns the world, or one with CREATE on the database"

@@ -14,13 +14,13 @@ from cluster.store.format import (
     check_identity,
     check_tables,
     current_format,
-    in_effect,
     migrations_from,
     new_world,
+    without_start_tick,
 )
 from cluster.store.location import PostgresUrl, plain_name
 from cluster.store.postgres import lease
-from cluster.store.postgres.connection import PostgresConnection, connect, explained
+from cluster.store.postgres.connection import PostgresConnection, connect, translated_errors
 from cluster.store.postgres.store import PostgresStore
 from cluster.store.postgres.tables import (
     drop_functions,
@@ -49,12 +49,12 @@ class PostgresDatabase:
         holder = lease.new_holder()
         db = connect(self._url, self._schema, holder, writable=True)
         try:
-            with explained(self._url):
+            with translated_errors(self._url):
                 if not shards and (not self._tables(db) or _is_blank(db)):
                     raise Outage(GONE)
                 if not self._tables(db):
                     self._create(db)
-                elif not self._due(db):
+                elif not self._pending_migrations(db):
                     self._check(db)
                 with self._holding(db, holder, run):
                     self._migrate(db)
@@ -67,10 +67,6 @@ class PostgresDatabase:
         except BaseException:
             db.close()
             raise
-
-    def check(self) -> None:
-        with self.snapshot():
-            pass
 
     def await_release(self) -> None:
         with self._session(writable=True) as db:
@@ -85,9 +81,9 @@ class PostgresDatabase:
             if not self._tables(db):
                 yield None
                 return
-            if due := self._due(db):
+            if due := self._pending_migrations(db):
                 lease.await_free(db, self._settings.name)
-            db.patience = _BULK_SECONDS
+            db.max_silence = _BULK_SECONDS
             with db.transaction(force_rollback=True):
                 db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
                 if due:
@@ -101,12 +97,12 @@ class PostgresDatabase:
             if not (tables := self._tables(db)):
                 self._create(db)
             else:
-                self._due(db)
+                self._pending_migrations(db)
                 lease.await_free(db, self._settings.name)
                 if not overwrite and not ("world" in tables and _is_blank(db)):
                     raise StoreError(f"{self._place} holds a world; add --replace to discard that")
             with self._holding(db, holder, ""):
-                db.patience = _BULK_SECONDS
+                db.max_silence = _BULK_SECONDS
                 drop_functions(db)
                 db.execute(f"DROP TABLE IF EXISTS {', '.join(TABLES)}")
                 db.execute(script("tables"))
@@ -117,12 +113,12 @@ class PostgresDatabase:
     @contextmanager
     def _session(self, name: str = "worldshard", *, writable: bool) -> Iterator[PostgresConnection]:
         db = connect(self._url, self._schema, name, writable=writable)
-        with closing(db), explained(self._url):
+        with closing(db), translated_errors(self._url):
             yield db
 
     @contextmanager
     def _holding(self, db: PostgresConnection, holder: str, run: str) -> Iterator[None]:
-        """A transaction of the lease's holder, whose connection a successor knows how to end."""
+        """Take the lease and open a transaction. A successor can end this connection by name."""
         lease.take(db, self._settings.name, holder, run)
         with db.transaction():
             if db.one("SELECT holder FROM lease FOR UPDATE") != (holder,):
@@ -143,7 +139,7 @@ class PostgresDatabase:
         return {table: names for table, names in columns}  # noqa: C416 - rows have any length
 
     def _create(self, db: PostgresConnection) -> None:
-        """In one message, so that a client that stalls leaves no transaction open."""
+        """Create the schema in one message, so that a stalled client leaves no transaction open."""
         [exists] = db.one("SELECT to_regnamespace(%s) IS NOT NULL", self._schema)
         errors = psycopg.errors
         with suppress(errors.UniqueViolation, errors.DuplicateSchema, errors.DuplicateTable):
@@ -153,7 +149,7 @@ class PostgresDatabase:
                 + f"INSERT INTO format VALUES ({current_format()})"
             )
 
-    def _due(self, db: PostgresConnection) -> list[Migration]:
+    def _pending_migrations(self, db: PostgresConnection) -> list[Migration]:
         tables = self._tables(db)
         if "version" not in tables.get("format", ()):
             raise StoreError(f"{self._place} holds another program's tables; change world.name")
@@ -164,8 +160,8 @@ class PostgresDatabase:
         return due
 
     def _migrate(self, db: PostgresConnection) -> None:
-        for migration in self._due(db):
-            db.patience = _BULK_SECONDS
+        for migration in self._pending_migrations(db):
+            db.max_silence = _BULK_SECONDS
             for statement in migration.postgres:
                 db.execute(statement)
             db.execute("UPDATE format SET version = version + 1")
@@ -188,7 +184,7 @@ def _about_standby(db: PostgresConnection) -> str:
 
 
 def _is_blank(db: PostgresConnection) -> bool:
-    """Its tables were made, and no world was put in them."""
+    """Whether the tables exist but hold no world."""
     return db.one("SELECT EXISTS (SELECT FROM world) OR EXISTS (SELECT FROM regions)") == (False,)
 
 
@@ -211,5 +207,5 @@ def _set_clock(db: PostgresConnection, tick_rate: float, now: float, run: str) -
     [last_tick] = db.one("SELECT max(tick) FROM regions")
     db.execute(
         "UPDATE world SET tick_rate = %s, origin = %s, regions = %s, run = %s",
-        (tick_rate, now - (last_tick + 1) / tick_rate, in_effect(regions), run),
+        (tick_rate, now - (last_tick + 1) / tick_rate, without_start_tick(regions), run),
     )

@@ -1,6 +1,6 @@
 """Which process may write. Each batch checks and renews the lease in its own transaction.
 
-A process of the same run takes it over at once. Another run waits until it is given up or lapses.
+A process of the same run takes it over at once. Another run waits until it is released or lapses.
 """
 
 import secrets
@@ -25,7 +25,7 @@ class Lease(NamedTuple):
     batches: int
     past_runs: list[str]
     age: float | None
-    """In seconds, counting only while the server was up. None once it is given up."""
+    """Seconds since its renewal, counting only while the server was up. None once released."""
 
 
 def new_holder() -> str:
@@ -45,7 +45,7 @@ def read(db: PostgresConnection) -> Lease:
 
 
 def await_free(db: PostgresConnection, world: str, run: str = "") -> Lease:
-    """Raise as soon as another run is seen to renew it."""
+    """Wait until `run` may take the lease. Raise as soon as another run renews it."""
     first = lease = read(db)
     if run in lease.past_runs:
         raise StoreError(
@@ -101,5 +101,5 @@ def end_connections(db: PostgresConnection, holder: str) -> None:
         )
 
 
-def give_up(db: PostgresConnection, holder: str) -> None:
+def release(db: PostgresConnection, holder: str) -> None:
     db.execute("UPDATE lease SET renewed = NULL WHERE holder = %s", (holder,))

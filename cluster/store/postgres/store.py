@@ -9,20 +9,20 @@ from msgspec.structs import replace
 from cluster.store import limits
 from cluster.store.dropped_mail import DroppedMail
 from cluster.store.errors import LeaseLost, Outage
-from cluster.store.format import Row, unpack_map
-from cluster.store.interface import (
+from cluster.store.fencing import (
     LiveRegions,
-    Store,
-    StoreRequest,
+    fenced_by_rollback,
+    log_rollback,
     not_owned,
     taken_over,
     unstorable,
 )
+from cluster.store.format import Row, unpack_map
+from cluster.store.interface import Store, StoreRequest
 from cluster.store.location import PostgresUrl
 from cluster.store.postgres import connection, lease, wire
-from cluster.store.postgres.connection import PostgresConnection, Silence, connect, first_line
+from cluster.store.postgres.connection import PostgresConnection, ServerSilent, connect, first_line
 from cluster.store.postgres.tables import read_rows
-from cluster.store.rollback import fenced_by_rollback, log_rollback
 from shard.machine import Message
 from shard.messages.layout import CurrentMap, SetMap
 from shard.messages.storage import (
@@ -40,7 +40,7 @@ from shard.region_map import RegionMap
 BATCH_BYTES = 32 << 20
 
 _BYTES_A_SECOND = 2 << 20
-"""A large batch is given more time."""
+"""A batch gets one more second for each so many bytes."""
 
 _PLANS = {
     # Every search is by a key. A plan made while a table was small must still do when it is large.
@@ -55,6 +55,7 @@ _PLANS = {
 
 
 class PostgresStore(Store):
+    db: PostgresConnection
     _origin: float
     _tick_rate: float
 
@@ -64,17 +65,13 @@ class PostgresStore(Store):
         self._silences = 0
         self.dropped = DroppedMail()
         self._prepare(db)
-        self._db = db
-
-    @property
-    def db(self) -> PostgresConnection:
-        return self._db
+        self.db = db
 
     def close(self) -> None:
         with suppress(psycopg.Error):
-            self._db.patience = 2.0
-            lease.give_up(self._db, self._holder)
-        self._db.close()
+            self.db.max_silence = 2.0
+            lease.release(self.db, self._holder)
+        self.db.close()
 
     def size(self) -> int:
         tables = "pg_class WHERE relkind = 'r' AND relnamespace = current_schema()::regnamespace"
@@ -105,7 +102,7 @@ class PostgresStore(Store):
     def _round_trip(
         self, db: PostgresConnection, requests: Sequence[StoreRequest], now: float
     ) -> list[Message | None]:
-        """Answer all, or those up to a change of the map, by which the rest must be judged."""
+        """Answer all requests, or those up to a change of the map, on which the rest depend."""
         tick = int(self.world_time(now) * self._tick_rate)
         answers: list[Message | None] = []
         lines: dict[int, bytes] = {}
@@ -128,11 +125,11 @@ class PostgresStore(Store):
                 size += len(lines[index])
                 if size > BATCH_BYTES:
                     break
-        db.patience = (connection.SILENCE_SECONDS + size / _BYTES_A_SECOND) * 2**self._silences
+        db.max_silence = (connection.SILENCE_SECONDS + size / _BYTES_A_SECOND) * 2**self._silences
         outcomes = self._call(db, b"\n".join(lines.values()), now)
         for index, outcome in zip(lines, outcomes, strict=True):
             if isinstance(outcome, wire.MapState) and outcome.changed:
-                self._follow(regions)
+                self._use_map(regions)
             elif isinstance(outcome, wire.RolledBack) and outcome.new_generation:
                 log_rollback(outcome.new_generation)
                 [self._origin] = db.one("SELECT origin FROM world")
@@ -175,19 +172,19 @@ class PostgresStore(Store):
     @contextmanager
     def _connected(self) -> Iterator[PostgresConnection]:
         try:
-            if self._db.closed:
-                self._db = connect(self._url, self._schema, self._holder, writable=True)
-                self._reclaim(self._db)
-                self._prepare(self._db)
-            yield self._db
+            if self.db.closed:
+                self.db = connect(self._url, self._schema, self._holder, writable=True)
+                self._reclaim(self.db)
+                self._prepare(self.db)
+            yield self.db
         except psycopg.Error as error:
-            self._db.close()
-            if isinstance(error, Silence):  # it may only need longer
+            self.db.close()
+            if isinstance(error, ServerSilent):  # it may only need longer
                 self._silences = min(self._silences + 1, 4)
             raise Outage(f"cannot use {self._url}: {first_line(error)}") from None
 
     def _reclaim(self, db: PostgresConnection) -> None:
-        """Once this has had the lease's row, nothing that was sent before can take effect."""
+        """Lock the lease's row, after which nothing sent on the old connection can take effect."""
         lease.end_connections(db, self._holder)
         held = db.execute("SELECT FROM lease WHERE holder = %s FOR UPDATE", (self._holder,))
         if not held.rowcount:
@@ -204,8 +201,8 @@ class PostgresStore(Store):
         self._origin, self._tick_rate, packed = db.one(
             "SELECT origin, tick_rate, regions FROM world"
         )
-        self._follow(unpack_map(packed))
+        self._use_map(unpack_map(packed))
 
-    def _follow(self, regions: RegionMap) -> None:
+    def _use_map(self, regions: RegionMap) -> None:
         self.regions, self._live = regions, LiveRegions(regions)
         self._homes = "{" + ",".join(map(str, sorted(regions.bounds()))) + "}"

@@ -1,4 +1,4 @@
-"""Whole tables in and out, with their values as a backup has them."""
+"""Installs the SQL functions, and reads and writes whole tables in the form that a backup has."""
 
 from collections.abc import Iterator
 from importlib.resources import files
@@ -30,13 +30,13 @@ def drop_functions(db: PostgresConnection) -> None:
 
 
 def install_functions(db: PostgresConnection) -> None:
-    """They belong to the release and not to the stored format."""
+    """The functions belong to the release, and not to the stored format."""
     drop_functions(db)
     db.execute("\n".join(map(script, _FUNCTIONS)))
 
 
 def read_rows(db: PostgresConnection, table: str) -> Iterator[Row]:
-    """Within a transaction."""
+    """Call this within a transaction."""
     key = "entity, name" if table == "members" else "1"
     with db.cursor(f"rows_of_{table}", binary=True) as cursor:
         cursor.execute(f"SELECT {', '.join(TABLES[table])} FROM {table} ORDER BY {key}")
@@ -45,7 +45,7 @@ def read_rows(db: PostgresConnection, table: str) -> Iterator[Row]:
 
 
 def write_rows(db: PostgresConnection, rows: Rows) -> None:
-    """Into empty tables, within a transaction."""
+    """Fill empty tables. Call this within a transaction."""
     for table, columns in TABLES.items():
         with db.cursor().copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN") as copy:
             for row in rows(table):

@@ -1,4 +1,4 @@
-"""PostgreSQL's text cannot hold NUL, and a game's can. It is stored as 1 1, and 1 as 1 2."""
+"""Escapes NUL, which PostgreSQL's text cannot hold: byte 0 is stored as 1 1, and byte 1 as 1 2."""
 
 import re
 

@@ -1,12 +1,12 @@
-"""Requests as sql/batches.sql takes them, and what it answers."""
+"""Encodes requests for sql/batches.sql, and decodes its answers."""
 
 import hashlib
 from itertools import chain
 
 import msgspec
 
+from cluster.store.fencing import LiveRegions
 from cluster.store.format import pack_map, with_reason
-from cluster.store.interface import LiveRegions
 from cluster.store.postgres.text import escaped_json, original_json
 from shard.machine import Message
 from shard.messages.layout import SetGoal
@@ -70,7 +70,7 @@ _encode = msgspec.json.Encoder().encode
 
 
 def request_line(region: int, message: Message, live: LiveRegions, tick: int) -> bytes:
-    """Raise ValueError if it contradicts itself. Any other message asks for the map."""
+    """Raise ValueError for an inconsistent commit. A message of any other type asks for the map."""
     match message:
         case Commit():
             settled = message.map_version * message.settled

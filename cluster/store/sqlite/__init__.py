@@ -1,1 +1,1 @@
-"""The embedded store. What it does is the specification for any other."""
+"""The store on SQLite. Its behaviour is the specification for any other database."""

@@ -40,7 +40,7 @@ class _Account(NamedTuple):
         return msgspec.msgpack.encode([nonce, *self._recent()][: limits.REMEMBERED_CONNECTIONS])
 
     def next_ticket(self, tick: int) -> int:
-        """Following the clock, it is also above any that the database has given out and lost."""
+        """Tickets follow the clock, so a new one is above any that the database has lost."""
         return max(self.ticket + 1, tick)
 
     def _recent(self) -> list[bytes]:
@@ -75,7 +75,7 @@ class Accounts:
             )
         elif account.owner is None:
             return LoginDenied(login.nonce, Ending.EXPIRED)
-        owner = self._wake(account.entity, tick) if account.owner is None else account.owner
+        owner = self._log_back_in(account.entity, tick) if account.owner is None else account.owner
         return LoggedIn(login.nonce, account.entity, session, session, owner)
 
     def locate(self, claim: Claim) -> Whereabouts:
@@ -93,7 +93,7 @@ class Accounts:
     def logged_out(self, record: Record, tick: int) -> None:
         account = self._find("entity", record.id)
         if account is not None and account.session > record.session:
-            self._wake(record.id, tick)  # it logged in again before its region knew
+            self._log_back_in(record.id, tick)  # it logged in again before its region knew
         elif record.state:
             self._inboxes.follow(record.id, None)
         else:
@@ -131,7 +131,7 @@ class Accounts:
         self._db.execute("INSERT INTO accounts VALUES (?, ?, 0, 0, x'', x'')", (name, entity))
         return _Account(entity, 0, 0, b"", b"", None)
 
-    def _wake(self, entity: int, tick: int) -> int:
+    def _log_back_in(self, entity: int, tick: int) -> int:
         """Hand a logged-out player back to its last region, or to another, and return that."""
         [(home,)] = self._db.execute("SELECT home FROM entities WHERE id = ?", (entity,))
         owner = self._names.home_for(entity, home)

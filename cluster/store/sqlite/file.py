@@ -17,9 +17,9 @@ from cluster.store.format import (
     check_tables,
     current_format,
     damaged,
-    in_effect,
     migrations_from,
     new_world,
+    without_start_tick,
 )
 from cluster.store.sqlite.schema import APPLICATION_ID, SCHEMA
 from cluster.store.sqlite.store import SqliteStore, rows_of, transaction
@@ -38,7 +38,7 @@ class SqliteFile:
         with self.reading(checked_for=run) as found:
             if found is None and not shards:
                 raise Outage(GONE)
-        with self._explained():
+        with self._translated_errors():
             if self._path is not None:
                 self._path.parent.mkdir(parents=True, exist_ok=True)
                 with suppress(FileExistsError):  # SQLite gives its log the same mode
@@ -57,12 +57,8 @@ class SqliteFile:
                 db.close()
                 raise
 
-    def check(self) -> None:
-        with self.reading():
-            pass
-
     def await_release(self) -> None:
-        """The lock file beside it says whether the world runs."""
+        """There is nothing to wait for: the lock file says whether the world is running."""
 
     @contextmanager
     def snapshot(self) -> Iterator[Rows | None]:
@@ -72,22 +68,25 @@ class SqliteFile:
     def replace(self, rows: Rows, overwrite: bool) -> None:
         path = self._path
         assert path is not None
-        with self._explained():
+        with self._translated_errors():
             if self._is_taken(path) and not overwrite:
                 raise StoreError(f"{path} holds a world; add --replace to discard that")
             path.parent.mkdir(parents=True, exist_ok=True)
-            with atomic_file(path, overwrite=True) as draft:
-                with closing(sqlite3.connect(draft, isolation_level=None)) as db, transaction(db):
+            with atomic_file(path, overwrite=True) as temporary:
+                with (
+                    closing(sqlite3.connect(temporary, isolation_level=None)) as db,
+                    transaction(db),
+                ):
                     fill(db, rows)
-                _retire_log(path)
+                _discard_wal(path)
 
     @contextmanager
     def reading(self, checked_for: str = "") -> Iterator[sqlite3.Connection | None]:
         """The checked world at one moment, in the current format. The file is not changed.
 
-        Not every page is checked if the run `checked_for` has opened it before.
+        The check of every page is skipped if the run `checked_for` has opened the file before.
         """
-        with self._explained():
+        with self._translated_errors():
             if self._path is None or not self._path.exists():
                 yield None
                 return
@@ -97,7 +96,7 @@ class SqliteFile:
                 if _is_empty(db):
                     yield None
                     return
-                self._check_owner(db)
+                self._check_application_id(db)
                 if not migrations_from(_version(db), self._path):
                     self._check(db, checked_for)
                     yield db
@@ -108,7 +107,7 @@ class SqliteFile:
                     self._check(copy, "")
                     yield copy
 
-    def _check_owner(self, db: sqlite3.Connection) -> None:
+    def _check_application_id(self, db: sqlite3.Connection) -> None:
         if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
             raise StoreError(f"{self._path} is another program's database; change cluster.store")
 
@@ -116,7 +115,7 @@ class SqliteFile:
         columns = "SELECT name FROM pragma_table_info(?)"
         found = {table: [name for (name,) in db.execute(columns, (table,))] for table in TABLES}
         check_tables(self._path, {table: names for table, names in found.items() if names})
-        if not _is_run(db, checked_for):
+        if not _last_opened_by(db, checked_for):
             verdict = db.execute("PRAGMA quick_check(1)").fetchone()[0]
             if verdict != "ok":
                 raise damaged(self._path, " ".join(verdict.split()))
@@ -134,11 +133,11 @@ class SqliteFile:
         with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(path)) as db:
             if _is_empty(db):
                 return False
-            self._check_owner(db)
+            self._check_application_id(db)
         return True
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _translated_errors(self) -> Iterator[None]:
         try:
             yield
         except (OSError, sqlite3.OperationalError) as error:
@@ -168,7 +167,7 @@ def fill(db: sqlite3.Connection, rows: Rows) -> None:
 
 def _connect(path: Path | None, sync: bool) -> sqlite3.Connection:
     db = sqlite3.connect(path or ":memory:", isolation_level=None, check_same_thread=False)
-    # A commit then outlives any process. Unless it is synced, a power cut may take it, but whole.
+    # A commit then survives any crash of a process. Unsynced, a power cut may lose it as a whole.
     db.execute("PRAGMA journal_mode = WAL")
     db.execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
     db.execute(f"PRAGMA fullfsync = {int(sync)}")
@@ -178,7 +177,7 @@ def _connect(path: Path | None, sync: bool) -> sqlite3.Connection:
     return db
 
 
-def _retire_log(path: Path) -> None:
+def _discard_wal(path: Path) -> None:
     """A log that was left behind would be replayed into the file that takes this one's place."""
     if path.exists():
         with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(path)) as db:
@@ -196,13 +195,13 @@ def _version(db: sqlite3.Connection) -> int:
     return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
-def _is_run(db: sqlite3.Connection, run: str) -> bool:
+def _last_opened_by(db: sqlite3.Connection, run: str) -> bool:
     return bool(run) and db.execute("SELECT run FROM world").fetchone() == (run,)
 
 
 def _set_clock(db: sqlite3.Connection, tick_rate: float, now: float, run: str) -> None:
     """Legs and timers are stored in seconds, so a new tick rate changes only tick numbers."""
-    if _is_run(db, run):  # this process's clock may be behind its predecessor's
+    if _last_opened_by(db, run):  # this process's clock may be behind its predecessor's
         db.execute(
             "UPDATE world SET origin = "
             "min(origin, ? - (SELECT max(tick) FROM regions) / tick_rate)",
@@ -219,5 +218,5 @@ def _set_clock(db: sqlite3.Connection, tick_rate: float, now: float, run: str) -
     last_tick = db.execute("SELECT max(tick) FROM regions").fetchone()[0]
     db.execute(
         "UPDATE world SET tick_rate = ?, origin = ?, regions = ?, run = ?",
-        (tick_rate, now - (last_tick + 1) / tick_rate, in_effect(regions), run),
+        (tick_rate, now - (last_tick + 1) / tick_rate, without_start_tick(regions), run),
     )

@@ -1,7 +1,7 @@
 """Stored group memberships, and the links that follow from them.
 
 Two regions are linked for a group while each owns a member. Each change is queued for both, with
-the tick from which it holds, and is offered until the region says that it has followed it.
+the tick from which it holds, and is sent again until the region confirms it.
 """
 
 import sqlite3
@@ -25,7 +25,7 @@ class Memberships:
     def followed(self, numbers: list[int]) -> None:
         self._db.executemany("DELETE FROM group_links WHERE number = ?", [(n,) for n in numbers])
 
-    def restate(self, region: int) -> None:
+    def queue_all_links(self, region: int) -> None:
         """Queue every link of a region whose new process knows of none."""
         self._db.execute("DELETE FROM group_links WHERE region = ?", (region,))
         self._db.execute(
@@ -41,7 +41,7 @@ class Memberships:
     def place(
         self, entity: int, region: int | None, tick: int, groups: Iterable[str] | None = None
     ) -> None:
-        """After `tick`, `region` owns the entity, which is in `groups` or in those that it was."""
+        """After `tick`, `region` owns the entity, whose groups change if `groups` is given."""
         db = self._db
         before = dict(db.execute("SELECT name, region FROM members WHERE entity = ?", (entity,)))
         after = dict.fromkeys(before if groups is None else groups, region)

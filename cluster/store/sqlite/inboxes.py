@@ -21,22 +21,22 @@ class Inboxes:
         self._db = db
         self._names = names
         self.dropped: list[Mail] = []
-        """What this transaction could neither deliver nor return, turned back."""
+        """The mail that this transaction could neither deliver nor return, in its returned form."""
 
     def of_region(self, region: int, held: list[int]) -> list[Mail]:
-        letters, size = [], 0
+        messages, size = [], 0
         others = f"AND target NOT IN ({', '.join(map(str, held))})" if held else ""
         for mail in self._select(
             f"owner = ? {others} ORDER BY number LIMIT ?", region, limits.MAIL_PER_COMMIT
         ):
-            letters.append(mail)
+            messages.append(mail)
             size += len(mail.arguments) + len(mail.continuation)
             if size > limits.BYTES_PER_COMMIT:
                 break
-        return letters
+        return messages
 
     def consume(self, numbers: list[int], region: int) -> int:
-        """Return how many of them the region had."""
+        """Delete these messages, and return how many of them the region had."""
         if not numbers:
             return 0
         return self._db.execute(
@@ -50,14 +50,14 @@ class Inboxes:
             which = f"NOT returned AND purpose IN {_NEED_A_PLAYER_ONLINE}"
             self.turn_back(entity, DeliveryFailure.LOGGED_OUT, which)
 
-    def post(self, letters: Iterable[Mail]) -> None:
-        self._send_back(self._deliver(list(letters)))
+    def post(self, messages: Iterable[Mail]) -> None:
+        self._send_back(self._deliver(list(messages)))
 
     def addressed(
-        self, letters: list[Mail], services: dict[str, bytes], tick: int
+        self, messages: list[Mail], services: dict[str, bytes], tick: int
     ) -> Iterator[Mail]:
         """The mail with ids in place of names. `services` has the state of any that is new."""
-        for mail in letters:
+        for mail in messages:
             if mail.target != NOBODY or not mail.name or mail.returned:
                 yield mail
             elif mail.purpose == Purpose.EVENT:
@@ -74,7 +74,7 @@ class Inboxes:
                 yield replace(mail, target=self._names.player(mail.name) or NOBODY)
 
     def turn_back(self, entity: int, reason: str, which: str = "1") -> None:
-        """Return the inbox of an entity that is no more, or some of it."""
+        """Return an entity's waiting mail to its senders. `which` is an SQL condition on it."""
         if waiting := list(self._select(f"target = ? AND {which} ORDER BY number", entity)):
             self._db.execute(f"DELETE FROM mail WHERE target = ? AND {which}", (entity,))
             self._send_back([(mail, reason) for mail in waiting])
@@ -88,20 +88,20 @@ class Inboxes:
                 self.dropped.append(mail if mail.returned else mail.turned_back(reason))
         self.dropped += [mail for mail, _ in self._deliver(returns)]
 
-    def _deliver(self, letters: list[Mail]) -> list[tuple[Mail, str]]:
-        """Return those that are refused, each with the reason."""
-        if not letters:
+    def _deliver(self, messages: list[Mail]) -> list[tuple[Mail, str]]:
+        """Store the messages. Return those that are refused, each with the reason."""
+        if not messages:
             return []
         found = self._db.execute(
             """
             SELECT id, owner, (SELECT count(*) FROM mail WHERE target = entities.id) FROM entities
             WHERE id IN (SELECT value FROM json_each(?)) AND length(state) > 0
             """,
-            (json.dumps(list({mail.target for mail in letters})),),
+            (json.dumps(list({mail.target for mail in messages})),),
         )
         inboxes = {entity: [owner, count] for entity, owner, count in found}
         rows, refused = [], []
-        for mail in letters:
+        for mail in messages:
             inbox = inboxes.get(mail.target)
             if inbox is None:
                 refused.append((mail, _why_absent(mail)))

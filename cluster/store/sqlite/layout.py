@@ -24,7 +24,7 @@ class Layout:
         return self._db.execute(unsettled, (current.version,)).fetchone() is None
 
     def change(self, current: RegionMap, wanted: RegionMap, tick: int) -> RegionMap:
-        """Return the map that holds afterwards."""
+        """Store `wanted` if it may follow `current`. Return the map that is then stored."""
         if wanted.version != current.version + 1 or not self.is_settled(current):
             return current
         new = replace(wanted, previous=current.root, since=tick + NOTICE_TICKS)
@@ -38,7 +38,7 @@ class Layout:
         return new
 
     def _retire(self, region: int, successor: int, tick: int) -> None:
-        """All that it can still own has no place on the map: services, for the most part."""
+        """Hand over what the region still owns, which is off the map: mostly services."""
         left = self._db.execute(
             "UPDATE entities SET owner = ?, arrives = ?, hop = hop + 1 WHERE owner = ? "
             "RETURNING id",

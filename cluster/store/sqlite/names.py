@@ -9,7 +9,7 @@ class Names:
     def __init__(self, db: sqlite3.Connection, regions: list[int]) -> None:
         self._db = db
         self.regions = regions
-        """Those that take new entities."""
+        """The regions that take new entities."""
 
     def player(self, address: str) -> int | None:
         """A token's account comes before a guest's, so that no guest can take its mail."""
@@ -24,7 +24,7 @@ class Names:
         return None
 
     def members(self, group: str) -> list[int]:
-        """Those on the map."""
+        """The group's members that are on the map."""
         members = "SELECT entity FROM members WHERE name = ? AND region IS NOT NULL"
         rows = self._db.execute(f"{members} ORDER BY region, entity", (group,))
         return [entity for (entity,) in rows]
@@ -35,7 +35,7 @@ class Names:
         return None
 
     def service(self, address: str, state: bytes, tick: int) -> int:
-        """If there is none yet, hand a new one with this state to some region."""
+        """Return the service's id. A new service is created with `state`, in some region."""
         if (existing := self.existing_service(address)) is not None:
             return existing
         db, (entity, home) = self._db, self.new_entity()

@@ -1,4 +1,4 @@
-"""Finds that commits were lost, and starts a new generation. See ../rollback.py."""
+"""Finds that commits were lost, and starts a new generation. See ../fencing.py."""
 
 import sqlite3
 
@@ -14,7 +14,7 @@ def stored_generation(db: sqlite3.Connection) -> int:
 def contradicts(
     db: sqlite3.Connection, commit: Commit, epoch: int, nonce: bytes | None, tick: int
 ) -> bool:
-    """Whether the region was told of something that its row, or the world's, does not have."""
+    """Whether the store once acknowledged something to the region that it does not have now."""
     last = commit.acknowledged
     if commit.epoch > epoch or last is None:
         return commit.epoch > epoch

@@ -8,16 +8,16 @@ from pathlib import Path
 from cluster.store import limits
 from cluster.store.dropped_mail import DroppedMail
 from cluster.store.errors import LeaseLost, Outage
-from cluster.store.format import TABLES, Row, unpack_map
-from cluster.store.interface import (
+from cluster.store.fencing import (
     LiveRegions,
-    Store,
-    StoreRequest,
+    fenced_by_rollback,
+    log_rollback,
     not_owned,
     taken_over,
     unstorable,
 )
-from cluster.store.rollback import fenced_by_rollback, log_rollback
+from cluster.store.format import TABLES, Row, unpack_map
+from cluster.store.interface import Store, StoreRequest
 from cluster.store.sqlite.accounts import Accounts
 from cluster.store.sqlite.groups import Memberships
 from cluster.store.sqlite.inboxes import Inboxes
@@ -59,7 +59,7 @@ _WRITE_STAYING = """
     ON CONFLICT (id) DO UPDATE SET leg = excluded.leg, state = excluded.state
     WHERE owner = excluded.home
 """
-"""For one that keeps its owner, which spares the index."""
+"""For an entity that keeps its owner. It leaves the index on owners untouched."""
 
 
 class _NotOwned(Exception):
@@ -79,11 +79,12 @@ def rows_of(db: sqlite3.Connection, table: str) -> Iterator[Row]:
 
 
 class SqliteStore(Store):
+    db: sqlite3.Connection
     _origin: float
     _tick_rate: float
 
     def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
+        self.db = db
         [(self._holder,)] = db.execute("SELECT holder FROM lease")
         self.dropped = DroppedMail()
         self._names = Names(db, [])
@@ -92,10 +93,6 @@ class SqliteStore(Store):
         self._accounts = Accounts(db, self.inboxes, self._groups, self._names)
         self._layout = Layout(db, self.inboxes, self._groups)
         self._read_world()
-
-    @property
-    def db(self) -> sqlite3.Connection:
-        return self._db
 
     def close(self) -> None:
         self.db.close()
@@ -118,9 +115,9 @@ class SqliteStore(Store):
             with transaction(self.db):
                 if self.db.execute("SELECT holder FROM lease").fetchone() != (self._holder,):
                     raise LeaseLost
-                answers = [self._live.fence(r) or self._serve_whole(r, now) for r in requests]
+                answers = [self._live.fence(r) or self._serve_atomically(r, now) for r in requests]
         except sqlite3.DatabaseError as error:
-            self._follow(regions)
+            self._use_map(regions)
             self._origin = origin
             raise Outage(f"the store cannot write: {error}") from None
         if dropped:
@@ -139,13 +136,13 @@ class SqliteStore(Store):
         self._origin, self._tick_rate, regions = self.db.execute(
             "SELECT origin, tick_rate, regions FROM world"
         ).fetchone()
-        self._follow(unpack_map(regions))
+        self._use_map(unpack_map(regions))
 
-    def _follow(self, regions: RegionMap) -> None:
+    def _use_map(self, regions: RegionMap) -> None:
         self.regions, self._live = regions, LiveRegions(regions)
         self._names.regions = sorted(regions.bounds())
 
-    def _serve_whole(self, request: StoreRequest, now: float) -> Message | None:
+    def _serve_atomically(self, request: StoreRequest, now: float) -> Message | None:
         dropped = len(self.inboxes.dropped)
         self.db.execute("SAVEPOINT request")
         try:
@@ -178,7 +175,7 @@ class SqliteStore(Store):
             case Locate():
                 return Located([self._accounts.locate(claim) for claim in message.claims])
             case SetMap():
-                self._follow(self._layout.change(self.regions, message.regions, tick))
+                self._use_map(self._layout.change(self.regions, message.regions, tick))
             case SetGoal():
                 self.db.execute("UPDATE world SET goal = ?", (message.goal,))
             case AskMap():
@@ -196,7 +193,7 @@ class SqliteStore(Store):
             (nonce, region),
         )
         if raised.rowcount:
-            self._groups.restate(region)
+            self._groups.queue_all_links(region)
         [(epoch, tick)] = db.execute("SELECT epoch, tick FROM regions WHERE id = ?", (region,))
         rows = db.execute(f"{_RECORDS} WHERE owner = ? AND arrives IS NULL ORDER BY id", (region,))
         residents = [Record(*row[:-1]) for row in rows]

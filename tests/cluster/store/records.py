@@ -1,4 +1,7 @@
 from cluster.store.format import TABLES
+from cluster.store.interface import StoreRequest
+from cluster.store.opening import database_at
+from shard.messages.play import Locate
 from shard.messages.storage import Mail, Record
 
 
@@ -8,6 +11,20 @@ def record(entity, owner, state=b"state", session=0):
 
 def letter(sender, target, text="hello"):
     return Mail(sender, target, text, b"")
+
+
+def await_release(location, settings):
+    database_at(location, settings).await_release()
+
+
+def check_store(location, settings):
+    with database_at(location, settings).snapshot():
+        pass
+
+
+def locate(store, claim):
+    [answer] = store.serve([StoreRequest(0, Locate([claim]))], 0.0)
+    return answer.players[0]
 
 
 def contents(store):

@@ -6,7 +6,7 @@ from cluster.store.limits import MAIL_PER_COMMIT
 from shard.messages.play import Claim, Ending, LoginDenied, LoginRequest
 from shard.messages.storage import Commit, Committed, Fenced
 from shard.settings import WorldSettings
-from tests.cluster.store.records import contents, letter, record
+from tests.cluster.store.records import contents, letter, locate, record
 
 
 @pytest.fixture
@@ -114,12 +114,12 @@ def test_a_repeated_login_is_one_session_and_a_new_one_replaces_it(store):
     assert store.login(LoginRequest(b"n1", b"secret 1", "ann"), 0.0) == first
     assert (resumed.session, resumed.ticket) == (first.session, first.ticket + 1)
     claim = Claim(first.entity, first.session, first.ticket)
-    assert store.locate(claim).ending is Ending.SUPERSEDED
+    assert locate(store, claim).ending is Ending.SUPERSEDED
 
     second = store.login(LoginRequest(b"n3", b"secret 2", "ann"), 0.0)
     assert second.entity == first.entity
     assert second.session > resumed.ticket
-    assert store.locate(claim).ending is Ending.REPLACED
+    assert locate(store, claim).ending is Ending.REPLACED
     assert store.login(resume, 0.0) == LoginDenied(b"n2", Ending.REPLACED)
     assert "secret" not in str(contents(store))
 

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from cluster.store import StoreError, check_store, open_store
+from cluster.store import StoreError, open_store
 from shard.messages.storage import Commit, Record
 from shard.settings import WorldSettings
+from tests.cluster.store.records import check_store
 
 SETTINGS = WorldSettings()
 

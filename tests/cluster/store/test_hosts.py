@@ -10,11 +10,12 @@ from cluster.cli.backup import back_up_world, restore_world
 from cluster.config import find_world
 from cluster.errors import UserError
 from cluster.launch.preflight import check_world
-from cluster.store import Outage, PostgresUrl, StoreError, await_release, check_store, open_store
+from cluster.store import Outage, StoreError, open_store
+from cluster.store.location import PostgresUrl
 from cluster.store.postgres import connection
 from shard.messages.storage import Commit, Committed
 from shard.settings import WorldSettings
-from tests.cluster.store.records import record
+from tests.cluster.store.records import await_release, check_store, record
 from tests.postgres import PASSWORD, new_server
 
 SETTINGS = WorldSettings()

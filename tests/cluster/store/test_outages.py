@@ -9,13 +9,13 @@ from contextlib import closing
 import psycopg
 import pytest
 
-from cluster.store import Outage, StoreError, await_release, check_store, open_store
+from cluster.store import Outage, StoreError, open_store
 from cluster.store.batching import BatchingStoreService
 from cluster.store.postgres import connection, lease
 from shard.machine import region_address
 from shard.messages.storage import Commit, Committed
 from shard.settings import WorldSettings
-from tests.cluster.store.records import contents, record
+from tests.cluster.store.records import await_release, check_store, contents, record
 from tests.postgres import PASSWORD
 
 SETTINGS = WorldSettings()

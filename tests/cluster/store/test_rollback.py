@@ -10,7 +10,7 @@ from shard.messages.play import Claim, Ending, LoginRequest
 from shard.messages.storage import Acknowledged, Commit, Committed, Fenced, generation_of
 from shard.region_map import Cut
 from shard.settings import WorldSettings
-from tests.cluster.store.records import contents, letter, record
+from tests.cluster.store.records import contents, letter, locate, record
 
 GIVEN_OUT = 1 + 2 * limits.ID_BLOCK
 
@@ -114,5 +114,5 @@ def test_a_lost_ticket_expires_and_is_not_given_again(store):
     lost = store.login(LoginRequest(b"n2", b"s2", "ann"), 2.0)
     store.db.execute(f"UPDATE accounts SET session = {first.session}, ticket = {first.ticket}")
 
-    assert store.locate(Claim(lost.entity, lost.session, lost.ticket)).ending is Ending.EXPIRED
+    assert locate(store, Claim(lost.entity, lost.session, lost.ticket)).ending is Ending.EXPIRED
     assert store.login(LoginRequest(b"n3", b"s3", "ann"), 3.0).session > lost.ticket

@@ -8,21 +8,14 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from cluster.store import (
-    LeaseLost,
-    Outage,
-    StoreError,
-    check_store,
-    format,
-    open_store,
-    stored_entities,
-)
+from cluster.store import format, open_store, stored_entities
 from cluster.store.backup import back_up, restore
+from cluster.store.errors import LeaseLost, Outage, StoreError
 from cluster.store.opening import database_at
 from shard.messages.play import LoginRequest
 from shard.messages.storage import Commit
 from shard.settings import WorldSettings
-from tests.cluster.store.records import contents, letter, record
+from tests.cluster.store.records import check_store, contents, letter, record
 
 SETTINGS = WorldSettings()
 
