@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, PlainValidator
 
 from cluster.config.fields import LAST_PORT, Text
-from gateway.addresses import parse_origin
+from gateway.transport.addresses import parse_origin
 
 AUTO = "auto"
 LOCAL = "local"

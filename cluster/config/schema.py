@@ -16,8 +16,8 @@ from pydantic import (
 from cluster.config.addresses import PortRange, PublicUrl, RayAddress
 from cluster.config.fields import LAST_PORT, ConfigTable, Conflict, Number, Text, Whole, one_of
 from cluster.store.location import parse_location
-from gateway.addresses import is_loopback, parse_address, parse_app_origin, parse_origin
 from gateway.protocol.limits import MESSAGES_PER_SECOND
+from gateway.transport.addresses import is_loopback, parse_address, parse_app_origin, parse_origin
 from shard.aoi_options import INDEXES
 from shard.bandwidth import LEAST_BUDGET
 from shard.cameras import CameraLimits

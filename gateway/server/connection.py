@@ -8,12 +8,12 @@ from ssl import SSLContext
 
 import aiofastnet
 
-from gateway.addresses import Address
 from gateway.protocol import Code
 from gateway.protocol.limits import MAX_WAITING_MESSAGES, MESSAGE_WEIGHT_BYTES
 from gateway.server.context import ServerContext
 from gateway.server.quotas import QuotaSlot
 from gateway.sessions.throttle import TokenBucket
+from gateway.transport.addresses import Address
 
 HANDSHAKE_SECONDS = 5.0
 """The time from the accept to the end of the HTTP request or TCP's first byte, including TLS."""

@@ -2,13 +2,13 @@
 
 from http import HTTPStatus
 
-from gateway.addresses import forwarded_client, is_within
 from gateway.protocol import Code
 from gateway.server import http
 from gateway.server.connection import TLS_FIRST_BYTE, ByteReceiver, ServerConnection
 from gateway.server.http import HttpRequest, Rejection, Response
 from gateway.server.tcp import TcpLink
 from gateway.server.websocket import WebSocketLink
+from gateway.transport.addresses import forwarded_client, is_within
 
 PAGE_SECONDS = 20.0
 """How long a browser has to download one of the viewer's files."""

@@ -7,7 +7,6 @@ import logging
 import socket
 from collections.abc import Callable
 
-from gateway.addresses import is_within, parse_address
 from gateway.protocol import Code
 from gateway.server.connection import ServerConnection
 from gateway.server.context import ServerContext
@@ -19,6 +18,7 @@ from gateway.server.quotas import Quotas, raise_file_limit
 from gateway.server.refusals import Refusals
 from gateway.server.socket_link import SocketLink
 from gateway.sessions import ClientLink, Sessions
+from gateway.transport.addresses import is_within, parse_address
 from gateway.transport.socket_log import silence_peer_errors
 
 _LOG = logging.getLogger("worldshard.gateway")

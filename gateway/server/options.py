@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from gateway.addresses import Network
 from gateway.protocol.limits import MESSAGES_PER_SECOND
 from gateway.server.certificate import Certificate
+from gateway.transport.addresses import Network
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from gateway.addresses import host_of, is_loopback, parse_app_origin, parse_origin
 from gateway.server.options import Options
+from gateway.transport.addresses import host_of, is_loopback, parse_app_origin, parse_origin
 
 _FORWARDING = frozenset({"forwarded", "via", "x-real-ip", "cf-connecting-ip", "true-client-ip"})
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from http import HTTPStatus
 from typing import NamedTuple
 
-from gateway.addresses import Address
 from gateway.sessions.throttle import TokenBucket
+from gateway.transport.addresses import Address
 
 _LOG = logging.getLogger("worldshard.gateway")
 

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Callable
 from http import HTTPStatus
 
-from gateway.addresses import Address
 from gateway.sessions import Stats
+from gateway.transport.addresses import Address
 
 _LOG = logging.getLogger("worldshard.gateway")
 

@@ -11,9 +11,9 @@ from benchmarks.gateway_harness.stub_world import StubWorld
 from cluster.config import find_world
 from cluster.config.gateway_options import gateway_options
 from cluster.errors import UserError
-from gateway.addresses import forwarded_client, parse_address
 from gateway.server import connection, quotas
 from gateway.server.quotas import Quotas
+from gateway.transport.addresses import forwarded_client, parse_address
 from tests.gateway.fake_world import running, until
 from tests.gateway.tcp_peer import tcp_peer
 from tests.gateway.test_server import goodbye, http, open_websocket, playing, status
