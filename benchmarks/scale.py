@@ -14,7 +14,7 @@ from time import thread_time
 from benchmarks.figures import show
 from cluster.coordinator.machine import DesiredState
 from cluster.simulation import Simulation
-from cluster.simulation.overseer import Overseer
+from cluster.simulation.pool import SimulatedPool
 from shard.builtin_games import demo
 from shard.game import Rules
 from shard.machine import Machine, Role
@@ -56,7 +56,7 @@ def build(shards: int, npcs: int) -> tuple[Simulation, Counter[Role]]:
     for number in range(PLAYERS * shards):
         world.connect(f"player {number}", gateway=number % len(world.gateways))
     world.step(60)
-    Overseer(world, DesiredState(len(world.gateways), balance=False))
+    SimulatedPool(world, DesiredState(len(world.gateways), balance=False))
     spent: Counter[Role] = Counter()
     for address, process in world.network.processes.items():
         time_machine(process.machine, address.role, spent)

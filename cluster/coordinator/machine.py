@@ -82,6 +82,8 @@ class Coordinator(Machine):
         self._gateway_scaler = GatewayScaler(members, url)
         self._loads: dict[int, Load] = {}
         self._regions = 0
+        self._newest_map = (0, 0)
+        """The highest generation and version that `current` has had since `_start_over`."""
         self._measured: dict[int, float] = {}
         """The term of each region's process, at the last reading of their loads."""
         self.goal_is_stored = True
@@ -169,6 +171,13 @@ class Coordinator(Machine):
             self._due = now + (IDLE_SECONDS if self.work_left is None else BUSY_SECONDS)
         return min(self.members.advance(now), math.inf if self.members.closing else self._due)
 
+    def check_invariants(self) -> None:
+        self.members.check_invariants()
+        if current := self.current:
+            assert (current.generation, current.regions.version) >= self._newest_map, "a stale map"
+            regions = {at.number for at in self.members.slots if at.role is Role.REGION}
+            assert regions == current.regions.covers().keys(), f"the map does not have {regions}"
+
     def take_outbox(self) -> list[Envelope]:
         return self.members.take_outbox() + super().take_outbox()
 
@@ -198,6 +207,7 @@ class Coordinator(Machine):
             self.balancer.note_scaling(now)
         self.goal_is_stored |= stored == self.goal
         self.current, self._loads = answer, {}
+        self._newest_map = max(self._newest_map, (answer.generation, answer.regions.version))
         if answer.regions.version > known:
             self.balancer.note_change(now)
         if self._draining and not self.goal.shards:
@@ -223,7 +233,7 @@ class Coordinator(Machine):
 
     def _start_over(self, generation: float, now: float) -> None:
         """Go by the store's map and goal again, and replace the regions of earlier generations."""
-        self.current, self.goal_is_stored = None, True
+        self.current, self.goal_is_stored, self._newest_map = None, True, (0, 0)
         self._planner = MapPlanner(by_load=self._desired.balance, min_side=self._desired.min_side)
         for address, slot in list(self.members.slots.items()):
             epoch = int(slot.report.stats.get("epoch", 0)) if slot.report else 0

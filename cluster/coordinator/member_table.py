@@ -193,6 +193,14 @@ class MemberTable(Machine):
                     self.orders.append(StartMember(address, self._last_term))
         return self._awake_at
 
+    def check_invariants(self) -> None:
+        for address, slot in self.slots.items():
+            reported = slot.process.term if slot.process else -math.inf
+            assert reported <= slot.term <= self._last_term, f"the term of {address} has fallen"
+            assert slot.state != "running" or reported == slot.term, f"{address} has a stale report"
+            assert math.inf in (slot.start_at, slot.heard), f"{address} would have two processes"
+            assert slot.started_at <= slot.heard, f"a hang of {address} would not be noticed"
+
     def _timeout_for(self, slot: MemberSlot) -> float:
         newcomers = slot.report.newcomers if slot.report else 0
         return self._base_timeout_for(slot) + NEWCOMER_SECONDS * newcomers

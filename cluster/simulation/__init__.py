@@ -1,6 +1,7 @@
 """A whole world in one process, on virtual time and from a seed.
 
-It runs the production shard, store, session and client code. Only the network is made up.
+The shards, store, sessions, coordinator and clients are the production code. Only the clocks and
+links (`network`), the clients' sockets (`client`) and the process pool (`pool`) are simulated.
 """
 
 from cluster.simulation.client import SimulatedClient

@@ -37,10 +37,10 @@ class SimulatedSocket:
         """End the connection with no goodbye from either side."""
         if self.open:
             self.open = False
-            self.tell_gateway(partial(self.sessions.closed, self))
+            self.drive_gateway(partial(self.sessions.closed, self))
             self.client.lose(self)
 
-    def tell_gateway(self, action: Callable[[float], None]) -> None:
+    def drive_gateway(self, action: Callable[[float], None]) -> None:
         self.client.network.drive(self.address, action)
 
 
@@ -75,7 +75,7 @@ class SimulatedClient:
         """Log in, or resume. An earlier connection is left open, and no longer read."""
         self._drop_second()
         socket = self.socket = SimulatedSocket(self, address, sessions)
-        socket.tell_gateway(partial(sessions.open, socket))
+        socket.drive_gateway(partial(sessions.open, socket))
         self.core.hello()
         self._flush()
 
@@ -97,19 +97,21 @@ class SimulatedClient:
         self.core.bye()
         self._flush()
         if second := self.second:
-            second.tell_gateway(partial(second.sessions.read, second, encode(Bye())))
+            second.drive_gateway(partial(second.sessions.read, second, encode(Bye())))
 
     def receive(self, socket: SimulatedSocket, data: bytes) -> None:
         if socket.open and socket is self.socket:
-            self._take(data)
+            self._process(data)
         elif socket.open and socket is self.second:
             waiting = not self._standby.welcomed
             self._standby.hold(data)
             if waiting and self._standby.welcomed:
-                self.network.at(self.network.now + SWITCH_SECONDS, partial(self._hurry, socket))
+                self.network.at(
+                    self.network.now + SWITCH_SECONDS, partial(self._force_switch, socket)
+                )
 
     def lose(self, socket: SimulatedSocket) -> None:
-        """Take note that a connection has ended."""
+        """Handle the end of a connection."""
         socket.open = False
         if socket is self.second and not self._standby.welcomed:
             self.second = None
@@ -120,9 +122,9 @@ class SimulatedClient:
             self.socket, self.second = self.second, None
             self.core.switch()
             for data in self._standby.held:
-                self._take(data)
+                self._process(data)
 
-    def _take(self, data: bytes) -> None:
+    def _process(self, data: bytes) -> None:
         if self.on_bytes:
             self.on_bytes(data)
         frame = self.core.receive(data)
@@ -140,10 +142,10 @@ class SimulatedClient:
         if process is not None and isinstance(sessions := process.machine, Sessions):
             second = self.second = SimulatedSocket(self, address, sessions)
             self._standby = RedirectBuffer()
-            second.tell_gateway(partial(sessions.open, second))
-            second.tell_gateway(partial(sessions.read, second, self.core.greeting))
+            second.drive_gateway(partial(sessions.open, second))
+            second.drive_gateway(partial(sessions.read, second, self.core.greeting))
 
-    def _hurry(self, second: SimulatedSocket) -> None:
+    def _force_switch(self, second: SimulatedSocket) -> None:
         if second is self.second and self.socket is not None:
             self.socket.drop()
 
@@ -156,4 +158,4 @@ class SimulatedClient:
         socket = self.socket
         for data in self.core.take_outgoing():
             if socket is not None and socket.open:
-                socket.tell_gateway(partial(socket.sessions.read, socket, data))
+                socket.drive_gateway(partial(socket.sessions.read, socket, data))

@@ -12,11 +12,12 @@ from typing import Literal, NamedTuple, Union
 
 import msgspec
 
+from cluster.coordinator.messages import COORDINATOR_MESSAGES
 from shard.machine import Address, Envelope, Machine, Message
 from shard.messages import WORLD_MESSAGES
 
 _encode = msgspec.msgpack.Encoder().encode
-_decode = msgspec.msgpack.Decoder(Union[WORLD_MESSAGES]).decode  # noqa: UP007
+_decode = msgspec.msgpack.Decoder(Union[WORLD_MESSAGES + COORDINATOR_MESSAGES]).decode  # noqa: UP007
 
 LinkFault = Literal["lost", "late", "repeated", "reordered", "severed", "held"]
 
@@ -37,20 +38,27 @@ class LinkConditions:
 class SimulatedProcess:
     address: Address
     machine: Machine
+    pid: int
     clock_offset: float
     clock_rate: float = 1.0
     alive: bool = True
     wakes_at: float = math.inf
     paused_until: float = -math.inf
     cut_off_until: float = -math.inf
-    """Until then it runs, but all that it sends or is sent is lost."""
+    """Until then the process runs, but every message to or from it is lost."""
+    wrapper: Machine | None = None
+    """If set, it is driven in place of `machine`, and passes the work on."""
+    term: float = 0.0
+    routes: dict[Address, str | None] = field(default_factory=dict)
+    """The endpoints that the process has learned. An endpoint is a `pid` as text."""
+    after_turn: Callable[[], None] = lambda: None
     unsent: deque[Envelope] = field(default_factory=deque)
 
     def clock(self, now: float) -> float:
         return now * self.clock_rate + self.clock_offset
 
 
-class _Break(NamedTuple):
+class _BrokenLink(NamedTuple):
     until: float
     holds: bool
 
@@ -63,20 +71,27 @@ class Network:
         self.conditions = conditions
         self.processes: dict[Address, SimulatedProcess] = {}
         self.zombies: list[SimulatedProcess] = []
-        """Replaced and still alive. Each gets a copy of what is sent to its address."""
+        """Processes that were replaced but still run. Each gets what is sent to its address."""
         self.filters: list[Callable[[Address, Envelope], bool]] = []
         """Each sees every message with its sender, and returns False to have it dropped."""
+        self.is_routed: Callable[[SimulatedProcess, Address], bool] = lambda sender, to: True
+        """Whether a sender can reach the current process at an address, and not only zombies."""
+        self.on_start: Callable[[SimulatedProcess], None] = lambda process: None
         self.before_send: Callable[[SimulatedProcess, Envelope], None] | None = None
-        """This and the next may end or pause the process, between any two of its messages."""
+        """This hook and the next may end or pause the process, between any two of its messages."""
         self.before_receive: Callable[[SimulatedProcess, Message], None] | None = None
         self.on_link_fault: Callable[[LinkFault, Address, Address], None] = lambda *_: None
-        """Told what befalls each message, with its sender and its receiver."""
+        """Called with each fault that a message suffers, and with its sender and receiver."""
         self._random = random
         self._check_invariants = check_invariants
         self._events: list[tuple[float, int, Callable[[], None]]] = []
-        self._order = itertools.count()
-        self._breaks: dict[tuple[Address, Address], _Break] = {}
+        self._order, self._pids = itertools.count(), itertools.count(1)
+        self._broken_links: dict[tuple[Address, Address], _BrokenLink] = {}
         self._last_arrivals: dict[tuple[Address, Address], float] = {}
+
+    @property
+    def living(self) -> list[SimulatedProcess]:
+        return [*self.processes.values(), *self.zombies]
 
     def at(self, time: float, action: Callable[[], None]) -> None:
         heapq.heappush(self._events, (max(time, self.now), next(self._order), action))
@@ -90,7 +105,8 @@ class Network:
     def start(self, address: Address, machine: Machine, clock_offset: float = 0.0) -> None:
         """Put `machine` at `address`. Whatever was there ends without warning."""
         self.kill(address)
-        self.processes[address] = SimulatedProcess(address, machine, clock_offset)
+        self.processes[address] = SimulatedProcess(address, machine, next(self._pids), clock_offset)
+        self.on_start(self.processes[address])
         self.drive(address, lambda now: None)
 
     def kill(self, address: Address) -> None:
@@ -104,17 +120,13 @@ class Network:
         elif self.processes.get(process.address) is process:
             del self.processes[process.address]
 
-    def abandon(self, address: Address) -> None:
-        """Give a process up for dead and leave it running, beside any that takes its place."""
-        self.zombies.append(self.processes.pop(address))
-
     def pause(self, address: Address, seconds: float) -> None:
         """Freeze a process. Its messages wait for it."""
         self.processes[address].paused_until = self.now + seconds
 
     def sever(self, sender: Address, to: Address, seconds: float, *, holds: bool = False) -> None:
-        """Break one direction of a link. If it `holds`, its messages all come when it mends."""
-        self._breaks[sender, to] = _Break(self.now + seconds, holds)
+        """Break one direction of a link. If it `holds`, its messages arrive when it works again."""
+        self._broken_links[sender, to] = _BrokenLink(self.now + seconds, holds)
 
     def skew(self, address: Address, *, jump: float = 0.0, rate: float | None = None) -> None:
         """Set a process's clock forward, or change how fast it runs."""
@@ -129,6 +141,10 @@ class Network:
         if process := self.processes.get(address):
             self._drive(process, action)
 
+    def wake(self, address: Address) -> None:
+        """Let a process work as soon as the current event is over."""
+        self.at(self.now, partial(self.drive, address, lambda now: None))
+
     def _drive(self, process: SimulatedProcess, action: Callable[[float], None]) -> None:
         self._flush(process)
         if not process.alive:
@@ -137,18 +153,20 @@ class Network:
             self.at(process.paused_until, partial(self._drive, process, action))
             return
         action(process.clock(self.now))
-        due = process.machine.advance(process.clock(self.now))
+        machine = process.wrapper or process.machine
+        due = machine.advance(process.clock(self.now))
         if self._check_invariants:
-            process.machine.check_invariants()
+            machine.check_invariants()
         # A nanosecond late, so that rounding never wakes a machine just before its time.
         due = (due - process.clock_offset) / process.clock_rate + 1e-9
-        process.unsent += process.machine.take_outbox()
+        process.unsent += machine.take_outbox()
         self._flush(process)
         if due < process.wakes_at:
             process.wakes_at = due
-            self.at(due, partial(self._wake, process, due))
+            self.at(due, partial(self._on_timer, process, due))
+        process.after_turn()
 
-    def _wake(self, process: SimulatedProcess, due: float) -> None:
+    def _on_timer(self, process: SimulatedProcess, due: float) -> None:
         if process.wakes_at == due:
             process.wakes_at = math.inf
             self._drive(process, lambda now: None)
@@ -168,7 +186,7 @@ class Network:
         passed = [passes(process.address, envelope) for passes in self.filters]
         if not all(passed):
             return
-        ends, holds = self._breaks.get(link, (self.now, False))
+        ends, holds = self._broken_links.get(link, (self.now, False))
         if self.now < process.cut_off_until or (self.now < ends and not holds):
             self.on_link_fault("severed", *link)
             return
@@ -189,12 +207,12 @@ class Network:
         if random.random() < conditions.repeat:
             self.on_link_fault("repeated", *link)
             arrivals.append(on_time + random.uniform(0, conditions.lateness))
-        data = _encode(envelope.message)
+        data, routed = _encode(envelope.message), self.is_routed(process, envelope.to)
         for arrival in arrivals:
-            self.at(arrival, partial(self._deliver, *link, data))
+            self.at(arrival, partial(self._deliver, *link, data, routed))
 
-    def _deliver(self, sender: Address, to: Address, data: bytes) -> None:
-        for process in [self.processes.get(to), *self.zombies]:
+    def _deliver(self, sender: Address, to: Address, data: bytes, routed: bool) -> None:
+        for process in [self.processes.get(to) if routed else None, *self.zombies]:
             if process is None or process.address != to:
                 continue
             if self.now < process.cut_off_until:
@@ -203,4 +221,5 @@ class Network:
             message: Message = _decode(data)
             if self.before_receive:
                 self.before_receive(process, message)
-            self._drive(process, partial(process.machine.receive, sender, message))
+            machine = process.wrapper or process.machine
+            self._drive(process, partial(machine.receive, sender, message))

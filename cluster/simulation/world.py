@@ -1,6 +1,8 @@
 """The processes of a simulated world, and the controls that a test has over them."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Executor, Future
+from functools import partial
 from random import Random
 from typing import Any, NamedTuple
 
@@ -8,7 +10,8 @@ import jwt
 
 from cluster.simulation.client import SimulatedClient
 from cluster.simulation.network import LinkConditions, Network, SimulatedProcess
-from cluster.store import Location, StoreService, open_store
+from cluster.store import Location, open_store
+from cluster.store.batching import BatchingStoreService
 from gateway.client.core import ClientCore
 from gateway.sessions import Policy, Sessions
 from gateway.sessions.tokens import TokenRules
@@ -25,7 +28,7 @@ _TOKENS, _NEVER = TokenRules(bytes(32)), 2**40
 
 
 class EntityState(NamedTuple):
-    """An entity as its owner has it on one tick."""
+    """A copy of an entity in the region that owns it, on one tick."""
 
     id: int
     region: int
@@ -33,7 +36,7 @@ class EntityState(NamedTuple):
     position: tuple[float, float]
     altitude: float
     view: View | None
-    """This and what follows are as the game has set them, whether or not they are in effect."""
+    """This field and the next three hold what the game has set, even if it is not in effect yet."""
     camera: Camera | None
     groups: tuple[str, ...]
     revealed_to: tuple[int, ...]
@@ -41,7 +44,19 @@ class EntityState(NamedTuple):
     teleporting: bool
 
 
+class _InlineExecutor(Executor):
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        try:
+            future.set_result(function(*args, **kwargs))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+
 class Simulation:
+    """A store, regions and gateways. It has no coordinator until a `SimulatedPool` starts one."""
+
     def __init__(
         self,
         settings: WorldSettings,
@@ -62,8 +77,9 @@ class Simulation:
         self._random = Random(seed)
         self.network = Network(self._random, LinkConditions(), check_invariants=check_invariants)
         self.network.filters.append(self._report_commit)
-        self._location = store
-        self._store_process: SimulatedProcess | None = None
+        self.store_thread: Executor = _InlineExecutor()
+        """Runs the batches of each store process that starts from now on."""
+        self.store_process: SimulatedProcess | None = None
         self.store = open_store(store, settings, shards, self.network.now)
         self.shards: dict[int, Shard] = {}
         self.gateways: dict[int, Sessions] = {}
@@ -71,13 +87,15 @@ class Simulation:
         self.on_commit: Callable[[int, list[EntityState]], None] | None = None
         """Called with each region's entities as it commits each tick."""
         self.tick = 1
-        """The last tick that has had its time."""
+        """The last tick that `step` has run past."""
         self._reported_ticks: dict[int, int] = {}
-        self._start_processes(range(gateways))
+        regions = map(region_address, self.store.regions.covers())
+        for address in (STORE, *regions, *map(gateway_address, range(gateways))):
+            self.start(address)
         self.step(5)
 
     def step(self, ticks: int = 1) -> None:
-        """Run on to a moment after a tick's frames are out, in time to give input for the next."""
+        """Run until a tick's frames are out, which is early enough to give input for the next."""
         self.tick += ticks
         seconds = (self.tick + 0.4) / self.settings.tick_rate
         self.network.run_until(seconds - self.store.world_time(0.0))
@@ -124,11 +142,13 @@ class Simulation:
             )
             self.network.start(address, sessions, clock_offset)
         else:
-            last = self._store_process  # its clock is the machine's, which outlasts it
+            last = self.store_process  # the new process reads the same computer's clock
             now = self.network.now
             offset = last.clock(now) - now if last else 0.0
-            self.network.start(address, StoreService(self.store), offset)
-            self._store_process = self.network.processes[address]
+            wake = partial(self.network.wake, STORE)
+            service = BatchingStoreService(lambda: self.store, wake, self.store_thread)
+            self.network.start(address, service, offset)
+            self.store_process = self.network.processes[address]
 
     def kill(self, address: Address) -> None:
         self.network.kill(address)
@@ -151,22 +171,6 @@ class Simulation:
             self.game, self._rules = rules.game(self.settings), rules
         for region in list(self.shards):
             self.start(region_address(region))
-
-    def kill_all(self) -> None:
-        for process in [*self.network.processes.values(), *self.network.zombies]:
-            self.kill(process.address)
-            self.network.end(process)
-
-    def start_all(self) -> None:
-        """Bring the world back from its store alone, as `up` does. Game time has stood still."""
-        if self._location is None:
-            raise ValueError("a store in memory cannot be opened again; give the simulation one")
-        self.kill_all()
-        self.store.close()
-        self._store_process = None
-        self.store = open_store(self._location, self.settings, len(self.shards), self.network.now)
-        self.tick = int(self.store.world_time(self.network.now) * self.settings.tick_rate)
-        self._start_processes(list(self.gateways))
 
     def residents(self) -> Iterator[tuple[int, Resident]]:
         """Every entity with its region, between two ticks. One that is changing owner is a copy."""
@@ -200,13 +204,6 @@ class Simulation:
                 EntityState(r.id, region, r.kind.name, (x, y), z, *senses, props, teleporting)
             )
         return entity_states
-
-    def _start_processes(self, gateways: Iterable[int]) -> None:
-        self.start(STORE)
-        for region in self.store.regions.covers():
-            self.start(region_address(region))
-        for gateway in gateways:
-            self.start(gateway_address(gateway))
 
     def _report_commit(self, sender: Address, envelope: Envelope) -> bool:
         commit = envelope.message

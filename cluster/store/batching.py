@@ -1,15 +1,14 @@
-"""The store on real time: a thread talks to the database, and takes all that waits in one batch."""
+"""The store's state machine. A thread serves all waiting requests as one database transaction."""
 
 import math
 from collections.abc import Callable, Hashable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 
 from cluster.store.errors import Outage
-from cluster.store.interface import REQUESTS, Store, StoreRequest
-from cluster.store.service import Troubled
+from cluster.store.interface import REQUESTS, Store, StoreRequest, log
 from shard.histogram import Histogram
-from shard.machine import Address, Message
-from shard.messages.storage import Commit, Open
+from shard.machine import Address, Machine, Message
+from shard.messages.storage import Commit, Committed, Open, Opened
 
 IDLE_SECONDS = 1.0
 """A store that is asked nothing for this long serves an empty batch, which renews its lease."""
@@ -22,20 +21,28 @@ MAX_WAITING = 20_000
 _Batch = dict[Hashable, tuple[Address, Message]]
 
 
-class BatchingStoreService(Troubled):
-    """No call of it blocks but `close`. `advance` raises if the store is lost for good.
+class BatchingStoreService(Machine):
+    """Only `close` blocks. `advance` raises if the store is lost for good.
 
     Args:
         open_store: Called on the thread, and again after each `Outage` that it raises.
         wake: Called from the thread when `advance` is due.
+        thread: Runs the batches. The simulation passes one that works on virtual time.
     """
 
-    def __init__(self, open_store: Callable[[], Store], wake: Callable[[], object]) -> None:
+    def __init__(
+        self,
+        open_store: Callable[[], Store],
+        wake: Callable[[], object],
+        thread: Executor | None = None,
+    ) -> None:
         super().__init__()
         self.store: Store | None = None
+        self.trouble: str | None = None
+        """Why requests go unanswered. Their senders wait and ask again."""
         self._open_store = open_store
         self._wake = wake
-        self._thread = ThreadPoolExecutor(1, "store")
+        self._thread = thread or ThreadPoolExecutor(1, "store")
         self._waiting: _Batch = {}
         self._batch: _Batch = {}
         self._answers: Future[list[Message | None]] | None = None
@@ -61,7 +68,7 @@ class BatchingStoreService(Troubled):
 
     def receive(self, sender: Address, message: Message, now: float) -> None:
         if isinstance(message, REQUESTS) and len(self._waiting) < MAX_WAITING:
-            key = _identity(sender, message)
+            key = _request_key(sender, message)
             if key not in self._batch:
                 self._waiting.setdefault(key, (sender, message))
 
@@ -75,8 +82,26 @@ class BatchingStoreService(Troubled):
             self._begin(now)
         if now < self._began + SLOW_SECONDS:
             return self._began + SLOW_SECONDS
-        self._note(self.trouble or f"the database has not answered for {SLOW_SECONDS:g} s")
+        self._set_trouble(self.trouble or f"the database has not answered for {SLOW_SECONDS:g} s")
         return math.inf
+
+    def check_invariants(self) -> None:
+        assert self._answers or not self._batch, "a batch is not being served"
+        assert self._waiting.keys().isdisjoint(self._batch), "a request waits while it is served"
+        newest: dict[Address, int] = {}
+        for to, answer in self._outbox:
+            if isinstance(answer, Committed | Opened):
+                assert answer.epoch >= newest.get(to, 0), f"{to} is answered for an earlier epoch"
+                newest[to] = answer.epoch
+        commits = [(to, a.epoch, a.tick) for to, a in self._outbox if isinstance(a, Committed)]
+        assert len(commits) == len(set(commits)), f"a commit is answered twice: {commits}"
+
+    def _set_trouble(self, trouble: str | None) -> None:
+        if trouble is None and self.trouble is not None:
+            log.info("the store works again")
+        elif trouble != self.trouble:
+            log.error("the world is paused: %s", trouble)
+        self.trouble = trouble
 
     def _begin(self, now: float) -> None:
         self._batch, self._waiting, self._began = self._waiting, {}, now
@@ -101,7 +126,7 @@ class BatchingStoreService(Troubled):
         try:
             answers = done.result()
         except Outage as outage:
-            self._note(str(outage))
+            self._set_trouble(str(outage))
             self._retry_at = now + RETRY_SECONDS
             self._failed_to_write |= writes
             return
@@ -110,14 +135,14 @@ class BatchingStoreService(Troubled):
             self.batch_duration.observe(now - self._began)
         if writes or not self._failed_to_write:  # a full disk can still be read
             self._failed_to_write = False
-            self._note(None)
+            self._set_trouble(None)
         for (sender, _), answer in zip(batch.values(), answers, strict=True):
             if answer is not None:
                 self.send(sender, answer)
 
 
-def _identity(sender: Address, message: Message) -> Hashable:
-    """Equal for the repeats of a request that may be costly."""
+def _request_key(sender: Address, message: Message) -> Hashable:
+    """A key that the repeats of a costly request share, so that it is served only once."""
     if isinstance(message, Commit):
         return sender, message.epoch, message.tick
     return (sender, message.nonce) if isinstance(message, Open) else object()

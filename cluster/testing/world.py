@@ -19,7 +19,7 @@ from cluster.config.world import parse_world
 from cluster.coordinator.machine import DesiredState
 from cluster.errors import UserError
 from cluster.simulation import Simulation
-from cluster.simulation.overseer import Overseer
+from cluster.simulation.pool import SimulatedPool
 from cluster.store.opening import entities_in, mail_in
 from cluster.store.sqlite.names import Names
 from cluster.testing.client import Client
@@ -29,7 +29,7 @@ from shard.game import Entity, Game, GameError, Rules
 from shard.game.actor import Named, Target, address_of
 from shard.game.agent import Agent
 from shard.game.entity_view import entity_view
-from shard.machine import COORDINATOR, region_address
+from shard.machine import region_address
 
 A = TypeVar("A", bound=Agent)
 P = ParamSpec("P")
@@ -205,10 +205,10 @@ class World:
     def scale(self, shards: int) -> None:
         """Split or retire regions, and step until the world runs on this many."""
         _check_shards(shards)
-        overseer = Overseer(self._simulation, DesiredState(balance=False))
-        overseer.set_goal(shards=shards)
-        self.until(lambda: overseer.coordinator.work_left is None)
-        self._simulation.kill(COORDINATOR)
+        pool = SimulatedPool(self._simulation, DesiredState(balance=False))
+        pool.set_goal(shards=shards)
+        self.until(lambda: pool.coordinator.work_left is None)
+        pool.close()
 
     def _id_of(self, named: Named) -> int | None:
         names = Names(self._simulation.store.db, self.regions)

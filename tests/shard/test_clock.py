@@ -41,6 +41,17 @@ def test_a_jump_just_after_a_longer_one_is_undone_too():
     assert clock.start_of(207) == pytest.approx(2810.35)
 
 
+def test_a_slow_answer_undoes_a_jump_only_as_far_as_it_proves_and_a_prompt_one_does_the_rest():
+    clock = WorldClock(tick_rate=20)
+    clock.observe(10.0, 10.0, 10.0)
+    for asked in (12.0, 12.3, 12.6, 12.9, 13.2):  # 2 s ahead, and each first request is lost
+        clock.observe(asked - 2 + 0.25, asked, asked + 0.25)
+        assert clock.start_of(400) == pytest.approx(22 - 0.25)
+
+    clock.observe(11.5, 13.5, 13.5)
+    assert clock.start_of(400) == pytest.approx(22)
+
+
 def test_a_long_pause_is_skipped_once_the_store_confirms_it():
     clock = WorldClock(tick_rate=20)
     clock.observe(10.0, 10.0, 10.0)

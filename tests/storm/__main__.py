@@ -1,4 +1,5 @@
 import argparse
+import logging
 import sys
 import time
 from collections import Counter
@@ -48,6 +49,7 @@ def main():
     which.add_argument("--seed", type=int, help="replay one seed, and print its timeline")
     parser.add_argument("--reshard", action="store_true", help="change the map meanwhile")
     arguments = parser.parse_args()
+    logging.disable()  # the timeline says what the coordinator and the store would log
     kind = ReshardingStorm if arguments.reshard else Storm
     return replay(arguments.seed, kind) if arguments.seeds is None else sweep(arguments.seeds, kind)
 

@@ -1,9 +1,18 @@
 """What goes wrong in a storm. Each `@fault` is chosen by its weight."""
 
-from shard.machine import STORE, Role
+import math
+from typing import NamedTuple
+
+from shard.machine import COORDINATOR, STORE, Role
 from tests.storm.triggers import EVENTS, STEPS
 
 FAULTS = {}
+
+
+class Isolation(NamedTuple):
+    how: str
+    until: float
+    """When the pool can reach the process again."""
 
 
 def fault(weight):
@@ -30,17 +39,31 @@ def pause(storm, process):
     storm.recorder.excuse(process.address, seconds)
 
 
+def hang(storm, process):
+    """Freeze a process for good. Only its missing heartbeats can give it away."""
+    if storm.pool.members.world_started:  # a world that is starting would wait for 45 s
+        storm.count(f"{process.address.role} hang", str(process.address))
+        process.paused_until = math.inf
+        storm.recorder.excuse(process.address, 0.0)
+
+
 def zombie(storm, process):
-    """It is replaced while it is paused or cut off, and then runs on."""
+    """Pause a process or cut it off where it cannot be ended, so that it outlives its replacement.
+
+    Either the pool wrongly reports its death, or it is silent for longer than the hang timeout.
+    """
     random = storm.random
-    seconds = 0.02 + fault_seconds(random)
+    reported = random.random() < 0.7
+    seconds = 0.02 + fault_seconds(random) + (0 if reported else storm.hang_timeout)
     if random.random() < 0.6:
-        process.paused_until, how = storm.now + seconds, "paused"
+        process.paused_until, how = max(process.paused_until, storm.now + seconds), "paused"
     else:
         process.cut_off_until, how = storm.now + seconds, "cut off"
     storm.note(f"{process.address} is {how} for {seconds:.3f} s")
+    storm.isolated[process] = Isolation(how, storm.now + seconds + random.uniform(0, 2))
     storm.recorder.excuse(process.address, seconds + 2)
-    storm.after(seconds * random.uniform(0.1, 1.1), lambda: storm.give_up_on(process, how))
+    if reported:
+        storm.after(seconds * random.uniform(0.1, 1.1), lambda: storm.pool.report_death(process))
 
 
 @fault(14)
@@ -52,24 +75,47 @@ def arm_trigger(storm, random):
 @fault(2)
 def fail_region(storm, random):
     if process := storm.any_process(Role.REGION):
-        random.choice([crash, zombie, pause])(storm, process)
+        random.choice([crash, zombie, pause, hang])(storm, process)
 
 
 @fault(2)
 def fail_gateway(storm, random):
     if process := storm.any_process(Role.GATEWAY):
-        random.choice([crash, crash, pause])(storm, process)
+        random.choice([crash, crash, pause, hang])(storm, process)
 
 
 @fault(1)
 def fail_store(storm, random):
     if process := storm.any_process(Role.STORE):
-        random.choice([crash, crash, pause])(storm, process)
+        random.choice([crash, crash, pause, hang])(storm, process)
 
 
 @fault(1.5)
+def fail_coordinator(storm, random):
+    if process := storm.any_process(Role.COORDINATOR):
+        random.choice([crash, crash, pause])(storm, process)
+
+
+@fault(0.7)
+def stall_database(storm, random):
+    seconds = 1.5 * fault_seconds(random)
+    storm.count("database stall", f"for {seconds:.3f} s")
+    storm.store_thread.stalled_until = storm.now + seconds
+    storm.recorder.excuse(STORE, seconds)
+
+
+@fault(1)
+def fail_database(storm, random):
+    seconds = fault_seconds(random)
+    storm.count("database outage", f"for {seconds:.3f} s")
+    storm.store_thread.failing_until = storm.now + seconds
+    storm.recorder.excuse(STORE, seconds)
+
+
+@fault(2)
 def arm_store_or_gateway_trigger(storm, random):
-    storm.triggers.arm_for_answer(random.choice(["commit", "login", "welcome"]), crash)
+    moments = ["batch", "stored batch", "commit", "login", "welcome"]
+    storm.triggers.arm_named(random.choice(moments), crash)
 
 
 @fault(2.5)
@@ -86,6 +132,8 @@ def partition(storm, random):
                 storm.network.sever(*link, seconds, holds=holds)
                 if STORE in link:
                     storm.recorder.excuse(there if here == STORE else here, seconds)
+                elif COORDINATOR in link:
+                    storm.recorder.excuse(COORDINATOR, seconds)
 
 
 @fault(1.5)
@@ -103,7 +151,7 @@ def jump_clock(storm, random):
     if process := storm.any_process(role):
         seconds = random.choice([0.1, 0.5, 3, 3600]) * random.uniform(0.3, 1)
         storm.count("clock jump", f"{process.address} by {seconds:.3f} s")
-        storm.recorder.excuse_jump(process.address)
+        storm.recorder.excuse_jump(process)
         storm.network.skew(process.address, jump=seconds)
 
 

@@ -1,7 +1,5 @@
 """Watches the regions and the store, and writes what they do into the trace."""
 
-from collections import Counter
-
 from shard.entities.resident import Resident
 from shard.machine import STORE, Role
 from shard.messages.operation import Examined
@@ -17,9 +15,11 @@ class Recorder:
         self.last_mail = 0.0
         """When mail last went to the store or came from it."""
         self.newest = {}
-        """By region: the last committed tick that the store accepted."""
+        """By region: the last tick that the store accepted."""
+        self.faults_end = 0.0
         self._offered = {}
-        self._misled = Counter()
+        self._jumped_at = {}
+        """When each clock jumped, until its region has had the answer that corrects it."""
 
     def sending(self, process, envelope):
         message, now = envelope.message, self.world.network.now
@@ -32,33 +32,47 @@ class Recorder:
                 self._offered[key] = CommittedTick(*key, now, _bodies(population), services, chimes)
             if any(mail.name != "chimes" for mail in message.sent):
                 self.last_mail = now
-        elif isinstance(message, Committed):
-            key = envelope.to.number, message.epoch, message.tick
-            if commit := self._offered.get(key):
-                self._offered[key] = None
-                self.trace.history.append(commit)
-                self.newest[commit.region] = commit
-                if self._misled[envelope.to]:
-                    self._misled[envelope.to] -= 1
-                    self.excuse(envelope.to, 0.0)
-            if message.mail:
-                self.last_mail = now
+        elif isinstance(message, Committed) and message.mail:
+            self.last_mail = now
         elif isinstance(message, Examined):
             self.trace.operator_kicks.append((message.facts["id"], process.machine.tick))
         elif isinstance(message, Frames):
             ended = (d.entity for d in message.dismissals if d.last_frame)
             self.trace.last_frames.update((entity, message.tick) for entity in ended)
 
+    def served(self, requests, answers):
+        """The store has applied these requests, whether or not its answers get out."""
+        for (region, _), answer in zip(requests, answers, strict=True):
+            if isinstance(answer, Committed):
+                key = region, answer.epoch, answer.tick
+                if commit := self._offered.get(key):
+                    self._offered[key] = None
+                    self.trace.history.append(commit)
+                    self.newest[region] = commit
+
+    def receiving(self, process, message):
+        """After a jump, a region's clock may stay ahead by as long as its last commit took.
+
+        So it may have to wait after any answer, up to the first prompt answer to a later commit.
+        """
+        if isinstance(message, Committed) and process in self._jumped_at:
+            self.excuse(process.address, 0.0)
+            commit, now = self.newest.get(process.address.number), self.world.network.now
+            if commit and (commit.tick, commit.epoch) == (message.tick, message.epoch):
+                prompt = max(now, process.paused_until) - commit.time < 1 / self.trace.tick_rate
+                if prompt and commit.time > self._jumped_at[process]:
+                    del self._jumped_at[process]
+
     def excuse(self, address, seconds):
-        """From now on and for so long, a process cannot be expected to work."""
+        """Record that a process cannot be expected to work for the next `seconds`."""
+        self.faults_end = max(self.faults_end, self.world.network.now + seconds)
         if address.role in (Role.STORE, Role.REGION):
             now, region = self.world.network.now, None if address == STORE else address.number
             self.trace.fault_windows.append(FaultWindow(region, now, now + seconds))
 
-    def excuse_jump(self, address):
-        """A region may run a little ahead, and wait once when the store has put it right."""
-        self.excuse(address, 0.0)
-        self._misled[address] = 4
+    def excuse_jump(self, process):
+        self.excuse(process.address, 0.0)
+        self._jumped_at[process] = self.world.network.now
 
     def read_store(self, rules):
         """This takes every region over, so it comes last."""

@@ -1,19 +1,24 @@
-"""One run: a world and its weather from a seed, a time of faults, and then calm."""
+"""One run: a world made from a seed, a period of faults, and then time to recover."""
 
+import math
 import traceback
 from collections import Counter
 from functools import partial
 from random import Random
 
+from cluster.coordinator.machine import DesiredState
 from cluster.simulation import LinkConditions, Simulation
+from cluster.store import open_store
 from shard.game import Rules
-from shard.machine import STORE, Role
+from shard.machine import COORDINATOR, STORE, Role
 from shard.settings import WorldSettings
 from shard.views import View
 from tests.storm import game
 from tests.storm.bots import Bots
 from tests.storm.faults import FAULTS
+from tests.storm.pool import FaultyPool
 from tests.storm.recorder import Recorder
+from tests.storm.store_thread import StoreThread
 from tests.storm.trace import Trace
 from tests.storm.triggers import Triggers
 
@@ -22,7 +27,8 @@ RULES = Rules.from_module(game)
 STORM_TICKS = 60
 QUIET_SECONDS = 1.2
 """At rest for this long, every view has healed and every timer has fired."""
-RECOVERY_SECONDS = 20.0
+RECOVERY_SECONDS = 60.0
+"""The coordinator waits longer and longer for an address whose processes keep failing."""
 
 
 class Storm:
@@ -46,9 +52,10 @@ class Storm:
             late=random.choice([0, 0, 0.05, 0.2]),
             lateness=random.choice([0.05, 0.2, 0.8]),
         )
+        self.hang_timeout = random.choice([1.0, 1.0, 2.0])
         self.counts = Counter()
         self.timeline = [
-            f"seed {seed}: {shards} shards, {gateways} gateways",
+            f"seed {seed}: {shards} shards, {gateways} gateways, timeout {self.hang_timeout} s",
             settings,
             self.conditions,
         ]
@@ -69,9 +76,16 @@ class Storm:
         self.triggers = Triggers(self)
         self.bots = Bots(self, random.randint(3, 5))
         self.network.before_send = self._sending
-        self.network.before_receive = self.triggers.receiving
+        self.network.before_receive = self._receiving
+        self.network.is_routed = self._is_routed
         self.network.on_link_fault = self._link_fault
         self._cluster_deaths = 0
+        self._location, self._gateways = store, gateways
+        self.isolated = {}
+        """The `Isolation` of each process that the pool has been unable to reach."""
+        self.store_thread = self.world.store_thread = StoreThread(self)
+        self.world.start(STORE)
+        self._start_coordinator()
 
     @property
     def now(self):
@@ -101,7 +115,7 @@ class Storm:
         self.note(f"* {kind}: {detail}" if detail else f"* {kind}")
 
     def after(self, seconds, action):
-        """Unless the whole cluster dies meanwhile."""
+        """Call `action` later, unless the whole cluster dies meanwhile."""
         deaths = self._cluster_deaths
         self.network.at(self.now + seconds, lambda: deaths == self._cluster_deaths and action())
 
@@ -112,29 +126,43 @@ class Storm:
     def any_gateway(self):
         return self.random.choice(list(self.world.gateways))
 
+    def can_reach(self, process):
+        return process not in self.isolated or self.now >= self.isolated[process].until
+
     def crash(self, process, seconds):
+        """Ray takes `seconds` to report the death, or to restart the coordinator."""
         address = process.address
-        self.count(f"{address.role} crash", f"{address} for {seconds:.3f} s")
+        self.count(f"{address.role} crash", f"{address}, noticed after {seconds:.3f} s")
         self.world.kill(address)
         self.recorder.excuse(address, seconds)
-        self.after(seconds, partial(self._start, address))
-
-    def give_up_on(self, process, how):
-        if self.network.processes.get(process.address) is process:
-            self.count(f"zombie that was {how}", str(process.address))
-            self.network.abandon(process.address)
-            self._start(process.address)
+        if address == COORDINATOR:
+            self.after(seconds, self._start_coordinator)
+        else:
+            self.after(seconds, lambda: self.pool.report_death(process))
 
     def kill_cluster(self, seconds):
         self.count("cluster death", f"for {seconds:.3f} s")
         self._cluster_deaths += 1
-        self.world.kill_all()
+        for process in self.network.living:
+            self.world.kill(process.address)
+            self.network.end(process)
         self.recorder.excuse(STORE, seconds)
-        self.after(seconds, self.world.start_all)
+        self.after(seconds, self._start_cluster)
 
-    def _start(self, address):
-        self.note(f"{address} starts")
-        self.world.start(address)
+    def _start_cluster(self):
+        """As `up` does: game time goes on from the last commit, and the coordinator starts all."""
+        world = self.world
+        world.store.close()
+        now = world.store_process.clock(self.now)
+        world.store = open_store(self._location, world.settings, len(world.shards), now)
+        self._start_coordinator()
+
+    def _start_coordinator(self):
+        self.note("the coordinator starts")
+        self.pool = FaultyPool(self, DesiredState(self._gateways, balance=self._balances()))
+
+    def _balances(self):
+        return False
 
     def _inject_faults(self):
         random, tick = self.random, self.world.settings.tick_seconds
@@ -151,7 +179,7 @@ class Storm:
             self._pass_a_tick()
 
     def _recover(self):
-        self.note("the weather clears")
+        self.note("the faults stop")
         self.network.conditions = LinkConditions()
         self.triggers.clear()
         cleared = unsettled = self.now
@@ -167,6 +195,11 @@ class Storm:
         self.network.run_until(self.trace.history[-1].time + 1.5 / self.trace.tick_rate)
 
     def _unsettled(self):
+        """Why the world is not at rest yet, or something false if it is."""
+        if COORDINATOR not in self.network.processes:
+            return "there is no coordinator"
+        if any(process.paused_until == math.inf for process in self.network.living):
+            return "a process hangs"
         rate, newest = self.trace.tick_rate, self.recorder.newest
         commits = [newest.get(region) for region in self.world.store.regions.covers()]
         if not all(commit and self.now - commit.time < 2 / rate for commit in commits):
@@ -174,34 +207,46 @@ class Storm:
         leads = [commit.tick - commit.time * rate for commit in commits]
         if max(leads) - min(leads) > 0.3:
             return "the regions are out of step"
-        if self.network.zombies:
+        if any(zombie.address in self.network.processes for zombie in self.network.zombies):
             return "a zombie runs on"
-        if self.now < max((window.end for window in self.trace.fault_windows), default=0):
+        if self.now < self.recorder.faults_end:
             return "a fault goes on"
         if self.now - self.recorder.last_mail < 0.1:
             return "mail is under way"
-        return self.bots.unsettled()
+        return self.pool.coordinator.work_left or self.bots.unsettled()
 
     def _pass_a_tick(self):
         self.network.run_until(self.now + self.world.settings.tick_seconds)
-        for process in [*self.network.processes.values(), *self.network.zombies]:
+        for process in self.network.living:
             if process.address.role is Role.REGION and (reason := process.machine.fenced):
                 self._fenced(process, reason)
 
     def _fenced(self, process, reason):
+        """A region that the store has fenced exits, as its process does in a real world."""
         number, was_zombie = process.address.number, process in self.network.zombies
         retired = "has retired" if was_zombie else f"{number} has retired"
         if not reason.startswith("another process") and not reason.endswith(retired):
             self.trace.errors.append(reason)
         self.count("zombie fenced" if was_zombie else "fenced by an older process", reason)
         self.network.end(process)
-        if not was_zombie and number in self.world.store.regions.covers():
-            self._start(process.address)
+        self.pool.report_death(process)
+
+    def _is_routed(self, sender, to):
+        """Like real links, a sender reaches only the endpoint that the coordinator has given it."""
+        receiver = self.network.processes.get(to)
+        if to == COORDINATOR or (receiver and sender.routes.get(to) == str(receiver.pid)):
+            return True
+        self._link_fault("misrouted" if receiver else "to nobody", sender.address, to)
+        return False
+
+    def _receiving(self, process, message):
+        self.triggers.receiving(process, message)
+        self.recorder.receiving(process, message)
 
     def _sending(self, process, envelope):
         self.recorder.sending(process, envelope)
         self.triggers.sending(process, envelope.message)
-        if process in self.network.zombies and envelope.to != STORE:
+        if process in self.network.zombies and envelope.to not in (STORE, COORDINATOR):
             self.counts["message from a zombie"] += 1
 
     def _link_fault(self, kind, sender, to):

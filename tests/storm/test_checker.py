@@ -2,14 +2,18 @@
 
 import ast
 import math
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
 
+from cluster.coordinator.member_table import MemberTable
+from cluster.simulation import LinkConditions
 from shard.border import ghosts
 from shard.entities.population import Population
 from shard.entities.resident import Resident
+from shard.machine import Role, region_address
 from shard.messages.storage import Commit, Committed
 from shard.play import players
 from shard.play.handler_runner import HandlerRunner
@@ -17,7 +21,10 @@ from shard.play.mail import MailDelivery
 from shard.shard import Phase, Shard
 from tests.storm import storm
 from tests.storm.checker import violations
+from tests.storm.faults import hang
 from tests.storm.runs import run_seed
+
+REGION = region_address(0)
 
 
 def no_fencing(patch):
@@ -170,6 +177,51 @@ def test_the_checker_catches(sabotage, checks, monkeypatch):
             break
 
     assert not silent
+
+
+def test_nothing_but_the_coordinator_replaces_a_process_that_hangs(monkeypatch):
+    monkeypatch.setattr(storm, "FAULTS", {lambda *_: None: 1})
+    monkeypatch.setattr(storm, "STORM_TICKS", 5)
+    monkeypatch.setattr(storm, "RECOVERY_SECONDS", 4.0)
+
+    class Hanging(storm.Storm):
+        def _recover(self):
+            hang(self, self.any_process(Role.REGION))
+            super()._recover()
+
+    assert run_seed(0, kind=Hanging).violations == {}
+    monkeypatch.setattr(MemberTable, "_timeout_for", lambda self, slot: math.inf)
+    errors = run_seed(0, kind=Hanging).trace.errors
+    assert errors == ["the world never came to rest: a process hangs"]
+
+
+def test_a_region_may_wait_once_after_a_clock_jump_however_many_commits_are_lost_first(monkeypatch):
+    monkeypatch.setattr(storm, "FAULTS", {lambda *_: None: 1})
+    waits = []
+
+    class Jumping(storm.Storm):
+        def _inject_faults(self):
+            self.conditions, dropped = LinkConditions(), []
+
+            def first_copies_are_lost(sender, sent):
+                is_commit = sender == REGION and isinstance(sent.message, Commit)
+                if not is_commit or len(dropped) == 6 or sent.message.tick in dropped:
+                    return True
+                dropped.append(sent.message.tick)
+                self._link_fault("lost", sender, sent.to)
+                return False
+
+            self.network.filters.append(first_copies_are_lost)
+            self.recorder.excuse_jump(self.network.processes[REGION])
+            self.network.skew(REGION, jump=2.0)
+            super()._inject_faults()
+            later = (c for c in self.trace.history if c.region == 0 and c.tick > dropped[-1])
+            waits.extend(b.time - a.time for a, b in pairwise(later))
+
+    outcome = run_seed(3, kind=Jumping)
+
+    assert sum(wait > 2.5 / outcome.trace.tick_rate for wait in waits) == 1
+    assert outcome.violations == {}
 
 
 def test_the_checker_catches_a_store_that_has_lost_a_player():

@@ -13,6 +13,7 @@ from tests.storm.runs import run_seed
 from tests.storm.triggers import EVENTS, STEPS
 
 SEEDS = range(16)
+ROLES = "region", "gateway", "store"
 
 outcome_of = cache(run_seed)
 
@@ -38,14 +39,21 @@ def test_every_kind_of_fault_strikes():
     """Which seed has which fault shifts with the product, so this goes on until it has all."""
     kinds = [
         *(f"message {how}" for how in ("lost", "late", "repeated", "reordered", "severed", "held")),
-        *(f"{role} {how}" for role in ("region", "gateway", "store") for how in ("crash", "pause")),
+        *(f"{role} {how}" for role in ROLES for how in ("crash", "pause")),
         *(f"crash {step}" for step in STEPS),
         *(f"crash amid any {event}" for event in EVENTS),
+        *(f"{role} {how}" for role in ROLES for how in ("hang", "replaced after silence")),
+        *(f"{role} replaced after a reported death" for role in ROLES),
+        *("coordinator crash", "coordinator pause", "hung process ended", "working process ended"),
+        *("message misrouted", "database stall", "batch of several requests"),
+        *("failed batch that was stored", "failed batch that was lost"),
+        "crash of the store before its batch is stored",
+        "crash of the store after its batch is stored",
         "crash of the store before it answers a commit",
         "crash of the store before it answers a login",
         "crash of the gateway in the middle of a login",
         *("zombie that was paused", "zombie that was cut off"),
-        *("message from a zombie", "zombie fenced"),
+        *("message from a zombie", "zombie fenced", "zombie ended by the coordinator"),
         *("clock drift", "clock jump", "cluster death"),
         *("dropped socket", "half-open socket", "resume through another gateway"),
         *("session logged_out", "session replaced", "session kicked", "session refused"),

@@ -1,4 +1,4 @@
-"""Strikes a process at a chosen step of a tick in which a chosen thing happens."""
+"""Injects a fault at a chosen step of a tick in which a chosen event happens."""
 
 from dataclasses import dataclass, field
 
@@ -36,24 +36,24 @@ class Triggers:
     def __init__(self, storm):
         self._storm = storm
         self._armed = []
-        self._for_answers = {}
+        self._named = {}
         self._ticks = {}
 
     def arm(self, step, event, inject):
         self._armed.append((step, "handoff" if "handoffs" in step else event, inject))
 
-    def arm_for_answer(self, which, inject):
-        self._for_answers[which] = inject
+    def arm_named(self, which, inject):
+        self._named[which] = inject
 
     def clear(self):
         self._armed.clear()
-        self._for_answers.clear()
+        self._named.clear()
 
     def sending(self, process, message):
         if isinstance(message, Committed):
-            self._answering(process, "commit", "store before it answers a commit")
+            self.fire(process, "commit", "store before it answers a commit")
         elif isinstance(message, LoggedIn):
-            self._answering(process, "login", "store before it answers a login")
+            self.fire(process, "login", "store before it answers a login")
         elif process.address.role is Role.REGION:
             tick = self._ticks.setdefault(process, _Tick())
             if isinstance(message, Commit) and message.tick != tick.number:
@@ -65,15 +65,16 @@ class Triggers:
     def receiving(self, process, message):
         tick = self._ticks.get(process)
         if isinstance(message, LoggedIn):
-            self._answering(process, "welcome", "gateway in the middle of a login")
+            self.fire(process, "welcome", "gateway in the middle of a login")
         elif tick and isinstance(message, Inputs):
             tick.attaching |= any(attach.application.name for attach in message.attaches)
         elif tick and isinstance(message, Committed) and message.tick == tick.number:
             step = "before the commit's answer" if tick.sent == {Commit} else None
             self._reach(process, step)
 
-    def _answering(self, process, which, name):
-        if inject := self._for_answers.pop(which, None):
+    def fire(self, process, which, name):
+        """Inject the fault that `arm_named` has armed under `which`, if there is one."""
+        if inject := self._named.pop(which, None):
             self._storm.count(f"{inject.__name__} of the {name}")
             inject(self._storm, process)
 

@@ -238,13 +238,13 @@ def test_the_newest_login_wins_and_the_older_is_told_so(shards, gateway):
 def test_a_client_that_stops_reading_is_resynchronised_and_nobody_else_notices(shards):
     world = World(shards, runners=100)
     ann, bob = world.join("ann", 195, 100), world.join("bob", 205, 100)
-    ann.socket.tell_gateway(lambda now: world.gateways[0].pause(ann.socket, now))
+    ann.socket.drive_gateway(lambda now: world.gateways[0].pause(ann.socket, now))
     received = len(ann.frames)
     world.step(40)
     assert len(ann.frames) == received
 
     del world.oracle.last_frame[ann]
-    ann.socket.tell_gateway(lambda now: world.gateways[0].drained(ann.socket, now))
+    ann.socket.drive_gateway(lambda now: world.gateways[0].drained(ann.socket, now))
     world.step_until(lambda: len(ann.frames) > received)
     assert ann.frames[received].snapshot
     assert bob.frames[-1].tick == world.tick

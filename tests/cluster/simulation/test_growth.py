@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from cluster.coordinator.machine import DesiredState
-from cluster.simulation.overseer import Overseer
+from cluster.simulation.pool import SimulatedPool
 from shard.border import ghosts
 from shard.border.handoff import REMEMBERED_TICKS
 from shard.entities.table import GHOST
@@ -49,14 +49,14 @@ def test_nothing_grows_with_the_number_of_reshards_and_gateway_changes():
     for client in clients:
         world.do(client, "use", method="join_group", arguments=["friends"])
     world.do(clients[0], "look", radius=300)
-    overseer = Overseer(world, DesiredState(balance=False))
+    pool = SimulatedPool(world, DesiredState(balance=False))
 
     def after_reshards(rounds):
         for shards, gateways in [(4, 2), (1, 1)] * rounds:
-            overseer.set_goal(shards=shards, gateways=gateways)
-            world.step_until(lambda: overseer.coordinator.work_left is None)
+            pool.set_goal(shards=shards, gateways=gateways)
+            world.step_until(lambda: pool.coordinator.work_left is None)
         world.step(REMEMBERED_TICKS + 1)
-        return sizes([world.shards, world.gateways, overseer.coordinator]) + rows(world.store)
+        return sizes([world.shards, world.gateways, pool.coordinator]) + rows(world.store)
 
     first, second, third = after_reshards(2), after_reshards(3), after_reshards(3)
 

@@ -5,7 +5,7 @@ import math
 import pytest
 
 from cluster.coordinator.machine import DesiredState
-from cluster.simulation.overseer import Overseer
+from cluster.simulation.pool import SimulatedPool
 from shard.machine import STORE, gateway_address, region_address
 from tests.cluster.simulation.worlds import World
 
@@ -17,19 +17,19 @@ def preempted(shards, on_node, room, seconds=SECONDS):
     world = World(shards, runners=20)
     clients = [world.join(f"p{n}", 150 + 100 * (n % 2), 150 + 100 * (n // 2)) for n in range(4)]
     desired = DesiredState(balance=False, store_can_move=True)
-    overseer = Overseer(world, desired, node_of=lambda at: "old" if at in on_node else "new")
+    pool = SimulatedPool(world, desired, node_of=lambda at: "old" if at in on_node else "new")
     world.step(5)
-    overseer.node_of, overseer.room = lambda at: "new", room
+    pool.node_of, pool.spares = lambda at: "new", room
     now = world.network.now
-    overseer.coordinator.note_draining({"old": now + seconds}, now)
-    return world, overseer, clients
+    pool.coordinator.note_draining({"old": now + seconds}, now)
+    return world, pool, clients
 
 
 @pytest.mark.parametrize("shards", [1, 4])
 def test_everything_leaves_the_node_in_time_and_the_stored_goal_is_untouched(shards):
     on_node = [region_address(0), gateway_address(0), STORE]
-    world, overseer, clients = preempted(shards, on_node, room=8)
-    world.oracle.allows_snapshots, coordinator = True, overseer.coordinator
+    world, pool, clients = preempted(shards, on_node, room=8)
+    world.oracle.allows_snapshots, coordinator = True, pool.coordinator
     assert coordinator.missing_processes == 2
     world.step_until(lambda: coordinator.work_left is None, limit=TICKS)
 
@@ -40,24 +40,24 @@ def test_everything_leaves_the_node_in_time_and_the_stored_goal_is_untouched(sha
 
 
 def test_a_drain_waits_for_the_store_to_move():
-    world, overseer, _ = preempted(1, [STORE], room=0)
+    world, pool, _ = preempted(1, [STORE], room=0)
     world.step(20)
-    assert overseer.coordinator.work_left == "moving the store"
+    assert pool.coordinator.work_left == "moving the store"
 
 
 @pytest.mark.parametrize("room", [0, 1])
 def test_without_room_the_other_regions_take_over_until_there_is_some(room):
-    world, overseer, clients = preempted(4, [region_address(0), region_address(3)], room)
+    world, pool, clients = preempted(4, [region_address(0), region_address(3)], room)
     world.step(TICKS // 4)
     assert world.store.regions.version == 1
     if room:
         world.step_until(lambda: 4 in world.shards, limit=TICKS // 4)
-        overseer.room = 0
+        pool.spares = 0
     world.step_until(lambda: not {0, 3} & world.shards.keys(), limit=TICKS // 2)
     assert (len(world.shards), len(world.oracle.world)) == (2 + room, 24)
 
-    overseer.room = 2
-    world.step_until(lambda: overseer.coordinator.work_left is None)
+    pool.spares = 2
+    world.step_until(lambda: pool.coordinator.work_left is None)
     assert len(world.shards) == 4
     assert all(client.frames[-1].tick == world.tick for client in clients)
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from cluster.coordinator.balancer import Autoscale
 from cluster.coordinator.machine import DesiredState
 from cluster.simulation import Simulation
-from cluster.simulation.overseer import Overseer
+from cluster.simulation.pool import SimulatedPool
 from cluster.store.sqlite.store import SqliteStore
 from shard.entities.territory import HANDOFFS_PER_TICK
 from shard.game import Rules
@@ -23,9 +23,9 @@ from tests.game.workshop import Office, Scripted, Shop, Thing, script
 from worldshard import Entity, Game
 
 
-def reach(world, overseer, **goal):
-    overseer.set_goal(**goal)
-    world.step_until(lambda: overseer.coordinator.work_left is None)
+def reach(world, pool, **goal):
+    pool.set_goal(**goal)
+    world.step_until(lambda: pool.coordinator.work_left is None)
 
 
 @pytest.mark.parametrize("balance", [False, True], ids=["even areas", "by load"])
@@ -35,9 +35,9 @@ def test_views_stay_exact_from_one_shard_to_six_to_two(balance):
     world.do(clients[0], "look", radius=150)
     for client in clients:
         client.move_to(random.uniform(0, 400), random.uniform(0, 400))
-    overseer, missed = Overseer(world, DesiredState(balance=balance)), 0
+    pool, missed = SimulatedPool(world, DesiredState(balance=balance)), 0
     for shards in (6, 2):
-        reach(world, overseer, shards=shards)
+        reach(world, pool, shards=shards)
         missed += world.total("missed_deadlines")
         counts = [shard.stats.entities for shard in world.shards.values()]
         assert (len(counts), len(world.oracle.world)) == (shards, 166)
@@ -92,11 +92,11 @@ def test_a_late_copy_of_a_handoff_to_a_region_that_has_since_retired_fences_nobo
 def test_a_new_coordinator_finishes_a_change_that_was_under_way():
     world = World(2, runners=60)
     ann = world.join("ann", 100, 100)
-    overseer = Overseer(world, DesiredState(balance=False))
-    overseer.set_goal(shards=4)
+    pool = SimulatedPool(world, DesiredState(balance=False))
+    pool.set_goal(shards=4)
     world.step_until(lambda: len(world.shards) == 4)
-    overseer = Overseer(world, DesiredState(balance=False))
-    world.step_until(lambda: overseer.coordinator.work_left is None)
+    pool = SimulatedPool(world, DesiredState(balance=False))
+    world.step_until(lambda: pool.coordinator.work_left is None)
 
     areas = [(x1 - x0) * (y1 - y0) for x0, y0, x1, y1 in (s.bounds for s in world.shards.values())]
     assert (areas, ann.frames[-1].tick) == ([40_000] * 4, world.tick)
@@ -104,11 +104,11 @@ def test_a_new_coordinator_finishes_a_change_that_was_under_way():
 
 def test_without_room_the_map_stays_as_it_is():
     world = World(2, checked=False)
-    overseer = Overseer(world, DesiredState())
-    overseer.room = 1
-    overseer.set_goal(shards=4)
+    pool = SimulatedPool(world, DesiredState())
+    pool.spares = 1
+    pool.set_goal(shards=4)
     world.step(40)
-    assert overseer.coordinator.work_left == "starting processes: 1 of 2 ready"
+    assert pool.coordinator.work_left == "starting processes: 1 of 2 ready"
     assert world.store.regions.version == 1
 
 
@@ -117,11 +117,13 @@ def test_draining_a_node_moves_its_regions_and_its_only_gateway_unnoticed():
     clients = [world.join(f"p{n}", 150 + 100 * (n % 2), 150 + 100 * (n // 2)) for n in range(4)]
     old = world.gateways[0]
     nodes = dict.fromkeys([region_address(0), region_address(3), gateway_address(0)], "old")
-    overseer = Overseer(world, DesiredState(balance=False), node_of=lambda at: nodes.get(at, "new"))
+    pool = SimulatedPool(
+        world, DesiredState(balance=False), node_of=lambda at: nodes.get(at, "new")
+    )
     world.step(5)
-    overseer.node_of = lambda at: "new"
+    pool.node_of = lambda at: "new"
     world.oracle.allows_snapshots = True
-    reach(world, overseer, drained=("old",))
+    reach(world, pool, drained=("old",))
 
     assert (sorted(world.shards), list(world.gateways)) == ([1, 2, 4, 5], [0])
     assert world.gateways[0] is not old
@@ -146,7 +148,7 @@ class Stander(Entity):
 def gathering(shards, spread, desired, load):
     settings = WorldSettings(width=1000, height=1000, game={"spread": spread})
     world = Simulation(settings, Rules(Gathering, [Stander]), shards=shards)
-    return world, Overseer(world, desired, load)
+    return world, SimulatedPool(world, desired, load)
 
 
 def uneven_cost(shard):
@@ -169,9 +171,9 @@ def test_a_burst_of_work_or_a_restart_moves_no_border():
         burst = shard.number == 0 and shard.tick % 200 in range(150, 190)
         return 0.9 if burst else 0.2 * min(shard.stats.ticks / 20, 1)
 
-    world, overseer = gathering(4, 200.0, DesiredState(), load)
+    world, pool = gathering(4, 200.0, DesiredState(), load)
     world.step(300)
-    members, restarted = overseer.coordinator.members, region_address(1)
+    members, restarted = pool.members, region_address(1)
     slot = members.slots[restarted]
     members.lost(restarted, slot.term, "its process died", slot.heard)
     world.step(300)
@@ -191,9 +193,9 @@ def test_a_region_counts_its_newcomers_until_their_first_tick_is_over():
 def test_autoscaling_follows_the_load_within_its_limits_and_its_cooldown():
     cost, changes = [1e-3], []
     desired = DesiredState(autoscale=Autoscale(1, 3, cooldown=8))
-    world, overseer = gathering(1, 900.0, desired, lambda shard: cost[0] * shard.stats.entities)
+    world, pool = gathering(1, 900.0, desired, lambda shard: cost[0] * shard.stats.entities)
     for count, cost[0] in [(2, 9e-4), (3, 3e-3), (2, 1e-5)]:
-        world.step_until(lambda count=count: overseer.coordinator.shards == count)
+        world.step_until(lambda count=count: pool.coordinator.shards == count)
         changes.append(world.tick)
     assert min(after - before for before, after in pairwise(changes)) >= 8 * 20
 
@@ -201,8 +203,8 @@ def test_autoscaling_follows_the_load_within_its_limits_and_its_cooldown():
 @pytest.mark.parametrize("balance", [False, True])
 def test_a_crowd_on_one_spot_is_reported_and_not_split_for_ever(balance):
     desired = DesiredState(balance=balance, autoscale=Autoscale(1, 16, cooldown=1))
-    world, overseer = gathering(1, 0.0, desired, lambda shard: 7e-4 * shard.stats.entities)
-    world.step_until(lambda: overseer.coordinator.balancer.crowded is not None)
+    world, pool = gathering(1, 0.0, desired, lambda shard: 7e-4 * shard.stats.entities)
+    world.step_until(lambda: pool.coordinator.balancer.crowded is not None)
     world.step(100)
     version = world.store.regions.version
     world.step(200)
@@ -214,21 +216,21 @@ def test_a_store_that_has_lost_a_map_change_is_followed_back():
     world = World(1, runners=10, checked=False)
     earlier = sqlite3.connect(":memory:")
     world.store.db.backup(earlier)
-    overseer = Overseer(world, DesiredState(balance=False))
-    reach(world, overseer, shards=2)
+    pool = SimulatedPool(world, DesiredState(balance=False))
+    reach(world, pool, shards=2)
     earlier.backup(world.store.db)
     world.store = SqliteStore(world.store.db)
     world.start(STORE)
     world.step_until(lambda: list(world.shards) == [0] and world.shards[0].running)
 
-    reach(world, overseer, shards=3)
+    reach(world, pool, shards=3)
     assert len(world.next_states()) == 10
 
 
 def test_a_number_of_gateways_that_the_world_file_has_overridden_does_not_come_back():
     world = World(1, checked=False)
-    reach(world, Overseer(world, DesiredState(gateways=1)), gateways=3)
+    reach(world, SimulatedPool(world, DesiredState(gateways=1)), gateways=3)
     for in_file in (2, 1):
-        coordinator = Overseer(world, DesiredState(gateways=in_file)).coordinator
+        coordinator = SimulatedPool(world, DesiredState(gateways=in_file)).coordinator
         world.step_until(lambda coordinator=coordinator: coordinator.work_left is None)
         assert len(world.gateways) == in_file

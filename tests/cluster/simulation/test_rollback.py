@@ -4,7 +4,7 @@ import pytest
 
 from cluster.coordinator.machine import DesiredState
 from cluster.simulation.network import LinkConditions
-from cluster.simulation.overseer import Overseer
+from cluster.simulation.pool import SimulatedPool
 from shard.machine import COORDINATOR, STORE, gateway_address, region_address
 from shard.messages.storage import Commit, generation_of
 from tests.cluster.simulation.trading import MERCHANTS, PURSE, Merchant, TradingWorld
@@ -166,15 +166,15 @@ def test_the_coordinator_follows_the_store_back_at_once_and_remembers_a_drain(
 ):
     world = TradingWorld(before, path)
     ann, older = world.join("ann"), world.copy_file()
-    overseer = Overseer(world, DesiredState(balance=False))
-    overseer.set_goal(shards=after, drained=("old node",))
-    world.step_until(lambda: overseer.coordinator.work_left is None)
+    pool = SimulatedPool(world, DesiredState(balance=False))
+    pool.set_goal(shards=after, drained=("old node",))
+    world.step_until(lambda: pool.coordinator.work_left is None)
     world.move_store(older)
     world.replace_fenced(ticks=20)
-    assert overseer.coordinator.current.generation == 1
-    world.step_until(lambda: overseer.coordinator.work_left is None)
+    assert pool.coordinator.current.generation == 1
+    world.step_until(lambda: pool.coordinator.work_left is None)
     world.kill(COORDINATOR)
-    restarted = Overseer(world, DesiredState(balance=False)).coordinator
+    restarted = SimulatedPool(world, DesiredState(balance=False)).coordinator
     world.step_until(lambda: restarted.current)
 
     assert (len(world.shards), generations(world)) == (before, {1})
