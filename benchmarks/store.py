@@ -2,7 +2,7 @@
 
 Every region always has a commit waiting, so each batch holds one of each. A typical commit is a
 tick of a region with 1,000 entities at 20 ticks a second: 10 changed entities of 200 bytes, 25
-saved walks, 5 letters sent and about as many consumed, and on every fourth tick a handoff.
+saved walks, 5 messages sent and about as many consumed, and on every fourth tick a handoff.
 PostgreSQL runs on the same machine with its default durability, unless `--url` names another.
 """
 
@@ -39,7 +39,7 @@ class Regions:
             self._answers.append(store.commit(region, commit, 0.0))
 
     def play(self, seconds: float, typical: bool, pace: float = 0.0) -> float:
-        """Return the commits for each second spent in the store."""
+        """Return the commits per second of time spent in the store."""
         self.busy, first, began = 0.0, self.tick, time.perf_counter()
         while (elapsed := time.perf_counter() - began) < seconds:
             time.sleep(max(0.0, (self.tick - first) * pace - elapsed))

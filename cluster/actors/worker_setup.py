@@ -17,8 +17,8 @@ from cluster.config import parse_world
 from cluster.config.source import Source
 from cluster.errors import UserError
 from cluster.logs.writing import log_to, rotate
+from cluster.operating_system.files import protect_from_cleaning
 from cluster.operating_system.processes import ProcessId
-from cluster.operating_system.temp_folders import protect_from_cleaning
 from cluster.run.code_bundle import is_unpacked, unpack
 from cluster.run.config import RunConfig, RunReference
 from cluster.run.files import RunFiles

@@ -160,15 +160,7 @@ Wait = Annotated[
         "--wait", min=0, metavar="SECONDS", help="How long to wait for room on the cluster."
     ),
 ]
-
-
-def _entity_id(text: str) -> int:
-    if not (text.isascii() and text.isdigit() and len(text) < 20 and int(text) < 2**53):
-        raise typer.BadParameter("it is an entity's number, as clients and the log give it")
-    return int(text)
-
-
-EntityId = Annotated[int, typer.Argument(metavar="ID", parser=_entity_id)]
+EntityId = Annotated[int, typer.Argument(metavar="ID", min=0, max=2**53 - 1)]
 
 
 @app.command()

@@ -21,8 +21,8 @@ def scale(world: WorldConfig, shards: int | None, gateways: int | None, wait: fl
     before = send_command(world, {"command": "scale", **wanted})
     undo_command = {name: before[name] for name, count in wanted.items() if count is not None}
     status = _await_change(world, wait, {"command": "scale", **undo_command})
-    counts = " and ".join(_count(len(status[key]), noun) for key, noun in _NOUNS.items())
     reached = {"shards": len(status["regions"]), "gateways": len(status["gateways"])}
+    counts = " and ".join(f"{n} {name[:-1] if n == 1 else name}" for name, n in reached.items())
     if any(wanted[name] not in (None, count) for name, count in reached.items()):
         raise UserError(
             f"world {world.name!r} runs on {counts}, because its goal was changed meanwhile, or "
@@ -41,13 +41,6 @@ def drain(world: WorldConfig, node: str, undo: bool, wait: float) -> None:
     for service in ("store", "coordinator"):
         if status[service]["node_id"] == node_id:
             say(f"The {service} stays there.")
-
-
-_NOUNS = {"regions": "shard", "gateways": "gateway"}
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def _await_change(world: WorldConfig, wait: float, undo_command: dict[str, Any]) -> dict[str, Any]:

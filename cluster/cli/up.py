@@ -41,14 +41,14 @@ def run_world(world: WorldConfig, detach: bool) -> None:
             for number in caught:
                 signal.signal(number, lambda number, _: signals.append(number))
             launcher = Launcher(world, lock, detach)
-        with closing(launcher):
+        with closing(launcher.channel):
             tail = LogTail(RunFiles(world).log)
             started = stopping = False
-            while launcher.running:
+            while launcher.channel.open:
                 if signals and not stopping:
                     stopping = True
                     activity.show("stopping")
-                    launcher.ask_to_stop()
+                    launcher.supervisor.terminate()
                 for message in launcher.poll(0.1):
                     if isinstance(message, Progress):
                         activity.show(message.step, message.detail)

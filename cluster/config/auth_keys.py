@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cluster.config.world import WorldConfig
 from cluster.errors import UserError
-from cluster.operating_system.atomic_file import atomic_file
+from cluster.operating_system.files import atomic_file
 from gateway.sessions.admission import Policy
 from gateway.sessions.tokens import MIN_SECRET_BYTES, TokenRules, Verifier
 

@@ -3,7 +3,7 @@
 import errno
 import socket
 
-from cluster.config import WorldConfig
+from cluster.config.world import WorldConfig
 from cluster.errors import UserError
 from cluster.operating_system.network import LOOPBACK
 

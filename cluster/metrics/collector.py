@@ -36,17 +36,12 @@ class StatsCollector(Collector):
                 yield self._histogram(name, series.help, value)
                 continue
             kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
-            if series.label is None:
-                family = kind(name, series.help, labels=self._names)
-                family.add_metric(self._values, value)
-            elif isinstance(series.label, tuple):
-                family = kind(name, series.help, labels=[*self._names, *series.label])
-                for keys, part in value.items():
-                    family.add_metric([*self._values, *map(str, keys)], part)
-            else:
-                family = kind(name, series.help, labels=[*self._names, series.label])
-                for key, part in _by_label(value, series.values).items():
-                    family.add_metric([*self._values, key], part)
+            keys = (series.label,) if isinstance(series.label, str) else series.label or ()
+            if isinstance(series.label, str):
+                value = {(key,): part for key, part in _by_label(value, series.values).items()}
+            family = kind(name, series.help, labels=[*self._names, *keys])
+            for labels, part in value.items() if keys else [((), value)]:
+                family.add_metric([*self._values, *map(str, labels)], part)
             yield family
 
     def _histogram(self, name: str, help_text: str, histogram: Histogram) -> Metric:

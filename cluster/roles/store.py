@@ -6,8 +6,9 @@ import contextlib
 from cluster.coordinator.messages import Report
 from cluster.metrics.series import STORE_SERIES
 from cluster.roles.base import MemberProcess
-from cluster.store import Outage, Store, open_store
+from cluster.store import Store, open_store
 from cluster.store.batching import BatchingStoreService
+from cluster.store.errors import Outage
 
 _OPEN_SECONDS = 20.0
 """How long a new process waits for the database before it reports why it is waiting."""

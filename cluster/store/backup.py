@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from cluster.operating_system.atomic_file import atomic_file
+from cluster.operating_system.files import atomic_file
 from cluster.store.errors import StoreError
 from cluster.store.format import TABLES, Row, Rows
 from cluster.store.interface import log

@@ -117,7 +117,8 @@ class BatchingStoreService(Machine):
         if now - self._sized_at >= SIZE_SECONDS:
             self.size, self._sized_at = self.store.size(), now
         answers = self.store.serve(requests, now)
-        self.dropped_mail, self.dropped_events = self.store.dropped_mail, self.store.dropped.events
+        dropped = self.store.dropped
+        self.dropped_mail, self.dropped_events = dropped.messages, dropped.events
         return answers
 
     def _finish(self, done: Future[list[Message | None]], now: float) -> None:

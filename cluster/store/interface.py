@@ -49,11 +49,6 @@ class Store(Protocol):
     db: Any
     """The database's own connection."""
 
-    @property
-    def dropped_mail(self) -> int:
-        """How many messages this process has dropped because target and sender were both gone."""
-        return self.dropped.messages
-
     def serve(self, requests: Sequence[StoreRequest], now: float) -> list[Message | None]:
         """Apply the requests in order, each whole or not at all, and answer once all are stored.
 

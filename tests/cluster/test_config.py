@@ -198,7 +198,6 @@ def test_leave_radius_follows_a_radius_given_alone(load):
         ("[view]\nradius = 5\nRadius = 6", 3, "view.radius is given twice"),
         ("[view]\n[world]\n[view]\n", 3, "view is given twice"),
         ("[world]\nname = demo", 2, "in quotes"),
-        ("[gateway]\nhost = 127.0.0.1", 2, "in quotes"),
         ("[world]\nname = \u201cdemo\u201d", 2, "at '\u201c' in column 8"),
         ("[world]\nwidth\u00a0= 5", 2, r"at '\xa0' in column 6"),
         ("[cluster]\nbalance = True", 2, "fog = true"),

@@ -4,15 +4,17 @@ import asyncio
 import json
 import shutil
 import socket
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pytest
 
 from cluster.actors.pool import placement
 from cluster.actors.pool.nodes import Node, probe
 from cluster.actors.versions import version_mismatch
-from cluster.config import find_world
 from cluster.config.gateway_options import gateway_options
 from cluster.errors import UserError
 from cluster.launch.control import fetch_status, stop_world
@@ -27,19 +29,6 @@ from shard.machine import STORE
 from shard.messages import Resync
 
 SAMPLES = sorted((Path(__file__).parents[2] / "configs").glob("*.toml"))
-
-
-@pytest.fixture
-def world_of(tmp_path, monkeypatch):
-    monkeypatch.delenv("RAY_ADDRESS", raising=False)
-
-    def write(text="", files=(), folder="game"):
-        for name, content in {"world.toml": text, **dict(files)}.items():
-            (path := tmp_path / folder / name).parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(content)
-        return find_world(tmp_path / folder / "world.toml")
-
-    return write
 
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.stem)
@@ -97,6 +86,16 @@ def test_a_store_in_a_jobs_folder_is_refused(world_of):
         deploy(world, "auto", print)
 
 
+def test_the_classes_that_a_released_host_pickles_keep_their_names():
+    for name in ("actors.host:HostState", "actors.host:Appointment", "launch.processes:ProcessId"):
+        assert isinstance(resolve_name(f"cluster.{name}"), type)
+
+
+def test_the_actors_load_no_numba_until_a_host_needs_it():
+    program = "import sys, cluster.actors.coordinator; sys.exit('numba' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
 def test_other_versions_are_named():
     from ray._private.utils import check_version_info
 
@@ -125,7 +124,7 @@ def test_a_run_cannot_return_to_a_store_that_was_started_again(world_of):
         claim(world)
 
 
-def test_a_code_bundle_has_the_game_and_nothing_private(world_of, tmp_path):
+def test_a_code_bundle_has_the_game_and_nothing_private(world_of, tmp_path_factory):
     key = "-----BEGIN PRIVATE KEY-----\nMIIE"
     sent = {"game.py": "", "maps/hills.csv": "1", "tls.pem": key, "cert.pem": "", "w.db.txt": ""}
     kept = ["state/a", ".git/a", ".env", "env/pyvenv.cfg", "env/a.py", "hush", "w.db", "w.db-wal"]
@@ -139,16 +138,16 @@ def test_a_code_bundle_has_the_game_and_nothing_private(world_of, tmp_path):
     (world.folder / "maps" / "loop").symlink_to(world.folder)
     (world.folder / "alias").symlink_to("hush")
     (world.folder / "state-alias").symlink_to("state/a")
-    there = tmp_path / "there"
+    there = tmp_path_factory.mktemp("node") / "there"
     for _ in range(2):
         code_bundle.unpack(code_bundle.pack(world), there)
     arrived = {path.relative_to(there).as_posix() for path in there.rglob("*") if path.is_file()}
     assert arrived == {*sent, "world.toml"}
 
 
-def test_files_that_were_cleaned_away_are_unpacked_again_and_no_others(world_of, tmp_path):
+def test_files_that_were_cleaned_away_are_unpacked_again_and_no_others(world_of, tmp_path_factory):
     packed = code_bundle.pack(world_of("", {"game.py": "code", "maps/hills.csv": "1"}))
-    there = tmp_path / "there"
+    there = tmp_path_factory.mktemp("node") / "there"
     assert not code_bundle.is_unpacked(there)
     code_bundle.unpack(packed, there)
     assert code_bundle.is_unpacked(there)
@@ -161,7 +160,7 @@ def test_files_that_were_cleaned_away_are_unpacked_again_and_no_others(world_of,
 
 def test_a_code_bundle_that_is_too_large_or_lacks_the_game_is_refused(world_of, monkeypatch):
     with pytest.raises(UserError, match=r"line 2: \.\./game\.py is not among the files"):
-        code_bundle.pack(world_of('[world]\ngame = "../game.py"', {"../game.py": ""}))
+        code_bundle.pack(world_of('[world]\ngame = "../game.py"', {"../game.py": ""}, "game"))
     monkeypatch.setattr(code_bundle, "MAX_BYTES", 100)
     with pytest.raises(UserError, match="most of it in films"):
         code_bundle.pack(world_of("", {"films/intro": "x" * 101}))

@@ -14,6 +14,7 @@ from cluster.links.driver import BATCHES_PER_TURN, Driver, start_clock
 from cluster.links.keys import KeyPair
 from cluster.links.sockets import Links
 from shard.machine import COORDINATOR, STORE, Envelope, Machine, Message, region_address
+from tests.system.world import until
 
 SECRET = b"s" * 32
 REGION = region_address(3)
@@ -40,12 +41,6 @@ class Recorder(Machine):
         if now >= self.due:
             self.rang, self.due = now, math.inf
         return self.due
-
-
-async def until(condition):
-    async with asyncio.timeout(30):
-        while not condition():  # noqa: ASYNC110
-            await asyncio.sleep(0.005)
 
 
 @pytest.fixture

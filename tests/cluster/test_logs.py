@@ -93,7 +93,7 @@ def test_the_last_records_are_chosen_after_the_filters_and_across_a_rotation(tmp
     assert messages(read(path, Selection(9, ("region-1", "gateway")), None)) == ["old", "door"]
 
 
-def test_a_reader_loses_nothing_when_a_rotated_log_outgrows_its_place(tmp_path):
+def test_a_reader_loses_nothing_when_a_rotated_log_outgrows_its_position(tmp_path):
     path = tmp_path / "w.log"
     path.write_text("one\n")
     tail = LogTail(path)

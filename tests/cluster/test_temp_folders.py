@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 from cluster.launch.private_ray.ray_processes import KEPT_WORKER_LOGS, RayProcesses
-from cluster.operating_system.temp_folders import protect_from_cleaning
+from cluster.operating_system.files import protect_from_cleaning
 from tests.needs import need
 
 

@@ -3,8 +3,8 @@
 from concurrent.futures import Executor, Future
 from functools import partial
 
-from cluster.store import Outage
 from cluster.store.batching import RETRY_SECONDS
+from cluster.store.errors import Outage
 from shard.machine import STORE
 
 

@@ -27,7 +27,7 @@ class Prometheus:
         return json.loads(body)["data"] if status == 200 else None
 
     def values(self, query):
-        """Those that are numbers."""
+        """The results of a query that are numbers."""
         results = (self.ask("query", query=query) or {}).get("result", [])
         return [v for v in (float(result["value"][1]) for result in results) if math.isfinite(v)]
 

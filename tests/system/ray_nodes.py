@@ -53,7 +53,7 @@ class RayNodes:
         self._ask("remove", node)
 
     def kill_actor(self, namespace, name):
-        """For good: Ray does not restart it."""
+        """Kill it so that Ray does not restart it."""
         self._ask("kill_actor", namespace, name)
 
     def names_in(self, namespace):

@@ -49,7 +49,7 @@ def alive(process):
 
 
 def is_locked(folder):
-    """As systemd asks it before it cleans a temporary folder."""
+    """The test that systemd makes before it cleans a temporary folder."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -11,7 +11,7 @@ from cluster.run.files import Lock, RunFiles
 
 
 class Launcher:
-    """Closing it asks the world to stop, unless the world is detached and has started."""
+    """Closing `channel` asks the world to stop, unless the world is detached and has started."""
 
     def __init__(self, world: WorldConfig, lock: Lock, detach: bool) -> None:
         self._files = RunFiles(world)
@@ -21,26 +21,19 @@ class Launcher:
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
         with open(open_log(self._files.log), "ab") as log:
             descriptors = log.fileno(), lock.fileno()
-            self._supervisor, self._channel = start_child(command, world, detach, *descriptors)
+            self.supervisor, self.channel = start_child(command, world, detach, *descriptors)
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
-    @property
-    def running(self) -> bool:
-        return self._channel.open
-
     def poll(self, timeout: float) -> list[ChannelMessage]:
-        messages = self._channel.receive(timeout)
+        messages = self.channel.receive(timeout)
         for message in messages:
             if isinstance(message, Stopped | Failed):
                 self._outcome = message
         return messages
 
-    def ask_to_stop(self) -> None:
-        self._supervisor.terminate()
-
     def finish(self) -> None:
-        """Call this once `running` is False. It cleans up, and raises if the world failed."""
-        self._supervisor.wait()
+        """Call this once the channel has closed. It cleans up, and raises if the world failed."""
+        self.supervisor.wait()
         if (run := self._files.read()) and run.scratch is not None:
             self._files.clear_if_stopped(timeout=1.0)
         if isinstance(self._outcome, Failed):
@@ -50,6 +43,3 @@ class Launcher:
                 "the world's supervisor died, and the world with it; "
                 f"the store keeps what was committed; see {self._files.log}"
             )
-
-    def close(self) -> None:
-        self._channel.close()

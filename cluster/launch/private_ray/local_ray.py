@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 
 from cluster.launch.private_ray.ray_processes import RayProcesses, shielded_agents
-from cluster.operating_system.temp_folders import protect_from_cleaning
+from cluster.operating_system.files import protect_from_cleaning
 from cluster.run.files import SCRATCH_PREFIX
 
 _SETTINGS = {

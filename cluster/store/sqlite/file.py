@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from cluster.operating_system.atomic_file import atomic_file
+from cluster.operating_system.files import atomic_file
 from cluster.store.errors import GONE, Outage, StoreError
 from cluster.store.format import (
     TABLES,

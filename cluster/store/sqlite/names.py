@@ -55,11 +55,9 @@ class Names:
         return entity, home
 
     def home_for(self, entity: int, last: int | None = None) -> int:
-        return (
-            last
-            if last is not None and last in self.regions
-            else self.regions[entity % len(self.regions)]
-        )
+        if last is not None and last in self.regions:
+            return last
+        return self.regions[entity % len(self.regions)]
 
     def forget(self, entity: int) -> None:
         self._db.execute("DELETE FROM accounts WHERE entity = ?", (entity,))

@@ -83,10 +83,10 @@ def test_the_inbox_of_a_destroyed_entity_returns_once_or_is_counted(store):
     store.commit(0, Commit(1, 2, destroyed=[1]), 0.0)
     [returned] = store.commit(1, Commit(1, 3), 0.0).mail
     assert (returned.sender, returned.target, returned.returned) == (1, 2, True)
-    assert store.dropped_mail == 1
+    assert store.dropped.messages == 1
 
     assert store.commit(1, Commit(1, 4, destroyed=[2]), 0.0).mail == []
-    assert store.dropped_mail == 2
+    assert store.dropped.messages == 2
 
 
 def test_ids_are_never_given_twice(store):
@@ -134,7 +134,7 @@ def test_a_logout_that_missed_a_newer_login_brings_the_player_straight_back(stor
     assert (arrival.record.id, arrival.record.session) == (newer.entity, newer.session)
 
 
-def test_a_repeat_of_an_older_login_does_not_oust_the_newer(store):
+def test_a_repeat_of_an_older_login_does_not_replace_the_newer(store):
     older, newer = LoginRequest(b"a", b"secret a", "ann"), LoginRequest(b"b", b"secret b", "ann")
     store.login(older, 0.0)
     answer = store.login(newer, 0.0)

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from cluster.store import StoreError, open_store
+from cluster.store import open_store
+from cluster.store.errors import StoreError
 from shard.messages.storage import Commit, Record
 from shard.settings import WorldSettings
 from tests.cluster.store.records import check_store

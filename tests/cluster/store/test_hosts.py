@@ -10,7 +10,8 @@ from cluster.cli.backup import back_up_world, restore_world
 from cluster.config import find_world
 from cluster.errors import UserError
 from cluster.launch.preflight import check_world
-from cluster.store import Outage, StoreError, open_store
+from cluster.store import open_store
+from cluster.store.errors import Outage, StoreError
 from cluster.store.location import PostgresUrl
 from cluster.store.postgres import connection
 from shard.messages.storage import Commit, Committed

@@ -9,8 +9,9 @@ from contextlib import closing
 import psycopg
 import pytest
 
-from cluster.store import Outage, StoreError, open_store
+from cluster.store import open_store
 from cluster.store.batching import BatchingStoreService
+from cluster.store.errors import Outage, StoreError
 from cluster.store.postgres import connection, lease
 from shard.machine import region_address
 from shard.messages.storage import Commit, Committed

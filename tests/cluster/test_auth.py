@@ -5,7 +5,6 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ed25519
 
 from cluster.cli.token import make_token
-from cluster.config import find_world
 from cluster.config.auth_keys import check_access, load_policy
 from cluster.errors import UserError
 from gateway.sessions.tokens import Verifier, is_admin
@@ -14,15 +13,6 @@ from tests.gateway.test_tokens import pem
 from worldshard.testing import CommandError, World
 
 SECRET = "a-secret-that-is-long-enough-to-use"
-
-
-@pytest.fixture
-def world_of(tmp_path):
-    def write(text):
-        (tmp_path / "world.toml").write_text(text)
-        return find_world(tmp_path / "world.toml")
-
-    return write
 
 
 def claims(world, admin=False, key_file=None):
