@@ -1,7 +1,7 @@
 """Compares four ways to find a new node's place in a list: `python -m benchmarks.insertion`.
 
 The list is the X list of `uniform`, with the product's nodes and comparisons. Each tick everyone
-moves, and the list is laid in order as a sweep leaves it. Then a method repairs whatever it keeps
+moves, and the list is packed in order as a sweep leaves it. Then a method repairs whatever it keeps
 beside the list, its *upkeep*, and links in the nodes of ARRIVALS new watchers. Times are medians of
 CPU time, less that of a call with nothing to do.
 """
@@ -15,10 +15,10 @@ import numpy as np
 from benchmarks import workloads
 from benchmarks.aoi import seconds
 from benchmarks.workloads import RADIUS
-from shard.aoi.containers.memory import Floats, Records, Slots, aligned
+from shard.aoi.containers.arrays import Floats, Records, Slots, aligned
 from shard.aoi.indexes.cross_list.links import (
     STRIDE,
-    ListLinks,
+    LinkedList,
     copy_landmarks,
     find_place,
     link_after,
@@ -34,19 +34,17 @@ LEVELS = 10  # of the skip list, above the list itself; each holds a quarter of 
 
 
 class Towers(NamedTuple):
-    """A skip list: node `at` has links `lanes[starts[at]:starts[at + 1]]`, lowest level first."""
+    """A skip list: node `at` has links `forward[starts[at]:starts[at + 1]]`, lowest level first."""
 
     starts: Slots
-    lanes: Slots
+    forward: Slots
     lasts: Slots  # scratch: a node for each level
 
 
 class Method(NamedTuple):
     name: str
-    upkeep: Callable[[ListLinks, Towers, int], None] | None
-    insert: Callable[
-        [ListLinks, Towers, int, int], None
-    ]  # links in the nodes from `laid` to `used`
+    upkeep: Callable[[LinkedList, Towers, int], None] | None
+    insert: Callable[[LinkedList, Towers, int, int], None]  # links the nodes `packed` to `used`
 
 
 @inlined
@@ -58,16 +56,16 @@ def _walk_from(nodes: Records, at: int, new: int) -> None:
 
 
 @in_place
-def walk(links: ListLinks, towers: Towers, laid: int, used: int) -> None:
-    for new in range(laid, used):
+def walk(links: LinkedList, towers: Towers, packed: int, used: int) -> None:
+    for new in range(packed, used):
         _walk_from(links.nodes, np.uint32(0), new)
 
 
 @in_place
-def fast_and_slow(links: ListLinks, towers: Towers, laid: int, used: int) -> None:
+def fast_and_slow(links: LinkedList, towers: Towers, packed: int, used: int) -> None:
     """The fast pointer runs ahead without comparing; the slow one walks the last stretch."""
     nodes = links.nodes
-    for new in range(laid, used):
+    for new in range(packed, used):
         node = nodes[new]
         slow = fast = np.uint32(0)
         while precedes(nodes[fast], node.layer, node.key, node.tag):
@@ -78,40 +76,40 @@ def fast_and_slow(links: ListLinks, towers: Towers, laid: int, used: int) -> Non
 
 
 @in_place
-def keep_landmarks(links: ListLinks, towers: Towers, laid: int) -> None:
-    copy_landmarks(links.nodes, links.landmarks, laid)
+def keep_landmarks(links: LinkedList, towers: Towers, packed: int) -> None:
+    copy_landmarks(links.nodes, links.landmarks, packed)
 
 
 @in_place
-def landmarks(links: ListLinks, towers: Towers, laid: int, used: int) -> None:
-    for new in range(laid, used):
+def landmarks(links: LinkedList, towers: Towers, packed: int, used: int) -> None:
+    for new in range(packed, used):
         node = links.nodes[new]
-        link_after(links.nodes, new, find_place(links, laid, node.layer, node.key, node.tag)[0])
+        link_after(links.nodes, new, find_place(links, packed, node.layer, node.key, node.tag)[0])
 
 
 @in_place
-def keep_towers(links: ListLinks, towers: Towers, laid: int) -> None:
+def keep_towers(links: LinkedList, towers: Towers, packed: int) -> None:
     """Thread the levels in one pass. Towers stay with places in the array, so none has to move."""
-    starts, lanes, lasts = towers
+    starts, forward, lasts = towers
     for level in range(LEVELS):
         lasts[level] = level
-    for at in range(1, laid):
-        for lane in range(starts[at], starts[at + 1]):
-            level = lane - starts[at]
-            lanes[lasts[level]], lasts[level] = at, lane
+    for at in range(1, packed):
+        for link in range(starts[at], starts[at + 1]):
+            level = link - starts[at]
+            forward[lasts[level]], lasts[level] = at, link
 
 
 @in_place
-def skip_list(links: ListLinks, towers: Towers, laid: int, used: int) -> None:
-    nodes, (starts, lanes, _) = links.nodes, towers
-    for new in range(laid, used):
+def skip_list(links: LinkedList, towers: Towers, packed: int, used: int) -> None:
+    nodes, (starts, forward, _) = links.nodes, towers
+    for new in range(packed, used):
         node, at = nodes[new], np.uint32(0)
         for level in range(LEVELS - 1, -1, -1):
-            while precedes(nodes[lanes[starts[at] + level]], node.layer, node.key, node.tag):
-                at = lanes[starts[at] + level]
+            while precedes(nodes[forward[starts[at] + level]], node.layer, node.key, node.tag):
+                at = forward[starts[at] + level]
             if starts[new] + level < starts[new + 1]:
-                lanes[starts[new] + level] = lanes[starts[at] + level]
-                lanes[starts[at] + level] = new
+                forward[starts[new] + level] = forward[starts[at] + level]
+                forward[starts[at] + level] = new
         _walk_from(nodes, at, new)
 
 
@@ -123,9 +121,9 @@ METHODS = [
 ]
 
 
-def random_towers(laid: int, used: int, rng: np.random.Generator) -> Towers:
+def random_towers(packed: int, used: int, rng: np.random.Generator) -> Towers:
     heights = (rng.geometric(0.75, used) - 1).clip(max=LEVELS)
-    heights[[0, laid - 1]] = LEVELS
+    heights[[0, packed - 1]] = LEVELS
     starts = np.concatenate([[0], heights.cumsum()]).astype(np.uint32)
     return Towers(starts, np.zeros(starts[-1], np.uint32), np.zeros(LEVELS, np.uint32))
 
@@ -137,7 +135,7 @@ def nodes_at(centres: Floats) -> Records:
     return nodes
 
 
-def laid_out(centres: Floats, arrivals: Floats) -> Records:
+def packed_list(centres: Floats, arrivals: Floats) -> Records:
     """A linked list in array order, followed by the unlinked nodes of the arrivals."""
     inner, ends = nodes_at(centres), np.zeros(2, NODE)
     ends["key"], ends["tag"] = (-np.inf, np.inf), END
@@ -147,27 +145,29 @@ def laid_out(centres: Floats, arrivals: Floats) -> Records:
     return np.concatenate([nodes, nodes_at(arrivals)], dtype=NODE)
 
 
-def check(nodes: Records, laid: int) -> None:
+def check(nodes: Records, packed: int) -> None:
     order = nodes["key"].argsort()
-    if order[-1] != laid - 1 or not np.array_equal(nodes["next"][order[:-1]], order[1:]):
+    if order[-1] != packed - 1 or not np.array_equal(nodes["next"][order[:-1]], order[1:]):
         raise SystemExit("a method left the list out of order")
 
 
 def measure(count: int) -> dict[str, tuple[float, float]]:
     """For each method, the seconds of one tick's upkeep and of one tick's insertions."""
     workload = workloads.uniform(count)
-    laid = 3 * count + 2
-    used = laid + 3 * ARRIVALS
-    links = ListLinks(aligned(used, NODE), aligned(0, np.uint32), aligned(laid // STRIDE + 1, NODE))
-    towers = random_towers(laid, used, workload.rng)
+    packed = 3 * count + 2
+    used = packed + 3 * ARRIVALS
+    links = LinkedList(
+        aligned(used, NODE), aligned(0, np.uint32), aligned(packed // STRIDE + 1, NODE)
+    )
+    towers = random_towers(packed, used, workload.rng)
     times: dict[str, list[tuple[float, float]]] = {method.name: [] for method in METHODS}
     for _ in range(TICKS):
-        nodes = laid_out(workload.step()[1][:, 0], workload.anywhere(ARRIVALS)[:, 0])
+        nodes = packed_list(workload.step()[1][:, 0], workload.anywhere(ARRIVALS)[:, 0])
         for name, upkeep, insert in METHODS:
             links.nodes.view(np.uint64)[:] = nodes.view(np.uint64)
-            repair = net_seconds(upkeep, (links, towers), 0, laid) if upkeep else 0.0
-            times[name].append((repair, net_seconds(insert, (links, towers, laid), laid, used)))
-            check(links.nodes, laid)
+            repair = net_seconds(upkeep, (links, towers), 0, packed) if upkeep else 0.0
+            times[name].append((repair, net_seconds(insert, (links, towers, packed), packed, used)))
+            check(links.nodes, packed)
     return {
         name: (median(tick[0] for tick in ticks), median(tick[1] for tick in ticks))
         for name, ticks in times.items()

@@ -21,7 +21,7 @@ from benchmarks.game import Rig
 from shard.arrays import Flags
 from shard.game import Rules
 from shard.settings import WorldSettings
-from shard.terrain import Point, Terrain, paths
+from shard.terrain import Point, Terrain, find_first_stretch, search_arrays
 from shard.terrain.terrain import MAX_SIDE, _prepared, prepare_large_terrains
 from shard.warmup import warm_up
 from tests.shard.terrain import maps
@@ -113,10 +113,10 @@ def measure(name: str, side: int) -> None:
     terrain = Terrain(blocked)
     preparing = milliseconds(prepare_large_terrains)
     _prepared.clear()
-    pairs, work = routes(terrain, blocked, 100 if side <= 1024 else 40), terrain._ground.work
+    pairs, work = routes(terrain, blocked, 100 if side <= 1024 else 40), search_arrays(terrain).work
     whole = [milliseconds(terrain.find_path, *pair) for pair in pairs]
     before = int(work[0])
-    stretches = [milliseconds(terrain._find_path, *pair, paths.SHORT_HORIZON) for pair in pairs]
+    stretches = [milliseconds(find_first_stretch, terrain, *pair, MAX_SIDE) for pair in pairs]
     scale = 1e3 * sum(stretches) / (work[0] - before)
     print(f"{name}, {side} a side: prepared in {preparing:,.0f} ms")
     show(

@@ -13,7 +13,7 @@ from unittest.mock import patch
 from benchmarks import workloads
 from benchmarks.aoi import populated, tick_seconds
 from benchmarks.workloads import Workload
-from shard.aoi.pairs import relations
+from shard.aoi.pairs import tracker
 from worldshard.aoi import warm_up
 
 COUNT = 10_000
@@ -41,7 +41,7 @@ def compare(
     times: tuple[list[float], list[float]] = [], []
     for _ in range(ROUNDS):
         for space, workload, updates, ticks in zip(spaces, loads, skin_updates, times, strict=True):
-            with patch.object(relations, "SKIN_UPDATES", updates):
+            with patch.object(tracker, "SKIN_UPDATES", updates):
                 ticks += [tick_seconds(space, workload) for _ in range(TICKS_A_ROUND)]
     return mean(times[0]), mean(times[1])
 
@@ -54,7 +54,7 @@ def report(saving: str, make: Callable[[int], Workload], times: tuple[float, flo
 
 def main() -> None:
     warm_up()
-    usual = relations.SKIN_UPDATES
+    usual = tracker.SKIN_UPDATES
     print(f"{f'ms a tick among {COUNT:,}':34}{'without':>8}{'with':>8}{'saved':>8}")
     for make in workloads.circles, spheres, one_sprinter:
         report("stable pairs", make, compare(make, (0, usual)))

@@ -42,8 +42,8 @@ class Workload:
         ahead = self.positions[ids] + self.velocities[ids]
         self.velocities[ids] *= np.where((ahead < 0) | (ahead > self.size), -1, 1)
         self.positions[ids] += self.velocities[ids]
-        leaping = ids[self.rng.random(len(ids)) < self.teleporting_share]
-        self.positions[leaping] = self.anywhere(len(leaping))
+        teleporting = ids[self.rng.random(len(ids)) < self.teleporting_share]
+        self.positions[teleporting] = self.anywhere(len(teleporting))
         return ids, self.positions[ids]
 
     def anywhere(self, count: int) -> Floats:

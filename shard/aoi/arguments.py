@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shard.aoi.containers.memory import Floats, Ids
+from shard.aoi.containers.arrays import Floats, Ids
 from shard.aoi.visibility.geometry import (
     ALL,
     CYLINDER,
@@ -19,7 +19,7 @@ from shard.aoi.visibility.geometry import (
 from shard.compiled import in_place
 
 MAX_ID = 2**63 - 1
-KEEP = -1  # as the value of a trait
+KEEP = -1  # the value of a trait that is to stay as it is
 TRAIT_LIMITS = {
     "layer": 2**31 - 1,
     "seen": 1,
@@ -29,7 +29,7 @@ TRAIT_LIMITS = {
 }
 _INT64, _FLOAT64 = np.dtype(np.int64), np.dtype(np.float64)
 _BOOLS = frozenset([bool, np.bool_])
-_PAIRS = {
+_TWO_SIZES = {
     RECTANGLE: "a rectangle's (half_width, half_depth)",
     CYLINDER: "a cylinder's (radius, half_height)",
 }
@@ -51,7 +51,7 @@ def one_id(value: int) -> Ids:
 
 
 def id_array(ids: ArrayLike) -> Ids:
-    """`ids` as int64. Negative ones are left for the look-up, which reads every id anyway."""
+    """`ids` as int64. Negative ones pass, since `Entities` reads every id and refuses them."""
     if type(ids) is np.ndarray and ids.dtype is _INT64 and ids.ndim == 1 and ids.flags.carray:
         return ids
     array = _array(ids, "ids")
@@ -60,7 +60,7 @@ def id_array(ids: ArrayLike) -> Ids:
     kind = array.dtype.kind
     fits = kind == "i" or (kind == "u" and array.max(initial=0) <= MAX_ID)
     if fits and (isinstance(ids, np.ndarray) or _BOOLS.isdisjoint(map(type, ids))):  # type: ignore[arg-type]
-        return _plain(array, np.int64)
+        return _for_kernels(array, np.int64)
     values = np.asarray(ids, object).tolist()  # as given: NumPy gives a mixed list one type
     for value in values:
         if not is_id(value):
@@ -96,7 +96,7 @@ def view_array(
     count: int,
     max_radius: float | None = None,
 ) -> Floats:
-    """For each of `count` entities: the two sizes of its radius, and of its leave radius."""
+    """A row for each entity: two sizes for the radius, and two for the leave radius."""
     views = np.empty((count, 4))
     if radius is None:
         if leave_radius is not None:
@@ -110,18 +110,18 @@ def view_array(
         return views
     if shape == ALL:
         raise ValueError(f"shape 'all' takes no radius, not {reprlib.repr(radius)}")
-    near, far = views[:, :2], views[:, 2:]
-    near[:] = far[:] = _radii(radius, shape, count, "radius")
+    enter, leave = views[:, :2], views[:, 2:]
+    enter[:] = leave[:] = _radii(radius, shape, count, "radius")
     if leave_radius is not None:
-        far[:] = _radii(leave_radius, shape, count, "leave_radius")
-        smaller = far < near
+        leave[:] = _radii(leave_radius, shape, count, "leave_radius")
+        smaller = leave < enter
         if smaller.any():
             raise ValueError(
-                f"leave_radius {far[smaller][0]} is smaller than radius {near[smaller][0]}"
+                f"leave_radius {leave[smaller][0]} is smaller than radius {enter[smaller][0]}"
             )
-    if max_radius is not None and far.max(initial=0) > max_radius:
+    if max_radius is not None and leave.max(initial=0) > max_radius:
         name = "radius" if leave_radius is None else "leave_radius"
-        raise ValueError(f"{name} {far.max()} is larger than max_radius {max_radius}")
+        raise ValueError(f"{name} {leave.max()} is larger than max_radius {max_radius}")
     views += 0.0  # minus zero becomes zero
     return views
 
@@ -162,12 +162,11 @@ def shape_code(shape: str) -> int:
 def _radii(values: ArrayLike, shape: int, count: int, name: str) -> Floats:
     """An array that broadcasts to (count, 2)."""
     array = _numbers(values, name)
-    one = (2,) if shape in _PAIRS else ()
+    one = (2,) if shape in _TWO_SIZES else ()
     if array.shape not in (one, (count, *one)):
         each = f" or one for each of {count} ids" * (count != 1)
-        raise ValueError(
-            f"{name} must be {_PAIRS.get(shape, 'one number')}{each}, not {reprlib.repr(values)}"
-        )
+        wanted = _TWO_SIZES.get(shape, "one number")
+        raise ValueError(f"{name} must be {wanted}{each}, not {reprlib.repr(values)}")
     _check_range(array, 0.0, name)
     return array if one else array[..., np.newaxis]
 
@@ -197,7 +196,7 @@ def _numbers(values: ArrayLike, name: str) -> Floats:
     array = _array(values, name)
     if array.dtype.kind not in "fiu":
         raise ValueError(f"{name} must be floats or 64-bit integers, not {reprlib.repr(values)}")
-    return _plain(array, np.float64)
+    return _for_kernels(array, np.float64)
 
 
 def _array(values: ArrayLike, name: str) -> NDArray[Any]:
@@ -207,7 +206,7 @@ def _array(values: ArrayLike, name: str) -> NDArray[Any]:
         raise ValueError(f"{name} must have even rows, not {reprlib.repr(values)}") from None
 
 
-def _plain(array: NDArray[Any], dtype: type) -> NDArray[Any]:
+def _for_kernels(array: NDArray[Any], dtype: type) -> NDArray[Any]:
     """Contiguous, aligned and writable: Numba would compile anew for any other array."""
     if array.dtype == dtype and array.flags.carray:
         return array

@@ -1,22 +1,21 @@
-"""The entities of a space, each in one slot of an array, and what was done to them.
+"""The entities of a space, each in one slot of an array, and what has changed about them.
 
 Invariant: a slot is listed in `changed`, once, exactly when its state has CHANGED. Any other entity
-is where the last update saw it, at (old_x, old_y). A removed entity leaves the directory at once,
-lies at NaN and keeps its slot until the update has reported its pairs; so the same id added again
+is where the last update saw it, at (old_x, old_y). A removed entity leaves the id table at once,
+lies at NaN and keeps its slot until the update has reported its pairs. So the same id added again
 is a new entity in another slot.
 
-`rows` holds where an entity is judged to be. With a move threshold, that is never further than the
-threshold from where it was last put.
+`rows` holds the positions that the rules use. With a move threshold, these lag behind the positions
+last given, by no more than the threshold.
 """
 
 from typing import Any
 
 import numpy as np
 
-from shard.aoi.arguments import KEEP, bad_id
-from shard.aoi.containers import directory
-from shard.aoi.containers.directory import cell_of, forget
-from shard.aoi.containers.memory import NONE, Flags, Floats, Ids, Records, Slots, aligned, extended
+from shard.aoi.arguments import KEEP, bad_id, is_id, one_id
+from shard.aoi.containers.arrays import NONE, Flags, Floats, Ids, Records, Slots, aligned, extended
+from shard.aoi.containers.id_table import delete_id, find_bucket, rehashed
 from shard.aoi.visibility.geometry import NO_VIEW, RECTANGLE, fills_box
 from shard.aoi.visibility.rules import SHAPED, STEALTHY, UNSEEN, Scene
 from shard.compiled import in_place, inlined
@@ -33,21 +32,21 @@ ENTITY = np.dtype(  # one cache line
         ("layer", "i4"),
         ("shape", "u1"),
         ("state", "u1"),
-        ("marks", "u1"),
+        ("rule_bits", "u1"),
     ],
     align=True,
 )
 
-TRAITS = np.dtype(  # what only a pair with marks needs
+TRAITS = np.dtype(  # read only for a pair in which one entity has `rule_bits`
     [
-        ("first_leave", "f8"),  # the first radius is in the row
+        ("first_leave", "f8"),  # a view has two sizes; the first one's radius is in ENTITY
         ("second_radius", "f8"),
         ("second_leave", "f8"),
         ("stealth", "u4"),
         ("detection", "u4"),
         ("team", "i4"),
         ("room", "i4"),
-        ("owner", "u4"),  # the slot whose reveals count: its own, unless it is a helper
+        ("owner", "u4"),  # the entity's own slot or, for a camera, the slot of its owner
     ],
     align=True,
 )
@@ -55,10 +54,10 @@ TRAITS = np.dtype(  # what only a pair with marks needs
 # Bits of `state`.
 PRESENT = 1
 CHANGED = 2
-UPROOTED = 4  # added, removed, moved far or under other rules: its pairs are worked out afresh
-_CLAIMED = 8  # already named by the batch that is being checked
+REINDEX = 4  # its pairs must be worked out from nothing
+_IN_BATCH = 8  # already named by the batch that is being checked
 
-MOST_SLOTS = 1 << 28  # a member of a set has this many bits for one
+MAX_SLOTS = 1 << 28  # a member of a set has 28 bits for its slot
 _FIRST_CAPACITY = 16
 _REFUSED = -1
 
@@ -73,15 +72,15 @@ class Entities:
         self.old_heights: Floats = np.empty(0)
         sees = np.ones((1, 1), np.bool_) if room_sees is None else room_sees
         self.scene = Scene(self.rows, self.traits, self.heights, sees, np.empty(0, np.int64))
-        self._threshold = move_threshold
-        self._given: Floats = np.empty((0, 3))  # true positions, kept only with a threshold
+        self.move_threshold = move_threshold
+        self._exact: Floats = np.empty((0, 3))  # true positions, kept only with a threshold
         self.count = 0
-        self.views_set = 0  # ever, by `add` and `set_view`
-        self.had_shapes = False  # whether any view has ever been less than its box
+        self.views_set = 0  # how many views have ever been set
+        self.had_shapes = False  # whether any view has ever been smaller than its box
         self._table: Slots = np.empty(0, np.uint32)
         self._changed: Slots = np.empty(0, np.uint32)
-        self.changed = self._changed  # the part of it that is in use
-        self._uprooted: Slots | None = None  # if known
+        self.changed = self._changed  # the part of `_changed` that is in use
+        self._reindexed: Slots | None = None  # cached
         self.capacity = 0
         self._free: Slots = np.empty(0, np.uint32)  # a stack
         self._free_count = 0
@@ -90,32 +89,35 @@ class Entities:
     def present(self) -> Slots:
         return np.flatnonzero(self.rows["state"] & PRESENT).astype(np.uint32)
 
-    def uprooted(self) -> Slots:
-        if self._uprooted is not None:
-            return self._uprooted
+    def reindexed(self) -> Slots:
+        if self._reindexed is not None:
+            return self._reindexed
         slots = np.empty(len(self.changed), np.uint32)
-        return slots[: _select_uprooted(self.rows, self.changed, slots)]
+        return slots[: _select_reindexed(self.rows, self.changed, slots)]
 
-    def note_uprooted(self, slots: Slots) -> None:
-        """Spare `uprooted` its search: an index has just listed them all."""
-        self._uprooted = slots
+    def cache_reindexed(self, slots: Slots) -> None:
+        """Store the result of `reindexed`, for an index that has just listed them all."""
+        self._reindexed = slots
 
-    def uproot(self, slots: Slots) -> None:
-        """Have the pairs of these changed entities worked out afresh."""
-        self.rows["state"][slots] |= UPROOTED
-        self._uprooted = None
+    def reindex(self, slots: Slots) -> None:
+        """Mark these changed entities, so that their pairs are worked out from nothing."""
+        self.rows["state"][slots] |= REINDEX
+        self._reindexed = None
 
-    def holds(self, ids: Ids) -> bool:
+    def __contains__(self, id: object) -> bool:
+        slots = np.empty(1, np.uint32)
+        return is_id(id) and _look_up(self.rows, self._table, np.array([id], np.int64), slots) == 1
+
+    def slot(self, id: int) -> int:
+        return int(self.slots(one_id(id))[0])
+
+    def slots(self, ids: Ids) -> Slots:
+        """Raises for an unknown id, and for a negative one, so that no caller reaches a camera."""
         slots = np.empty(len(ids), np.uint32)
-        return _look_up(self.rows, self._table, ids, False, slots) == len(ids)
-
-    def slots(self, ids: Ids, helpers: bool = False) -> Slots:
-        """Negative ids, which name helpers, are refused unless asked for."""
-        slots = np.empty(len(ids), np.uint32)
-        found = _look_up(self.rows, self._table, ids, helpers, slots)
+        found = _look_up(self.rows, self._table, ids, slots)
         if found < len(ids):
             id = int(ids[found])
-            raise bad_id(id) if id < 0 and not helpers else KeyError(id)
+            raise bad_id(id) if id < 0 else KeyError(id)
         return slots
 
     def distinct_slots(self, ids: Ids) -> Slots:
@@ -127,21 +129,21 @@ class Entities:
 
     def positions(self, slots: Slots) -> Floats:
         """Rows of (x, y, z), as last given."""
-        return self._given[slots] if self._threshold else self.judged_positions(slots)
+        return self._exact[slots] if self.move_threshold else self.used_positions(slots)
 
-    def judged_positions(self, slots: Slots) -> Floats:
+    def used_positions(self, slots: Slots) -> Floats:
         return np.column_stack([self.rows["x"][slots], self.rows["y"][slots], self.heights[slots]])
 
-    def add(self, ids: Ids, positions: Floats, helpers: bool = False) -> Slots:
+    def add(self, ids: Ids, positions: Floats, cameras: bool = False) -> Slots:
         """Add entities, which must then be given a view and all their traits."""
         if len(ids) > self._free_count:
             needed = self.capacity + len(ids) - self._free_count
-            if needed > MOST_SLOTS:
-                raise ValueError(f"a space holds at most {MOST_SLOTS} entities, not {needed}")
-            roomy = max(needed + needed // 32, self.capacity + self.capacity // 4)
-            self._grow(min(roomy, MOST_SLOTS))
+            if needed > MAX_SLOTS:
+                raise ValueError(f"a space holds at most {MAX_SLOTS} entities, not {needed}")
+            with_spare = max(needed + needed // 32, self.capacity + self.capacity // 4)
+            self._grow(min(with_spare, MAX_SLOTS))
         slots = self._free[self._free_count - len(ids) : self._free_count][::-1].copy()
-        accepted = _register(self.rows, self.traits, self._table, ids, helpers, slots)
+        accepted = _register(self.rows, self.traits, self._table, ids, cameras, slots)
         if accepted < len(ids):
             id = int(ids[accepted])
             raise bad_id(id) if id < 0 else ValueError(f"id {id} is added twice")
@@ -152,8 +154,8 @@ class Entities:
 
     def move(self, ids: Ids, positions: Floats) -> None:
         count = _move(
-            self.rows, self._table, self.heights, self._given, ids, np.empty(len(ids), np.uint32),
-            positions, self._threshold, self._changed, len(self.changed),
+            self.rows, self._table, self.heights, self._exact, ids, np.empty(len(ids), np.uint32),
+            positions, self.move_threshold, self._changed, len(self.changed),
         )  # fmt: skip
         if count == _REFUSED:
             self.distinct_slots(ids)  # raises, naming the id
@@ -161,7 +163,7 @@ class Entities:
 
     def place(self, slots: Slots, positions: Floats) -> None:
         count = _place(
-            self.rows, self.heights, self._given, slots, positions, 0.0,
+            self.rows, self.heights, self._exact, slots, positions, 0.0,
             self._changed, len(self.changed),
         )  # fmt: skip
         self._list_changed(count)
@@ -186,24 +188,24 @@ class Entities:
         self._list_changed(count)
 
     def commit(self) -> None:
-        """End an update: nothing has changed since, and the slots of the removed are free."""
+        """End an update: clear the list of changes, and free the slots of removed entities."""
         self._free_count = _commit(
             self.rows, self.heights, self.old_heights, self.changed, self._free, self._free_count
         )
         self._list_changed(0)
 
     def _list_changed(self, count: int) -> None:
-        self.changed, self._uprooted = self._changed[:count], None
+        self.changed, self._reindexed = self._changed[:count], None
 
     def _grow(self, capacity: int) -> None:
         new = np.arange(self.capacity, capacity, dtype=np.uint32)
         rows = extended(self.rows, capacity)
-        table = directory.rehashed(self._table, rows)
+        table = rehashed(self._table, rows)
         heights, changed = extended(self.heights, capacity), extended(self._changed, capacity)
         free = extended(np.concatenate([new[::-1], self._free[: self._free_count]]), capacity)
         traits, old_heights = extended(self.traits, capacity), extended(self.old_heights, capacity)
-        if self._threshold:
-            self._given = extended(self._given.ravel(), 3 * capacity).reshape(-1, 3)
+        if self.move_threshold:
+            self._exact = extended(self._exact.ravel(), 3 * capacity).reshape(-1, 3)
         self.traits, self.old_heights = traits, old_heights
         self.scene = self.scene._replace(rows=rows, traits=traits, heights=heights)
         self.rows, self._table, self.heights, self._changed = rows, table, heights, changed
@@ -213,14 +215,14 @@ class Entities:
 
 
 @in_place
-def _look_up(rows: Records, table: Slots, ids: Ids, helpers: bool, slots: Slots) -> int:
+def _look_up(rows: Records, table: Slots, ids: Ids, slots: Slots) -> int:
     """Fill `slots` up to the first unknown id, and return how far that is."""
     guess = 0  # callers tend to name entities in the order that they added them
     for i in range(len(ids)):
-        if ids[i] < 0 and not helpers:
+        if ids[i] < 0:
             return i
         if guess >= len(rows) or rows[guess].id != ids[i] or not rows[guess].state & PRESENT:
-            guess = table[cell_of(table, rows, ids[i])]
+            guess = table[find_bucket(table, rows, ids[i])]
             if guess == NONE:
                 return i
         slots[i] = guess
@@ -237,35 +239,35 @@ def _count_distinct(rows: Records, slots: Slots) -> int:
     if rises == len(slots) - 1:
         return len(slots)
     count = 0
-    while count < len(slots) and not rows[slots[count]].state & _CLAIMED:
-        rows[slots[count]].state |= _CLAIMED
+    while count < len(slots) and not rows[slots[count]].state & _IN_BATCH:
+        rows[slots[count]].state |= _IN_BATCH
         count += 1
     for i in range(count):
-        rows[slots[i]].state ^= _CLAIMED
+        rows[slots[i]].state ^= _IN_BATCH
     return count
 
 
 @in_place
 def _register(
-    rows: Records, traits: Records, table: Slots, ids: Ids, helpers: bool, slots: Slots
+    rows: Records, traits: Records, table: Slots, ids: Ids, cameras: bool, slots: Slots
 ) -> int:
-    """Enter all the ids, or none. Returns how many come before the first bad one."""
+    """Add all the ids to the table, or none. Returns how many come before the first bad one."""
     for i in range(len(ids)):
-        cell = cell_of(table, rows, ids[i])
-        if (ids[i] < 0 and not helpers) or table[cell] != NONE:
+        bucket = find_bucket(table, rows, ids[i])
+        if (ids[i] < 0 and not cameras) or table[bucket] != NONE:
             for earlier in range(i):
-                forget(table, rows, ids[earlier])
+                delete_id(table, rows, ids[earlier])
                 rows[slots[earlier]].state = 0
             return i
-        table[cell] = slots[i]
+        table[bucket] = slots[i]
         rows[slots[i]].id = ids[i]
-        rows[slots[i]].state, rows[slots[i]].marks = PRESENT, 0
+        rows[slots[i]].state, rows[slots[i]].rule_bits = PRESENT, 0
         traits[slots[i]].owner = slots[i]
     return len(ids)
 
 
 @inlined
-def _note(entity: Any, slot: int, changed: Slots, count: int) -> int:
+def _note_change(entity: Any, slot: int, changed: Slots, count: int) -> int:
     if entity.state & CHANGED:
         return count
     entity.state |= CHANGED
@@ -275,40 +277,37 @@ def _note(entity: Any, slot: int, changed: Slots, count: int) -> int:
 
 @in_place
 def _place(
-    rows: Records, heights: Floats, given: Floats, slots: Slots, positions: Floats,
+    rows: Records, heights: Floats, exact: Floats, slots: Slots, positions: Floats,
     threshold: float, changed: Slots, count: int,
 ) -> int:  # fmt: skip
     for i in range(len(slots)):
         slot, entity = slots[i], rows[slots[i]]
         x, y = positions[i, 0], positions[i, 1]
         z = positions[i, 2] if positions.shape[1] == 3 else 0.0
-        if len(given):
-            given[slot, 0], given[slot, 1], given[slot, 2] = x, y, z
+        if len(exact):
+            exact[slot, 0], exact[slot, 1], exact[slot, 2] = x, y, z
             dx, dy, dz = x - entity.x, y - entity.y, z - heights[slot]
             if dx * dx + dy * dy + dz * dz < threshold * threshold:
                 continue
         if entity.x != x or entity.y != y or heights[slot] != z:
-            count = _note(entity, slot, changed, count)
+            count = _note_change(entity, slot, changed, count)
         entity.x, entity.y, heights[slot] = x, y, z
     return count
 
 
 @in_place
 def _move(
-    rows: Records, table: Slots, heights: Floats, given: Floats, ids: Ids, slots: Slots,
+    rows: Records, table: Slots, heights: Floats, exact: Floats, ids: Ids, slots: Slots,
     positions: Floats, threshold: float, changed: Slots, count: int,
 ) -> int:  # fmt: skip
-    # For a literal False, Numba would compile `_look_up` a second time.
-    if _look_up(rows, table, ids, np.bool_(False), slots) < len(ids):  # type: ignore[arg-type]
+    if _look_up(rows, table, ids, slots) < len(ids) or _count_distinct(rows, slots) < len(ids):
         return _REFUSED
-    if _count_distinct(rows, slots) < len(ids):
-        return _REFUSED
-    return _place(rows, heights, given, slots, positions, threshold, changed, count)
+    return _place(rows, heights, exact, slots, positions, threshold, changed, count)
 
 
 @inlined
-def _mark(entity: Any, mark: int, wanted: bool) -> None:
-    entity.marks = (entity.marks | mark) ^ (0 if wanted else mark)
+def _set_rule_bit(entity: Any, bit: int, wanted: bool) -> None:
+    entity.rule_bits = (entity.rule_bits | bit) ^ (0 if wanted else bit)
 
 
 @in_place
@@ -321,17 +320,17 @@ def _set_view(
         entity, own = rows[slots[i]], traits[slots[i]]
         entity.shape, entity.radius, own.second_radius = shape, views[i, 0], views[i, 1]
         own.first_leave, own.second_leave = views[i, 2], views[i, 3]
-        is_deep = shape == RECTANGLE and own.second_leave > own.first_leave
-        entity.reach = own.second_leave if is_deep else own.first_leave
-        _mark(entity, SHAPED, shape >= RECTANGLE and entity.reach >= 0)
-        entity.state |= UPROOTED
-        count = _note(entity, slots[i], changed, count)
+        is_deeper = shape == RECTANGLE and own.second_leave > own.first_leave
+        entity.reach = own.second_leave if is_deeper else own.first_leave
+        _set_rule_bit(entity, SHAPED, shape >= RECTANGLE and entity.reach >= 0)
+        entity.state |= REINDEX
+        count = _note_change(entity, slots[i], changed, count)
         shapes |= entity.reach >= 0 and not fills_box(entity)
     return count, shapes
 
 
 @inlined
-def _either(value: int, kept: int) -> int:
+def _unless_keep(value: int, kept: int) -> int:
     return kept if value == KEEP else value
 
 
@@ -342,17 +341,17 @@ def _set_traits(
     for i in range(len(slots)):
         entity, own = rows[slots[i]], traits[slots[i]]
         at = i if values.shape[1] > 1 else 0
-        before = entity.layer, entity.marks, own.stealth, own.detection, own.team
-        entity.layer = _either(values[0, at], entity.layer)
+        before = entity.layer, entity.rule_bits, own.stealth, own.detection, own.team
+        entity.layer = _unless_keep(values[0, at], entity.layer)
         if values[1, at] != KEEP:
-            _mark(entity, UNSEEN, values[1, at] == 0)
-        own.stealth = _either(values[2, at], own.stealth)
-        own.detection = _either(values[3, at], own.detection)
-        own.team = _either(values[4, at], own.team)
-        _mark(entity, STEALTHY, own.stealth != 0)
-        if before != (entity.layer, entity.marks, own.stealth, own.detection, own.team):
-            entity.state |= UPROOTED
-            count = _note(entity, slots[i], changed, count)
+            _set_rule_bit(entity, UNSEEN, values[1, at] == 0)
+        own.stealth = _unless_keep(values[2, at], own.stealth)
+        own.detection = _unless_keep(values[3, at], own.detection)
+        own.team = _unless_keep(values[4, at], own.team)
+        _set_rule_bit(entity, STEALTHY, own.stealth != 0)
+        if before != (entity.layer, entity.rule_bits, own.stealth, own.detection, own.team):
+            entity.state |= REINDEX
+            count = _note_change(entity, slots[i], changed, count)
     return count
 
 
@@ -360,20 +359,20 @@ def _set_traits(
 def _remove(rows: Records, table: Slots, slots: Slots, changed: Slots, count: int) -> int:
     for i in range(len(slots)):
         entity = rows[slots[i]]
-        forget(table, rows, entity.id)
+        delete_id(table, rows, entity.id)
         entity.x = entity.y = np.nan
         entity.radius = entity.reach = NO_VIEW
-        entity.state = (entity.state & CHANGED) | UPROOTED
-        count = _note(entity, slots[i], changed, count)
+        entity.state = (entity.state & CHANGED) | REINDEX
+        count = _note_change(entity, slots[i], changed, count)
     return count
 
 
 @in_place
-def _select_uprooted(rows: Records, changed: Slots, slots: Slots) -> int:
+def _select_reindexed(rows: Records, changed: Slots, slots: Slots) -> int:
     count = 0
     for i in range(len(changed)):
         slots[count] = changed[i]
-        count += rows[changed[i]].state & UPROOTED != 0
+        count += rows[changed[i]].state & REINDEX != 0
     return count
 
 

@@ -7,17 +7,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shard.aoi.arguments import MAX_ID, TRAIT_LIMITS, one_count, one_length, one_position
-from shard.aoi.containers.memory import Floats, Ids
-from shard.aoi.ranges import Ranges
+from shard.aoi.containers.arrays import Floats, Ids
+from shard.aoi.own_views import OwnViews
 
-_PAST_ROUNDING = 1 + 2.0**-48
-_PAST_UNDERFLOW = 1e-150  # the square of any shorter distance may be 0
-_WIDENINGS = 12  # by three, before a search for the nearest takes in the whole layer
+_ROUND_UP = 1 + 2.0**-48
+_UNDERFLOW = 1e-150  # the square of any shorter distance may be 0
+_WIDENINGS = 12  # times that `nearest` triples its box before it searches the whole layer
 
 
 class Queries:
-    def __init__(self, ranges: Ranges) -> None:
-        self._ranges = ranges
+    def __init__(self, own_views: OwnViews) -> None:
+        self._own_views = own_views
         self._spacing = 1.0  # between entities, as recent searches found it; affects only speed
 
     def within(self, position: ArrayLike, radius: float, layer: int) -> Ids:
@@ -31,9 +31,9 @@ class Queries:
                 f"low {reprlib.repr(low)} and high {reprlib.repr(high)} must have the same axes, "
                 "with low <= high on each"
             )
-        ids, places = self._ranges.in_box(least[0], least[1], most[0], most[1], _layer(layer))
+        ids, positions = self._own_views.in_box(least[0], least[1], most[0], most[1], _layer(layer))
         if len(least) == 3:
-            ids = ids[(least[2] <= places[:, 2]) & (places[:, 2] <= most[2])]
+            ids = ids[(least[2] <= positions[:, 2]) & (positions[:, 2] <= most[2])]
         return np.sort(ids)
 
     def nearest(self, position: ArrayLike, count: int, radius: float | None, layer: int) -> Ids:
@@ -47,9 +47,9 @@ class Queries:
             ids, squares = self._around(centre, min(half, limit), limit, layer)
             if len(ids) >= count:
                 last = np.partition(squares, count - 1)[count - 1]
-                needed = math.sqrt(last) * _PAST_ROUNDING + _PAST_UNDERFLOW
+                needed = math.sqrt(last) * _ROUND_UP + _UNDERFLOW
                 if needed <= half or half >= limit:
-                    self._learn(math.sqrt(last / count))
+                    self._adjust_spacing(math.sqrt(last / count))
                     ids, squares = ids[squares <= last], squares[squares <= last]
                     break
                 half = needed
@@ -61,17 +61,17 @@ class Queries:
         return ids[np.lexsort((ids, squares))[:count]]
 
     def _around(self, centre: Floats, half: float, radius: float, layer: int) -> tuple[Ids, Floats]:
-        """Ids and squared distances of at least all within `half` on both axes, and in `radius`."""
+        """Ids and squared distances of those within `radius`, searching `half` along each axis."""
         x, y = centre[:2].tolist()
-        half *= _PAST_ROUNDING
-        ids, places = self._ranges.in_box(x - half, y - half, x + half, y + half, layer)
-        offsets = np.abs(places.T[: len(centre)] - centre[:, np.newaxis], order="C")
+        half *= _ROUND_UP
+        ids, positions = self._own_views.in_box(x - half, y - half, x + half, y + half, layer)
+        offsets = np.abs(positions.T[: len(centre)] - centre[:, np.newaxis], order="C")
         squares = (offsets * offsets).sum(axis=0)
         inside = (squares <= radius * radius) & (offsets.max(axis=0) <= radius)
         return ids[inside], squares[inside]
 
-    def _learn(self, spacing: float) -> None:
-        """Follow by small steps, so that one odd search does not make the next a slow one."""
+    def _adjust_spacing(self, spacing: float) -> None:
+        """Adjust the spacing by a small step, so that one odd search does not slow the next."""
         if spacing:
             self._spacing = min(max(1.5 * spacing, self._spacing / 2), self._spacing * 2)
 

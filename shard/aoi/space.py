@@ -1,21 +1,26 @@
 """`Space`: entities on a map, who sees whom, and what changed."""
 
 import reprlib
+import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shard.aoi.arguments import id_array, one_id, one_length, one_position
-from shard.aoi.containers.memory import Ids
+from shard.aoi import arguments
+from shard.aoi.arguments import MAX_ID, id_array, one_count, one_id, one_length, one_position
+from shard.aoi.containers.arrays import Floats, Ids
 from shard.aoi.extra_views.extra_views import ExtraViews
 from shard.aoi.extra_views.groups import group_name
-from shard.aoi.extra_views.union import TARGET, WATCHER
-from shard.aoi.pairs.events import Changes
+from shard.aoi.own_views import OwnViews
+from shard.aoi.pairs.events import TARGET, WATCHER, Changes
 from shard.aoi.queries import Queries
-from shard.aoi.ranges import Ranges
+from shard.aoi.rooms.floor_plan import Room
 from shard.aoi.rooms.rooms import Rooms
-from shard.aoi_options import MAX_PAIRS
+from shard.aoi.visibility.geometry import ALL, CIRCLE
+from shard.aoi_options import INDEXES, MAX_PAIRS
+
+MAX_ENTRY_TICKS = 255
 
 
 class Space:
@@ -51,22 +56,22 @@ class Space:
             raise ValueError(f"rooms must be a Rooms or None, not {reprlib.repr(rooms)}")
         if not isinstance(fog, bool | np.bool_):
             raise ValueError(f"fog must be True or False, not {reprlib.repr(fog)}")
-        self._ranges = Ranges(
-            index,
-            max_radius=max_radius,
-            max_pairs=max_pairs,
-            rooms=rooms,
-            move_threshold=move_threshold,
-            entry_ticks=entry_ticks,
-        )
-        self._extra_views = ExtraViews(self._ranges, bool(fog))
-        self._queries = Queries(self._ranges)
+        if not isinstance(index, str) or index not in INDEXES:
+            raise ValueError(f"unknown index {index!r}: choose from {', '.join(INDEXES)}")
+        self._max_radius = None if max_radius is None else one_length(max_radius, "max_radius")
+        max_pairs = one_count(max_pairs, 1, MAX_ID, "max_pairs")
+        entry_ticks = one_count(entry_ticks, 1, MAX_ENTRY_TICKS, "entry_ticks")
+        move_threshold = one_length(move_threshold, "move_threshold")
+        self._own_views = OwnViews(index, max_pairs, entry_ticks, move_threshold, rooms)
+        self._entity_table = self._own_views.entities
+        self._extra_views = ExtraViews(self._own_views, bool(fog))
+        self._queries = Queries(self._own_views)
 
     def __len__(self) -> int:
-        return len(self._ranges)
+        return len(self._own_views)
 
     def __contains__(self, id: object) -> bool:
-        return id in self._ranges
+        return id in self._entity_table
 
     def add(
         self,
@@ -107,19 +112,20 @@ class Space:
         team: ArrayLike = 0,
     ) -> None:
         """Add entities. Each radius and each trait is one value for all, or one for each."""
-        ids = id_array(ids)
-        self._ranges.add_many(
-            ids, positions, radius, leave_radius, shape,
-            layer=layer, seen=seen, stealth=stealth, detection=detection, team=team,
-        )  # fmt: skip
+        ids, code = id_array(ids), arguments.shape_code(shape)
+        traits = arguments.trait_array(len(ids), layer, seen, stealth, detection, team)
+        positions = arguments.position_array(positions, len(ids))
+        views = self._checked_views(radius, leave_radius, code, len(ids))
+        self._own_views.add_many(ids, positions, views, code, traits)
         self._extra_views.note_added(ids)
 
     def move(self, id: int, position: ArrayLike) -> None:
         """Put an entity at a new position, near or far. Its camera stays where it is."""
-        self._ranges.move(id, position)
+        self._entity_table.move(one_id(id), one_position(position))
 
     def move_many(self, ids: ArrayLike, positions: ArrayLike) -> None:
-        self._ranges.move_many(ids, positions)
+        ids = id_array(ids)
+        self._entity_table.move(ids, arguments.position_array(positions, len(ids)))
 
     def set_view(
         self,
@@ -133,12 +139,19 @@ class Space:
         Every shape but "all" needs a radius. What is already visible stays until it is past the
         new leave radius.
         """
-        self._ranges.set_view(id, radius, leave_radius, shape)
+        table = self._entity_table
+        slots = table.slots(one_id(id))
+        code = int(table.rows["shape"][slots[0]]) if shape is None else arguments.shape_code(shape)
+        view = self._checked_views(radius, leave_radius, code, 1)
+        if radius is None and code != ALL:
+            raise ValueError('a view needs a radius or the shape "all"; clear_view takes one away')
+        table.set_view(slots, view, code)
         self._extra_views.note_changed(int(id))
 
     def clear_view(self, id: int) -> None:
         """Take away an entity's own view, if it has one. Its shape is a circle again."""
-        self._ranges.clear_view(id)
+        no_view = arguments.view_array(None, None, CIRCLE, 1)
+        self._entity_table.set_view(self._entity_table.slots(one_id(id)), no_view, CIRCLE)
         self._extra_views.note_changed(int(id))
 
     def set_traits(
@@ -160,18 +173,17 @@ class Space:
             detection: A 32-bit mask.
             team: Members of one team are not concealed from each other. 0 is no team.
         """
-        self._ranges.set_traits(
-            id, layer=layer, seen=seen, stealth=stealth, detection=detection, team=team
-        )
+        traits = arguments.trait_array(1, layer, seen, stealth, detection, team, optional=True)
+        self._own_views.set_traits(self._entity_table.slots(one_id(id)), traits)
         self._extra_views.note_changed(int(id))
 
     def reveal_to(self, target: int, watcher: int) -> None:
-        """Void a target's stealth for one watcher, until `conceal_from` or either's removal."""
-        self._ranges.reveal_to(target, watcher)
+        """Let one watcher ignore a target's stealth, until `conceal_from` or either is removed."""
+        self._own_views.set_revealed(target, watcher, True)
 
     def conceal_from(self, target: int, watcher: int) -> None:
         """End a reveal, if there is one."""
-        self._ranges.conceal_from(target, watcher)
+        self._own_views.set_revealed(target, watcher, False)
 
     def join_group(self, id: int, group: str | int) -> None:
         """Make an entity a member of a group, if it is not one.
@@ -207,7 +219,7 @@ class Space:
         This carries `in_own_view` over from another space. It never overrides a rule. Targets that
         prove visible and were not are reported as entered, and the others are not reported.
         """
-        self._ranges.assume_visible(watcher, targets)
+        self._own_views.assume_visible(watcher, id_array(targets))
 
     def remove(self, id: int) -> None:
         """Remove an entity, with its camera, its memberships and its reveals.
@@ -218,7 +230,7 @@ class Space:
 
     def remove_many(self, ids: ArrayLike) -> None:
         ids = id_array(ids)
-        self._ranges.remove_many(ids)
+        self._own_views.remove_many(ids)
         self._extra_views.note_removed(ids)
 
     def update(self) -> Changes:
@@ -230,12 +242,13 @@ class Space:
 
     def position(self, id: int) -> tuple[float, float, float]:
         """The (x, y, z) that an entity was last given. A position without a height has z = 0."""
-        x, y, z = self._ranges.positions(one_id(id))[0].tolist()
+        x, y, z = self._entity_table.positions(self._entity_table.slots(one_id(id)))[0].tolist()
         return x, y, z
 
     def ids(self) -> Ids:
         """The sorted ids that are in the space now."""
-        return self._ranges.ids()
+        ids = self._entity_table.rows["id"][self._entity_table.present()]
+        return np.sort(ids[ids >= 0])
 
     def visible(self, id: int) -> Ids:
         """The sorted ids that an entity saw at the last update.
@@ -247,7 +260,7 @@ class Space:
 
     def in_own_view(self, id: int) -> Ids:
         """The sorted ids that an entity's own view saw at the last update."""
-        return np.sort(self._ranges.visible_pairs(one_id(id))[:, TARGET])
+        return np.sort(self._own_views.pairs(one_id(id))[:, TARGET])
 
     def watchers(self, id: int) -> Ids:
         """The sorted ids that saw an entity at the last update."""
@@ -280,9 +293,50 @@ class Space:
         return self._queries.nearest(position, count, radius, layer)
 
     def _known(self, id: int) -> int:
-        if id not in self._ranges:
-            raise KeyError(int(one_id(id)[0]))
+        self._entity_table.slot(id)  # raises for a bad or unknown id
         return int(id)
+
+    def _checked_views(
+        self, radius: ArrayLike | None, leave_radius: ArrayLike | None, shape: int, count: int
+    ) -> Floats:
+        views = arguments.view_array(radius, leave_radius, shape, count, self._max_radius)
+        threshold = self._entity_table.move_threshold
+        if threshold and radius is not None and (views < threshold).any():
+            warnings.warn(
+                f"move_threshold {threshold} is larger than radius {views.min()}, "
+                "so that view can miss a target right beside it",
+                RuntimeWarning,
+                stacklevel=3,
+            )
+        return views
+
+
+def warm_up() -> None:
+    """Compile every kernel of `Space`, or load it from the cache, so that no later call has to."""
+    ids = np.arange(256)
+    positions = np.column_stack([ids * 1e-6, ids])
+    for index in INDEXES:
+        space = Space(index)
+        space.add_many(ids, positions, radius=2)
+        space.update()  # sorts
+        space.move(0, (0, 0.5))
+        space.set_view(1, radius=3)
+        space.remove(2)
+        space.add(2, positions[2])
+        space.assume_visible(0, [1])
+        space.update()  # shifts and inserts
+        space.move_many(ids, positions * (-1, 1.25))
+        space.update()  # sweeps, and finds the X list reversed
+        space.move_many(ids, positions * (-1, 1.25) + 0.1)
+        space.update()  # sweeps the cells of the grid
+        space.visible(0)
+        space.within((0, 0), 1)  # makes the spatial hash catch up
+    space = Space(rooms=Rooms([Room("hall", (0, 0, 1, 1))]), fog=True)
+    space.add_many([0, 1], [(0, 0), (1, 1)], radius=2, team=1)
+    space.set_camera(0, (0, 0), 2)
+    space.update()
+    space.remove(1)
+    space.update()
 
 
 def _half_sizes(half_size: Any) -> list[float]:

@@ -1,5 +1,10 @@
-"""Walls: a walkability grid, with lines of sight and paths."""
+"""Walls: a walkability grid, with lines of sight and paths.
 
-from shard.terrain.terrain import Point, Terrain
+`Terrain` is the public class, and `ground.py` defines the arrays behind it. `rays.py` traces
+straight lines. `paths.py` finds a path with `cell_search.py`, after `corridor.py` has narrowed a
+long search down to a few of the areas that `areas.py` found.
+"""
 
-__all__ = ["Point", "Terrain"]
+from shard.terrain.terrain import Point, Terrain, find_first_stretch, search_arrays
+
+__all__ = ["Point", "Terrain", "find_first_stretch", "search_arrays"]

@@ -4,7 +4,7 @@ import numpy as np
 
 from shard.arrays import Flags, Ints, Records
 from shard.compiled import in_place, inlined_subroutine
-from shard.terrain.cells import FREE, NO_LIMIT, at, chunk_of, first_cell
+from shard.terrain.cell_search import FREE, NO_LIMIT, at, chunk_of, first_cell
 from shard.terrain.ground import (
     AREA,
     CHUNK,
@@ -27,7 +27,7 @@ give better estimates, and take longer to measure."""
 
 
 def build_ground(grid: Grid) -> Ground:
-    """All but the costs between portals, which are measured for each chunk when first needed.
+    """Build all but the costs between portals, which `measure_chunk` fills in when first needed.
 
     Room for searches is set aside for the worst case. It takes memory only as far as it is used.
     """
@@ -44,22 +44,24 @@ def build_ground(grid: Grid) -> Ground:
         cost_count = _place_all_portals(cells, chunks, areas, portals, stack, spacing)
         _join_areas(areas, portals, stack)
     costs = np.zeros(cost_count, np.int16)
-    notes, work = np.empty((3, cost_count + SLOTS), np.int64), np.zeros(1, np.int64)
-    return Ground(*grid, _near(grid.blocked), cells, chunks, areas, portals, costs, notes, work)
+    scratch, work = np.empty((3, cost_count + SLOTS), np.int64), np.zeros(1, np.int64)
+    return Ground(
+        *grid, _exact_limit(grid.blocked), cells, chunks, areas, portals, costs, scratch, work
+    )
 
 
-def _near(blocked: Flags) -> int:
-    """How long a way must be for the error of a corridor, some tens of cells, not to matter.
+def _exact_limit(blocked: Flags) -> int:
+    """How long a path must be for the error of a corridor, some tens of cells, not to matter.
 
-    In passages one cell wide that error is larger, and pulling straight wins none of it back. Up to
-    512 cells a side, the limit there is set so that a typical search stays under a millisecond.
+    In passages one cell wide that error is larger, and straightening the path wins none of it back.
+    Up to 512 cells a side, the limit there keeps a typical search under a millisecond.
     """
     if blocked.size <= SMALL:
         return NO_LIMIT
     pairs = blocked[1:] | blocked[:-1]
     squares = pairs[:, 1:] | pairs[:, :-1]
-    free, roomy = (cells.size - np.count_nonzero(cells) for cells in (blocked, squares))
-    if roomy > free // 8:
+    free, wide = (cells.size - np.count_nonzero(cells) for cells in (blocked, squares))
+    if wide > free // 8:
         return 512 * STRAIGHT
     return (896 if blocked.size <= 512 * 512 else 1408) * STRAIGHT
 
@@ -87,7 +89,7 @@ def area_at(portals: Records, portal: int) -> int:
 
 @inlined_subroutine
 def portals_of(areas: Records, area: int) -> tuple[int, int]:
-    """The range of their rows."""
+    """The first row of an area's portals, and the row after the last."""
     first = area // SLOTS * SLOTS + areas[at(area)].first
     return first, first + areas[at(area)].count
 
@@ -117,10 +119,10 @@ def _label_areas(cells: Cells, chunk: int, areas: Records, stack: Ints) -> None:
             for across, along in ((1, 0), (-1, 0), (0, 1), (0, -1)):
                 column, row = place % CHUNK + across, place // CHUNK + along
                 cell = at(first + row * cells.width + column)
-                fresh = (at(column | row) < at(CHUNK)) & (labels[cell] == ENCLOSED)
-                labels[cell] += fresh * (label - ENCLOSED)
+                is_new = (at(column | row) < at(CHUNK)) & (labels[cell] == ENCLOSED)
+                labels[cell] += is_new * (label - ENCLOSED)
                 stack[at(size)] = row * CHUNK + column
-                size += fresh
+                size += is_new
         areas[chunk * SLOTS + label].size = size
         label += 1
 

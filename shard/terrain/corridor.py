@@ -1,26 +1,27 @@
-"""Chooses the areas that a long way may cross, by an A* search from portal to portal.
+"""Chooses the areas that a long path may cross, by an A* search from portal to portal.
 
-One portal stands for many cells of a side, so its costs are only estimates. The corridor therefore
-holds the best way over the portals and, as far as a budget of cells allows, the next best. The
-search from cell to cell then finds the shortest way within it.
+One portal represents many cells of a side, so its costs are only estimates. The corridor therefore
+holds the best path over the portals and, as far as a budget of cells allows, the next best. The
+search from cell to cell then finds the shortest path within it.
 
-Whoever plans again on the way must not be sent back and forth. So a corridor depends on the start's
-area but not on its cell, and each of its other areas is strictly nearer to the goal, measured from
-the area's best portal. A walker thus either gets to a nearer area or advances in the same corridor.
+A walker that plans again as it goes must not be sent back and forth. So a corridor depends on the
+start's area but not on its cell, and each of its other areas is strictly nearer to the goal,
+measured from the area's best portal. The walker thus either gets to a nearer area or advances in
+the same corridor.
 """
 
 from shard.arrays import Ints
 from shard.compiled import in_place, inlined_subroutine, subroutine
 from shard.terrain.areas import area_at, area_of, portals_of
-from shard.terrain.cells import (
+from shard.terrain.cell_search import (
     ALL_LABELS,
-    CHOSEN,
+    ALLOWED,
     NO_LIMIT,
+    allow,
     at,
-    choose,
+    clear_search,
     cost_to,
     first_cell,
-    forget,
     open_cost,
     open_cost_between,
     place_of,
@@ -29,21 +30,21 @@ from shard.terrain.cells import (
 from shard.terrain.ground import CHUNK, FIRST_LABEL, SLOTS, STRAIGHT, Cells, Ground
 
 SLACK = 4 * CHUNK * STRAIGHT
-"""How much more than the best way another may cost, on top of a twentieth of the best."""
+"""How much more than the best path another may cost, on top of a twentieth of the best."""
 
 EXTRA_CELLS = 80_000
-"""How many cells those other ways may add to the corridor, on top of half of the best's. On a
+"""How many cells those other paths may add to the corridor, on top of half of the best path's. On a
 smaller terrain it is a sixteenth of all cells."""
 
-CELLS_A_MICROSECOND, PORTALS_A_MICROSECOND = 60, 4
+CELLS_PER_MICROSECOND, PORTALS_PER_MICROSECOND = 60, 4
 
-_HEAP, _REACHED, _CHUNKS = 0, 1, 2  # the rows of `Ground.notes`
+_HEAP, _REACHED, _CHUNKS = 0, 1, 2  # the rows of `Ground.scratch`
 _ROW_BITS = 24  # an entry of the heap is a priority above the row of a portal
 
 
 @subroutine
 def _push(heap: Ints, size: int, entry: int) -> int:
-    """Return the heap's new size."""
+    """Add an entry to the heap, and return the heap's new size."""
     hole = size
     while hole and heap[at((hole - 1) >> 1)] > entry:
         heap[at(hole)] = heap[at((hole - 1) >> 1)]
@@ -54,7 +55,7 @@ def _push(heap: Ints, size: int, entry: int) -> int:
 
 @subroutine
 def _pop(heap: Ints, size: int) -> tuple[int, int]:
-    """The least priority and its portal. The caller takes 1 from its size."""
+    """Remove the least entry, and return its priority and portal. The caller reduces `size`."""
     least, last, hole = heap[0], heap[at(size - 1)], 0
     while 2 * hole + 2 < size:
         child = 2 * hole + 1
@@ -68,7 +69,7 @@ def _pop(heap: Ints, size: int) -> tuple[int, int]:
 
 @inlined_subroutine
 def _costs_from(ground: Ground, portal: int) -> int:
-    """Adding the row of another portal of its area gives the index of the cost between them."""
+    """An offset into `costs`: add another portal of the area to get the cost between the two."""
     area = area_at(ground.portals, portal)
     first, end = portals_of(ground.areas, area)
     table = ground.chunks[at(portal // SLOTS)].costs + ground.areas[at(area)].costs
@@ -77,19 +78,18 @@ def _costs_from(ground: Ground, portal: int) -> int:
 
 @inlined_subroutine
 def _is_dead_end(ground: Ground, portal: int) -> bool:
-    return bool(
-        ground.areas[at(area_at(ground.portals, ground.portals[at(portal)].twin))].count == 1
-    )
+    beyond = area_at(ground.portals, ground.portals[at(portal)].twin)
+    return bool(ground.areas[at(beyond)].count == 1)
 
 
 @in_place
-def measure(ground: Ground, chunk: int) -> None:
+def measure_chunk(ground: Ground, chunk: int) -> None:
     """Fill in the costs between the portals of each area of a chunk.
 
-    No way passes through a dead end, so between two of those the cost without walls will do.
+    No path passes through a dead end, so between two of those the cost without walls will do.
     """
     cells, portals, searched = ground.cells, ground.portals, 0
-    choose(cells, chunk, ALL_LABELS)
+    allow(cells, chunk, ALL_LABELS)
     for area in range(chunk * SLOTS + FIRST_LABEL, (chunk + 1) * SLOTS):
         first, end = portals_of(ground.areas, area)
         has_walls = ground.areas[area].size < CHUNK * CHUNK
@@ -101,7 +101,7 @@ def measure(ground: Ground, chunk: int) -> None:
                     continue
                 if exact:
                     if not spread:
-                        search(cells, source, -1, CHOSEN, NO_LIMIT)
+                        search(cells, source, -1, ALLOWED, NO_LIMIT)
                         spread = True
                     cost = cost_to(cells, source, portals[other].cell)
                 elif has_walls and not _is_dead_end(ground, other):
@@ -111,15 +111,15 @@ def measure(ground: Ground, chunk: int) -> None:
                 ground.costs[_costs_from(ground, portal) + other] = cost + STRAIGHT
                 ground.costs[_costs_from(ground, other) + portal] = cost + STRAIGHT
             if spread:
-                searched += forget(cells)
-    choose(cells, chunk, 0)
+                searched += clear_search(cells)
+    allow(cells, chunk, 0)
     ground.chunks[chunk].measured = True
-    ground.work[0] += 2 + searched // CELLS_A_MICROSECOND
+    ground.work[0] += 2 + searched // CELLS_PER_MICROSECOND
 
 
 @inlined_subroutine
 def _least_cost_to_chunk(cells: Cells, cell: int, column: int, row: int) -> int:
-    """To the chunk whose first cell is at `column` and `row`, or to a cell next to it."""
+    """A bound on the cost to the chunk that starts at `column` and `row`, or a cell beside it."""
     u, v = place_of(cells, cell)
     across = max(column - 1 - u, u - column - CHUNK, 0)
     return open_cost(across, max(row - 1 - v, v - row - CHUNK, 0))
@@ -127,15 +127,15 @@ def _least_cost_to_chunk(cells: Cells, cell: int, column: int, row: int) -> int:
 
 @subroutine
 def _search_portals(ground: Ground, start_area: int, goal: int) -> tuple[int, int]:
-    """Note the costs to the goal from the portals on and near the best way.
+    """Note the costs to the goal from the portals on and near the best path.
 
     Return the least from any portal of the start's area, and how many portals were reached.
     """
-    cells, portals, heap = ground.cells, ground.portals, ground.notes[_HEAP]
+    cells, portals, heap = ground.cells, ground.portals, ground.scratch[_HEAP]
     column, row = place_of(cells, first_cell(cells, start_area // SLOTS))
     area, entered = area_of(cells, goal), -1
-    choose(cells, area // SLOTS, ALL_LABELS)
-    search(cells, goal, -1, CHOSEN, NO_LIMIT)
+    allow(cells, area // SLOTS, ALL_LABELS)
+    search(cells, goal, -1, ALLOWED, NO_LIMIT)
     size = reached = cost = costs = 0
     best = limit = NO_LIMIT
     while True:
@@ -150,7 +150,7 @@ def _search_portals(ground: Ground, start_area: int, goal: int) -> tuple[int, in
                 continue
             twin = portals[at(here.twin)]
             if not here.cost:
-                ground.notes[_REACHED, reached] = portal
+                ground.scratch[_REACHED, reached] = portal
                 reached += 1
             here.cost, here.exit, twin.cost, twin.exit = total, False, total, True
             beyond = area_at(portals, here.twin)
@@ -163,8 +163,8 @@ def _search_portals(ground: Ground, start_area: int, goal: int) -> tuple[int, in
                 ) // 2
                 size = _push(heap, size, total << _ROW_BITS | here.twin)
         if entered < 0:
-            ground.work[0] += forget(cells) // CELLS_A_MICROSECOND
-            choose(cells, area // SLOTS, 0)
+            ground.work[0] += clear_search(cells) // CELLS_PER_MICROSECOND
+            allow(cells, area // SLOTS, 0)
         while True:
             if not size or heap[0] >> _ROW_BITS > limit:
                 return best, reached
@@ -175,31 +175,31 @@ def _search_portals(ground: Ground, start_area: int, goal: int) -> tuple[int, in
                 here.settled, cost = True, here.cost
                 break
         if not ground.chunks[at(entered // SLOTS)].measured:
-            measure(ground, entered // SLOTS)
+            measure_chunk(ground, entered // SLOTS)
         area, costs = area_at(portals, entered), _costs_from(ground, entered)
 
 
 @inlined_subroutine
 def _add_area(ground: Ground, area: int, chunks: int) -> tuple[int, int]:
-    """Return the new number of chosen chunks, and how many cells that added."""
+    """Add an area to the corridor. Returns the new count of chunks, and the cells added."""
     chunk, bit = ground.chunks[at(area // SLOTS)], 1 << area % SLOTS
-    if chunk.chosen & bit:
+    if chunk.allowed & bit:
         return chunks, 0
-    if not chunk.chosen:
-        ground.notes[_CHUNKS, chunks] = area // SLOTS
+    if not chunk.allowed:
+        ground.scratch[_CHUNKS, chunks] = area // SLOTS
         chunks += 1
-    chunk.chosen |= bit
+    chunk.allowed |= bit
     return chunks, ground.areas[at(area)].size
 
 
 @subroutine
 def open_corridor(ground: Ground, start: int, goal: int, horizon: int) -> tuple[int, int]:
-    """Mark as CHOSEN the cells of a corridor between two cells of one component.
+    """Mark as ALLOWED the cells of a corridor between two cells of one component.
 
-    It ends early if the best way's areas hold more than `horizon` cells. Return the cell where it
+    It ends early if the best path's areas hold more than `horizon` cells. Return the cell where it
     ends, and the number of chunks that `close_corridor` needs.
     """
-    portals, heap, start_area = ground.portals, ground.notes[_HEAP], area_of(ground.cells, start)
+    portals, heap, start_area = ground.portals, ground.scratch[_HEAP], area_of(ground.cells, start)
     chunks, cells = _add_area(ground, start_area, 0)
     best = reached = size = entered = 0
     goal_area = area_of(ground.cells, goal)
@@ -216,7 +216,7 @@ def open_corridor(ground: Ground, start: int, goal: int, horizon: int) -> tuple[
         size -= 1
         if excess > best // 20 + SLACK:
             break
-        # Follow the best way from this exit until it joins the corridor, and queue the others.
+        # Follow the best path from this exit until it joins the corridor, and queue the others.
         while portal >= 0 and not portals[at(portal)].taken and cells < budget:
             portals[at(portal)].taken = True
             entered, cost = portals[at(portal)].twin, portals[at(portal)].cost
@@ -242,19 +242,19 @@ def open_corridor(ground: Ground, start: int, goal: int, horizon: int) -> tuple[
             widening = True
 
     for i in range(reached):
-        portal = ground.notes[_REACHED, i]
-        for note in (portals[at(portal)], portals[at(portals[at(portal)].twin)]):
-            note.cost, note.exit, note.settled, note.taken = 0, False, False, False
+        portal = ground.scratch[_REACHED, i]
+        for side in (portals[at(portal)], portals[at(portals[at(portal)].twin)]):
+            side.cost, side.exit, side.settled, side.taken = 0, False, False, False
     for i in range(chunks):
-        chunk = ground.notes[_CHUNKS, i]
-        choose(ground.cells, chunk, ground.chunks[chunk].chosen)
-    ground.work[0] += reached // PORTALS_A_MICROSECOND + chunks
+        chunk = ground.scratch[_CHUNKS, i]
+        allow(ground.cells, chunk, ground.chunks[chunk].allowed)
+    ground.work[0] += reached // PORTALS_PER_MICROSECOND + chunks
     return last, chunks
 
 
 @inlined_subroutine
 def close_corridor(ground: Ground, chunks: int) -> None:
     for i in range(chunks):
-        chunk = ground.notes[_CHUNKS, i]
-        choose(ground.cells, chunk, 0)
-        ground.chunks[chunk].chosen = 0
+        chunk = ground.scratch[_CHUNKS, i]
+        allow(ground.cells, chunk, 0)
+        ground.chunks[chunk].allowed = 0

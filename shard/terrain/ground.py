@@ -22,7 +22,7 @@ CHUNK = 32
 """The side of a chunk, in cells."""
 
 SLOTS = 2 * CHUNK
-"""Every other cell on a chunk's four sides can be a portal."""
+"""The most portals in a chunk: every other cell on its four sides."""
 
 SMALL = 256 * 256
 """A terrain of up to this many cells is searched without a corridor, so it needs no costs."""
@@ -48,18 +48,18 @@ PORTAL = np.dtype(
     [
         ("cell", "i4"),
         ("twin", "i4"),  # the row of the same portal in the area across the side
-        ("cost", "i4"),  # during a search: of the way to the goal, or 0 if none is known
+        ("cost", "i4"),  # during a search: of the path to the goal, or 0 if none is known
         ("label", "i1"),
-        ("exit", "?"),  # during a search: that way leaves this area here
-        ("settled", "?"),  # during a search: no way costs less
-        ("taken", "?"),  # during a search: that way is in the corridor
+        ("exit", "?"),  # during a search: that path leaves this area here
+        ("settled", "?"),  # during a search: no path costs less
+        ("taken", "?"),  # during a search: that path is in the corridor
     ],
     align=True,
 )
 
 CHUNK_STATE = np.dtype(
     [
-        ("chosen", "i8"),  # during a search: a bit for each label that is in the corridor
+        ("allowed", "i8"),  # during a search: a bit for each label that is in the corridor
         ("costs", "i4"),  # where its areas' tables start in `Ground.costs`
         ("measured", "?"),  # those tables are filled in
     ],
@@ -68,7 +68,7 @@ CHUNK_STATE = np.dtype(
 
 
 class Grid(NamedTuple):
-    """All that straight lines need."""
+    """The part of a terrain that straight lines need."""
 
     blocked: Flags
     cell: float
@@ -88,26 +88,26 @@ class Cells(NamedTuple):
     steps: Ints
     """What a step adds to a cell, counter-clockwise from +x."""
     width: int
-    """Of the padded grid."""
+    """The width of the padded grid."""
 
 
 class Ground(NamedTuple):
-    """A search leaves its notes in these arrays and then removes them, so only one runs at once."""
+    """The arrays of path searches. A search writes to them, so only one may run at a time."""
 
     blocked: Flags
     cell: float
     x: float
     y: float
-    near: int
-    """A way of up to this cost is sought among all cells, so it is the shortest on the grid. What
-    remains of such a way is another, so planning again never goes back to a corridor."""
+    exact_limit: int
+    """A path of up to this cost is sought among all cells, so it is the shortest on the grid. The
+    rest of such a path costs less still, so planning again never goes back to a corridor."""
     cells: Cells
     chunks: Records
     areas: Records
     portals: Records
     costs: NDArray[np.int16]
-    """Of the ways, within an area, between each two of its portals."""
-    notes: Ints
+    """The cost of the path, within an area, between each two of its portals."""
+    scratch: Ints
     """Room for a search's heap, for the portals that it reached, and for the chunks it chose."""
     work: Ints
     """One number, to which each search adds a count of its work, in about microseconds."""

@@ -1,4 +1,4 @@
-"""Paths: the shortest way from cell to cell, within a corridor if it is long, pulled straight."""
+"""Finds the shortest path from cell to cell, in a corridor if it is long, and straightens it."""
 
 import math
 
@@ -7,45 +7,50 @@ import numpy as np
 from shard.arrays import Floats
 from shard.compiled import inlined_subroutine, kernel, subroutine
 from shard.terrain.areas import area_of, build_ground
-from shard.terrain.cells import (
-    CHOSEN,
+from shard.terrain.cell_search import (
+    ALLOWED,
     FREE,
     NO_LIMIT,
     at,
     cell_at,
+    clear_search,
     direction_to,
-    forget,
     open_cost_between,
     place_of,
     search,
 )
-from shard.terrain.corridor import CELLS_A_MICROSECOND, close_corridor, measure, open_corridor
+from shard.terrain.corridor import (
+    CELLS_PER_MICROSECOND,
+    close_corridor,
+    measure_chunk,
+    open_corridor,
+)
 from shard.terrain.ground import STRAIGHT, Cells, Grid, Ground
-from shard.terrain.rays import cast, foothold, free_share
+from shard.terrain.rays import cast, free_fraction, to_free_point
 
-WHOLE_WAY, SHORT_HORIZON = np.int64(1 << 30), np.int64(40_000)
+WHOLE_PATH, SHORT_HORIZON = np.int64(1 << 30), np.int64(40_000)
 """Values of `horizon`. The second suits a caller that plans again on the way. Numba
 would compile `find_path` anew for a plain integer constant."""
 
-_LOOKS_A_MICROSECOND = 150
+_RAY_CELLS_PER_MICROSECOND = 150
 
 OPEN = build_ground(Grid(np.zeros((0, 0), np.bool_), 1.0, 0.0, 0.0))
-"""Stands for no terrain, in kernels that must be given a ground. It has no cells."""
+"""What a kernel is given for a layer without a terrain. It has no cells."""
 
 
 def warm_up() -> None:
     grid = Grid(np.zeros((1, 1), np.bool_), 1.0, 0.0, 0.0)
     ground = build_ground(grid)
-    measure(ground, 0)
+    measure_chunk(ground, 0)
     cast(grid, 0.0, 0.0, 0.0, 0.0)
     reachable(ground, 0.0, 0.0, 0.0, 0.0)
-    find_path(ground, 0.0, 0.0, 0.0, 0.0, WHOLE_WAY)
+    find_path(ground, 0.0, 0.0, 0.0, 0.0, WHOLE_PATH)
 
 
 @kernel
 def reachable(ground: Ground, x: float, y: float, to_x: float, to_y: float) -> bool:
-    u, v, free = foothold(ground, x, y)
-    to_u, to_v, goal_free = foothold(ground, to_x, to_y)
+    u, v, free = to_free_point(ground, x, y)
+    to_u, to_v, goal_free = to_free_point(ground, to_x, to_y)
     if not (free and goal_free):
         return False
     cells = ground.cells
@@ -58,7 +63,7 @@ def reachable(ground: Ground, x: float, y: float, to_x: float, to_y: float) -> b
     if area != goal_area:
         return False
     found = search(cells, goal, start, FREE, NO_LIMIT)
-    ground.work[0] += forget(cells) // CELLS_A_MICROSECOND
+    ground.work[0] += clear_search(cells) // CELLS_PER_MICROSECOND
     return found
 
 
@@ -66,44 +71,44 @@ def reachable(ground: Ground, x: float, y: float, to_x: float, to_y: float) -> b
 def find_path(
     ground: Ground, x: float, y: float, to_x: float, to_y: float, horizon: np.int64
 ) -> Floats:
-    """Rows of (x, y) after the start, the goal last. There are none if there is no way.
+    """Rows of (x, y) after the start, the goal last. There are none if there is no path.
 
-    A long way is cut short where its corridor holds `horizon` cells, which bounds the time taken.
+    A long path is cut short where its corridor holds `horizon` cells, which bounds the time taken.
     """
     ground.work[0] += 2
     if not reachable(ground, x, y, to_x, to_y):
         return np.empty((0, 2))
     cells = ground.cells
-    u, v, _ = foothold(ground, x, y)
-    to_u, to_v, _ = foothold(ground, to_x, to_y)
+    u, v, _ = to_free_point(ground, x, y)
+    to_u, to_v, _ = to_free_point(ground, to_x, to_y)
     start, goal = cell_at(cells, int(u), int(v)), cell_at(cells, int(to_u), int(to_v))
     count = 0
-    ground.work[0] += int(abs(to_u - u) + abs(to_v - v)) // _LOOKS_A_MICROSECOND
-    if free_share(ground.blocked, u, v, to_u, to_v) == math.inf:
+    ground.work[0] += int(abs(to_u - u) + abs(to_v - v)) // _RAY_CELLS_PER_MICROSECOND
+    if free_fraction(ground.blocked, u, v, to_u, to_v) == math.inf:
         path = np.empty((1, 2))
     else:
         last, chunks = goal, 0
         if not _search_nearby(ground, start, goal):
             last, chunks = open_corridor(ground, start, goal, int(horizon))
-            search(cells, last, start, CHOSEN, NO_LIMIT)
+            search(cells, last, start, ALLOWED, NO_LIMIT)
         if last != goal:
             column, row = place_of(cells, last)
             to_u, to_v = column + 0.5, row + 0.5
             to_x, to_y = ground.x + to_u * ground.cell, ground.y + to_v * ground.cell
         path = np.empty((cells.queued[0] + cells.queued[1] + 2, 2))
         turns = _trace(cells, start, last, path)
-        ground.work[0] += forget(cells) // CELLS_A_MICROSECOND
+        ground.work[0] += clear_search(cells) // CELLS_PER_MICROSECOND
         close_corridor(ground, chunks)
         path[turns, 0], path[turns, 1] = to_u, to_v
-        count = _pull_straight(ground, u, v, path, turns)
+        count = _straighten(ground, u, v, path, turns)
     path[count, 0], path[count, 1] = to_x, to_y
     return path[: count + 1]
 
 
 @inlined_subroutine
 def _search_nearby(ground: Ground, start: int, goal: int) -> bool:
-    """Search from the goal, and say whether a way was found, which is then still marked."""
-    cells, most = ground.cells, ground.near
+    """Search from the goal, and return whether a path was found. Its marks are then kept."""
+    cells, most = ground.cells, ground.exact_limit
     least = open_cost_between(cells, start, goal)
     # Most detours are short, and a tight limit keeps the search close to the straight line.
     detour = least // 8 + 8 * STRAIGHT
@@ -111,7 +116,7 @@ def _search_nearby(ground: Ground, start: int, goal: int) -> bool:
         limit = min(least + detour, most)
         if search(cells, goal, start, FREE, limit):
             return True
-        ground.work[0] += forget(cells) // CELLS_A_MICROSECOND
+        ground.work[0] += clear_search(cells) // CELLS_PER_MICROSECOND
         if limit == most:
             break
         detour *= 6
@@ -120,21 +125,21 @@ def _search_nearby(ground: Ground, start: int, goal: int) -> bool:
 
 @inlined_subroutine
 def _trace(cells: Cells, start: int, goal: int, points: Floats) -> int:
-    """Write the centres of the start, each cell where the way turns, and the goal; count them."""
+    """Write the centres of the start, each cell at a turn, and the goal. Returns their count."""
     count, cell, before = 0, start, -1
     while True:
-        way = direction_to(cells, cell)
-        if way != before or cell == goal:
+        direction = direction_to(cells, cell)
+        if direction != before or cell == goal:
             column, row = place_of(cells, cell)
             points[at(count), 0], points[at(count), 1] = column + 0.5, row + 0.5
             count += 1
         if cell == goal:
             return count
-        cell, before = cell - cells.steps[at(way)], way
+        cell, before = cell - cells.steps[at(direction)], direction
 
 
 @subroutine
-def _pull_straight(ground: Ground, u: float, v: float, points: Floats, last: int) -> int:
+def _straighten(ground: Ground, u: float, v: float, points: Floats, last: int) -> int:
     """Keep, in map units at the head of `points`, the corners on the way to `points[last]`.
 
     From each corner it looks ahead in doubling strides, and then in halving ones, for a far point
@@ -146,18 +151,16 @@ def _pull_straight(ground: Ground, u: float, v: float, points: Floats, last: int
         while seen + 1 < hidden:
             tried = min(seen + stride, last) if hidden > last else (seen + hidden) // 2
             to_u, to_v = points[at(tried), 0], points[at(tried), 1]
-            share = free_share(ground.blocked, u, v, to_u, to_v)
-            looked += 6 + min(share, 1.0) * (abs(to_u - u) + abs(to_v - v))
-            if share == math.inf:
+            fraction = free_fraction(ground.blocked, u, v, to_u, to_v)
+            looked += 6 + min(fraction, 1.0) * (abs(to_u - u) + abs(to_v - v))
+            if fraction == math.inf:
                 seen, stride = tried, 2 * stride
             else:
                 hidden = tried
         if seen == last:
-            ground.work[0] += int(looked) // _LOOKS_A_MICROSECOND
+            ground.work[0] += int(looked) // _RAY_CELLS_PER_MICROSECOND
             return count
         u, v = points[at(seen), 0], points[at(seen), 1]
-        points[at(count), 0], points[at(count), 1] = (
-            ground.x + u * ground.cell,
-            ground.y + v * ground.cell,
-        )
+        points[at(count), 0] = ground.x + u * ground.cell
+        points[at(count), 1] = ground.y + v * ground.cell
         count, seen = count + 1, seen + 1

@@ -56,10 +56,10 @@ class Terrain:
         cls, text: str, cell: float = 1.0, origin: Sequence[float] = (0.0, 0.0), walls: str = "#"
     ) -> "Terrain":
         """One line for each row, the lowest y first, in which any of `walls` is a blocked cell."""
-        blocked, doubts = read_map(text, walls)
+        blocked, problems = read_map(text, walls)
         rows, columns = blocked.shape
-        for doubt in doubts:
-            message = f"this map was read as {columns} by {rows} cells: {doubt}"
+        for problem in problems:
+            message = f"this map was read as {columns} by {rows} cells: {problem}"
             warnings.warn(message, stacklevel=2)
         return cls(blocked, cell, origin)
 
@@ -87,31 +87,30 @@ class Terrain:
 
     def find_path(self, start: Sequence[float], end: Sequence[float]) -> list[Point] | None:
         """The corners of a short way, `end` the last. None if there is no way."""
-        from shard.terrain.paths import WHOLE_WAY
+        from shard.terrain.paths import WHOLE_PATH
 
-        return self._find_path(start, end, WHOLE_WAY)
+        return self._find_path(start, end, WHOLE_PATH)
 
     def _find_path(
         self,
         start: Sequence[float],
         end: Sequence[float],
         horizon: np.int64,
-        most_corners: int | None = None,
+        max_corners: int | None = None,
     ) -> list[Point] | None:
         from shard.terrain.paths import find_path
 
-        path = find_path(self._ground, *_finite(start), *_finite(end), horizon)[:most_corners]
+        path = find_path(self._ground, *_finite(start), *_finite(end), horizon)[:max_corners]
         return list(struct.iter_unpack("dd", path.data)) if len(path) else None
 
     @cached_property
     def _ground(self) -> Ground:
         from shard.terrain.areas import build_ground
 
-        blocked, *placing = self._grid
+        blocked, *placement = self._grid
         for ground in _prepared:
-            if [ground.cell, ground.x, ground.y] == placing and np.array_equal(
-                ground.blocked, blocked
-            ):
+            is_aligned = [ground.cell, ground.x, ground.y] == placement
+            if is_aligned and np.array_equal(ground.blocked, blocked):
                 return ground
         return build_ground(self._grid)
 
@@ -121,18 +120,35 @@ class Terrain:
         return cast(self._grid, *_finite(start), *_finite(end))
 
 
+def search_arrays(terrain: Terrain) -> Ground:
+    """The arrays of a terrain, for a kernel that calls those of `paths.py` or `rays.py` itself."""
+    return terrain._ground
+
+
+def find_first_stretch(
+    terrain: Terrain, start: Point, end: Point, max_corners: int
+) -> tuple[list[Point] | None, int]:
+    """Like `find_path`, but cuts a long path short. Also returns its cost in `Ground.work`."""
+    from shard.terrain.paths import SHORT_HORIZON
+
+    work = terrain._ground.work
+    before = int(work[0])
+    path = terrain._find_path(start, end, SHORT_HORIZON, max_corners)
+    return path, int(work[0]) - before
+
+
 def prepare_large_terrains() -> None:
     """Work out now all that searches need, for each large terrain that exists in this process.
 
     An equal terrain that is made later takes over the result. Small ones are quick to prepare at
     their first search, and take no more memory until then.
     """
-    from shard.terrain.corridor import measure
+    from shard.terrain.corridor import measure_chunk
 
     for terrain in list(_large):
         ground = terrain._ground
         for chunk in np.flatnonzero(~ground.chunks["measured"]).tolist():
-            measure(ground, chunk)
+            measure_chunk(ground, chunk)
         if not any(ground is other for other in _prepared):
             _prepared.append(ground)
 

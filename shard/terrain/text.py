@@ -13,27 +13,27 @@ _USE_DOTS = "draw free cells as '.'"
 _ODD_LINE_BREAKS = "\v\f\x1c\x1d\x1e\x85\u2028\u2029"
 """`str.splitlines` ends a line at these, and most editors do not."""
 
-_UNSEEN = ("Cc", "Cf", "Me", "Mn")
+_INVISIBLE = ("Cc", "Cf", "Me", "Mn")
 """Unicode's categories of control characters, and of those that take no room."""
 
 
 def read_map(text: str, walls: str) -> tuple[Flags, list[str]]:
-    """The blocked cells, and each doubt about them with its cause and its remedy."""
+    """The blocked cells, and a warning with a remedy for each way the map may have been misread."""
     text = text.lstrip("\ufeff")
     rows = textwrap.dedent("\n".join(text.splitlines())).strip("\n").split("\n")
-    marks = set().union(*rows)
-    doubts = list(_odd_characters(text, marks, walls))
+    chars = set().union(*rows)
+    problems = list(_odd_characters(text, chars, walls))
     for number, row in enumerate(rows, start=1):
         if len(row) != len(rows[0]):
-            causes = "".join(f"; {cause}" for cause in doubts or _why_uneven(row, rows[0]))
+            causes = "".join(f"; {cause}" for cause in problems or _why_uneven(row, rows[0]))
             raise ValueError(
                 f"row {number} has {len(row)} cells and row 1 has {len(rows[0])}{causes}"
             )
-    if not marks:
+    if not chars:
         raise ValueError(f"the map is blank; {_USE_DOTS}")
-    doubts += [*_spaces_at_edges(text, rows, walls), *_separators(rows, marks, walls)]
+    problems += [*_spaces_at_edges(text, rows, walls), *_separators(rows, chars, walls)]
     codes = np.array(rows).view(np.uint32).reshape(len(rows), -1)
-    return np.isin(codes, [ord(mark) for mark in marks if mark in walls]), doubts
+    return np.isin(codes, [ord(char) for char in chars if char in walls]), problems
 
 
 def _why_uneven(row: str, first: str) -> Iterator[str]:
@@ -43,22 +43,22 @@ def _why_uneven(row: str, first: str) -> Iterator[str]:
         yield f"spaces at the ends of a row count as cells, so remove them or {_USE_DOTS}"
 
 
-def _odd_characters(text: str, marks: set[str], walls: str) -> Iterator[str]:
-    for mark in _ODD_LINE_BREAKS:
-        if mark in text:
-            yield f"the character {mark!a} ends a row; use ordinary line breaks"
-    for mark in sorted(marks):
-        if mark == "\t":
+def _odd_characters(text: str, chars: set[str], walls: str) -> Iterator[str]:
+    for char in _ODD_LINE_BREAKS:
+        if char in text:
+            yield f"the character {char!a} ends a row; use ordinary line breaks"
+    for char in sorted(chars):
+        if char == "\t":
             yield f"each tab is one cell, however wide it looks; remove the tabs or {_USE_DOTS}"
-        elif unicodedata.category(mark) in _UNSEEN:
-            yield f"the character {mark!a} takes no room but is a cell of its own; remove it"
-        elif mark not in walls and unicodedata.normalize("NFKC", mark) in {*walls}:
-            yield f"{mark!r} ({mark!a}) looks like a wall but is a free cell; add it to `walls`"
-    wide = {mark for mark in marks if unicodedata.east_asian_width(mark) in ("W", "F")}
-    if wide and any(mark.isascii() for mark in marks):
+        elif unicodedata.category(char) in _INVISIBLE:
+            yield f"the character {char!a} takes no room but is a cell of its own; remove it"
+        elif char not in walls and unicodedata.normalize("NFKC", char) in {*walls}:
+            yield f"{char!r} ({char!a}) looks like a wall but is a free cell; add it to `walls`"
+    wide = {char for char in chars if unicodedata.east_asian_width(char) in ("W", "F")}
+    if wide and any(char.isascii() for char in chars):
         yield f"{min(wide)!r} looks two cells wide but is one; use characters of one width"
-    drawn = sorted(mark for mark in marks if not mark.isspace())
-    if walls == "#" and "#" not in marks and drawn not in ([], ["."]) and len(marks) > 1:
+    drawn = sorted(char for char in chars if not char.isspace())
+    if walls == "#" and "#" not in chars and drawn not in ([], ["."]) and len(chars) > 1:
         some = "".join(drawn[:8])
         yield f"no cell is a wall, since there is no '#'; name one of {some!r} in `walls`"
 
@@ -72,7 +72,7 @@ def _spaces_at_edges(text: str, rows: list[str], walls: str) -> Iterator[str]:
     indent = width - len(rows[0])
 
     for end, kept in ("ends", [row[-1] for row in rows]), ("starts", [row[0] for row in rows]):
-        if all(mark.isspace() for mark in kept):
+        if all(char.isspace() for char in kept):
             yield (
                 f"every row {end} with {kept[0]!a}, which adds a column of cells; "
                 f"remove it or {_USE_DOTS}"
@@ -80,7 +80,7 @@ def _spaces_at_edges(text: str, rows: list[str], walls: str) -> Iterator[str]:
 
     used = max(len(row.rstrip()) for row in rows)
     inside = set().union(*(row[:used] for row in rows))
-    spaces_are_cells = " " in inside or " " in walls or all(mark in walls for mark in inside)
+    spaces_are_cells = " " in inside or " " in walls or all(char in walls for char in inside)
     for side, blanks in ("first", above), ("last", below):
         if any(len(line) == width or (spaces_are_cells and len(line) > indent) for line in blanks):
             yield f"the {side} row is all spaces, so it was dropped; remove it or {_USE_DOTS}"
@@ -95,9 +95,9 @@ def _spaces_at_edges(text: str, rows: list[str], walls: str) -> Iterator[str]:
         )
 
 
-def _separators(rows: list[str], marks: set[str], walls: str) -> Iterator[str]:
+def _separators(rows: list[str], chars: set[str], walls: str) -> Iterator[str]:
     between = rows[0][1:2]
-    has_floor = any(mark != between and mark not in walls for mark in marks)
+    has_floor = any(char != between and char not in walls for char in chars)
     alternates = len(rows[0]) > 2 and all(not row[1::2].strip(between) for row in rows)
     if between in (",", ";", " ") and has_floor and alternates:
         yield f"the {between!r} between each two cells is a cell too; remove them"

@@ -1,1 +1,1 @@
-"""Arrays and hash tables that kernels can use."""
+"""Arrays, hash tables and processor instructions for the kernels, with no rules of visibility."""

@@ -1,8 +1,9 @@
-"""A hash table from a pair of integers to a 32-bit value, whose entries keep their numbers.
+"""A chained hash table from a pair of integers to a 32-bit value. Entries never move.
 
-Invariant: entry 0 stands for none. Every other entry below `marks[TOP]` is in the chain of the
-bucket that its pair hashes to, or else in the chain of free ones that starts at `marks[FREE]`.
-Kernels never allocate: the caller makes room for what one may insert.
+Invariant: entry 0 means "none". Every other entry below `counters[TOP]` is in the chain of the
+bucket that its pair hashes to, or else in the chain of free entries that starts at
+`counters[FREE]`. Kernels never allocate: the caller first makes room for all that a kernel may
+insert.
 """
 
 from collections.abc import Iterator
@@ -10,21 +11,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shard.aoi.containers.directory import scramble
-from shard.aoi.containers.memory import Ids, Records, Slots, extended
+from shard.aoi.containers.arrays import Ids, Records, Slots, extended
+from shard.aoi.containers.id_table import hash32
 from shard.compiled import in_place, inlined
 
 ENTRY = np.dtype([("first", "i8"), ("second", "i8"), ("value", "i4"), ("next", "u4")])
 
 TOP, FREE, COUNT = range(3)
 _BATCH = 1 << 15
-_ODD = 0x2545_F491_4F6C_DD1D
+_MULTIPLIER = 0x2545_F491_4F6C_DD1D
 
 
 class PairTable(NamedTuple):
     entries: Records
     buckets: Slots  # a power of two of them
-    marks: Ids
+    counters: Ids
 
 
 def empty_table() -> PairTable:
@@ -33,12 +34,12 @@ def empty_table() -> PairTable:
 
 def with_room(table: PairTable, more: int) -> PairTable:
     """The same table, with room for `more` entries."""
-    needed = 1 + int(table.marks[COUNT]) + more
+    needed = 1 + int(table.counters[COUNT]) + more
     if needed <= len(table.entries):
         return table
     length = needed + needed // 2
     buckets = np.zeros(1 << length.bit_length(), np.uint32)
-    larger = PairTable(extended(table.entries, length), buckets, table.marks)
+    larger = PairTable(extended(table.entries, length), buckets, table.counters)
     _rehash(table.buckets, larger)
     return larger
 
@@ -50,7 +51,7 @@ def batches(pairs: Ids) -> Iterator[Ids]:
 
 @inlined
 def _bucket(table: PairTable, first: int, second: int) -> int:
-    return scramble(first * _ODD + second) & (len(table.buckets) - 1)
+    return hash32(first * _MULTIPLIER + second) & (len(table.buckets) - 1)
 
 
 @inlined
@@ -63,20 +64,20 @@ def find(table: PairTable, first: int, second: int) -> int:
 
 @inlined
 def value_of(table: PairTable, first: int, second: int) -> int:
-    """0 for a pair that is not there."""
+    """The value of a pair, or 0 if it is absent."""
     return np.int64(table.entries[find(table, first, second)].value)  # type: ignore[return-value]
 
 
 @inlined
 def insert(table: PairTable, first: int, second: int) -> int:
-    """Enter a pair that is not there, with the value 0."""
-    at: int = table.marks[FREE]
+    """Add a pair that is absent, with the value 0. Returns the number of its entry."""
+    at: int = table.counters[FREE]
     if at:
-        table.marks[FREE] = table.entries[at].next
+        table.counters[FREE] = table.entries[at].next
     else:
-        at = table.marks[TOP]
-        table.marks[TOP] += 1
-    table.marks[COUNT] += 1
+        at = table.counters[TOP]
+        table.counters[TOP] += 1
+    table.counters[COUNT] += 1
     entry, bucket = table.entries[at], _bucket(table, first, second)
     entry.first, entry.second, entry.value, entry.next = first, second, 0, table.buckets[bucket]
     table.buckets[bucket] = at
@@ -94,22 +95,22 @@ def delete(table: PairTable, at: int) -> None:
         while table.entries[before].next != at:
             before = table.entries[before].next
         table.entries[before].next = entry.next
-    entry.next, table.marks[FREE] = table.marks[FREE], at
-    table.marks[COUNT] -= 1
+    entry.next, table.counters[FREE] = table.counters[FREE], at
+    table.counters[COUNT] -= 1
 
 
 @inlined
 def add(table: PairTable, first: int, second: int, amount: int) -> bool:
-    """Add to a value, keeping no entry for 0. Returns whether the pair came or went."""
+    """Add to a value, keeping no entry for 0. Returns whether an entry was made or deleted."""
     at = find(table, first, second)
-    came = at == 0
-    if came:
+    is_new = at == 0
+    if is_new:
         at = insert(table, first, second)
     table.entries[at].value += amount
     if table.entries[at].value:
-        return came
+        return is_new
     delete(table, at)
-    return not came
+    return not is_new
 
 
 @in_place

@@ -1,9 +1,9 @@
-"""Groups: members see each other at any distance.
+"""Groups, whose members see each other at any distance.
 
 Invariant: a member that has a role in a group is on that group's rosters for the role's layer, as a
-watcher, a target or both. The pairs handed out so far, gains less losses, are each watcher with
-each other target of the same rosters, and there are `pair_count` of them. A member whose roles may
-be out of date is in `stale`.
+watcher, a target or both. The pairs returned so far, gains less losses, join each watcher to each
+other target of the same rosters, and there are `pair_count` of them. A member whose roles may be
+out of date is in `stale`.
 """
 
 import reprlib
@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shard.aoi.containers.memory import Ids
+from shard.aoi.containers.arrays import Ids
 
 Group = str | int
 
 
-class MemberTraits(NamedTuple):
+class GroupRole(NamedTuple):
     layer: int
     watches: bool
     seen: bool
@@ -60,7 +60,7 @@ class _Pairs:
     def __len__(self) -> int:
         return len(self._watchers)
 
-    def add(self, id: int, role: MemberTraits, watchers: _Roster, targets: _Roster) -> None:
+    def add(self, id: int, role: GroupRole, watchers: _Roster, targets: _Roster) -> None:
         member = array("q", [id])
         if role.watches:
             self._watchers += member * len(targets.ids)
@@ -76,16 +76,16 @@ class _Pairs:
 
 
 class Groups:
-    """Joins and leaves are only noted. An update calls `retire` and then `admit`."""
+    """Joins and leaves are only noted. An update calls `end_roles` and then `start_roles`."""
 
     def __init__(self) -> None:
         self.pair_count = 0
         self.stale: set[int] = set()
         self._joined: dict[int, dict[Group, None]] = {}  # in the order of joining
-        self._roles: dict[int, dict[Group, MemberTraits]] = {}
+        self._roles: dict[int, dict[Group, GroupRole]] = {}
         self._rosters: dict[tuple[Group, int], tuple[_Roster, _Roster]] = {}
         self._removed: list[int] = []
-        self._waiting: list[tuple[int, Group, MemberTraits]] = []
+        self._waiting: list[tuple[int, Group, GroupRole]] = []
 
     def of(self, id: int) -> list[Group]:
         return list(self._joined.get(id, ()))
@@ -101,7 +101,7 @@ class Groups:
                 del self._joined[id]
             self.stale.add(id)
 
-    def review(self, id: int) -> None:
+    def mark_stale(self, id: int) -> None:
         """Note that an entity's role may have changed."""
         if id in self._joined:
             self.stale.add(id)
@@ -112,17 +112,17 @@ class Groups:
         self.stale.difference_update(ids)
         self._removed += [id for id in ids if id in self._roles]
 
-    def retire(self, roles: Mapping[int, MemberTraits]) -> Ids:
-        """Take the role of each stale member, and end those out of date. Returns the pairs lost."""
+    def end_roles(self, roles: Mapping[int, GroupRole]) -> Ids:
+        """End the roles that differ from those given for stale members. Returns the pairs lost."""
         lost = _Pairs()
         for id in self._removed:
             for group in list(self._roles.get(id, ())):
-                self._retire(id, group, lost)
+                self._end_role(id, group, lost)
         for id, role in roles.items():
             joined = self._joined.get(id, {})
             for group, held in list(self._roles.get(id, {}).items()):
                 if held != role or group not in joined:
-                    self._retire(id, group, lost)
+                    self._end_role(id, group, lost)
             kept = self._roles.get(id, {})
             self._waiting += [(id, group, role) for group in joined if group not in kept]
         self._removed.clear()
@@ -130,7 +130,7 @@ class Groups:
         self.pair_count -= len(lost)
         return lost.rows()
 
-    def admit(self, room: int) -> Ids:
+    def start_roles(self, room: int) -> Ids:
         """Start the new roles that fit in `room` more pairs, and return the pairs gained.
 
         A member with a role that does not fit stays stale.
@@ -155,10 +155,10 @@ class Groups:
         return gained.rows()
 
     @property
-    def unsettled(self) -> bool:
+    def has_pending(self) -> bool:
         return bool(self.stale or self._removed)
 
-    def _retire(self, id: int, group: Group, lost: _Pairs) -> None:
+    def _end_role(self, id: int, group: Group, lost: _Pairs) -> None:
         role = self._roles[id].pop(group)
         if not self._roles[id]:
             del self._roles[id]

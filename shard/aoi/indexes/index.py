@@ -1,35 +1,31 @@
-"""What a space asks of its index.
+"""`Index`, the base class of the indexes."""
 
-An index only narrows down which pairs to look at. It may name a pair needlessly or twice, since
-`Relations` judges each one exactly. So every index gives the same events.
-"""
-
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import NamedTuple, Protocol
 
-from shard.aoi.containers.memory import Ids, Slots
-
-
-class Neighbourhoods(NamedTuple):
-    """The neighbours of `slots[i]` are `others[bounds[i]:bounds[i + 1]]`, each named once."""
-
-    slots: Slots
-    bounds: Ids
-    others: Slots
+from shard.aoi.containers.arrays import Slots
+from shard.aoi.entities import Entities
+from shard.aoi.indexes.spatial_hash import Neighbourhoods, SpatialHash
 
 
-class Index(Protocol):
+class Index(ABC):
+    def __init__(self, entities: Entities) -> None:
+        self._entities = entities
+        self.spatial_hash = SpatialHash(entities)  # the caller advances it, right after the index
+
+    @abstractmethod
     def advance(self) -> Slots:
-        """Catch up with the changed entities, and return suspects: rows of (watcher, target).
+        """Catch up with the changed entities, and return crossings as rows of (watcher, target).
 
-        Whenever a target has crossed the edge of a watcher's box, either the pair is a suspect or
-        one of the two is uprooted. The index may uproot any changed entity, and no suspect is.
-        Pairs on different layers need not be named, and of two entities with the same reach only
-        the row that has the lower slot first. The caller may overwrite the rows.
+        Whenever a target has crossed the edge of a watcher's box, either the pair is returned or
+        one of the two is reindexed. The index may reindex any changed entity, and then returns no
+        pair with it. It may omit pairs on different layers and, for two entities with the same
+        reach, the row that has the higher slot first. The caller may overwrite the rows.
         """
 
     def neighbourhoods(self, slots: Slots) -> Iterator[Neighbourhoods]:
-        """For each slot, at least everyone of its layer in its box or in whose box it is.
+        """For each slot, at least the entities of its layer that are in its box or it in theirs.
 
         A slot may be empty, or unchanged. Each batch is valid until the next one is asked for.
         """
+        return self.spatial_hash.neighbourhoods(slots)

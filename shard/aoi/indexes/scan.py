@@ -4,19 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from shard.aoi.containers.memory import Slots
-from shard.aoi.entities import Entities
-from shard.aoi.indexes.index import Neighbourhoods
+from shard.aoi.containers.arrays import Slots
+from shard.aoi.indexes.index import Index
+from shard.aoi.indexes.spatial_hash import Neighbourhoods
 
 _BATCH_PAIRS = 1 << 16
 
 
-class Scan:
-    def __init__(self, entities: Entities) -> None:
-        self._entities = entities
-
+class Scan(Index):
     def advance(self) -> Slots:
-        self._entities.uproot(self._entities.changed)
+        self._entities.reindex(self._entities.changed)
         return np.empty((0, 2), np.uint32)
 
     def neighbourhoods(self, slots: Slots) -> Iterator[Neighbourhoods]:

@@ -1,1 +1,1 @@
-"""Keeps the state of each pair up to date, and reports enters and leaves."""
+"""Keeps the state of each pair up to date, and reports enters and leaves. See `tracker.py`."""

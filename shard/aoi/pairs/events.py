@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shard.aoi.containers.memory import Ids
+from shard.aoi.containers.arrays import Ids
+from shard.aoi.visibility.rules import BACK, SEES
 from shard.compiled import inlined
 
+WATCHER, TARGET = 0, 1  # the columns of a pair
 ENTERED, LEFT = 0, 1
 _FIRST_ROWS = 256
 
@@ -48,7 +50,7 @@ class Events(NamedTuple):
     counts: Ids
 
 
-def no_events() -> Events:
+def empty_log() -> Events:
     return Events(_rows(_FIRST_ROWS), _rows(_FIRST_ROWS), np.zeros(2, np.int64))
 
 
@@ -64,7 +66,7 @@ def take(events: Events, rows_kept: int) -> tuple[Changes, Events]:
     if max(len(events.entered), len(events.left)) > max(rows_kept, _FIRST_ROWS):
         events.entered.resize((entered, 2), refcheck=False)
         events.left.resize((left, 2), refcheck=False)
-        return Changes(events.entered, events.left), no_events()
+        return Changes(events.entered, events.left), empty_log()
     events.counts.fill(0)
     return Changes(events.entered[:entered].copy(), events.left[:left].copy()), events
 
@@ -77,15 +79,15 @@ def is_full(events: Events) -> bool:
 
 
 @inlined
-def record(events: Events, entered: bool, one: int, other: int, forth: int, back: int) -> None:
-    """Log (one, other) if `forth` is 1 and (other, one) if `back` is, in a log that is not full."""
+def record(events: Events, entered: bool, one: int, other: int, pair_state: int) -> None:
+    """Log an event for each direction in which `pair_state` has SEES. The log is not full."""
     rows = events.entered if entered else events.left
     kind = ENTERED if entered else LEFT
     row = events.counts[kind]
     rows[np.uint64(row), 0], rows[np.uint64(row), 1] = one, other
-    row += forth
+    row += pair_state & SEES
     rows[np.uint64(row), 0], rows[np.uint64(row), 1] = other, one
-    events.counts[kind] = row + back
+    events.counts[kind] = row + (pair_state >> BACK & SEES)
 
 
 def _rows(count: int) -> Ids:

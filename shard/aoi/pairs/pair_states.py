@@ -1,13 +1,16 @@
-"""Writes down a pair's new state: in both sets, in the count of pairs and in the event log.
+"""Stores a pair's new state: in the sets of both entities, in the count and in the event log.
 
-Invariant: `tally[PAIRS]` counts the candidates of all watchers. It passes `tally[MOST]` only by
-pairs in which neither entity was *crowded*, with `tally[SHARE]` or more in its set, and grows no
-further than `tally[CEILING]`. Where a candidate was withheld, `owed` flags the more crowded one.
+Invariant: the counter `pairs` is the number of candidates of all watchers. It passes `limit` only
+by pairs in which neither entity was *crowded*, with `crowd` or more members in its set, and never
+passes `hard_limit`. When a candidate is withheld for that reason, `withheld` counts it and
+`incomplete` flags the more crowded entity of the two.
 """
 
 from typing import NamedTuple
 
-from shard.aoi.containers.memory import Flags, Ids, Records
+import numpy as np
+
+from shard.aoi.containers.arrays import Flags, Records
 from shard.aoi.pairs.events import Events, is_full, record
 from shard.aoi.visibility.rules import (
     BACK,
@@ -15,44 +18,43 @@ from shard.aoi.visibility.rules import (
     OUTSIDE,
     PAIR_STATE,
     PAIR_STATE_BITS,
-    SEES,
     mirrored,
 )
 from shard.aoi.visibility.sets import Sets, append, discard, find, reserve
 from shard.compiled import inlined
 
-PAIRS, MOST, WITHHELD, SHARE, CEILING = TALLIES = range(5)
+COUNTERS = np.dtype([(key, "i8") for key in ("pairs", "limit", "hard_limit", "crowd", "withheld")])
 _CANDIDATES = CANDIDATE | CANDIDATE << BACK
 
 
-class Ledger(NamedTuple):
+class PairStates(NamedTuple):
     sets: Sets
     events: Events
-    tally: Ids
-    owed: Flags  # by slot
+    counters: Records  # one record of COUNTERS
+    incomplete: Flags  # by slot
 
 
 @inlined
-def admit(rows: Records, ledger: Ledger, slot: int, other: int, pair_state: int) -> bool:
-    """Give a state to a pair that had none. False when out of room, with nothing done."""
-    sets = ledger.sets
-    if is_full(ledger.events) or not (reserve(sets, slot, 1) and reserve(sets, other, 1)):
+def add_pair(rows: Records, states: PairStates, slot: int, other: int, pair_state: int) -> bool:
+    """Give a state to a pair that had none. Returns False, with nothing done, if out of room."""
+    sets = states.sets
+    if is_full(states.events) or not (reserve(sets, slot, 1) and reserve(sets, other, 1)):
         return False
-    if _afford(ledger, slot, other, OUTSIDE, pair_state) != OUTSIDE:
+    if _apply_limit(states, slot, other, OUTSIDE, pair_state) != OUTSIDE:
         append(sets, slot, other << PAIR_STATE_BITS | pair_state)
         append(sets, other, slot << PAIR_STATE_BITS | mirrored(pair_state))
-        _report(rows, ledger.events, slot, other, pair_state, True)
+        record(states.events, True, rows[slot].id, rows[other].id, pair_state)
     return True
 
 
 @inlined
-def amend(rows: Records, ledger: Ledger, slot: int, at: int, pair_state: int) -> bool:
-    """Change the state of the member at `at` in the set of `slot`. Otherwise like `admit`."""
-    sets = ledger.sets
-    if is_full(ledger.events):
+def update_pair(rows: Records, states: PairStates, slot: int, at: int, pair_state: int) -> bool:
+    """Change the state of the member at `at` in the set of `slot`. Returns as `add_pair` does."""
+    sets = states.sets
+    if is_full(states.events):
         return False
     other, old = sets.pool[at] >> PAIR_STATE_BITS, sets.pool[at] & PAIR_STATE
-    pair_state = _afford(ledger, slot, other, old, pair_state)
+    pair_state = _apply_limit(states, slot, other, old, pair_state)
     opposite = find(sets, other, slot)
     if pair_state == OUTSIDE:
         discard(sets, slot, at)
@@ -60,35 +62,27 @@ def amend(rows: Records, ledger: Ledger, slot: int, at: int, pair_state: int) ->
     else:
         sets.pool[at] ^= old ^ pair_state
         sets.pool[opposite] ^= mirrored(old ^ pair_state)
-        _report(rows, ledger.events, slot, other, pair_state & ~old, True)
-    _report(rows, ledger.events, slot, other, old & ~pair_state, False)
+        record(states.events, True, rows[slot].id, rows[other].id, pair_state & ~old)
+    record(states.events, False, rows[slot].id, rows[other].id, old & ~pair_state)
     return True
 
 
 @inlined
-def _afford(ledger: Ledger, slot: int, other: int, old: int, pair_state: int) -> int:
+def _apply_limit(states: PairStates, slot: int, other: int, old: int, pair_state: int) -> int:
     """Count the new state and return it, without its new candidates if they are over the limit."""
-    tally, headers = ledger.tally, ledger.sets.headers
-    pairs = tally[PAIRS] - _weight(old)
-    if pairs + _weight(pair_state) > tally[MOST] and pair_state & ~old & _CANDIDATES:
+    counters, headers = states.counters[0], states.sets.headers
+    pairs = counters.pairs - _candidate_count(old)
+    wanted = pairs + _candidate_count(pair_state)
+    if wanted > counters.limit and pair_state & ~old & _CANDIDATES:
         fuller = slot if headers[slot].size >= headers[other].size else other
-        if headers[fuller].size >= tally[SHARE] or pairs + _weight(pair_state) > tally[CEILING]:
+        if headers[fuller].size >= counters.crowd or wanted > counters.hard_limit:
             pair_state &= old | (old & _CANDIDATES) >> 1
-            ledger.owed[fuller] = True
-            tally[WITHHELD] += 1
-    tally[PAIRS] = pairs + _weight(pair_state)
+            states.incomplete[fuller] = True
+            counters.withheld += 1
+    counters.pairs = pairs + _candidate_count(pair_state)
     return pair_state
 
 
 @inlined
-def _weight(pair_state: int) -> int:
+def _candidate_count(pair_state: int) -> int:
     return (pair_state >> 1 & 1) + (pair_state >> (BACK + 1))
-
-
-@inlined
-def _report(
-    rows: Records, events: Events, slot: int, other: int, pair_state: int, entered: bool
-) -> None:
-    record(
-        events, entered, rows[slot].id, rows[other].id, pair_state & SEES, pair_state >> BACK & SEES
-    )

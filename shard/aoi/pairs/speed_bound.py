@@ -1,9 +1,9 @@
-"""Spares the retest those pairs that cannot have changed at the speed of the fastest walker.
+"""Lets `shape_crossings.py` skip pairs that cannot have changed at the fastest walker's speed.
 
-A member of a watcher's set is *stable* if its distance bears out its verdict with a margin, the
-watcher's *skin*. Stable members stand at the front of the set. Each update uses up as much of every
-skin as two entities can have closed in or drawn apart, and a watcher whose skin is gone sorts its
-members anew. The speed is measured, not promised, so this is exact however entities move.
+A member of a watcher's set is *stable* if its distance confirms its verdict with a margin, which is
+called the watcher's *skin*, as in a Verlet list. Stable members stand at the front of the set. Each
+update reduces every skin by the most that a distance can have changed, and a watcher whose skin is
+used up sorts its members anew. The speed is measured, so this is exact however entities move.
 
 Invariant: while `skins[slot] >= 0`, no distance to a stable member of that slot can carry it over
 the edge of the shape by changing `skins[slot]` or less.
@@ -11,54 +11,54 @@ the edge of the shape by changing `skins[slot]` or less.
 
 import numpy as np
 
-from shard.aoi.containers.memory import Floats, Records, Slots
-from shard.aoi.entities import UPROOTED
+from shard.aoi.containers.arrays import Floats, Records, Slots
+from shard.aoi.entities import REINDEX
 from shard.aoi.visibility.geometry import CIRCLE, bits, in_shape, pick
 from shard.aoi.visibility.rules import PAIR_STATE_BITS, SEES, Scene
 from shard.aoi.visibility.sets import Sets, extent
 from shard.compiled import in_place, inlined
 
-GONE = -1.0  # as a skin
+NO_SKIN = -1.0
 _THICKEST = 0.3  # of the reach: a skin beyond this leaves too few members stable
 _UNDERFLOW = 1e-150  # lengths below this may vanish when squared
 
 
 @in_place
 def longest_step(rows: Records, heights: Floats, old_heights: Floats, changed: Slots) -> float:
-    """No less than the furthest that any of these entities walked."""
+    """An upper bound on how far any of these entities walked."""
     longest = 0
     for i in range(len(changed)):
         entity = rows[changed[i]]
-        if not entity.state & UPROOTED:
+        if not entity.state & REINDEX:
             dx, dy = entity.x - entity.old_x, entity.y - entity.old_y
             dz = heights[changed[i]] - old_heights[changed[i]]
-            longest = max(longest, bits(dx * dx + dy * dy + dz * dz))  # these order as floats
+            longest = max(longest, bits(dx * dx + dy * dy + dz * dz))  # these sort like floats
     return float(np.sqrt(np.int64(longest).view(np.float64))) + _UNDERFLOW
 
 
 @in_place
-def unsettle(sets: Sets, skins: Floats, slots: Slots) -> None:
-    """Void the skins of these entities and of everyone in their sets."""
+def clear_skins(sets: Sets, skins: Floats, slots: Slots) -> None:
+    """Use up the skins of these entities and of everyone in their sets."""
     for i in range(len(slots)):
-        skins[slots[i]] = GONE
+        skins[slots[i]] = NO_SKIN
         for at in extent(sets, slots[i]):
-            skins[sets.pool[at] >> PAIR_STATE_BITS] = GONE
+            skins[sets.pool[at] >> PAIR_STATE_BITS] = NO_SKIN
 
 
 @inlined
-def renew(scene: Scene, slot: int, members: Slots, skin: float) -> tuple[int, float]:
+def renew_skin(scene: Scene, slot: int, members: Slots, skin: float) -> tuple[int, float]:
     """Bring the stable members to the front. Returns their count and the skin that they have."""
     watcher = scene.rows[slot]
     if not 0 < skin <= _THICKEST * watcher.reach:
-        return 0, GONE
+        return 0, NO_SKIN
     rounding = (watcher.reach + scene.traits[slot].second_leave) * 2.0**-30 + _UNDERFLOW
     if watcher.shape == CIRCLE:
-        return _part_circle(scene.rows, slot, members, skin + rounding), skin
-    return _part_shape(scene, slot, members, skin + rounding), skin
+        return _partition_circle(scene.rows, slot, members, skin + rounding), skin
+    return _partition_shape(scene, slot, members, skin + rounding), skin
 
 
 @inlined
-def _part_circle(rows: Records, slot: int, members: Slots, margin: float) -> int:
+def _partition_circle(rows: Records, slot: int, members: Slots, margin: float) -> int:
     watcher, count = rows[slot], 0
     x, y = watcher.x, watcher.y
     inner = pick(watcher.reach > margin, watcher.reach - margin, 0.0)
@@ -73,7 +73,7 @@ def _part_circle(rows: Records, slot: int, members: Slots, margin: float) -> int
 
 
 @inlined
-def _part_shape(scene: Scene, slot: int, members: Slots, margin: float) -> int:
+def _partition_shape(scene: Scene, slot: int, members: Slots, margin: float) -> int:
     """Judge each member as if it were `margin` nearer to the edge along every axis."""
     watcher, traits, count = scene.rows[slot], scene.traits[slot], 0
     for i in range(len(members)):

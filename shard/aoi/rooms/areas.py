@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shard.aoi.containers.memory import Floats, Ids, Records
+from shard.aoi.containers.arrays import Floats, Ids, Records
 from shard.compiled import in_place, inlined
 
 Point = tuple[float, float]
@@ -23,7 +23,7 @@ AREA = np.dtype(
     + [(number, "i8") for number in ("layer", "first", "last")]
 )
 EVERY_LAYER = -1
-_MOST_CUTS = 48  # on each axis
+_MAX_CUTS = 48  # on each axis
 
 
 class Areas(NamedTuple):
@@ -59,7 +59,7 @@ def lay_out(outlines: Sequence[Sequence[Point]], layers: Sequence[int]) -> Areas
 
 def _cuts(lows: Floats, highs: Floats) -> Floats:
     edges = np.unique(np.concatenate([lows, highs]))
-    return edges[:: math.ceil(len(edges) / _MOST_CUTS) or 1].copy()
+    return edges[:: math.ceil(len(edges) / _MAX_CUTS) or 1].copy()
 
 
 @inlined
@@ -72,7 +72,7 @@ def _cuts_passed(cuts: Floats, value: float) -> int:
 
 @inlined
 def _in_polygon(corners: Floats, first: int, last: int, x: float, y: float) -> bool:
-    """On an edge, or with an odd number of edges to the right."""
+    """Whether a point is on an edge, or has an odd number of edges to its right."""
     inside = False
     ax, ay = corners[last - 1, 0], corners[last - 1, 1]
     for i in range(first, last):

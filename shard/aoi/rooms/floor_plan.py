@@ -15,7 +15,7 @@ from shard.aoi.rooms.sight_lines import Span
 from shard.aoi.visibility.geometry import LIMIT
 
 OUTSIDE = "outside"
-_MOST = 2**31 - 1
+_MAX = 2**31 - 1
 
 _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = 80
@@ -23,7 +23,7 @@ shown = _brief.repr
 
 
 class PlanError(ValueError):
-    """A bad value, and where a room file has it: under `key` in the `index`-th `table`."""
+    """A bad value, and its place in a room file: under `key` in the `index`-th `table`."""
 
     def __init__(self, problem: str, key: str = "", table: str = "", index: int = 0) -> None:
         super().__init__(problem)
@@ -45,20 +45,20 @@ class Room:
     sees: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        keep = vars(self)
-        keep["name"], keep["sees"] = _name(self.name, "name"), _names(self.sees, "sees")
+        fields = vars(self)
+        fields["name"], fields["sees"] = _name(self.name, "name"), _names(self.sees, "sees")
         if self.name == OUTSIDE:
             for key in ("rectangle", "polygon", "layer"):
-                if keep[key] is not None:
+                if fields[key] is not None:
                     raise PlanError(f"'outside' is all that no room covers, so has no {key}", key)
         elif (self.rectangle is None) == (self.polygon is None):
             raise PlanError(f"room {shown(self.name)} needs either a rectangle or a polygon")
         if self.rectangle is not None:
-            keep["rectangle"] = _rectangle(self.rectangle)
+            fields["rectangle"] = _rectangle(self.rectangle)
         if self.polygon is not None:
-            keep["polygon"] = _polygon(self.polygon)
+            fields["polygon"] = _polygon(self.polygon)
         if self.layer is not None:
-            keep["layer"] = whole(self.layer, "layer")
+            fields["layer"] = whole_number(self.layer, "layer")
 
     @property
     def outline(self) -> list[Point]:
@@ -86,8 +86,8 @@ class Door:
             vars(self)["span"] = posts
 
 
-def whole(value: object, key: str) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or not 0 <= int(value) <= _MOST:
+def whole_number(value: object, key: str) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or not 0 <= int(value) <= _MAX:
         raise _bad(key, "a whole number from 0 to 2**31 - 1", value)
     return int(value)
 
@@ -139,8 +139,8 @@ def _rectangle(values: object) -> tuple[float, ...]:
 
 def _polygon(values: object) -> tuple[tuple[float, ...], ...]:
     corners = _points(values, "polygon")
-    arms = [(x - corners[0][0], y - corners[0][1]) for x, y in corners if (x, y) != corners[0]]
-    if all(x * arms[0][1] == y * arms[0][0] for x, y in arms):
+    offsets = [(x - corners[0][0], y - corners[0][1]) for x, y in corners if (x, y) != corners[0]]
+    if all(x * offsets[0][1] == y * offsets[0][0] for x, y in offsets):
         raise _bad("polygon", "three or more corners that are not on one line", values)
     if crossing := self_crossing(edges_of(corners)):
         one, other = (f"{edge[:2].tolist()} to {edge[2:].tolist()}" for edge in crossing)

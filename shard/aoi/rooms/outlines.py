@@ -7,11 +7,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shard.aoi.containers.memory import Flags, Floats
+from shard.aoi.containers.arrays import Flags, Floats
 
 
 def edges_of(corners: Sequence[Sequence[float]]) -> Floats:
-    """Two corners are the opposite ones of a rectangle."""
+    """The outline of a polygon or, given two corners, of a rectangle."""
     if len(corners) == 2:
         (x0, y0), (x1, y1) = corners
         corners = (x0, y0), (x1, y0), (x1, y1), (x0, y1)
@@ -32,11 +32,11 @@ def self_crossing(edges: Floats) -> tuple[Floats, Floats] | None:
 def encloses(outer: Floats, inner: Floats) -> bool:
     """Whether `outer` covers all of `inner`.
 
-    If no edges cross, one level line stands for the whole band between two heights of corners.
+    If no edges cross, one horizontal line is enough to test the strip between two corners' heights.
     """
     heights = np.union1d(outer[:, 1], inner[:, 1])
     for y in (heights[:-1] + heights[1:]) / 2:
-        around, within = _cuts(outer, y), _cuts(inner, y)
+        around, within = _crossings_at(outer, y), _crossings_at(inner, y)
         cuts = np.union1d(around, within)
         xs = (cuts[:-1] + cuts[1:]) / 2
         if (np.searchsorted(within, xs) % 2 > np.searchsorted(around, xs) % 2).any():
@@ -45,8 +45,8 @@ def encloses(outer: Floats, inner: Floats) -> bool:
 
 
 def distance(edges: Floats, x: float, y: float) -> float:
-    """From a point to the nearest point of an area: 0 inside it."""
-    if np.searchsorted(_cuts(edges, y), x) % 2:
+    """The distance from a point to an area, which is 0 inside it."""
+    if np.searchsorted(_crossings_at(edges, y), x) % 2:
         return 0.0
     along, offsets = edges[:, 2:] - edges[:, :2], (x, y) - edges[:, :2]
     squared = (along * along).sum(axis=1)
@@ -54,8 +54,8 @@ def distance(edges: Floats, x: float, y: float) -> float:
     return float(np.hypot(*(offsets - shares[:, np.newaxis] * along).T).min())
 
 
-def _cuts(edges: Floats, y: float) -> Floats:
-    """The sorted x at which a level line passes in and out."""
+def _crossings_at(edges: Floats, y: float) -> Floats:
+    """The sorted x at which a horizontal line crosses the outline."""
     met = edges[(edges[:, 1] > y) != (edges[:, 3] > y)]
     upwards = np.where(met[:, 1:2] < met[:, 3:], met, met[:, [2, 3, 0, 1]])  # to round alike
     x0, y0, x1, y1 = upwards.T
@@ -63,12 +63,12 @@ def _cuts(edges: Floats, y: float) -> Floats:
 
 
 def _crosses(edge: Floats, others: Floats) -> Flags:
-    return _parts(edge, others.T) & _parts(others.T, edge)
+    return _separates(edge, others.T) & _separates(others.T, edge)
 
 
-def _parts(line: Floats, edge: Floats) -> Flags:
+def _separates(line: Floats, edge: Floats) -> Flags:
     """Whether the ends of `edge` lie strictly on either side of `line`."""
     x0, y0, x1, y1 = line
     one, other = ((x1 - x0) * (y - y0) - (y1 - y0) * (x - x0) for x, y in (edge[:2], edge[2:]))
-    parted: Flags = np.sign(one) * np.sign(other) < 0
-    return parted
+    separated: Flags = np.sign(one) * np.sign(other) < 0
+    return separated

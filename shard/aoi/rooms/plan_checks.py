@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shard.aoi.containers.memory import Floats
+from shard.aoi.containers.arrays import Floats
 from shard.aoi.rooms.areas import EVERY_LAYER
 from shard.aoi.rooms.floor_plan import OUTSIDE, Door, PlanError, Room, shown
 from shard.aoi.rooms.outlines import distance, edges_of, encloses
@@ -13,7 +13,7 @@ from shard.aoi.rooms.outlines import distance, edges_of, encloses
 _THICKEST_WALL = 0.1  # of a room's longer side
 
 
-def refuse_shadowed(rooms: Sequence[Room]) -> None:
+def refuse_covered_rooms(rooms: Sequence[Room]) -> None:
     """A point is in the first room that covers it, so a room inside an earlier one holds none."""
     places = [index for index, room in enumerate(rooms) if room.name != OUTSIDE]
     inside = [rooms[index] for index in places]
@@ -36,7 +36,7 @@ def refuse_shadowed(rooms: Sequence[Room]) -> None:
 
 
 def refuse_stray_doors(rooms: Sequence[Room], doors: Sequence[Door]) -> None:
-    """A span must come near one of its rooms. The outside, which is near anything, is no help."""
+    """A door's span must be near one of its rooms. "outside" is near everything, so is ignored."""
     by_name = {room.name: room for room in rooms if room.name != OUTSIDE}
     for index, door in enumerate(doors):
         names = [name for name in door.between if name in by_name]

@@ -21,7 +21,7 @@ class RoomFile:
     def plan(self) -> tuple[list[Room], list[Door], int]:
         """The arguments of `Rooms`."""
         try:
-            top = _known(tomllib.loads(self._text), ("max_doors", "room", "door"))
+            top = _checked_keys(tomllib.loads(self._text), ("max_doors", "room", "door"))
         except tomllib.TOMLDecodeError as error:
             raise ValueError(f"this is not TOML: {error}") from None
         except RecursionError:
@@ -35,9 +35,9 @@ class RoomFile:
         """The error with the line of its key, or failing that of its table."""
         lines = self._lines()
         places = [
-            (error.table, error.index, _fold(error.key)),
+            (error.table, error.index, _normal_key(error.key)),
             (error.table, error.index, ""),
-            (_fold(error.key), 0, ""),
+            (_normal_key(error.key), 0, ""),
             ("", 0, error.table),
         ]
         line = next((lines[place] for place in places if place in lines), None)
@@ -50,11 +50,11 @@ class RoomFile:
         table = ""
         for number, line in enumerate(self._text.split("\n"), start=1):
             if header := _HEADER.match(line):
-                table = _fold(header[1])
+                table = _normal_key(header[1])
                 counts[table] = counts.get(table, -1) + 1
                 lines[table, counts[table], ""] = number
             elif assignment := _ASSIGNMENT.match(line):
-                lines[table, counts.get(table, 0), _fold(assignment[1])] = number
+                lines[table, counts.get(table, 0), _normal_key(assignment[1])] = number
         return lines
 
 
@@ -66,7 +66,7 @@ def _parts(top: dict[str, Any], table: str, kind: type) -> list[Any]:
     parts = []
     for index, entry in enumerate(entries):
         try:
-            values = _known(entry, keys)
+            values = _checked_keys(entry, keys)
             if keys[0] not in values:
                 raise PlanError(f"this {table} lacks its {keys[0]!r} key")
             parts.append(kind(**values))
@@ -75,19 +75,19 @@ def _parts(top: dict[str, Any], table: str, kind: type) -> list[Any]:
     return parts
 
 
-def _known(table: dict[str, Any], keys: Collection[str]) -> dict[str, Any]:
+def _checked_keys(table: dict[str, Any], keys: Collection[str]) -> dict[str, Any]:
     """`table` with its keys spelled the usual way."""
     values = {}
     for key, value in table.items():
-        if _fold(key) not in keys:
-            top = _fold(key) == "max_doors"
+        if _normal_key(key) not in keys:
+            top = _normal_key(key) == "max_doors"
             fix = "move it above the first table" if top else f"choose from {', '.join(keys)}"
             raise PlanError(f"unknown key {shown(key)}: {fix}", key)
-        if _fold(key) in values:
+        if _normal_key(key) in values:
             raise PlanError(f"{shown(key)} is given in two spellings; keep one", key)
-        values[_fold(key)] = value
+        values[_normal_key(key)] = value
     return values
 
 
-def _fold(key: str) -> str:
+def _normal_key(key: str) -> str:
     return key.strip().lower().replace("-", "_").replace(" ", "_")

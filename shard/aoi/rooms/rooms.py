@@ -6,20 +6,21 @@ in the order given. Nothing changes after construction.
 
 import difflib
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shard.aoi.arguments import one_position
-from shard.aoi.containers.memory import Flags
+from shard.aoi.containers.arrays import Flags
 from shard.aoi.rooms import areas
-from shard.aoi.rooms.floor_plan import OUTSIDE, Door, PlanError, Room, shown, whole
-from shard.aoi.rooms.plan_checks import refuse_shadowed, refuse_stray_doors
+from shard.aoi.rooms.floor_plan import OUTSIDE, Door, PlanError, Room, shown, whole_number
+from shard.aoi.rooms.plan_checks import refuse_covered_rooms, refuse_stray_doors
 from shard.aoi.rooms.room_file import RoomFile
 from shard.aoi.rooms.sight_lines import Opening, through_doors
 
 MAX_ROOMS = 4096
+_FOR_KERNELS: Final = "C", "A", "W", "E"  # a plain array: contiguous, aligned and writable
 
 
 class Rooms:
@@ -40,19 +41,19 @@ class Rooms:
         rooms, doors = _listed(rooms, Room), _listed(doors, Door)
         if len(rooms) > MAX_ROOMS:
             raise ValueError(f"{len(rooms):,} rooms are too many: the limit is {MAX_ROOMS:,}")
-        max_doors = whole(max_doors, "max_doors")
+        max_doors = whole_number(max_doors, "max_doors")
         given = set()
         for index, room in enumerate(rooms):
             if room.name in given:
                 raise PlanError(f"room {shown(room.name)} is given twice", "name", "room", index)
             given.add(room.name)
-        self._lay_out(rooms)
+        self._index_rooms(rooms)
         numbers = {name: number for number, name in enumerate(self.names)}
         openings = []
         for index, door in enumerate(doors):
             one, other = (_number(numbers, name, "door", index, "between") for name in door.between)
             openings.append(Opening((one, other), door.span))
-        refuse_shadowed(rooms)
+        refuse_covered_rooms(rooms)
         refuse_stray_doors(rooms, doors)
         self._sees = through_doors(len(numbers), openings, max_doors)
         for index, room in enumerate(rooms):
@@ -70,7 +71,8 @@ class Rooms:
 
     def locate(self, positions: ArrayLike, layers: ArrayLike) -> NDArray[np.int32]:
         """The room number of each row of (x, y) or (x, y, z), each on its own layer."""
-        points, levels = _plain(positions, np.float64), _plain(layers, np.int64)
+        points = np.require(positions, np.float64, _FOR_KERNELS)
+        levels = np.require(layers, np.int64, _FOR_KERNELS)
         if points.shape[1:] not in ((2,), (3,)) or levels.shape != points.shape[:1]:
             raise ValueError(
                 "positions must have shape (n, 2) or (n, 3) and layers (n,), "
@@ -82,7 +84,8 @@ class Rooms:
 
     def room_at(self, position: ArrayLike, layer: int = 0) -> str:
         """The name of the room that holds a position."""
-        return self.names[int(self.locate(one_position(position), [whole(layer, "layer")])[0])]
+        numbers = self.locate(one_position(position), [whole_number(layer, "layer")])
+        return self.names[int(numbers[0])]
 
     def visible_from(self, name: str) -> list[str]:
         """The names of the rooms that a room sees, its own among them."""
@@ -100,16 +103,16 @@ class Rooms:
         return f"<Rooms {shown(self.names)}>"
 
     def __getstate__(self) -> tuple[tuple[Room, ...], bytes]:
-        """No arrays: they may arrive read-only, and a kernel would compile anew for those."""
+        """Holds no arrays: they may arrive read-only, and a kernel would compile anew for those."""
         return self._rooms, np.packbits(self._sees).tobytes()
 
     def __setstate__(self, state: tuple[tuple[Room, ...], bytes]) -> None:
-        self._lay_out(state[0])
+        self._index_rooms(state[0])
         count = len(self.names)
         bits = np.unpackbits(np.frombuffer(state[1], np.uint8), count=count * count)
         self._sees = bits.astype(np.bool_).reshape(count, count)
 
-    def _lay_out(self, rooms: tuple[Room, ...]) -> None:
+    def _index_rooms(self, rooms: tuple[Room, ...]) -> None:
         self._rooms = rooms
         inside = [room for room in rooms if room.name != OUTSIDE]
         self.names = (OUTSIDE, *(room.name for room in inside))
@@ -130,8 +133,3 @@ def _number(numbers: dict[str, int], name: str, table: str, index: int, key: str
         hint = f"; did you mean {close[0]!r}?" if close else ""
         raise PlanError(f"{key} names {shown(name)}, which is not a room{hint}", key, table, index)
     return numbers[name]
-
-
-def _plain(values: ArrayLike, dtype: type) -> NDArray[Any]:
-    array: NDArray[Any] = np.asarray(values, dtype)
-    return array if array.flags.carray else array.copy()

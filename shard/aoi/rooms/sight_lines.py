@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shard.aoi.containers.memory import Flags
+from shard.aoi.containers.arrays import Flags
 from shard.aoi.rooms.areas import Point
 
 Span = tuple[Point, Point]
 
-MOST_CHAINS = 500_000  # with gates, over all rooms
+MAX_CHAINS = 500_000  # with gates, over all rooms
 _GRAZING = 1e-9  # radians: a fan of sight lines narrower than this shows nothing
 
 
@@ -45,9 +45,9 @@ def through_doors(room_count: int, openings: Sequence[Opening], max_doors: int) 
         for chain in _chains(room, exits, max_doors):
             sees[room, chain.room] = True
             gated += bool(chain.gates)
-            if gated > MOST_CHAINS:
+            if gated > MAX_CHAINS:
                 raise ValueError(
-                    f"max_doors {max_doors} leaves over {MOST_CHAINS:,} chains of doors to trace; "
+                    f"max_doors {max_doors} leaves over {MAX_CHAINS:,} chains of doors to trace; "
                     "lower it"
                 )
     return sees | sees.T
@@ -98,7 +98,7 @@ def _angle(left: Point, right: Point) -> float:
 def _in_order(gates: tuple[Span, ...], leftward: float) -> bool:
     """Whether a line through all the gates, with `leftward` on its left, meets the last one last.
 
-    Spans do not cross each other, so one such line answers for all.
+    Spans do not cross each other, so testing one such line is enough.
     """
     if len(gates) == 1:
         return True

@@ -1,33 +1,25 @@
-"""An unordered set for each entity, all in one pool of 32-bit words.
+"""Many unordered sets in one pool of 32-bit words. A member is a slot shifted left by four bits.
 
-The set holds whoever is the entity's candidate or has it as one. A member is the other entity's
-slot, shifted left, over their state. So two that watch each other cost one word each.
+The pair tracker has a set for each entity, of its candidates and of the watchers whose candidate it
+is, with the state of the pair in the low four bits. The grid index has two sets for each cell.
 
-Invariant: a set owns `room` words from line `line` of the pool, a whole number of cache lines, and
+Invariant: a set owns `room` words from cache line `line` of the pool, a whole number of lines, and
 uses the first `size`. A set that outgrows them moves to the pool's top, and `compact` reclaims what
-it left behind. Kernels never allocate: they give up when `reserve` fails, and are called again.
-The first `stable` members are those that `speed_bound.py` put there, less any that were discarded.
+it left behind. Kernels never allocate: they stop when `reserve` fails, and are called again. The
+first `stable` members are those that `speed_bound.py` put there, less any that were discarded.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from shard.aoi.containers.memory import (
-    LANES,
-    Ids,
-    Records,
-    Slots,
-    aligned,
-    extended,
-    first_lane,
-    prefetch,
-)
+from shard.aoi.containers.arrays import LINE_WORDS, Ids, Records, Slots, aligned, extended
+from shard.aoi.containers.intrinsics import find_in_line, prefetch
 from shard.aoi.visibility.rules import PAIR_STATE, PAIR_STATE_BITS
 from shard.compiled import in_place, inlined
 
 HEADER = np.dtype([("line", "u4"), ("size", "u4"), ("room", "u4"), ("stable", "u4")])
-_MOST_EXPECTED = 32 * LANES  # words of one set that are worth loading ahead
+_MAX_PREFETCH = 32 * LINE_WORDS  # words of one set that are worth loading ahead
 
 
 class Sets(NamedTuple):
@@ -36,7 +28,7 @@ class Sets(NamedTuple):
     top: Ids  # one number: the first unused word of the pool
 
 
-def no_sets() -> Sets:
+def empty_sets() -> Sets:
     return Sets(aligned(0, HEADER), aligned(0, np.uint32), np.zeros(1, np.int64))
 
 
@@ -45,8 +37,8 @@ def for_capacity(sets: Sets, capacity: int) -> Sets:
 
 
 def headroom(sets: Sets) -> int:
-    """The free words with which a kernel is sure to get on: a few of the largest possible set."""
-    return 4 * len(sets.headers) + 8 * LANES
+    """The free words with which a kernel is sure to make progress: a few of the largest set."""
+    return 4 * len(sets.headers) + 8 * LINE_WORDS
 
 
 def compact(sets: Sets) -> Sets:
@@ -59,7 +51,7 @@ def compact(sets: Sets) -> Sets:
 
 @inlined
 def start_of(sets: Sets, slot: int) -> int:
-    return sets.headers[slot].line * LANES  # type: ignore[no-any-return]
+    return sets.headers[slot].line * LINE_WORDS  # type: ignore[no-any-return]
 
 
 @inlined
@@ -75,31 +67,31 @@ def find(sets: Sets, slot: int, other: int) -> int:
     at = start_of(sets, slot)
     end = at + sets.headers[slot].size
     while at < end:
-        lane: int = first_lane(sets.pool, at, np.uint32(other << PAIR_STATE_BITS | PAIR_STATE))
-        if lane < LANES:
-            return at + lane if at + lane < end else -1
-        at += LANES
+        index: int = find_in_line(sets.pool, at, np.uint32(other << PAIR_STATE_BITS | PAIR_STATE))
+        if index < LINE_WORDS:
+            return at + index if at + index < end else -1
+        at += LINE_WORDS
     return -1
 
 
 @inlined
-def expect(sets: Sets, slot: int) -> None:
+def prefetch_set(sets: Sets, slot: int) -> None:
     """Start loading the first members of a set, and the last."""
     start = start_of(sets, slot)
     for line in range(3):
-        prefetch(sets.pool, start + line * LANES)
-    expect_end(sets, slot)
+        prefetch(sets.pool, start + line * LINE_WORDS)
+    prefetch_end(sets, slot)
 
 
 @inlined
-def expect_all(sets: Sets, slot: int) -> None:
+def prefetch_all(sets: Sets, slot: int) -> None:
     start, size = start_of(sets, slot), int(sets.headers[slot].size)
-    for offset in range(0, min(size, _MOST_EXPECTED), LANES):
+    for offset in range(0, min(size, _MAX_PREFETCH), LINE_WORDS):
         prefetch(sets.pool, start + offset)
 
 
 @inlined
-def expect_end(sets: Sets, slot: int) -> None:
+def prefetch_end(sets: Sets, slot: int) -> None:
     prefetch(sets.pool, start_of(sets, slot) + sets.headers[slot].size - 1)
 
 
@@ -116,7 +108,7 @@ def reserve(sets: Sets, slot: int, more: int) -> bool:
     start = start_of(sets, slot)
     for i in range(header.size):
         sets.pool[top + i] = sets.pool[start + i]
-    header.line, header.room = top // LANES, room
+    header.line, header.room = top // LINE_WORDS, room
     sets.top[0] = top + room
     return True
 
@@ -143,7 +135,7 @@ def discard(sets: Sets, slot: int, at: int) -> None:
 
 @inlined
 def _room_for(size: int) -> int:
-    return (size + size // 8 + LANES - 1) // LANES * LANES
+    return (size + size // 8 + LINE_WORDS - 1) // LINE_WORDS * LINE_WORDS
 
 
 @in_place
@@ -161,6 +153,6 @@ def _copy(sets: Sets, pool: Slots) -> None:
         header, start = sets.headers[slot], start_of(sets, slot)
         for i in range(header.size):
             pool[np.uint64(top + i)] = sets.pool[np.uint64(start + i)]
-        header.line, header.room = top // LANES, _room_for(np.int64(header.size))  # type: ignore[arg-type]
+        header.line, header.room = top // LINE_WORDS, _room_for(np.int64(header.size))  # type: ignore[arg-type]
         top += header.room
     sets.top[0] = top

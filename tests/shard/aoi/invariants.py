@@ -2,34 +2,33 @@
 
 import numpy as np
 
-from shard.aoi.containers.memory import LANES, NONE
+from shard.aoi.containers.arrays import LINE_WORDS, NONE
 from shard.aoi.containers.pair_table import COUNT
 from shard.aoi.indexes.cross_list.cross_list import CrossList
 from shard.aoi.indexes.cross_list.nodes import END, HIGH, LOW, POINT
-from shard.aoi.indexes.grid.nine_cells import NineCells
-from shard.aoi.pairs.pair_states import CEILING, MOST, PAIRS
+from shard.aoi.indexes.grid.grid_index import GridIndex
 from shard.aoi.visibility.rules import UNSEEN
 
 
 def check_structures(space):
-    space = getattr(space, "_ranges", space)
-    rows, present = space._entities.rows, space._entities.present()
-    assert len(present) == len(space) + len(space._helpers)
-    ledger = space._relations.ledger
-    kept, due = check_sets(ledger.sets), candidates(space._entities, present)
-    assert len(kept) == ledger.tally[PAIRS] <= ledger.tally[CEILING]
-    assert space._relations.piled_up == (len(due) > ledger.tally[MOST])
+    size, space = len(space), space._own_views
+    rows, present = space.entities.rows, space.entities.present()
+    assert len(present) == size + len(space._cameras)
+    states = space._tracker.states
+    kept, due = check_sets(states.sets), candidates(space.entities, present)
+    assert len(kept) == states.counters[0]["pairs"] <= states.counters[0]["hard_limit"]
+    assert space._tracker.piled_up == (len(due) > states.counters[0]["limit"])
     assert np.isin(kept, due).all()
-    missing, owed = np.setdiff1d(due, kept), space._relations.owed
-    assert (np.isin(missing >> 32, owed) | np.isin(missing & NONE, owed)).all()
+    missing, incomplete = np.setdiff1d(due, kept), space._tracker.incomplete
+    assert (np.isin(missing >> 32, incomplete) | np.isin(missing & NONE, incomplete)).all()
     if isinstance(space._index, CrossList):
         for axis, name in zip(space._index.axes, "xy", strict=True):
             check_list(axis.links, rows[name], rows["reach"], rows["layer"], present)
-    if isinstance(space._index, NineCells):
-        lattices = [lattice.cells for lattice in space._index.lattices.values()]
-        watchers = sum(check_lattice(cells, rows, present) for cells in lattices)
+    if isinstance(space._index, GridIndex):
+        bands = [band.cells for band in space._index.bands.values()]
+        watchers = sum(check_band(cells, rows, present) for cells in bands)
         assert watchers == np.count_nonzero(rows["reach"][present] >= 0)
-    check_grid(space._locator.cells, rows, present)
+    check_spatial_hash(space._index.spatial_hash.cells, rows, present)
 
 
 def check_list(links, coordinates, reaches, layers, present):
@@ -45,7 +44,7 @@ def check_list(links, coordinates, reaches, layers, present):
     ranks = list(zip(layers[slots].tolist(), keys.tolist(), kinds.tolist(), strict=True))
     assert np.array_equal(nodes["layer"], layers[slots])
     assert ranks == sorted(ranks)
-    assert links.places[nodes["tag"]].tolist() == order[1:-1]
+    assert links.node_of[nodes["tag"]].tolist() == order[1:-1]
 
     points = kinds == POINT
     assert sorted(slots[points]) == present.tolist()
@@ -57,32 +56,32 @@ def check_list(links, coordinates, reaches, layers, present):
         assert (abs(np.nextafter(edges, outwards) - coordinates[owners]) > reaches[owners]).all()
 
 
-def check_lattice(cells, rows, present):
+def check_band(cells, rows, present):
     """Returns how many watchers it has."""
-    headers, entries = cells.sets.headers, cells.directory.entries
+    headers, entries = cells.sets.headers, cells.table.entries
     sets = np.repeat(np.arange(len(headers)), headers["size"])
-    seats = np.arange(len(sets)) - np.searchsorted(sets, sets)
-    slots = cells.sets.pool[headers["line"][sets] * LANES + seats] >> 4
-    assert len(np.unique(sets >> 1)) == cells.directory.marks[COUNT], "an empty cell stays open"
+    ranks = np.arange(len(sets)) - np.searchsorted(sets, sets)
+    slots = cells.sets.pool[headers["line"][sets] * LINE_WORDS + ranks] >> 4
+    assert len(np.unique(sets >> 1)) == cells.table.counters[COUNT], "an empty cell stays open"
     assert len(np.unique(sets << 32 | slots)) == len(slots)
 
-    keys, blocks = entries["first"][sets >> 1], cells.filings[2 * slots + (sets & 1)]
+    keys, blocks = entries["first"][sets >> 1], cells.blocks[2 * slots + (sets & 1)]
     row = (keys + 2**31) >> 32
     column = keys - (row << 32)
     assert ((blocks["left"] <= column) & (column < blocks["right"])).all()
     assert ((blocks["low"] <= row) & (row < blocks["high"])).all()
     assert np.array_equal(entries["second"][sets >> 1], rows["layer"][slots])
-    every = cells.filings
+    every = cells.blocks
     assert ((every["right"] - every["left"]) * (every["high"] - every["low"])).sum() == len(slots)
 
     occupies = sets & 1 == 0
     assert np.array_equal(np.sort(slots[occupies]), present)
-    assert np.array_equal(cells.seats[slots[occupies]], seats[occupies])
+    assert np.array_equal(cells.ranks[slots[occupies]], ranks[occupies])
     for axis, line in ("x", column), ("y", row):
         due = np.floor(rows[axis][slots[occupies]] * cells.scale).clip(-(2**30), 2**30)
         assert np.array_equal(line[occupies], due)
     reaches = rows["reach"][present]
-    watchers = present[(cells.over < reaches) & (reaches <= cells.up_to)]
+    watchers = present[(cells.min_reach < reaches) & (reaches <= cells.max_reach)]
     assert np.array_equal(np.unique(slots[~occupies]), watchers)
     assert cells.watchers[0] == len(watchers)
     return len(watchers)
@@ -90,7 +89,7 @@ def check_lattice(cells, rows, present):
 
 def check_sets(sets):
     headers = sets.headers
-    starts = headers["line"].astype(np.int64) * LANES
+    starts = headers["line"].astype(np.int64) * LINE_WORDS
     assert (headers["size"] <= headers["room"]).all()
     blocks = np.flatnonzero(headers["room"])
     blocks = blocks[np.argsort(starts[blocks])]
@@ -101,12 +100,12 @@ def check_sets(sets):
     owners = np.repeat(np.arange(len(headers)), headers["size"])
     offsets = np.arange(len(owners)) - np.searchsorted(owners, owners)
     members = sets.pool[starts[owners] + offsets].astype(np.int64)
-    others, bonds = members >> 4, members & 15
-    assert bonds.all()
+    others, pair_states = members >> 4, members & 15
+    assert pair_states.all()
     forward = (owners << 32) + members
-    backward = (others << 32) + (owners << 4) + (bonds >> 2) + (bonds << 2 & 15)
+    backward = (others << 32) + (owners << 4) + (pair_states >> 2) + (pair_states << 2 & 15)
     assert np.array_equal(np.sort(forward), np.sort(backward))
-    return np.sort((owners << 32 | others)[bonds & 2 != 0])
+    return np.sort((owners << 32 | others)[pair_states & 2 != 0])
 
 
 def candidates(entities, present):
@@ -115,11 +114,11 @@ def candidates(entities, present):
     one, two = np.nonzero(abs(x - x[:, None]) <= reach[:, None])
     kept = (abs(y[two] - y[one]) <= reach[one]) & (layer[one] == layer[two])
     watchers, targets = (present[i[kept]].astype(np.int64) for i in (one, two))
-    kept = entities.rows["marks"][targets] & UNSEEN == 0
+    kept = entities.rows["rule_bits"][targets] & UNSEEN == 0
     return (watchers << 32 | targets)[kept & (targets != entities.traits["owner"][watchers])]
 
 
-def check_grid(cells, rows, present):
+def check_spatial_hash(cells, rows, present):
     following, previous = cells.members["next"].tolist(), cells.members["previous"].tolist()
     filed = []
     for first in cells.buckets[cells.buckets != NONE].tolist():

@@ -5,8 +5,7 @@ from itertools import count
 
 import numpy as np
 
-from shard.aoi import Space
-from shard.aoi.ranges import Ranges
+from shard.aoi import Rooms, Space
 from shard.aoi_options import INDEXES
 from tests.shard.aoi.invariants import check_structures
 
@@ -25,7 +24,7 @@ class Body:
     detection: int = 0
     team: int = 0
     revealed: set = field(default_factory=set)  # the births of the targets revealed to it
-    helper: "Body | None" = None
+    camera: "Body | None" = None
     ignores_stealth: bool = False
 
 
@@ -49,10 +48,13 @@ def in_space(position):
     return (*map(float, position), 0.0)[:3]
 
 
-class Stripes:
+class Stripes(Rooms):
     """Three rooms that repeat along x, shifted on each layer. Sight between them is one-way."""
 
     _sees = np.array([[1, 1, 0], [0, 1, 1], [0, 0, 1]], bool)
+
+    __init__, __repr__ = object.__init__, object.__repr__
+    __eq__, __hash__ = object.__eq__, object.__hash__
 
     def locate(self, positions, layers):
         return ((np.clip(positions[:, 0], -1e6, 1e6) // 3 + layers) % 3).astype(np.int32)
@@ -112,15 +114,15 @@ class Model:
     def conceal_from(self, target, watcher):
         self.bodies[watcher].revealed.discard(self.bodies[target].birth)
 
-    def set_helper(self, owner, centre, half_size, ignore_stealth=False):
+    def set_camera(self, owner, centre, half_size, ignore_stealth=False):
         body = self.bodies[owner]
-        helper = body.helper = body.helper or self.born(~owner, centre)
-        helper.position, helper.ignores_stealth = in_space(centre), ignore_stealth
-        helper.radius = helper.leave_radius = half_size
-        helper.shape, helper.has_view = "rectangle", True
+        camera = body.camera = body.camera or self.born(~owner, centre)
+        camera.position, camera.ignores_stealth = in_space(centre), ignore_stealth
+        camera.radius = camera.leave_radius = half_size
+        camera.shape, camera.has_view = "rectangle", True
 
-    def clear_helper(self, owner):
-        self.bodies[owner].helper = None
+    def clear_camera(self, owner):
+        self.bodies[owner].camera = None
 
     def assume_visible(self, watcher, targets):
         self.assumed |= {(self.bodies[watcher].birth, self.bodies[id].birth) for id in targets}
@@ -133,7 +135,7 @@ class Model:
             self.remove(id)
 
     def allows(self, body, view, target, in_sight):
-        """Every rule but distance, for a body's own view or for its helper."""
+        """Every rule but distance, for a body's own view or for its camera."""
         if target is body or not target.seen or target.layer != body.layer:
             return False
         if view is body and not in_sight:
@@ -151,7 +153,7 @@ class Model:
             sees = self.rooms._sees.tolist()
         held, now = self.seen | self.assumed, set()
         for body, room in zip(bodies, rooms, strict=True):
-            for view in body, body.helper:
+            for view in body, body.camera:
                 if view is None or not view.has_view:
                     continue
                 offsets = xyz - view.position
@@ -195,21 +197,30 @@ def in_order(rows):
     return rows[np.lexsort(rows.T)]
 
 
-class Engine(Ranges):
-    """`Ranges`, with the calls for one entity that `Space` builds on its batches."""
+class OwnViewSpace(Space):
+    """A space without `ExtraViews`, so that a camera shows as a watcher with the id `~owner`."""
 
-    add, remove, visible, watchers = Space.add, Space.remove, Space.visible, Space.watchers
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        own = self._own_views
+        self._entities, self._index, self._tracker = own.entities, own._index, own._tracker
+        self.update, self.in_box = own.update, own.in_box
+        self.set_camera, self.clear_camera = own.set_camera, own.clear_camera
 
-    def position(self, id):
-        return tuple(self.positions([id])[0].tolist())
+    def positions(self, ids):
+        return np.array([self.position(id) for id in ids])
+
+    def camera_pairs(self, owners):
+        slots = [self._own_views._cameras[self._entities.slot(owner)][0] for owner in owners]
+        return self._tracker.pairs(np.array(slots, np.uint32), 0)
 
 
-class Twins:
+class Lockstep:
     """Does everything to the model and to a space of each index, and compares them."""
 
     def __init__(self, indexes=INDEXES, **options):
         self.model = Model(options.get("rooms"))
-        self.spaces = [Engine(index, **options) for index in indexes]
+        self.spaces = [OwnViewSpace(index, **options) for index in indexes]
 
     @property
     def ids(self):
@@ -232,10 +243,10 @@ class Twins:
         entered, left = self.model.update()
         seen = in_order(self.model.by_id(self.model.seen))
         expected = [in_order(entered), in_order(left), seen, seen]
-        owners = [id for id, body in self.model.bodies.items() if body.helper]
+        owners = [id for id, body in self.model.bodies.items() if body.camera]
         for space in self.spaces:
             changes = space.update()
-            views = np.concatenate([space.helper_pairs(owners), space.visible_pairs(self.ids)])
+            views = np.concatenate([space.camera_pairs(owners), space.visible_pairs(self.ids)])
             found = [*changes, views, space.watcher_pairs(self.ids)]
             for rows, due in zip(found, expected, strict=True):
                 assert rows.dtype == np.int64

@@ -10,15 +10,15 @@ import pytest
 from numba.extending import is_jitted
 
 from cluster.config.schema import ViewTable
-from shard.aoi.ranges import MAX_ENTRY_TICKS
+from shard.aoi.space import MAX_ENTRY_TICKS
 from shard.aoi_options import INDEXES
 from tests.shard.aoi.invariants import check_structures
-from tests.shard.aoi.model import Engine, pairs
+from tests.shard.aoi.model import OwnViewSpace, pairs
 
 
 @pytest.fixture(params=INDEXES)
 def space(request):
-    return Engine(index=request.param)
+    return OwnViewSpace(index=request.param)
 
 
 SPOTS = [(50, 50), (60, 60)]
@@ -69,7 +69,7 @@ REFUSED = [
     ("-2.0", "add_many", [3, 4], SPOTS, [(1, 1), (1, -2)], None, "cylinder"),
     ("(1, 2)", "set_view", 1, (1, 2)),
     ("takes no radius, not 5", "add", 3, (0, 0), 5, None, "all"),
-    ("nan", "set_helper", 1, (0, 0), (1, nan)),
+    ("nan", "set_camera", 1, (0, 0), (1, nan)),
     ("-1", "reveal_to", -1, 1),
 ]
 
@@ -84,8 +84,7 @@ UNKNOWN = [
     ("set_traits", 9),
     ("reveal_to", 9, 1),
     ("conceal_from", 1, 9),
-    ("set_helper", 9, (0, 0), (1, 1)),
-    ("traits", [1, 9]),
+    ("set_camera", 9, (0, 0), (1, 1)),
     ("position", 9),
     ("visible", 9),
     ("watchers", 9),
@@ -159,11 +158,11 @@ def test_a_bad_trait_is_named_and_changes_nothing(untouched, name, value):
 )
 def test_a_bad_option_is_named(name, value):
     with pytest.raises(ValueError, match=f"{name} .* not {re.escape(repr(value))}"):
-        Engine(**{name: value})
+        OwnViewSpace(**{name: value})
 
 
 def test_no_view_may_pass_max_radius():
-    space = Engine(max_radius=10)
+    space = OwnViewSpace(max_radius=10)
     space.add_many([1, 2], [(0, 0), (10, 0)], 10)
     for view in (11,), (5, 11), ((1, 11), None, "cylinder"), (None, None, "all"):
         with pytest.raises(ValueError, match="max_radius 10"):
@@ -175,24 +174,24 @@ def test_no_view_may_pass_max_radius():
 
 def test_max_radius_says_why_it_refuses_the_shape_all():
     with pytest.raises(ValueError, match="whole map, which max_radius 10"):
-        Engine(max_radius=10).add(1, (0, 0), shape="all")
+        OwnViewSpace(max_radius=10).add(1, (0, 0), shape="all")
     with pytest.raises(ValueError, match='forbids the shape "all"'):
         ViewTable(shape="all", max_radius=10)
 
 
 def test_a_space_and_a_world_file_have_one_limit_on_entry_ticks():
-    Engine(entry_ticks=ViewTable(entry_ticks=MAX_ENTRY_TICKS).entry_ticks)
+    OwnViewSpace(entry_ticks=ViewTable(entry_ticks=MAX_ENTRY_TICKS).entry_ticks)
     with pytest.raises(ValueError, match="entry_ticks"):
         ViewTable(entry_ticks=MAX_ENTRY_TICKS + 1)
 
 
 def test_each_name_builds_its_own_index():
-    built = {name: type(Engine(name)._index).__name__ for name in INDEXES}
-    assert built == {"cross_list": "CrossList", "grid": "NineCells", "scan": "Scan"}
+    built = {name: type(OwnViewSpace(name)._index).__name__ for name in INDEXES}
+    assert built == {"cross_list": "CrossList", "grid": "GridIndex", "scan": "Scan"}
 
 
 def test_a_move_threshold_above_a_radius_does_not_pass_in_silence(recwarn):
-    space = Engine(move_threshold=5)
+    space = OwnViewSpace(move_threshold=5)
     space.add(1, (0, 0))
     space.add(2, (0, 0), radius=5)
     assert not recwarn
@@ -205,9 +204,9 @@ def test_a_move_threshold_above_a_radius_does_not_pass_in_silence(recwarn):
     ViewTable(move_threshold=51, shape="all")
 
 
-def test_a_helper_cannot_be_reached_by_its_id(space):
+def test_a_camera_cannot_be_reached_by_its_id(space):
     space.add(0, (0, 0))
-    space.set_helper(0, (0, 0), (1, 1))
+    space.set_camera(0, (0, 0), (1, 1))
     with pytest.raises(ValueError, match="-1"):
         space.remove_many([~0])
     assert (len(space), ~0 in space) == (1, False)
@@ -220,7 +219,7 @@ def test_what_cannot_be_an_id_is_not_in_a_space(untouched):
 
 def test_an_unknown_index_is_refused_with_the_choices():
     with pytest.raises(ValueError, match=r"'octree'.*cross_list"):
-        Engine(index="octree")
+        OwnViewSpace(index="octree")
 
 
 def read_only(array):

@@ -8,7 +8,7 @@ import pytest
 from shard.aoi.pairs.events import PileUpError
 from shard.aoi_options import INDEXES
 from tests.shard.aoi.invariants import check_structures
-from tests.shard.aoi.model import Engine, Model, pairs
+from tests.shard.aoi.model import Model, OwnViewSpace, pairs
 
 pytestmark = pytest.mark.parametrize("index", INDEXES)
 
@@ -51,7 +51,7 @@ def test_a_crowd_that_presses_past_max_pairs_heals_as_it_spreads(index, shape, m
     positions, radii = rng.uniform(-30, 30, (COUNT, 2)), rng.choice([6, 6, 10], COUNT)
     offsets = np.abs(positions - positions[:, None]).max(axis=2)
     most = int((offsets <= radii).sum()) - COUNT
-    space, model, view, piled_up = Engine(index, max_pairs=most), Model(), set(), []
+    space, model, view, piled_up = OwnViewSpace(index, max_pairs=most), Model(), set(), []
     for subject in space, model:
         subject.add_many(IDS, positions, radii, shape=shape)
     for scale in [1] + [0.9] * 8 + [1] + [1 / 0.9] * 10:
@@ -66,13 +66,13 @@ def test_a_crowd_that_presses_past_max_pairs_heals_as_it_spreads(index, shape, m
 
 def test_a_huge_pile_is_refused_by_name_in_little_memory_and_heals_by_removal(index):
     ids = np.arange(50_000)
-    space = Engine(index, max_pairs=1001)
+    space = OwnViewSpace(index, max_pairs=1001)
     space.add_many(ids, np.zeros((len(ids), 2)), 5)
     with pytest.raises(PileUpError, match=r"max_pairs=1001 .* raise max_pairs") as caught:
         space.update()
     view = set(pairs(pickle.loads(pickle.dumps(caught.value)).changes.entered))
     assert len(view) == 1000
-    assert space._relations.ledger.sets.pool.nbytes < 100 * len(ids)
+    assert space._tracker.states.sets.pool.nbytes < 100 * len(ids)
     space.remove_many(ids[30:])
     assert not follow(space, view)
     assert len(view) == 30 * 29
@@ -82,7 +82,7 @@ def test_a_huge_pile_is_refused_by_name_in_little_memory_and_heals_by_removal(in
 def test_a_pile_up_leaves_views_elsewhere_exact(index, shape):
     rng = np.random.default_rng(4)
     pile, away = np.arange(200), 200 + np.arange(60)
-    space, model, view = Engine(index, max_pairs=6000), Model(), set()
+    space, model, view = OwnViewSpace(index, max_pairs=6000), Model(), set()
     space.add_many(pile, rng.uniform(0, 1, (200, 2)), 5)
     positions = rng.uniform(100, 160, (60, 2))
     for tick in range(12):
@@ -102,7 +102,7 @@ def test_a_pile_up_leaves_views_elsewhere_exact(index, shape):
 
 
 def test_those_who_arrive_with_a_huge_pile_but_elsewhere_do_not_wait_for_it(index):
-    space = Engine(index, max_pairs=50_000)
+    space = OwnViewSpace(index, max_pairs=50_000)
     space.add_many(np.arange(5000), np.zeros((5000, 2)), 5)
     space.add_many([5000, 5001], [(900, 900), (901, 900)], 5)
     with pytest.raises(PileUpError):
@@ -113,7 +113,7 @@ def test_those_who_arrive_with_a_huge_pile_but_elsewhere_do_not_wait_for_it(inde
 def test_a_move_threshold_errs_by_at_most_twice_itself(index):
     rng = np.random.default_rng(2)
     positions, steps = rng.uniform(0, (50, 50, 9), (COUNT, 3)), rng.uniform(-0.3, 0.3, (COUNT, 3))
-    space, view, errors = Engine(index, move_threshold=1), set(), 0
+    space, view, errors = OwnViewSpace(index, move_threshold=1), set(), 0
     space.add_many(IDS, positions, 10, 11, "sphere")
     for _ in range(25):
         follow(space, view)
@@ -131,7 +131,7 @@ def test_a_move_threshold_errs_by_at_most_twice_itself(index):
 def test_entry_ticks_delays_an_entry_by_one_less_at_most_and_no_leave(index, shape):
     rng = np.random.default_rng(3)
     positions, steps = rng.uniform(0, 50, (COUNT, 2)), rng.uniform(-0.2, 0.2, (COUNT, 2))
-    space, view = Engine(index, entry_ticks=4), set()
+    space, view = OwnViewSpace(index, entry_ticks=4), set()
     space.add_many(IDS, positions, 10, 11, shape)
     waited, longest = np.zeros((COUNT, COUNT), int), 0
     for movers in ([COUNT] * 6 + [5, 5, COUNT, 0, 0, 0, 0]) * 2:
@@ -148,7 +148,7 @@ def test_entry_ticks_delays_an_entry_by_one_less_at_most_and_no_leave(index, sha
 
 
 def test_neither_lazy_option_delays_a_rule_an_add_or_a_removal(index):
-    space, view = Engine(index, move_threshold=5, entry_ticks=50), set()
+    space, view = OwnViewSpace(index, move_threshold=5, entry_ticks=50), set()
     space.add_many([0, 1], [(0, 0), (3, 0)], 5)
     both = {(0, 1), (1, 0)}
     for change, expected in [

@@ -147,7 +147,7 @@ def test_sight_along_a_row_of_rooms_matches_exact_slopes(gaps):
 
 
 def test_too_many_chains_are_refused(monkeypatch):
-    monkeypatch.setattr(sight_lines, "MOST_CHAINS", 20)
+    monkeypatch.setattr(sight_lines, "MAX_CHAINS", 20)
     with pytest.raises(ValueError, match="max_doors 9"):
         Rooms(row_of(6), [gap(i, 4, 6) for i in range(5)], 9)
 

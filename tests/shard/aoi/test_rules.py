@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from shard.aoi.indexes.cross_list import axis
-from shard.aoi.pairs import relations
+from shard.aoi.pairs import tracker
 from shard.aoi_options import INDEXES
-from tests.shard.aoi.model import Engine, Stripes, Twins, pairs
+from tests.shard.aoi.model import Lockstep, OwnViewSpace, Stripes, pairs
 
 SHAPES = ["circle", "square", "sphere", "cube", "rectangle", "cylinder"]
 
@@ -22,42 +22,42 @@ def any_traits(rng, count, layers):
 
 
 def mixed_crowd(rng, layers, **options):
-    twins = Twins(**options)
+    lockstep = Lockstep(**options)
     for first, shape in enumerate(SHAPES):
         radii = rng.integers(2, 9, (40, 2) if first >= 4 else 40)
         view = radii, radii + rng.integers(0, 3, radii.shape), shape
         ids, positions = 40 * first + np.arange(40), rng.integers(0, (40, 40, 8), (40, 3))
-        twins.do("add_many", ids, positions, *view, **any_traits(rng, 40, layers))
-    twins.do("add_many", [240, 241], [(0, 0), (9, 9)], shape="all", seen=[True, False])
-    twins.update()
-    return twins
+        lockstep.do("add_many", ids, positions, *view, **any_traits(rng, 40, layers))
+    lockstep.do("add_many", [240, 241], [(0, 0), (9, 9)], shape="all", seen=[True, False])
+    lockstep.update()
+    return lockstep
 
 
 @pytest.mark.parametrize(("layers", "rooms"), [(1, None), (3, Stripes()), (20, None)])
 def test_a_mixed_crowd_walks_climbs_and_changes_its_traits(layers, rooms):
     rng = np.random.default_rng(layers)
-    twins = mixed_crowd(rng, layers, rooms=rooms)
+    lockstep = mixed_crowd(rng, layers, rooms=rooms)
     for tick in range(18):
-        ids = rng.permutation(twins.ids)[: [242, 10, 100][tick % 3]]
-        here = np.array([twins.model.bodies[id].position for id in ids])
-        twins.do("move_many", ids, here + rng.integers(-1, 2, here.shape))
+        ids = rng.permutation(lockstep.ids)[: [242, 10, 100][tick % 3]]
+        here = np.array([lockstep.model.bodies[id].position for id in ids])
+        lockstep.do("move_many", ids, here + rng.integers(-1, 2, here.shape))
         for id in ids[:4].tolist():
             name, value = list(any_traits(rng, 1, layers).items())[rng.integers(5)]
-            twins.do("set_traits", id, **{name: value[0]})
+            lockstep.do("set_traits", id, **{name: value[0]})
         for owner in range(6):
-            twins.do("set_helper", owner, (tick + 4 * owner, 20), (9, 4 + tick // 6), owner == 0)
-            for target in rng.choice(twins.ids, 20).tolist():
-                twins.do("reveal_to" if tick % 4 else "conceal_from", target, owner)
-        twins.do("assume_visible", ids[0], twins.ids)
-        twins.do("remove", tick)
-        twins.do("add", tick, rng.integers(0, 40, 2), 6, 8, stealth=1)
-        assert any(twins.update())
+            lockstep.do("set_camera", owner, (tick + 4 * owner, 20), (9, 4 + tick // 6), owner == 0)
+            for target in rng.choice(lockstep.ids, 20).tolist():
+                lockstep.do("reveal_to" if tick % 4 else "conceal_from", target, owner)
+        lockstep.do("assume_visible", ids[0], lockstep.ids)
+        lockstep.do("remove", tick)
+        lockstep.do("add", tick, rng.integers(0, 40, 2), 6, 8, stealth=1)
+        assert any(lockstep.update())
 
 
 @pytest.mark.parametrize("index", INDEXES)
 def test_a_reveal_ends_with_either_entity_though_its_slot_is_used_again(index):
     for leaving in 1, 2:
-        space = Engine(index)
+        space = OwnViewSpace(index)
         space.add_many([1, 2], [(0, 0), (1, 0)], 5, stealth=1)
         space.reveal_to(2, watcher=1)
         assert pairs(space.update().entered) == [(1, 2)]
@@ -67,32 +67,17 @@ def test_a_reveal_ends_with_either_entity_though_its_slot_is_used_again(index):
         assert pairs(space.update().entered) == []
 
 
-def test_traits_are_read_back_as_of_now():
-    space = Engine()
-    space.add_many([1, 2], [(0, 0), (1, 0)], layer=[3, 4], stealth=2**32 - 1, team=7)
-    space.set_traits(2, seen=False, detection=5)
-    space.set_view(1, shape="all")
-    assert [column.tolist() for column in space.traits([2, 1])] == [
-        [4, 3],
-        [False, True],
-        [2**32 - 1] * 2,
-        [5, 0],
-        [7, 7],
-        [False, True],
-    ]
-
-
 @pytest.fixture
 def named(monkeypatch):
     """The number of neighbours that an index names in each batch."""
-    counts, original = [], relations._discover
+    counts, original = [], tracker._add_neighbours
 
-    def discover(scene, ledger, first, near, *rest):
-        done = original(scene, ledger, first, near, *rest)
+    def discover(scene, states, first, near, *rest):
+        done = original(scene, states, first, near, *rest)
         counts.append(near.bounds[done] - near.bounds[first])
         return done
 
-    monkeypatch.setattr(relations, "_discover", discover)
+    monkeypatch.setattr(tracker, "_add_neighbours", discover)
     return counts
 
 
@@ -101,7 +86,7 @@ def test_layers_on_the_same_coordinates_never_meet_in_an_index(index, named, mon
     monkeypatch.setattr(axis, "_reorder", None)  # the lists call it when many nodes pass
     rng = np.random.default_rng(0)
     ids, positions = np.arange(4000), rng.uniform(0, 5, (4000, 2))
-    space = Engine(index)
+    space = OwnViewSpace(index)
     space.add_many(ids, positions, 10, layer=ids // 4)
     space.set_view(0, shape="all")
     assert len(space.update().entered) == 3 * 4000
@@ -111,7 +96,7 @@ def test_layers_on_the_same_coordinates_never_meet_in_an_index(index, named, mon
 
 
 def test_a_pile_of_watch_only_entities_do_not_search_each_other(named):
-    space = Engine()
+    space = OwnViewSpace()
     space.add_many(np.arange(2000), np.zeros((2000, 2)), 10, seen=False)
     space.add(2000, (1, 1))
     assert len(space.update().entered) == 2000

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from shard.game import Rules
 from shard.settings import WorldSettings
-from shard.terrain import paths
+from shard.terrain import find_first_stretch, paths, search_arrays
 from shard.warmup import prepare_terrains
 from tests.shard.terrain import maps
 from worldshard import Game, Terrain
@@ -116,7 +116,21 @@ def test_no_way_takes_no_search():
     terrain = Terrain(blocked)
 
     assert terrain.find_path((900.5, 499.5), (900.5, 501.5)) is None
-    assert terrain._ground.work[0] < 5
+    assert search_arrays(terrain).work[0] < 5
+
+
+def test_a_first_stretch_stops_short_and_reports_its_own_work():
+    blocked = maps.maze(512, 2)
+    terrain, free = Terrain(blocked), np.argwhere(~blocked)[:, ::-1] + 0.5
+    start, end = tuple(free[0]), tuple(free[-1])
+    terrain.find_path(start, end)
+    before = int(search_arrays(terrain).work[0])
+
+    corners, work = find_first_stretch(terrain, start, end, 3)
+
+    assert len(corners) == 3
+    assert terrain.line_of_sight(start, corners[0])
+    assert 0 < work == search_arrays(terrain).work[0] - before
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -126,7 +140,7 @@ def test_planning_again_at_each_corner_gets_there(kind):
 
 @pytest.mark.long
 @pytest.mark.usefixtures("few_portals")
-@pytest.mark.parametrize("horizon", [paths.SHORT_HORIZON, paths.WHOLE_WAY])
+@pytest.mark.parametrize("horizon", [paths.SHORT_HORIZON, paths.WHOLE_PATH])
 @pytest.mark.parametrize("kind", KINDS)
 def test_so_it_does_with_few_portals(kind, horizon):
     check_followers(KINDS[kind](500 if kind == "maze" else 900), count=1, horizon=horizon)

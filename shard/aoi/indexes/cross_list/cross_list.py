@@ -1,39 +1,34 @@
-"""The cross list: an X and a Y list in which a point passing a sentinel makes a suspect.
+"""`CrossList`, which picks the cheapest way to bring both lists up to date.
 
-The lists handle walking, at a cost of the nodes passed. Whatever would pass too many is uprooted
-instead: its nodes are taken out and put back by landmarks, and the grid finds its neighbours. If a
-walk still overruns its budget, all that changed is uprooted and the lists are sorted anew, so no
-arrangement of entities makes the work on the lists quadratic.
+A walk costs as much as the nodes that it passes, so an entity that would pass too many is
+reindexed: its nodes are unlinked and inserted again. If the walks still overrun their budget, every
+changed entity is reindexed and the lists are sorted, so that the work on them is never quadratic.
 
 Invariant: after `advance`, both lists hold the nodes of exactly the present entities, in order.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from shard.aoi.containers.memory import Records, Slots, aligned
-from shard.aoi.entities import UPROOTED, Entities
-from shard.aoi.indexes.cross_list.axis import GAVE_UP, Axis, node_room
+from shard.aoi.containers.arrays import Records, Slots, aligned
+from shard.aoi.entities import REINDEX, Entities
+from shard.aoi.indexes.cross_list.axis import GAVE_UP, Axis, node_capacity
 from shard.aoi.indexes.cross_list.nodes import NODE, X, Y
-from shard.aoi.indexes.index import Neighbourhoods
-from shard.aoi.indexes.locator import Locator
+from shard.aoi.indexes.index import Index
 from shard.compiled import in_place
 
-LONGEST_WALK = 256  # nodes that a move is expected to pass, beyond which the grid is cheaper
-SHORT_STEP = 1 / 32  # of the usual reach: a move that walks however close the nodes lie
+LONGEST_WALK = 256  # a move that is expected to pass more nodes than this is reindexed
+SHORT_STEP = 1 / 32  # of the usual reach: a shorter move always walks, however dense the nodes
 PASS_BUDGET = 512  # points passing sentinels on one axis, for each entity that walks
-SWEEP_SHARE = 0.15  # walking, from which one sweep beats shifting each
-SORT_SHARE = 0.25  # uprooted, from which sorting beats inserting each
-_MOST_SUSPECTS = 64  # for each slot
+SWEEP_SHARE = 0.15  # once this share of the entities walks, one sweep beats shifting each
+SORT_SHARE = 0.25  # once this share is reindexed, sorting beats inserting each
+_MAX_CROSSINGS = 64  # for each slot
 
 
-class CrossList:
+class CrossList(Index):
     def __init__(self, entities: Entities) -> None:
-        self._entities = entities
-        self.locator = Locator(entities)
+        super().__init__(entities)
         self.axes = (Axis(X), Axis(Y))
-        self._suspects: Slots = np.empty((0, 2), np.uint32)
+        self._crossings: Slots = np.empty((0, 2), np.uint32)
         self._spare: Records  # a third array of nodes, for a sweep to fill
         self._allocate()
 
@@ -41,75 +36,71 @@ class CrossList:
         entities, changed = self._entities, self._entities.changed
         if self._capacity < entities.capacity:
             self._allocate()
-        step = SHORT_STEP * self.locator.cell_width
+        step = SHORT_STEP * self.spatial_hash.cell_width
         dx = max(LONGEST_WALK * self.axes[X].spacing, step)
         dy = max(LONGEST_WALK * self.axes[Y].spacing, step)
-        uprooted = np.empty(len(changed), np.uint32)
-        uprooted = uprooted[: _uproot_leaps(entities.rows, changed, dx, dy, uprooted)]
-        entities.note_uprooted(uprooted)
-        self.locator.advance()
-        if len(uprooted):
+        reindexed = np.empty(len(changed), np.uint32)
+        reindexed = reindexed[: _reindex_long_moves(entities.rows, changed, dx, dy, reindexed)]
+        entities.cache_reindexed(reindexed)
+        if len(reindexed):
             for axis in self.axes:
-                axis.unlink(uprooted)
-        count = self._walk(len(changed) - len(uprooted))
+                axis.unlink(reindexed)
+        count = self._walk(len(changed) - len(reindexed))
         if count == GAVE_UP:
-            entities.uproot(changed)
+            entities.reindex(changed)
             for axis in self.axes:
                 axis.sort(entities.rows, entities.present())
-            return self._suspects[:0]
-        if len(uprooted):
-            many = len(uprooted) > SORT_SHARE * entities.count
+            return self._crossings[:0]
+        if len(reindexed):
+            many = len(reindexed) > SORT_SHARE * entities.count
             for axis in self.axes:
-                if many or not axis.insert(entities.rows, uprooted):
+                if many or not axis.insert(entities.rows, reindexed):
                     axis.sort(entities.rows, entities.present())
-        return self._suspects[:count]
-
-    def neighbourhoods(self, slots: Slots) -> Iterator[Neighbourhoods]:
-        return self.locator.neighbourhoods(slots)
+        return self._crossings[:count]
 
     def _walk(self, walking: int) -> int:
-        """Move the nodes that are still linked. Returns the count of suspects, or GAVE_UP."""
+        """Move the nodes that are still linked. Returns the count of crossings, or GAVE_UP."""
         if not walking:
             return 0
-        entities, changed, suspects = self._entities, self._entities.changed, self._suspects
+        entities, changed, crossings = self._entities, self._entities.changed, self._crossings
         count, budget = 0, PASS_BUDGET * walking
         for axis in self.axes:
             done = False
             if walking < SWEEP_SHARE * entities.count:
-                count, done = axis.shift(entities.rows, changed, suspects, count)
+                count, done = axis.shift(entities.rows, changed, crossings, count)
             if not done:
                 count, self._spare = axis.sweep(
-                    entities.rows, changed, self._spare, suspects, count, budget
+                    entities.rows, changed, self._spare, crossings, count, budget
                 )
             if count == GAVE_UP:
                 return GAVE_UP
-        if 2 * count > len(suspects) and len(suspects) < _MOST_SUSPECTS * self._capacity:
-            rows = min(3 * count, _MOST_SUSPECTS * self._capacity)
-            self._suspects = np.resize(suspects, (rows, 2))
-        return count if count <= len(suspects) else GAVE_UP
+        if 2 * count > len(crossings) and len(crossings) < _MAX_CROSSINGS * self._capacity:
+            rows = min(3 * count, _MAX_CROSSINGS * self._capacity)
+            self._crossings = np.resize(crossings, (rows, 2))
+        return count if count <= len(crossings) else GAVE_UP
 
     def _allocate(self) -> None:
-        """Move the lists, as they stand, into arrays for the capacity of the entities."""
+        """Grow the arrays of both lists to the capacity of the entities."""
         self._capacity = self._entities.capacity
-        self._spare = aligned(node_room(self._capacity), NODE)
-        if len(self._suspects) < 4 * self._capacity:
-            self._suspects = np.empty((4 * self._capacity, 2), np.uint32)
+        self._spare = aligned(node_capacity(self._capacity), NODE)
+        if len(self._crossings) < 4 * self._capacity:
+            self._crossings = np.empty((4 * self._capacity, 2), np.uint32)
         for axis in self.axes:
             axis.grow(self._capacity)
 
 
 @in_place
-def _uproot_leaps(
-    rows: Records, changed: Slots, longest_x: float, longest_y: float, uprooted: Slots
+def _reindex_long_moves(
+    rows: Records, changed: Slots, longest_x: float, longest_y: float, reindexed: Slots
 ) -> int:
-    """Uproot whatever moved too far to walk, list all the uprooted and return their count."""
+    """Reindex whatever moved too far to walk, list all reindexed slots and return their count."""
     count = 0
     for i in range(len(changed)):
         entity = rows[changed[i]]
         if abs(entity.x - entity.old_x) > longest_x or abs(entity.y - entity.old_y) > longest_y:
-            entity.state |= UPROOTED
-        if entity.state & UPROOTED:
-            entity.old_x, entity.old_y = entity.x, entity.y  # it sweeps over nothing on its way
-            uprooted[count] = changed[i]
+            entity.state |= REINDEX
+        if entity.state & REINDEX:
+            entity.old_x, entity.old_y = entity.x, entity.y  # so that it crosses nothing
+            reindexed[count] = changed[i]
             count += 1
     return count

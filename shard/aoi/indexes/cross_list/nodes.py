@@ -1,22 +1,21 @@
-"""The nodes of the cross list, their order, and what it means when one passes another.
+"""The nodes of the cross list, their order, and which passes are crossings.
 
-On each axis an entity has a POINT node at its coordinate, and a watcher also a LOW and a HIGH
-sentinel at the first and the last float inside its box. Nodes are ordered by layer, then by key,
-and equal keys as LOW, POINT, HIGH. So a point lies between two sentinels exactly when it passes the
-box test on that axis, no target enters or leaves a box without passing a sentinel, and no node ever
-passes one of another layer.
+A watcher's LOW and HIGH sentinels lie at the first and the last float inside its box. Nodes are
+ordered by layer, then by `key`, the coordinate, and equal keys as LOW, POINT, HIGH. So a point lies
+between two sentinels exactly when it is in the box on that axis, and no node ever passes one of
+another layer.
 
-Invariant: `low` to `high` covers the node's extent on the *other* axis (a point, or the side of a
-box), both now and at the last update. A point and a sentinel that pass each other are a suspect
-only if those spans overlap, which spares nearly all passes a look at the entities.
+Invariant: a node's *span*, `low` to `high`, covers its extent on the other axis (a point, or the
+side of a box), both now and at the last update. A point and a sentinel that pass each other are a
+crossing only if their spans overlap, so nearly all passes need no look at the entities.
 """
 
 from typing import Any
 
 import numpy as np
 
-from shard.aoi.containers.memory import Floats, Ids, Records, Slots
-from shard.aoi.visibility.geometry import bits, far_edge, near_edge, pick
+from shard.aoi.containers.arrays import Floats, Ids, Records, Slots
+from shard.aoi.visibility.geometry import ROUND_UP, bits, high_edge, low_edge, pick
 from shard.compiled import in_place, inlined
 
 X, Y = 0, 1
@@ -24,7 +23,7 @@ X, Y = 0, 1
 # A node's tag is `slot << 2 | kind`.
 LOW, POINT, HIGH = 0, 1, 2
 END = 3  # the tag of the head and the tail
-UNLINKED = 7
+UNLINKED = 7  # the tag of a node that was taken out
 LAST_LAYER = 2**31 - 1
 
 NODE = np.dtype(
@@ -39,8 +38,6 @@ NODE = np.dtype(
     ],
     align=True,
 )
-
-_PAST_ROUNDING = 1 + 2.0**-50
 
 
 def list_order(keys: Floats, tags: Slots, layers: Records) -> Ids:
@@ -73,37 +70,35 @@ def key_of(entity: Any, kind: int, axis: int) -> float:
     centre: float = entity.x if axis == X else entity.y
     if kind == POINT:
         return centre
-    return near_edge(centre, entity.reach) if kind == LOW else far_edge(centre, entity.reach)
+    return low_edge(centre, entity.reach) if kind == LOW else high_edge(centre, entity.reach)
 
 
 @inlined
 def span_of(entity: Any, kind: int, axis: int) -> tuple[int, int]:
-    """The `low` and `high` of a node."""
     now, before = (entity.y, entity.old_y) if axis == X else (entity.x, entity.old_x)
     return point_span(now, before) if kind == POINT else side_span(now, before, entity.reach)
 
 
 @inlined
 def point_span(now: float, before: float) -> tuple[int, int]:
-    return _coarse(pick(now < before, now, before)), _coarse(pick(now > before, now, before))
+    return _to_int32(pick(now < before, now, before)), _to_int32(pick(now > before, now, before))
 
 
 @inlined
 def side_span(now: float, before: float, reach: float) -> tuple[int, int]:
     low, high = pick(now < before, now, before), pick(now > before, now, before)
-    return _coarse(low - reach * _PAST_ROUNDING), _coarse(high + reach * _PAST_ROUNDING)
+    return _to_int32(low - reach * ROUND_UP), _to_int32(high + reach * ROUND_UP)
 
 
 @inlined
-def describe(node: Any, entity: Any, kind: int, axis: int) -> None:
-    """Set the key and the span."""
+def set_key_and_span(node: Any, entity: Any, kind: int, axis: int) -> None:
     node.key = key_of(entity, kind, axis)
     node.low, node.high = span_of(entity, kind, axis)
 
 
 @inlined
 def overwrite(node: Any, key: float, tag: int, low: int, high: int) -> None:
-    """Field by field: a wide copy of a record just written in parts would stall the processor."""
+    """Write field by field: copying a record that was just written in parts stalls the CPU."""
     node.key, node.tag, node.low, node.high = key, tag, low, high
 
 
@@ -127,19 +122,19 @@ def precedes(node: Any, layer: int, key: float, tag: int) -> bool:
 
 
 @inlined
-def note_pass(node: Any, tag: int, low: int, high: int, suspects: Slots, count: int) -> int:
-    """Count and, if it fits, list the suspect that passing `node` makes, if it makes one."""
+def record_pass(node: Any, tag: int, low: int, high: int, crossings: Slots, count: int) -> int:
+    """If passing `node` is a crossing, count it and, if there is room, list it."""
     alike = ((node.tag ^ tag) & POINT) - 1  # negative unless just one of the two is a point
-    if (node.high - low) | (high - node.low) | alike < 0:  # one jump, and nearly always taken
+    if (node.high - low) | (high - node.low) | alike < 0:  # one branch, and nearly always taken
         return count
-    if count < len(suspects):
+    if count < len(crossings):
         is_point = tag & POINT
-        suspects[count, is_point], suspects[count, 1 - is_point] = tag >> 2, node.tag >> 2
+        crossings[count, is_point], crossings[count, 1 - is_point] = tag >> 2, node.tag >> 2
     return count + 1
 
 
 @inlined
-def _coarse(value: float) -> int:
+def _to_int32(value: float) -> int:
     """A 32-bit integer that never decreases as `value` grows."""
     leading = bits(value + 0.0) >> 32
     return leading ^ ((leading >> 63) & 0x7FFF_FFFF)

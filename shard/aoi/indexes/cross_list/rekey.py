@@ -1,22 +1,24 @@
-"""Gives many nodes their new keys and spans where they stand, in order or not.
+"""Gives many nodes their new keys and spans without moving them.
 
-It does what `nodes.describe` does, a block of entities at a time. Their numbers are first copied
-into columns, so that the arithmetic compiles to vector instructions.
+It does what `nodes.set_key_and_span` does, for a block of entities at a time. Their numbers are
+first copied into columns, so that the arithmetic compiles to vector instructions.
 """
 
 from typing import Any
 
 import numpy as np
 
-from shard.aoi.containers.memory import Floats, Records, Slots, prefetch
+from shard.aoi.containers.arrays import Floats, Records, Slots
+from shard.aoi.containers.intrinsics import prefetch
 from shard.aoi.indexes.cross_list.nodes import HIGH, LOW, POINT, X, point_span, side_span
-from shard.aoi.visibility.geometry import bits, far_edge, from_bits, near_edge
+from shard.aoi.visibility.geometry import bits, from_bits, high_edge, low_edge
 from shard.compiled import in_place, inlined
 
 _BLOCK = 32
-_CACHED_NODES = 1 << 13  # so few stay in the cache, and need no prefetching
+_CACHED_NODES = 1 << 13  # a list this short stays in the cache, and needs no prefetching
 # Where each column starts. A span is two 32-bit integers in the bits of one float.
-_CENTRE, _REACH, _NOW, _BEFORE, _NEAR, _FAR, _NARROW, _WIDE, _END = range(0, 9 * _BLOCK, _BLOCK)
+_CENTRE, _REACH, _NOW, _BEFORE = range(0, 4 * _BLOCK, _BLOCK)
+_LOW, _HIGH, _POINT_SPAN, _SIDE_SPAN, _END = range(4 * _BLOCK, 9 * _BLOCK, _BLOCK)
 
 
 def new_columns() -> Floats:
@@ -25,7 +27,7 @@ def new_columns() -> Floats:
 
 @in_place
 def rekey(
-    rows: Records, nodes: Records, places: Slots, axis: int, changed: Slots, columns: Floats
+    rows: Records, nodes: Records, node_of: Slots, axis: int, changed: Slots, columns: Floats
 ) -> None:
     for first in range(0, len(changed), _BLOCK):
         count = min(_BLOCK, len(changed) - first)
@@ -39,14 +41,14 @@ def rekey(
         for i in range(count):
             if len(nodes) > _CACHED_NODES and first + i + _BLOCK < len(changed):
                 for kind in range(LOW, HIGH + 1):
-                    prefetch(nodes, places[4 * changed[np.uint64(first + i + _BLOCK)] + kind])
+                    prefetch(nodes, node_of[4 * changed[np.uint64(first + i + _BLOCK)] + kind])
             tag = 4 * changed[np.uint64(first + i)]
-            low, point, high = places[tag + LOW], places[tag + POINT], places[tag + HIGH]
+            low, point, high = node_of[tag + LOW], node_of[tag + POINT], node_of[tag + HIGH]
             if point:
-                _write(nodes[point], columns[_CENTRE + i], columns[_NARROW + i])
+                _write(nodes[point], columns[_CENTRE + i], columns[_POINT_SPAN + i])
             if low:
-                _write(nodes[low], columns[_NEAR + i], columns[_WIDE + i])
-                _write(nodes[high], columns[_FAR + i], columns[_WIDE + i])
+                _write(nodes[low], columns[_LOW + i], columns[_SIDE_SPAN + i])
+                _write(nodes[high], columns[_HIGH + i], columns[_SIDE_SPAN + i])
 
 
 @inlined
@@ -54,13 +56,13 @@ def _compute(columns: Floats) -> None:
     for i in range(_BLOCK):
         centre, reach = columns[_CENTRE + i], columns[_REACH + i]
         now, before = columns[_NOW + i], columns[_BEFORE + i]
-        columns[_NEAR + i], columns[_FAR + i] = near_edge(centre, reach), far_edge(centre, reach)
-        columns[_NARROW + i] = _packed(point_span(now, before))
-        columns[_WIDE + i] = _packed(side_span(now, before, reach))
+        columns[_LOW + i], columns[_HIGH + i] = low_edge(centre, reach), high_edge(centre, reach)
+        columns[_POINT_SPAN + i] = _as_one_float(point_span(now, before))
+        columns[_SIDE_SPAN + i] = _as_one_float(side_span(now, before, reach))
 
 
 @inlined
-def _packed(span: tuple[int, int]) -> float:
+def _as_one_float(span: tuple[int, int]) -> float:
     return from_bits(span[0] & 0xFFFF_FFFF | span[1] << 32)
 
 

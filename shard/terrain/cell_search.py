@@ -1,6 +1,6 @@
 """Dijkstra's search from cell to cell, over eight neighbours without cutting a corner.
 
-Steps have only two costs, so two first-in, first-out queues stand in for a heap. Of the many ways
+Steps have only two costs, so two first-in, first-out queues stand in for a heap. Of the many paths
 that are equally short it tries only those that take their diagonal steps first, as jump point
 search does, so most cells have one successor instead of eight.
 """
@@ -13,7 +13,7 @@ from shard.terrain.ground import CHUNK, DIAGONAL, STRAIGHT, WALL, Cells
 
 # A cell's mark. The low bits hold the direction of the step by which it was reached.
 _DIRECTION, _REACHED, _QUEUED_STRAIGHT, _QUEUED_DIAGONAL = 7, 8, 16, 32
-FREE, CHOSEN = 64, 128
+FREE, ALLOWED = 64, 128
 
 NO_LIMIT = 1 << 30
 
@@ -22,7 +22,7 @@ ALL_LABELS = ~(1 << WALL)
 
 @inlined_subroutine
 def at(index: int) -> np.uint64:
-    """An index that is spared Numba's test for a negative one."""
+    """The index as an unsigned number, so that Numba need not test it for being negative."""
     return np.uint64(index)
 
 
@@ -33,7 +33,7 @@ def cell_at(cells: Cells, column: int, row: int) -> int:
 
 @inlined_subroutine
 def place_of(cells: Cells, cell: int) -> tuple[int, int]:
-    """Its column and row."""
+    """The column and the row of a cell."""
     row = int(np.int64(np.uint32(cell) // np.uint32(cells.width)))
     return cell - row * cells.width - 1, row - 1
 
@@ -52,7 +52,7 @@ def first_cell(cells: Cells, chunk: int) -> int:
 
 @inlined_subroutine
 def open_cost(across: int, along: int) -> int:
-    """The cost of going so far where there are no walls."""
+    """The cost of going so far where there are no walls: the octile distance."""
     across, along = abs(across), abs(along)
     return STRAIGHT * max(across, along) + (DIAGONAL - STRAIGHT) * min(across, along)
 
@@ -64,55 +64,50 @@ def open_cost_between(cells: Cells, cell: int, other: int) -> int:
 
 
 @subroutine
-def choose(cells: Cells, chunk: int, labels: int) -> None:
-    """Mark as CHOSEN those cells of a chunk, and only those, whose label is a bit of `labels`."""
+def allow(cells: Cells, chunk: int, labels: int) -> None:
+    """Mark as ALLOWED exactly those cells of a chunk whose label is a bit of `labels`."""
     first = first_cell(cells, chunk)
     for row in range(CHUNK):
         for column in range(CHUNK):
             cell = at(first + row * cells.width + column)
             label = cells.labels[cell]
-            cells.marks[cell] = (label != WALL) * FREE | (labels >> label & 1) * CHOSEN
+            cells.marks[cell] = (label != WALL) * FREE | (labels >> label & 1) * ALLOWED
 
 
 @inlined_subroutine
-def _offer(
-    marks: Bytes, queue: Ints, count: int, cell: int, entry: int, needs: int, flag: int
-) -> int:
-    """Queue a cell that has the mark `needs`, and return the queue's length.
+def _enqueue(into: tuple[Bytes, Ints, int, int], count: int, cell: int, entry: int) -> int:
+    """Queue a cell if it has the mark `needs`, and return the queue's length.
 
     Costs only rise, so a cell's first entry in each queue is its best. There is no branch here,
     since among scattered walls the processor could not predict it.
     """
+    marks, queue, needs, flag = into
     mark = marks[at(cell)]
-    fresh = mark & (needs | flag | _REACHED) == needs
-    marks[at(cell)] = mark | fresh * flag
+    is_new = mark & (needs | flag | _REACHED) == needs
+    marks[at(cell)] = mark | is_new * flag
     queue[at(count)] = entry | cell << 3
-    return int(count + fresh)
+    return int(count + is_new)
 
 
 @subroutine
 def search(cells: Cells, source: int, target: int, through: int, limit: int) -> bool:
-    """Spread from `source` over the cells marked `through`, and say whether it met `target`.
+    """Spread from `source` over the cells marked `through`, and return whether it met `target`.
 
-    It leaves out the cells from which the whole way would cost more than `limit`. Call `forget`
-    before the next search.
+    It leaves out the cells from which the whole path would cost more than `limit`. Call
+    `clear_search` before the next search.
     """
     marks, steps, straight, diagonal = cells.marks, cells.steps, cells.queues[0], cells.queues[1]
+    into_straight = marks, straight, through, _QUEUED_STRAIGHT
+    into_diagonal = marks, diagonal, through, _QUEUED_DIAGONAL
     marks[source] |= _REACHED
     straight[0] = source << 3
     straight_next, straight_end, diagonal_next, diagonal_end = 1, 1, 0, 0
-    for way in range(8):
-        to = source + steps[way]
-        if way % 2 == 0:
-            entry = STRAIGHT << 32 | way
-            straight_end = _offer(
-                marks, straight, straight_end, to, entry, through, _QUEUED_STRAIGHT
-            )
-        elif marks[source + steps[way - 1]] & marks[source + steps[(way + 1) & 7]] & through:
-            entry = DIAGONAL << 32 | way
-            diagonal_end = _offer(
-                marks, diagonal, diagonal_end, to, entry, through, _QUEUED_DIAGONAL
-            )
+    for step in range(8):
+        to = source + steps[step]
+        if step % 2 == 0:
+            straight_end = _enqueue(into_straight, straight_end, to, STRAIGHT << 32 | step)
+        elif marks[source + steps[step - 1]] & marks[source + steps[(step + 1) & 7]] & through:
+            diagonal_end = _enqueue(into_diagonal, diagonal_end, to, DIAGONAL << 32 | step)
 
     cell = source
     while cell != target and (straight_next < straight_end or diagonal_next < diagonal_end):
@@ -125,56 +120,35 @@ def search(cells: Cells, source: int, target: int, through: int, limit: int) -> 
         else:
             entry = diagonal[at(diagonal_next)]
             diagonal_next += 1
-        cost, here, way = entry >> 32, queued_cell(entry), entry & _DIRECTION
+        cost, here, direction = entry >> 32, queued_cell(entry), entry & _DIRECTION
         if marks[at(here)] & _REACHED or (
             limit < NO_LIMIT and cost + open_cost_between(cells, here, target) > limit
         ):
             continue
         cell = here
-        marks[at(cell)] |= _REACHED | way
+        marks[at(cell)] |= _REACHED | direction
         by_straight, by_diagonal = (cost + STRAIGHT) << 32, (cost + DIAGONAL) << 32
-        ahead = cell + steps[at(way)]
-        if way & 1:
+        ahead = cell + steps[at(direction)]
+        if direction & 1:
             both = through
             for turn in (-1, 1):
-                side = (way + turn) & 7
+                side = (direction + turn) & 7
                 to = cell + steps[at(side)]
                 both &= marks[at(to)]
-                straight_end = _offer(
-                    marks, straight, straight_end, to, by_straight | side, through, _QUEUED_STRAIGHT
-                )
+                straight_end = _enqueue(into_straight, straight_end, to, by_straight | side)
             if both:
-                diagonal_end = _offer(
-                    marks,
-                    diagonal,
-                    diagonal_end,
-                    ahead,
-                    by_diagonal | way,
-                    through,
-                    _QUEUED_DIAGONAL,
-                )
+                diagonal_end = _enqueue(into_diagonal, diagonal_end, ahead, by_diagonal | direction)
             continue
-        straight_end = _offer(
-            marks, straight, straight_end, ahead, by_straight | way, through, _QUEUED_STRAIGHT
-        )
+        straight_end = _enqueue(into_straight, straight_end, ahead, by_straight | direction)
         for turn in (-1, 1):
-            side = (way + 2 * turn) & 7
+            side = (direction + 2 * turn) & 7
             to = cell + steps[at(side)]
             # Only past the end of a wall is turning better than having turned earlier.
-            if marks[at(to)] & ~marks[at(to - steps[at(way)])] & through:
-                straight_end = _offer(
-                    marks, straight, straight_end, to, by_straight | side, through, _QUEUED_STRAIGHT
-                )
+            if marks[at(to)] & ~marks[at(to - steps[at(direction)])] & through:
+                straight_end = _enqueue(into_straight, straight_end, to, by_straight | side)
                 if marks[at(ahead)] & through:
-                    diagonal_end = _offer(
-                        marks,
-                        diagonal,
-                        diagonal_end,
-                        to + steps[at(way)],
-                        by_diagonal | (way + turn) & 7,
-                        through,
-                        _QUEUED_DIAGONAL,
-                    )
+                    to, entry = to + steps[at(direction)], by_diagonal | (direction + turn) & 7
+                    diagonal_end = _enqueue(into_diagonal, diagonal_end, to, entry)
     cells.queued[0], cells.queued[1] = straight_end, diagonal_end
     return cell == target
 
@@ -187,25 +161,25 @@ def queued_cell(entry: int) -> int:
 
 @inlined_subroutine
 def direction_to(cells: Cells, cell: int) -> int:
-    """Of the step by which the last search reached it."""
+    """The direction of the step by which the last search reached a cell."""
     return int(cells.marks[at(cell)] & _DIRECTION)
 
 
 @subroutine
 def cost_to(cells: Cells, source: int, cell: int) -> int:
-    """Of the way by which the last search, from `source`, reached it."""
+    """The cost of the path by which the last search, from `source`, reached a cell."""
     cost = 0
     while cell != source:
-        way = direction_to(cells, cell)
-        cost += DIAGONAL if way & 1 else STRAIGHT
-        cell -= cells.steps[at(way)]
+        direction = direction_to(cells, cell)
+        cost += DIAGONAL if direction & 1 else STRAIGHT
+        cell -= cells.steps[at(direction)]
     return cost
 
 
 @subroutine
-def forget(cells: Cells) -> int:
+def clear_search(cells: Cells) -> int:
     """Remove the last search's marks, and return the number of cells that it queued."""
     for queue in range(2):
         for i in range(cells.queued[queue]):
-            cells.marks[at(queued_cell(cells.queues[queue, i]))] &= FREE | CHOSEN
+            cells.marks[at(queued_cell(cells.queues[queue, i]))] &= FREE | ALLOWED
     return int(cells.queued[0] + cells.queued[1])

@@ -1,20 +1,20 @@
-"""The targets whose stealth does not hold against one watcher, by slot.
+"""The (watcher, target) slots for which `Space.reveal_to` has lifted the target's stealth.
 
-Invariant: after `commit`, `keys` holds the key of every reveal, in order.
+Invariant: after `commit`, `keys` holds `watcher << 32 | target` for each such pair, in order.
 """
 
 import numpy as np
 
-from shard.aoi.containers.memory import Ids, Slots
+from shard.aoi.containers.arrays import Ids, Slots
 
 Pair = tuple[int, int]  # (watcher, target)
 
 
-class Reveals:
+class RevealedPairs:
     def __init__(self) -> None:
         self.keys: Ids = np.empty(0, np.int64)
         self._involving: dict[int, set[Pair]] = {}
-        self._flipped: set[Pair] = set()  # those on which `keys` is out of date
+        self._flipped: set[Pair] = set()  # pairs added or removed since `commit`
 
     def assign(self, pair: Pair, revealed: bool) -> None:
         if revealed == (pair in self._involving.get(pair[0], ())):
@@ -27,7 +27,7 @@ class Reveals:
                 del self._involving[slot]
 
     def forget(self, slots: Slots) -> None:
-        """End every reveal to or of these entities."""
+        """Remove every pair that has one of these entities in it."""
         if self._involving:
             for slot in slots.tolist():
                 for pair in list(self._involving.get(slot, ())):
