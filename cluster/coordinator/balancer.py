@@ -10,25 +10,25 @@ from typing import NamedTuple
 log = logging.getLogger(__name__)
 
 WARM_UP_SECONDS = 1.5
-"""After a change, a region's smoothed load still tells of the time before."""
+"""After a change, a region's smoothed load still reflects the time before it."""
 
 MEASURING_SECONDS = 3.0
 
 READINGS = 16
-"""The median of this many, two a second, is a region's load. A stall or a burst leaves it as is."""
+"""A region's load is the median of this many readings, two a second, which ignores bursts."""
 
-TOLERANCE = 1.07
-"""Of the busiest region's load over the mean."""
+MAX_IMBALANCE = 1.07
+"""Borders move when the busiest region's load is more than this many times the mean."""
 
 NEGLIGIBLE_LOAD = 0.05
 """While the busiest region works less than this share of a tick, borders stay."""
 
 FUTILE_ROUNDS = 3
-GAIN = 0.02
-"""What a round must take off the imbalance to count as progress."""
+MIN_GAIN = 0.02
+"""A round of rebalancing that lowers the imbalance by less than this is futile."""
 
 HIGH_LOAD, LOW_LOAD = 0.6, 0.3
-"""Autoscaling adds a region above the first, and removes one if that leaves the second."""
+"""Autoscaling adds regions above the high load, and removes one if the load then stays low."""
 
 
 class Autoscale(NamedTuple):
@@ -74,17 +74,17 @@ class Balancer:
         busiest, imbalance = max(self.loads.values()), self.imbalance
         if busiest < HIGH_LOAD:
             self.crowded = self._load_before_split = None
-        if not self._moves_borders or busiest < NEGLIGIBLE_LOAD or imbalance <= TOLERANCE:
+        if not self._moves_borders or busiest < NEGLIGIBLE_LOAD or imbalance <= MAX_IMBALANCE:
             self._best, self._futile_rounds = math.inf, 0
             return False
         if not self._is_steady():
             return False
         if self._futile_rounds >= FUTILE_ROUNDS:
-            if abs(imbalance / self._best - 1) < 5 * GAIN:
+            if abs(imbalance / self._best - 1) < 5 * MIN_GAIN:
                 self._report_crowd()
                 return False
             self._best = math.inf  # the crowd has moved
-        self._futile_rounds = 0 if imbalance < self._best - GAIN else self._futile_rounds + 1
+        self._futile_rounds = 0 if imbalance < self._best - MIN_GAIN else self._futile_rounds + 1
         self._best = (
             imbalance if self._futile_rounds == FUTILE_ROUNDS else min(self._best, imbalance)
         )
@@ -115,8 +115,10 @@ class Balancer:
 
     def _is_steady(self) -> bool:
         """Whether the same region stands out in three readings of four, as noise would not."""
-        busiest, bar = max(self.loads, key=self.loads.__getitem__), (1 + TOLERANCE) / 2
-        over = [reading[busiest] > bar * fmean(reading.values()) for reading in self._readings]
+        busiest, threshold = max(self.loads, key=self.loads.__getitem__), (1 + MAX_IMBALANCE) / 2
+        over = [
+            reading[busiest] > threshold * fmean(reading.values()) for reading in self._readings
+        ]
         return fmean(over) >= 0.75
 
     def _report_crowd(self) -> None:

@@ -1,7 +1,6 @@
-"""Decides what to set aside, from what each region was running when it died."""
+"""Quarantines the game code that was running each time that a region died."""
 
 import logging
-from collections import Counter
 
 from shard.play.crash_marker import Cause, CodeRun
 
@@ -9,11 +8,11 @@ log = logging.getLogger(__name__)
 
 MEMORY_SECONDS = 300.0
 
-STRIKES = 2
-"""Deaths in one message, input or login. That is no coincidence."""
+MAX_CRASHES = 2
+"""A message, input or login is quarantined once this many regions have died running it."""
 
-ENTITY_STRIKES = 3
-"""Deaths in one entity's timers and hooks, or things of one entity that have been set aside."""
+MAX_ENTITY_CRASHES = 3
+"""An entity is quarantined after this many deaths in its timers and hooks, or quarantined runs."""
 
 
 class CrashTracker:
@@ -25,14 +24,12 @@ class CrashTracker:
     def note_death(self, code_run: CodeRun, now: float) -> None:
         self._deaths = [death for death in self._deaths if now - death[0] < self._memory]
         self._deaths.append((now, code_run))
-        strikes = Counter(known for _, known in self._deaths)[code_run]
-        if strikes >= (ENTITY_STRIKES if code_run.cause == Cause.ENTITY else STRIKES):
+        crashes = sum(known == code_run for _, known in self._deaths)
+        if crashes >= (MAX_ENTITY_CRASHES if code_run.cause == Cause.ENTITY else MAX_CRASHES):
             self._quarantine(code_run)
             entity = code_run.entity
-            if (
-                entity
-                and sum(other.entity == entity for other in self.quarantined) >= ENTITY_STRIKES
-            ):
+            runs = sum(other.entity == entity for other in self.quarantined)
+            if entity and runs >= MAX_ENTITY_CRASHES:
                 self._quarantine(CodeRun(Cause.ENTITY, entity))
 
     def _quarantine(self, code_run: CodeRun) -> None:

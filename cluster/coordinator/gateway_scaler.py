@@ -1,4 +1,4 @@
-"""Keeps the wanted gateways, and empties one before it is retired or moved."""
+"""Starts the wanted gateways, and moves a gateway's clients away before it is retired."""
 
 from collections.abc import Callable, Collection
 
@@ -10,7 +10,7 @@ EVACUATION_SECONDS = 30.0
 """A client that has not gone elsewhere by then loses its connection."""
 
 GatewayUrl = Callable[[int, str | None], str]
-"""From a gateway's number and node."""
+"""Returns a gateway's URL, given its number and its node."""
 
 
 class GatewayScaler:
@@ -25,11 +25,11 @@ class GatewayScaler:
         members.require(wanted, now)
         slots = {at: slot for at, slot in members.slots.items() if at.role is Role.GATEWAY}
         running = {at: s.process for at, s in slots.items() if s.process and s.state == "running"}
-        fit = {
+        usable = {
             at for at, p in running.items() if p.node_id not in drained and at not in self._leaving
         }
-        # With no wanted gateway to go to, clients stay at one more, which leaves in its turn.
-        destinations = sorted(fit.intersection(wanted)) or sorted(fit)
+        # If no wanted gateway is usable, clients go to an extra one, which is retired later.
+        destinations = sorted(usable.intersection(wanted)) or sorted(usable)
         unwanted = [
             at for at in slots if at not in destinations and (at in running or at not in wanted)
         ]

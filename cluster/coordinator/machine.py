@@ -1,4 +1,4 @@
-"""The coordinator as a whole: it brings the stored map and the processes in line with the goal."""
+"""The coordinator, which changes the stored map and the processes until they match the goal."""
 
 import logging
 import math
@@ -29,30 +29,30 @@ from shard.messages.storage import generation_of
 log = logging.getLogger(__name__)
 
 BUSY_SECONDS, IDLE_SECONDS = 0.1, 0.5
-"""Between two looks at the map, while something is under way and otherwise."""
+"""How often the coordinator reads the map while it has work left, and while it has none."""
 
 REGRESS_SECONDS = 3.0
-"""An older map for this long is no late answer: the database has lost its last commits."""
+"""If the store answers with an older map for this long, the database has lost commits."""
 
 DRAIN_WAIT_SHARE = 1 / 3
-"""Of the time until Ray ends a node, for which its regions wait for new processes. After that
-their area goes to the regions that there are, until there is room to split it again."""
+"""The regions of a draining node wait for new processes for this share of its remaining time.
+After that the other regions take over their area, until there are spares to split it again."""
 
 
 class Goal(msgspec.Struct, frozen=True, omit_defaults=True):
     """What operators and the autoscaler have asked for. It is kept in the store."""
 
     shards: int = 0
-    """0 for as many as there are."""
+    """0 keeps the number of regions that the map has."""
     gateways: int = 0
     gateways_in_file: int = 0
-    """When `gateways` was set. A later change of the world file wins."""
+    """The world file's number when `gateways` was set. If that changes, the file wins."""
     drained: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class DesiredState:
-    """Of the world file."""
+    """What the world file asks for."""
 
     gateways: int = 1
     balance: bool = True
@@ -69,7 +69,7 @@ class Coordinator(Machine):
         url: GatewayUrl,
         spares: Callable[[], int],
     ) -> None:
-        """`room` says how many processes are ready to take a region."""
+        """`spares` returns how many processes are ready to take a region."""
         super().__init__()
         self.members = members
         self.balancer = Balancer(moves_borders=desired.balance, autoscale=desired.autoscale)
@@ -81,10 +81,10 @@ class Coordinator(Machine):
         self._planner = MapPlanner(by_load=desired.balance, min_side=desired.min_side)
         self._gateway_scaler = GatewayScaler(members, url)
         self._loads: dict[int, Load] = {}
-        self._regions = 0
+        self._region_count = 0
         self._newest_map = (0, 0)
-        """The highest generation and version that `current` has had since `_start_over`."""
-        self._measured: dict[int, float] = {}
+        """The highest generation and version that `current` has had since `_reset`."""
+        self._measured_terms: dict[int, float] = {}
         """The term of each region's process, at the last reading of their loads."""
         self.goal_is_stored = True
         self._due = -math.inf
@@ -103,7 +103,7 @@ class Coordinator(Machine):
 
     @property
     def missing_regions(self) -> int:
-        """Those for which processes should be made ready."""
+        """How many new regions the goal needs processes for."""
         if self.current is None:
             return 0
         return missing_regions(self.current.regions, self.shards, self._evicted())
@@ -114,7 +114,7 @@ class Coordinator(Machine):
 
     @property
     def work_left(self) -> str | None:
-        """None once the world is as the goal has it."""
+        """What the coordinator is doing or waiting for, or None once the world matches the goal."""
         current, slots = self.current, self.members.slots
         if current is None or not self.goal_is_stored:
             return "waiting for the store"
@@ -143,7 +143,7 @@ class Coordinator(Machine):
         self.balancer.note_scaling(now)
 
     def note_draining(self, ends: Mapping[str, float], now: float) -> None:
-        """Leave these nodes as if the goal named them. Ray remembers them, not the store."""
+        """Drain the nodes that Ray will end at these times. They are not stored in the goal."""
         self._draining = {
             node: self._draining.get(node, now + (end - now) * DRAIN_WAIT_SHARE)
             for node, end in ends.items()
@@ -152,10 +152,10 @@ class Coordinator(Machine):
     def receive(self, sender: Address, message: Message, now: float) -> None:
         match message:
             case CurrentMap():
-                self._take_map(message, now)
+                self._on_map(message, now)
             case Load():
                 self._loads[sender.number] = message
-                self._consider_loads(now)
+                self._on_loads(now)
             case Examined():
                 self.on_examined(message)
             case _:
@@ -181,39 +181,37 @@ class Coordinator(Machine):
     def take_outbox(self) -> list[Envelope]:
         return self.members.take_outbox() + super().take_outbox()
 
-    def _take_map(self, answer: CurrentMap, now: float) -> None:
-        known = self.current.regions.version if self.current else 0
+    def _on_map(self, answer: CurrentMap, now: float) -> None:
+        known_version = self.current.regions.version if self.current else 0
         if self.members.closing:
             return
         generation = self.current.generation if self.current else answer.generation
         if answer.generation > generation:
-            self._start_over(answer.generation, now)
-        elif (answer.generation, answer.regions.version) < (generation, known):
+            self._reset(answer.generation, now)
+        elif (answer.generation, answer.regions.version) < (generation, known_version):
             self._behind_since = min(self._behind_since, now)
             if now - self._behind_since < REGRESS_SECONDS:
                 return
             log.error("the store has gone back to an older map, so every region loads it again")
-            self._start_over(math.inf, now)
+            self._reset(math.inf, now)
         self._behind_since, stored = math.inf, _read_goal(answer.goal)
         if self.current is None:
             drained, self.goal = self.goal.drained, stored
             if stored.gateways_in_file not in (0, self._desired.gateways):
-                self.goal, self.goal_is_stored = (
-                    replace(stored, gateways=0, gateways_in_file=0),
-                    False,
-                )
-            if not set(drained) <= set(stored.drained):  # the store has lost it, and the node goes
+                self.goal = replace(stored, gateways=0, gateways_in_file=0)
+                self.goal_is_stored = False
+            if not set(drained) <= set(stored.drained):  # the store has lost a drain order
                 self.goal, self.goal_is_stored = replace(self.goal, drained=drained), False
             self.balancer.note_scaling(now)
         self.goal_is_stored |= stored == self.goal
         self.current, self._loads = answer, {}
         self._newest_map = max(self._newest_map, (answer.generation, answer.regions.version))
-        if answer.regions.version > known:
+        if answer.regions.version > known_version:
             self.balancer.note_change(now)
         if self._draining and not self.goal.shards:
-            self.set_goal(now)  # it notes the number of regions, which varies while they move
+            self.set_goal(now)  # pin the number of regions, which varies while they move
         wanted = dict.fromkeys(map(region_address, sorted(answer.regions.covers())))
-        self._regions = len(wanted)
+        self._region_count = len(wanted)
         self.members.require(wanted, now)
         self._outbox += self._gateway_scaler.reconcile(
             self.gateways, {*self.goal.drained, *self._draining}, now
@@ -231,8 +229,8 @@ class Coordinator(Machine):
             for address in wanted:
                 self.send(address, AskLoad())
 
-    def _start_over(self, generation: float, now: float) -> None:
-        """Go by the store's map and goal again, and replace the regions of earlier generations."""
+    def _reset(self, generation: float, now: float) -> None:
+        """Read the store's map and goal afresh, and replace the regions of earlier generations."""
         self.current, self.goal_is_stored, self._newest_map = None, True, (0, 0)
         self._planner = MapPlanner(by_load=self._desired.balance, min_side=self._desired.min_side)
         for address, slot in list(self.members.slots.items()):
@@ -241,19 +239,19 @@ class Coordinator(Machine):
             if runs and generation_of(epoch) < generation:
                 self.members.lost(address, slot.term, "it is ahead of the store", now)
 
-    def _consider_loads(self, now: float) -> None:
+    def _on_loads(self, now: float) -> None:
         if self.current is None or not self.current.settled:
             return
         regions = self.current.regions
-        if len(self._loads) < self._regions:
+        if len(self._loads) < self._region_count:
             return
         loads = {r: load for r, load in self._loads.items() if load.map_version == regions.version}
-        if len(loads) < self._regions:
+        if len(loads) < self._region_count:
             return
         self._loads, rebalance = {}, False
         terms = {region: self.members.slots[region_address(region)].term for region in loads}
-        if terms != self._measured:  # a new process reports no load at first
-            self._measured = terms
+        if terms != self._measured_terms:  # a new process reports no load at first
+            self._measured_terms = terms
             self.balancer.note_change(now)
         at_rest = not is_unfinished(regions) and len(loads) == self.shards
         if at_rest and self.balancer.observe({r: load.load for r, load in loads.items()}, now):
@@ -263,7 +261,7 @@ class Coordinator(Machine):
                 log.info("the load calls for %d shards", count)
                 self.set_goal(now, shards=count)
                 return
-        following = self._planner.next_map(
+        planned = self._planner.next_map(
             regions,
             loads,
             count=self._reachable_count(now),
@@ -271,11 +269,11 @@ class Coordinator(Machine):
             spares=self._spares(),
             rebalance=rebalance,
         )
-        if following is not None:
-            self.send(STORE, SetMap(following))
+        if planned is not None:
+            self.send(STORE, SetMap(planned))
 
     def _reachable_count(self, now: float) -> int:
-        """How many regions to aim for: fewer, when a node is about to end and room is lacking."""
+        """How many regions to aim for: fewer if a node is about to end and spares are lacking."""
         evicted = self._evicted()
         waits = (self._draining.get(self._node_of(region_address(r)), math.inf) for r in evicted)
         if self.current is None or now < min(waits, default=math.inf):
@@ -293,18 +291,19 @@ class Coordinator(Machine):
     def _node_of(self, address: Address) -> str:
         """Empty until the process that holds the address has reported."""
         slot = self.members.slots.get(address)
-        return (
-            slot.process.node_id if slot and slot.process and slot.process.term == slot.term else ""
-        )
+        if slot and slot.process and slot.process.term == slot.term:
+            return slot.process.node_id
+        return ""
 
     def _evicted(self) -> list[int]:
+        """The regions that run on drained nodes, and so must be replaced by new ones."""
         regions = (at for at in self.members.slots if at.role is Role.REGION)
         live = self.current.regions.bounds() if self.current else {}
         return [at.number for at in regions if at.number in live and self._is_drained(at)]
 
 
 def _read_goal(stored: bytes) -> Goal:
-    """A damaged one leaves the world as it is."""
+    """A damaged goal leaves the world as it is."""
     try:
         return msgspec.msgpack.decode(stored, type=Goal)
     except msgspec.DecodeError:

@@ -1,6 +1,6 @@
 """Decides the next version of the region map, on the way to a number of evenly loaded regions.
 
-A change is a series of versions: new regions start as slivers, cuts move in steps, regions that
+A change is a series of versions: new regions start with no area, cuts move in steps, regions that
 have shrunk to nothing are taken out, and a last version that changes nothing narrows the covers.
 So a stored map that differs from the one before it is unfinished, which a new coordinator sees.
 """
@@ -17,17 +17,17 @@ from shard.messages.operation import Load
 from shard.region_map import RegionMap
 
 ENTITIES_PER_STEP = 500
-"""Each becomes a new ghost of its new owner, all on one tick."""
+"""The most that one step moves, since their new owner must make ghosts of them all in one tick."""
 
 
 class MapPlanner:
     def __init__(self, *, by_load: bool, min_side: float) -> None:
         self._by_load = by_load
         self._min_side = min_side
-        self._goal: Tree | None = None
-        self._goal_is_for: object = None
+        self._target: Tree | None = None
+        self._target_key: object = None
         self._finished = 0
-        """The version that reached the last goal."""
+        """The version that reached the last target."""
 
     def next_map(
         self,
@@ -39,7 +39,7 @@ class MapPlanner:
         spares: int,
         rebalance: bool,
     ) -> RegionMap | None:
-        """Call it when all regions have settled. `room` is how many more could start at once."""
+        """Call it when all regions have settled. `spares` more could start at once."""
         tree, version = current.root, current.version + 1
         missing = missing_regions(current, count, evicted)
         if 0 < missing <= spares:
@@ -50,15 +50,15 @@ class MapPlanner:
         unfinished = is_unfinished(current)
         if not (leaving or rebalance or (unfinished and current.version != self._finished)):
             return replace(current, version=version) if unfinished else None
-        purpose = list(map_tree.leaves(tree)), leaving
-        if self._goal is None or self._goal_is_for != purpose:
+        key = list(map_tree.leaves(tree)), leaving
+        if self._target is None or self._target_key != key:
             points = _weighted(loads, by_cost=True) if self._by_load else np.empty((0, 3))
-            self._goal = map_tree.balanced(tree, current.area, points, leaving, self._min_side)
-            self._goal_is_for = purpose
+            self._target = map_tree.balanced(tree, current.area, points, leaving, self._min_side)
+            self._target_key = key
         entities = _weighted(loads, by_cost=False)
-        step = map_tree.step_towards(tree, self._goal, entities, ENTITIES_PER_STEP)
-        if step == self._goal:
-            self._goal, self._finished = None, version
+        step = map_tree.step_towards(tree, self._target, entities, ENTITIES_PER_STEP)
+        if step == self._target:
+            self._target, self._finished = None, version
             pruned = map_tree.without(step, leaving)
             assert pruned is not None
             step = pruned

@@ -1,4 +1,4 @@
-"""Changes to a region map's tree. Each returns a new tree."""
+"""Changes to a region map's tree of cuts. Each function returns a new tree."""
 
 from collections.abc import Collection, Iterator
 from typing import Literal
@@ -12,7 +12,7 @@ from shard.region_map import Cut, Rect
 Tree = Cut | int
 
 MIN_POINTS_PER_REGION = 8
-"""With fewer for each region, an area is cut evenly."""
+"""With fewer sample points than this for each region, an area is cut evenly."""
 
 
 def leaves(tree: Tree, depth: int = 0) -> Iterator[tuple[int, int]]:
@@ -25,7 +25,7 @@ def leaves(tree: Tree, depth: int = 0) -> Iterator[tuple[int, int]]:
 
 
 def surplus(tree: Tree, count: int, evicted: Collection[int]) -> set[int]:
-    """The regions to retire so that `count` are left: the doomed, and then the deepest."""
+    """The regions to retire so that `count` are left: the evicted, and then the deepest."""
     leaving = set(evicted)
     while (rest := without(tree, leaving)) is not None and len(list(leaves(rest))) > count:
         leaving.add(max(leaves(rest), key=lambda leaf: (leaf[1], leaf[0]))[0])
@@ -42,7 +42,7 @@ def without(tree: Tree, regions: Collection[int]) -> Tree | None:
 
 
 def with_empty_regions(tree: Tree, area: Rect, new: range, evicted: Collection[int]) -> Tree:
-    """Add regions of no area: beside each doomed one first, and then beside the shallowest."""
+    """Add regions of no area: beside each evicted one first, and then beside the shallowest."""
     unreplaced = sorted(evicted)
     for region in new:
         even = balanced(tree, area, np.empty((0, 3)), (), 0.0)
@@ -96,15 +96,15 @@ def balanced(
     )
 
 
-def step_towards(tree: Tree, goal: Tree, points: Floats, maximum: float) -> Tree:
-    """Go as far as gives or costs some region about `most` of the points' weight."""
+def step_towards(tree: Tree, goal: Tree, points: Floats, max_moved: float) -> Tree:
+    """Move the cuts towards `goal`, until some region gains or loses about `max_moved` weight."""
     before = _owners(tree, points)
 
     def is_too_far(share: float) -> bool:
         after = _owners(_between(tree, goal, share), points)
         moved = before != after
         flows = (np.bincount(side[moved], points[moved, 2], 1) for side in (before, after))
-        return any(flow.max() > maximum for flow in flows)
+        return any(flow.max() > max_moved for flow in flows)
 
     if not is_too_far(1.0):
         return goal

@@ -1,4 +1,7 @@
-"""Who holds each address, and when to replace them. It keeps nothing durable."""
+"""Tracks the process at each address by its heartbeats, and replaces it when it fails.
+
+Nothing here is stored. A new coordinator rebuilds the table from the processes that it finds.
+"""
 
 import logging
 import math
@@ -21,18 +24,18 @@ YOUNG_SECONDS = 10.0
 """A process that fails before this age counts towards a crash loop."""
 
 QUICK_RETRIES = 4
-"""After this many in a row, each is replaced later and is given longer."""
+"""After this many such failures in a row, each restart waits longer and gets a longer timeout."""
 
 LONGEST_BACKOFF_SECONDS = 10.0
 
 LOADING_TIMEOUT_FACTOR = 4
-"""Times the usual silence, for a process that is not ready yet."""
+"""A process that is not ready yet may be silent this many times as long as one that is."""
 
 STARTING_SECONDS, POPULATING_SECONDS = 45.0, 300.0
-"""For every process while the world starts, and for the region that populates a new one."""
+"""The timeouts while the world starts, and of the region that populates a new world."""
 
 NEWCOMER_SECONDS = 0.001
-"""More for each entity that a region is taking in, or a large load would look like a hang."""
+"""Extra timeout for each entity that a region is loading, or a large load would seem a hang."""
 
 
 class StartMember(NamedTuple):
@@ -53,7 +56,7 @@ class MemberSlot(msgspec.Struct, frozen=True):
     """An address of the world's layout, and what was last heard from it."""
 
     term: float = -math.inf
-    """Of the newest process. Terms rise, through a restart of the coordinator too."""
+    """The term of the newest process. Terms rise, through a restart of the coordinator too."""
     process: Process | None = None
     report: Report | None = None
     heard: float = math.inf
@@ -63,9 +66,9 @@ class MemberSlot(msgspec.Struct, frozen=True):
     down_since: float | None = None
     restarts: int = 0
     failures: int = 0
-    """Of young processes, in a row."""
+    """How many processes in a row have failed within `YOUNG_SECONDS`."""
     cause: str | None = None
-    """Of the last failure."""
+    """Why the last process failed."""
 
     @property
     def state(self) -> str:
@@ -76,26 +79,26 @@ class MemberSlot(msgspec.Struct, frozen=True):
 
 class MemberTable(Machine):
     def __init__(self, started: float, timeout: float, route: Route) -> None:
-        """A member that is silent for `patience` seconds is replaced."""
+        """A member that is silent for `timeout` seconds is replaced."""
         super().__init__()
         self.slots: dict[Address, MemberSlot] = {}
         self.orders: list[StartMember | EndMember] = []
         """For the caller to take and carry out."""
         self.world_started = False
         self.complete = False
-        """The slots are all that the world needs."""
+        """Whether `slots` has every address that the world needs."""
         self.closing = False
-        """No more processes are started."""
+        """Set while the world stops, so that no more processes are started."""
         self.on_recovery: Callable[[float], None] = lambda seconds: None
         self._timeout = timeout
-        self._directory_version = (started, 0)
+        self._version = (started, 0)
         self._route = route
         self._quarantined: tuple[CodeRun, ...] = ()
         self._last_term = self._awake_at = started
         self._has_pending_starts = False
 
     def require(self, wanted: Collection[Address], now: float) -> None:
-        """Add the seats that are missing."""
+        """Schedule a start for each of these addresses that has no slot yet."""
         for address in wanted:
             if address not in self.slots:
                 self.slots[address], self._has_pending_starts = MemberSlot(start_at=now), True
@@ -111,7 +114,7 @@ class MemberTable(Machine):
         self._publish()
 
     def member_started(self, address: Address, term: float, now: float) -> None:
-        """A process has taken the address, be it for an earlier coordinator."""
+        """Record a process that has started, for this coordinator or for an earlier one."""
         slot = self.slots.get(address, MemberSlot())
         self._last_term = max(self._last_term, term)
         if term >= slot.term and slot.started_at == math.inf:
@@ -167,11 +170,8 @@ class MemberTable(Machine):
             self._route(sender, process.endpoint)
         if process != slot.process or starts:
             self._publish()
-        elif message.version == self._directory_version:
-            self.send(
-                sender,
-                Directory(self._directory_version, self.world_started, [], self._quarantined),
-            )
+        elif message.version == self._version:
+            self.send(sender, Directory(self._version, self.world_started, [], self._quarantined))
         else:
             self.send(sender, self._directory())
 
@@ -179,7 +179,7 @@ class MemberTable(Machine):
         if now < self._awake_at and not self._has_pending_starts:
             return self._awake_at
         self._has_pending_starts = False
-        # While this process stood still, it could hear nobody.
+        # Silence does not count while the coordinator itself was paused.
         was_paused = now - self._awake_at > HEARTBEAT_SECONDS
         self._awake_at = now + HEARTBEAT_SECONDS / 2
         for address, slot in list(self.slots.items()):
@@ -225,12 +225,10 @@ class MemberTable(Machine):
     def _directory(self) -> Directory:
         endpoints = [(at, slot.process.endpoint) for at, slot in self.slots.items() if slot.process]
         members = list(self.slots) if self.complete else []
-        return Directory(
-            self._directory_version, self.world_started, endpoints, self._quarantined, members
-        )
+        return Directory(self._version, self.world_started, endpoints, self._quarantined, members)
 
     def _publish(self) -> None:
-        self._directory_version = (self._directory_version[0], self._directory_version[1] + 1)
+        self._version = (self._version[0], self._version[1] + 1)
         directory = self._directory()
         for address, _ in directory.endpoints:
             self.send(address, directory)

@@ -1,4 +1,4 @@
-"""A member's side: heartbeats out, directories in, and all else to the machine that it wraps."""
+"""Wraps a member's machine, to send the coordinator heartbeats and take its directories."""
 
 import math
 from collections.abc import Callable
@@ -21,8 +21,7 @@ _MANY_ARRIVALS = 200
 
 
 class Membership(Machine):
-    """It keeps an endpoint until told that its address has retired, so the world plays on
-    without a coordinator."""
+    """An endpoint is kept until its address retires, so the world runs without a coordinator."""
 
     def __init__(
         self, machine: Machine, process: Process, report: Callable[[], Report], route: Route
@@ -30,12 +29,12 @@ class Membership(Machine):
         super().__init__()
         self.world_started = False
         self.on_quarantined: Callable[[tuple[CodeRun, ...]], None] = lambda quarantined: None
-        self._reports_first = False
+        self._heartbeat_first = False
         self._machine = machine
         self._process = process
         self._report = report
         self._route = route
-        self._directory_version = (0.0, 0)
+        self._version = (0.0, 0)
         self._unanswered = 0
         self._knows_peers = False
         self._routed: set[Address] = set()
@@ -43,7 +42,7 @@ class Membership(Machine):
 
     @property
     def unanswered_for(self) -> float:
-        """Counted in heartbeats, so that a pause of this process adds nothing."""
+        """Seconds with no answer, counted in heartbeats so that a pause here adds nothing."""
         return self._unanswered * HEARTBEAT_SECONDS * self.world_started
 
     def introduce(self) -> None:
@@ -53,16 +52,13 @@ class Membership(Machine):
     def receive(self, sender: Address, message: Message, now: float) -> None:
         if sender != COORDINATOR or not isinstance(message, Directory):
             self._machine.receive(sender, message, now)
-            self._reports_first |= _precedes_a_long_tick(message)
+            self._heartbeat_first |= _precedes_a_long_tick(message)
             return
         self._unanswered = 0
         self.world_started |= message.world_started
-        late = (
-            message.version[0] == self._directory_version[0]
-            and message.version < self._directory_version
-        )
+        late = message.version[0] == self._version[0] and message.version < self._version
         if message.endpoints and not late:
-            self._directory_version, self._knows_peers = message.version, True
+            self._version, self._knows_peers = message.version, True
             self.on_quarantined(message.quarantined)
             for address, endpoint in message.endpoints:
                 self._route(address, endpoint)
@@ -73,20 +69,16 @@ class Membership(Machine):
                     self._routed.remove(address)
 
     def advance(self, now: float) -> float:
-        if self._reports_first:
-            self._reports_first, self._next_beat, due = False, now, now
+        if self._heartbeat_first:
+            self._heartbeat_first, self._next_beat, due = False, now, now
         else:
             due = self._machine.advance(now) if self._knows_peers else math.inf
         if now >= self._next_beat:
             pause = HEARTBEAT_SECONDS if self.world_started else _STARTING_HEARTBEAT_SECONDS
             self._next_beat = now + pause
             self._unanswered += 1
-            self.send(
-                COORDINATOR,
-                Heartbeat(
-                    self._process, self._report(), self._directory_version, self.world_started
-                ),
-            )
+            heartbeat = Heartbeat(self._process, self._report(), self._version, self.world_started)
+            self.send(COORDINATOR, heartbeat)
         return min(due, self._next_beat)
 
     def check_invariants(self) -> None:
@@ -97,6 +89,7 @@ class Membership(Machine):
 
 
 def _precedes_a_long_tick(message: Message) -> bool:
+    """If so, a heartbeat goes out before the tick, to ask the coordinator for more time."""
     if isinstance(message, Committed):
         return len(message.arrivals) > _MANY_ARRIVALS
     return isinstance(message, Opened)

@@ -1,4 +1,4 @@
-"""Between the coordinator and every other process, each of which is a *member*."""
+"""Messages between the coordinator and the other processes, which are called *members*."""
 
 import msgspec
 
@@ -9,18 +9,18 @@ from shard.region_map import Rect
 HEARTBEAT_SECONDS = 0.25
 
 COULD_NOT_START = "it could not start: "
-"""Begins the cause of a failure that is not a crash."""
+"""The prefix of a failure's cause when the process did not crash but failed to start."""
 
 
 class Process(msgspec.Struct, frozen=True, array_like=True):
     """The process that holds an address, and how to reach it."""
 
     term: float
-    """The number that the coordinator started it under. The higher one holds the address."""
+    """The number that the coordinator started it under. The highest term holds the address."""
     node: str
     pid: int
     endpoint: str
-    """Of its links."""
+    """Where its links listen."""
     metrics: str
     """The host and port that Prometheus scrapes."""
     node_id: str = ""
@@ -32,31 +32,31 @@ class Report(msgspec.Struct, array_like=True):
     ready: bool = False
     stats: dict[str, int | float] = {}
     bounds: Rect | None = None
-    """Of a region."""
+    """Only a region has bounds."""
     trouble: str | None = None
     """Why the store cannot answer."""
     populating: bool = False
     newcomers: int = 0
-    """The entities that a region is about to take in."""
+    """How many entities a region is about to load."""
 
 
 class Heartbeat(Message):
     process: Process
     report: Report
     version: tuple[float, int]
-    """Of the last directory that the member took."""
+    """The version of the last directory that the member took."""
     world_started: bool
 
 
 class Directory(Message):
-    """The answer to a heartbeat, and sent unasked when it changes."""
+    """The members' endpoints. It answers a heartbeat, and is also sent whenever it changes."""
 
     version: tuple[float, int]
     """When this coordinator started, and how many changes it has made."""
     world_started: bool
     """Every member has been ready at once. It stays true when one dies."""
     endpoints: list[tuple[Address, str]]
-    """Empty if the member has this edition. A new coordinator may not know every member yet."""
+    """Empty if the member has this version. A new coordinator may not know every member yet."""
     quarantined: tuple[CodeRun, ...] = ()
     members: list[Address] = msgspec.field(default_factory=list)
     """Every address that the world has, running or not. Any other has retired. Empty whenever

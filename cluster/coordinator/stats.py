@@ -10,7 +10,7 @@ RECOVERY_SECONDS = (0.25, 0.5, 1.0, 1.5, 2.5, 4.0, 7.0, 10.0, 30.0, 60.0)
 
 
 class CoordinatorStats:
-    """Any thread may make one."""
+    """A snapshot, which any thread may take."""
 
     def __init__(
         self, coordinator: Coordinator, recovery: Histogram, spares: int, tick: float

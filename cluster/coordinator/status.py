@@ -1,4 +1,4 @@
-"""The roster as JSON: for `worldshard status`, and for Prometheus's service discovery."""
+"""The member table as JSON, for `worldshard status`, and for Prometheus's service discovery."""
 
 from collections.abc import Mapping
 from typing import Any

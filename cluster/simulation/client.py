@@ -15,7 +15,7 @@ from shard.machine import Address, gateway_address
 
 
 class SimulatedSocket:
-    """One connection. Its `send` and `close` are the gateway's end."""
+    """A client's connection. Its `send` and `close` are the gateway's end."""
 
     def __init__(self, client: "SimulatedClient", address: Address, sessions: Sessions) -> None:
         self.client = client

@@ -64,11 +64,9 @@ class _BrokenLink(NamedTuple):
 
 
 class Network:
-    def __init__(
-        self, random: Random, conditions: LinkConditions, *, check_invariants: bool
-    ) -> None:
+    def __init__(self, random: Random, *, check_invariants: bool) -> None:
         self.now = 0.0
-        self.conditions = conditions
+        self.conditions = LinkConditions()
         self.processes: dict[Address, SimulatedProcess] = {}
         self.zombies: list[SimulatedProcess] = []
         """Processes that were replaced but still run. Each gets what is sent to its address."""

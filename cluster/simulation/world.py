@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import jwt
 
 from cluster.simulation.client import SimulatedClient
-from cluster.simulation.network import LinkConditions, Network, SimulatedProcess
+from cluster.simulation.network import Network, SimulatedProcess
 from cluster.store import Location, open_store
 from cluster.store.batching import BatchingStoreService
 from gateway.client.core import ClientCore
@@ -75,7 +75,7 @@ class Simulation:
         self._rules = rules
         self._on_error = on_error
         self._random = Random(seed)
-        self.network = Network(self._random, LinkConditions(), check_invariants=check_invariants)
+        self.network = Network(self._random, check_invariants=check_invariants)
         self.network.filters.append(self._report_commit)
         self.store_thread: Executor = _InlineExecutor()
         """Runs the batches of each store process that starts from now on."""

@@ -1,4 +1,4 @@
-"""A player's client in a test world. It gets the very bytes that a real one would."""
+"""A player's client in a test world. It gets the same bytes that a real one would."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -13,7 +13,7 @@ Until = Callable[[Callable[[], object]], object]
 
 
 class Call:
-    """A command on its way."""
+    """A command that has been sent. Its result may not be in yet."""
 
     def __init__(self, client: SimulatedClient, until: Until, command: str, number: int) -> None:
         self._client = client
@@ -71,7 +71,7 @@ class Client:
 
     @property
     def tick(self) -> int:
-        """Of the newest frame received."""
+        """The tick of the newest frame received."""
         return self._client.core.tick
 
     @property
@@ -102,7 +102,7 @@ class Client:
 
     @property
     def events(self) -> list[Event]:
-        """Those of `frames`."""
+        """The events of all the frames so far."""
         return [event for frame in self.frames for event in frame.events]
 
     def move_to(self, x: float, y: float) -> None:

@@ -101,7 +101,7 @@ class World:
 
     @property
     def regions(self) -> list[int]:
-        """Their numbers, which are never reused, and so have gaps after `scale`."""
+        """The regions' numbers. None is ever reused, so there are gaps after `scale`."""
         return sorted(self._simulation.shards)
 
     def step(self, ticks: int = 1) -> None:
@@ -163,7 +163,7 @@ class World:
         return [self._copy(resident) for resident in sorted(found, key=lambda r: r.id)]
 
     def get(self, kind: type[A], entity: int | Named) -> A:
-        """The one of `all` that has this id or name. Raise KeyError if there is none."""
+        """Like `all`, but only the one with this id or name. Raise KeyError if there is none."""
         wanted = self._id_of(entity) if isinstance(entity, Named) else entity
         for _, resident in self._simulation.residents():
             if resident.id == wanted and issubclass(resident.kind.cls, kind):

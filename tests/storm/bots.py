@@ -72,7 +72,7 @@ class Bots:
         self.names = [f"p{number}" for number in range(size)]
         self.numbers = itertools.count(1)
         self.active = []
-        """Those whose logins have not ended."""
+        """The bots whose sessions have not ended."""
         self.crates = []
 
     def act(self, chance):
@@ -82,7 +82,7 @@ class Bots:
                 chosen(bot, self.random)
 
     def reconnect(self, chance):
-        """Those who have lost a connection resume, and those with no login make one."""
+        """Resume the bots that have lost a connection, and log in the players who have none."""
         for bot in [bot for bot in self.active if not bot.client.connected]:
             ending = bot.client.core.ending
             if ending and ending.code not in RESUMABLE:
@@ -105,7 +105,7 @@ class Bots:
                 session.interrupted |= any(v is not session and v.ending is None for v in logins)
 
     def unsettled(self):
-        """Who is not simply playing, with every call answered."""
+        """The players who are not playing normally yet, or have a call unanswered."""
         names = [bot.name for bot in self.active]
         waiting = [g.name for g in self.active if g.unanswered or not g.playing]
         return [name for name in self.names if names.count(name) != 1 or name in waiting]
@@ -116,7 +116,7 @@ class Bots:
             bot.session.view = {e.id: (e.position, dict(e.props)) for e in seen}
 
     def somewhere(self):
-        """Mostly near a border."""
+        """A random point, which is usually near a border."""
         x0, y0, x1, y1 = self.random.choice(list(self.storm.world.store.regions.bounds().values()))
         settings, random = self.storm.world.settings, self.random
         x, y = random.uniform(x0, x1), random.uniform(y0, y1)

@@ -1,4 +1,4 @@
-"""Holds a run's trace to the world's promises. It shares no code with the product.
+"""Checks a run's trace against the world's promises. It shares no code with the product.
 
 Each check yields a line for every breach that it finds.
 """
@@ -12,15 +12,15 @@ from tests.storm.entity_logs import EntityLogs
 
 REWIND_SECONDS = 1.0
 OUTAGE_SECONDS = 1.0
-"""Nobody walks through a longer one."""
+"""Walking stops during an outage that is longer than this."""
 ROUNDING = 0.01
-"""Of a position, on its way to a client."""
+"""The error of a position that is sent to a client."""
 PLAYERS = "Trader", "Lookout"
 NOT_RUN = "refused", "the session ended before this command ran"
 
 
 def violations(trace):
-    """By the name of each check that objects."""
+    """What each failed check found, by its name."""
     found = {"errors": trace.errors}
     if trace.stored:
         logs = EntityLogs(trace.stored)
@@ -158,7 +158,7 @@ def timers_once(trace, logs):
 
 
 def repeating_timers_once_a_period(trace, logs):
-    """One fires on the first tick of each period on which its entity is run, and on no other.
+    """A timer fires on the first tick of each period on which its entity is run, and on no other.
 
     The history is in the order of the commits. A player who logs in at a region whose clock is
     behind may be run on an earlier tick than its last.
@@ -296,7 +296,7 @@ def views_healed(trace, logs):
 
 
 def faults_stay_local(trace, logs):
-    """Whatever befalls the others, a region that reaches the store skips no two ticks in a row."""
+    """Whatever else fails, a region that reaches the store skips no two ticks in a row."""
     catching_up = 2 / trace.tick_rate
     for earlier, later in _successive(trace):
         ticks = max(later.tick - earlier.tick, (later.time - earlier.time) * trace.tick_rate)

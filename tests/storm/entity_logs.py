@@ -20,7 +20,7 @@ class EntityLogs:
         ]
         self.of = {}
         self.ids = {e.props["name"]: e.id for e in stored if "name" in e.props}
-        """Of the players and the services, by name."""
+        """The ids of the players and the services, by name."""
         self._found = defaultdict(list)
         for entity, log in [(e.id, e.props["log"]) for e in stored] + self.destroyed_logs:
             lines = self.of[entity] = []

@@ -24,7 +24,7 @@ def fault(weight):
 
 
 def fault_seconds(random):
-    """From a part of a tick to well past the second that makes an outage."""
+    """A duration from a part of a tick to well past the second that makes an outage."""
     return random.choice([0.03, 0.2, 0.6, 2.0]) * random.uniform(0.3, 1)
 
 

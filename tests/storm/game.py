@@ -22,7 +22,7 @@ from worldshard import (
 SPEED = 30.0
 PURSE = 1000
 PERIOD = 0.637
-"""Longer than a world runs before its recorder is there."""
+"""The period of the repeating timers. It is longer than a world runs before recording starts."""
 
 
 def write(agent, what, number=0):
@@ -38,7 +38,7 @@ def anywhere(actor, game):
 
 
 class Chiming:
-    """Its repeating timer changes nothing of it, so no firing has it stored.
+    """Its repeating timer changes no property, so firing does not cause the entity to be stored.
 
     The group has no members. The recorder reads the events from the commits.
     """
@@ -86,7 +86,7 @@ class Thing(Entity):
 
 
 class Drifter(Chiming, Thing):
-    """It only walks, so nothing else has its position stored."""
+    """It only walks, so nothing else causes its position to be stored."""
 
     def on_spawn(self):
         super().on_spawn()
@@ -250,7 +250,7 @@ class Trader(Chiming, Player):
 
     @command
     def offend(self, n: int, judge: str):
-        """`judge` is what is to kick it."""
+        """`judge` names the kind of handler that kicks the player."""
         line = self.did(n)
         if judge == "command":
             self.expel()

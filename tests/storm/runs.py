@@ -14,13 +14,13 @@ from tests.storm.trace import Trace
 class Outcome(NamedTuple):
     timeline: list[str]
     counts: Counter[str]
-    """How often each kind of fault really struck."""
+    """How often each kind of fault really happened."""
     trace: Trace
     violations: dict[str, list[str]]
 
     @property
     def fingerprint(self):
-        """Of the timeline and of every byte that a client got."""
+        """A hash of the timeline and of every byte that a client got."""
         digest = hashlib.sha256("\n".join(self.timeline).encode())
         for session in self.trace.sessions:
             digest.update(session.received)
@@ -28,7 +28,7 @@ class Outcome(NamedTuple):
 
 
 def run_seed(seed, store=None, kind=Storm):
-    """On a new SQLite file, unless `store` names another empty store."""
+    """Run on a new SQLite file, unless `store` names another empty store."""
     with tempfile.TemporaryDirectory(prefix="storm-") as folder:
         storm = kind(seed, store or Path(folder, "world.db")).run()
     timeline = [str(line) for line in storm.timeline]

@@ -66,7 +66,7 @@ class Session:
     name: str
     team: int
     banned: bool
-    """The game is to refuse it."""
+    """Whether the game should refuse this login."""
     entity: int | None = None
     calls: list[Call] = field(default_factory=list)
     frames: list[SeenFrame] = field(default_factory=list)
@@ -80,7 +80,7 @@ class Session:
 
 
 class FaultWindow(NamedTuple):
-    """A time in which a region has an excuse for missing ticks. None is every region."""
+    """A time in which a region may miss ticks. A `region` of None means every region."""
 
     region: int | None
     start: float
@@ -95,12 +95,12 @@ class Trace:
     speed: float
     purse: int
     period: float
-    """Of the repeating timer that chimes."""
+    """The period of the repeating timer."""
     initial_kinds: list[str]
     """The kind of each entity that the world started with."""
     sessions: list[Session] = field(default_factory=list)
     history: list[CommittedTick] = field(default_factory=list)
-    """In the order in which the store accepted them."""
+    """The ticks, in the order in which the store accepted them."""
     fault_windows: list[FaultWindow] = field(default_factory=list)
     stored: list[Stored] = field(default_factory=list)
     """What the store held in the end, with every player logged in."""
