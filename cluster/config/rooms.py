@@ -7,7 +7,7 @@ from pathlib import Path
 from cluster.config.source import Source, read_text
 from cluster.errors import UserError, printable
 from shard.aoi import Rooms
-from shard.aoi.rooms.floor_plan import OUTSIDE, PlanError, shown
+from shard.aoi.rooms.floor_plan import OUTSIDE, PlanError, brief
 from shard.aoi.rooms.room_file import RoomFile
 
 
@@ -44,7 +44,7 @@ def _refuse_rooms_off_the_map(file: RoomFile, width: float, height: float) -> No
         if max(xs) <= 0 or max(ys) <= 0 or min(xs) >= width or min(ys) >= height:
             key = "rectangle" if room.polygon is None else "polygon"
             problem = (
-                f"room {shown(room.name)} with {key} {shown(getattr(room, key))} lies off the map, "
+                f"room {brief(room.name)} with {key} {brief(getattr(room, key))} lies off the map, "
                 f"which runs from (0, 0) to ({width:.10g}, {height:.10g})"
             )
-            raise file.blame(PlanError(problem, key, "room", index))
+            raise file.with_line(PlanError(problem, key, "room", index))

@@ -17,9 +17,9 @@ from shard.aoi.visibility.geometry import LIMIT
 OUTSIDE = "outside"
 _MAX = 2**31 - 1
 
-_brief = reprlib.Repr()
-_brief.maxstring = _brief.maxother = 80
-shown = _brief.repr
+_repr = reprlib.Repr()
+_repr.maxstring = _repr.maxother = 80
+brief = _repr.repr
 
 
 class PlanError(ValueError):
@@ -52,7 +52,7 @@ class Room:
                 if fields[key] is not None:
                     raise PlanError(f"'outside' is all that no room covers, so has no {key}", key)
         elif (self.rectangle is None) == (self.polygon is None):
-            raise PlanError(f"room {shown(self.name)} needs either a rectangle or a polygon")
+            raise PlanError(f"room {brief(self.name)} needs either a rectangle or a polygon")
         if self.rectangle is not None:
             fields["rectangle"] = _rectangle(self.rectangle)
         if self.polygon is not None:
@@ -93,7 +93,7 @@ def whole_number(value: object, key: str) -> int:
 
 
 def _bad(key: str, wanted: str, value: object) -> PlanError:
-    return PlanError(f"{key} must be {wanted}, not {shown(value)}", key)
+    return PlanError(f"{key} must be {wanted}, not {brief(value)}", key)
 
 
 def _items(values: Any, key: str, wanted: str) -> list[Any]:

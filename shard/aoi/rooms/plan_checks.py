@@ -7,7 +7,7 @@ import numpy as np
 
 from shard.aoi.containers.arrays import Floats
 from shard.aoi.rooms.areas import EVERY_LAYER
-from shard.aoi.rooms.floor_plan import OUTSIDE, Door, PlanError, Room, shown
+from shard.aoi.rooms.floor_plan import OUTSIDE, Door, PlanError, Room, brief
 from shard.aoi.rooms.outlines import distance, edges_of, encloses
 
 _THICKEST_WALL = 0.1  # of a room's longer side
@@ -25,7 +25,7 @@ def refuse_covered_rooms(rooms: Sequence[Room]) -> None:
         around &= (layers[:i] == EVERY_LAYER) | (layers[:i] == layers[i])
         for earlier in np.flatnonzero(around):
             if encloses(outlines[earlier], outlines[i]):
-                name, cover = shown(room.name), shown(inside[earlier].name)
+                name, cover = brief(room.name), brief(inside[earlier].name)
                 raise PlanError(
                     f"room {name} lies wholly inside {cover}, which is listed first, so nothing "
                     f"can be in it: list {name} before {cover}, or move it",
@@ -42,8 +42,8 @@ def refuse_stray_doors(rooms: Sequence[Room], doors: Sequence[Door]) -> None:
         names = [name for name in door.between if name in by_name]
         if door.span is not None and not any(_is_near(door.span, by_name[name]) for name in names):
             raise PlanError(
-                f"span {shown([list(post) for post in door.span])} lies far from "
-                f"{' and '.join(map(shown, names))}: give the door's posts in map coordinates",
+                f"span {brief([list(post) for post in door.span])} lies far from "
+                f"{' and '.join(map(brief, names))}: give the door's posts in map coordinates",
                 "span",
                 "door",
                 index,

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import fields
 from typing import Any
 
-from shard.aoi.rooms.floor_plan import Door, PlanError, Room, shown
+from shard.aoi.rooms.floor_plan import Door, PlanError, Room, brief
 
 _HEADER = re.compile(r"""\s*\[\[?\s*["']?([A-Za-z_][\w-]*)[^\],]*\]\]?\s*(#|$)""")
 _ASSIGNMENT = re.compile(r"""\s*["']?([^=#"']+?)["']?\s*=""")
@@ -15,7 +15,7 @@ _ASSIGNMENT = re.compile(r"""\s*["']?([^=#"']+?)["']?\s*=""")
 class RoomFile:
     def __init__(self, text: str) -> None:
         if not isinstance(text, str):
-            raise ValueError(f"expected the text of a room file, not {shown(text)}")
+            raise ValueError(f"expected the text of a room file, not {brief(text)}")
         self._text = re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff"))
 
     def plan(self) -> tuple[list[Room], list[Door], int]:
@@ -31,8 +31,8 @@ class RoomFile:
             raise ValueError("there is no room; start each with [[room]]")
         return rooms, doors, top.get("max_doors", 1)
 
-    def blame(self, error: PlanError) -> ValueError:
-        """The error with the line of its key, or failing that of its table."""
+    def with_line(self, error: PlanError) -> ValueError:
+        """The error, prefixed with the line of its key or, failing that, of its table."""
         lines = self._lines()
         places = [
             (error.table, error.index, _normal_key(error.key)),
@@ -82,9 +82,9 @@ def _checked_keys(table: dict[str, Any], keys: Collection[str]) -> dict[str, Any
         if _normal_key(key) not in keys:
             top = _normal_key(key) == "max_doors"
             fix = "move it above the first table" if top else f"choose from {', '.join(keys)}"
-            raise PlanError(f"unknown key {shown(key)}: {fix}", key)
+            raise PlanError(f"unknown key {brief(key)}: {fix}", key)
         if _normal_key(key) in values:
-            raise PlanError(f"{shown(key)} is given in two spellings; keep one", key)
+            raise PlanError(f"{brief(key)} is given in two spellings; keep one", key)
         values[_normal_key(key)] = value
     return values
 

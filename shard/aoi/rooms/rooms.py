@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from shard.aoi.arguments import one_position
 from shard.aoi.containers.arrays import Flags
 from shard.aoi.rooms import areas
-from shard.aoi.rooms.floor_plan import OUTSIDE, Door, PlanError, Room, shown, whole_number
+from shard.aoi.rooms.floor_plan import OUTSIDE, Door, PlanError, Room, brief, whole_number
 from shard.aoi.rooms.plan_checks import refuse_covered_rooms, refuse_stray_doors
 from shard.aoi.rooms.room_file import RoomFile
 from shard.aoi.rooms.sight_lines import Opening, through_doors
@@ -45,7 +45,7 @@ class Rooms:
         given = set()
         for index, room in enumerate(rooms):
             if room.name in given:
-                raise PlanError(f"room {shown(room.name)} is given twice", "name", "room", index)
+                raise PlanError(f"room {brief(room.name)} is given twice", "name", "room", index)
             given.add(room.name)
         self._index_rooms(rooms)
         numbers = {name: number for number, name in enumerate(self.names)}
@@ -67,7 +67,7 @@ class Rooms:
         try:
             return cls(*file.plan())
         except PlanError as error:
-            raise file.blame(error) from None
+            raise file.with_line(error) from None
 
     def locate(self, positions: ArrayLike, layers: ArrayLike) -> NDArray[np.int32]:
         """The room number of each row of (x, y) or (x, y, z), each on its own layer."""
@@ -100,7 +100,7 @@ class Rooms:
         return hash(self._rooms)
 
     def __repr__(self) -> str:
-        return f"<Rooms {shown(self.names)}>"
+        return f"<Rooms {brief(self.names)}>"
 
     def __getstate__(self) -> tuple[tuple[Room, ...], bytes]:
         """Holds no arrays: they may arrive read-only, and a kernel would compile anew for those."""
@@ -123,7 +123,7 @@ class Rooms:
 def _listed(items: Iterable[Any], kind: type) -> tuple[Any, ...]:
     listed = tuple(items) if isinstance(items, Iterable) else None
     if listed is None or not all(isinstance(item, kind) for item in listed):
-        raise ValueError(f"expected a list of {kind.__name__}, not {shown(items)}")
+        raise ValueError(f"expected a list of {kind.__name__}, not {brief(items)}")
     return listed
 
 
@@ -131,5 +131,5 @@ def _number(numbers: dict[str, int], name: str, table: str, index: int, key: str
     if name not in numbers:
         close = difflib.get_close_matches(name, numbers, 1)
         hint = f"; did you mean {close[0]!r}?" if close else ""
-        raise PlanError(f"{key} names {shown(name)}, which is not a room{hint}", key, table, index)
+        raise PlanError(f"{key} names {brief(name)}, which is not a room{hint}", key, table, index)
     return numbers[name]
