@@ -234,7 +234,7 @@ class EveryRule(RuleBasedStateMachine):
 
 TestEveryRule = EveryRule.TestCase
 TestEveryRule.settings = settings(
-    max_examples=25, stateful_step_count=40, deadline=None, suppress_health_check=list(HealthCheck)
+    max_examples=25, stateful_step_count=40, suppress_health_check=list(HealthCheck)
 )
 
 

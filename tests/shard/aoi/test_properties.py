@@ -11,7 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from tests.shard.aoi.model import Lockstep, OwnViewSpace, Stripes
 
-PATIENT = settings(deadline=None, suppress_health_check=list(HealthCheck), database=None)
+PATIENT = settings(suppress_health_check=list(HealthCheck))
 
 band = st.integers(-6, 6).map(float)  # ties
 tenths = st.integers(-30, 30).map(lambda n: n / 10)  # near ties that rounding decides

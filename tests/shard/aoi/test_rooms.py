@@ -79,7 +79,7 @@ def covers(corners, x, y):
     return crossings % 2 == 1
 
 
-@settings(max_examples=40, deadline=None)
+@settings(max_examples=40)
 @given(st.lists(st.lists(st.tuples(*[st.integers(0, 6)] * 2), max_size=4), min_size=1, max_size=3))
 def test_polygons_match_exact_arithmetic(extras):
     outlines = [[(i, 0), (6, i + 1), (2, 6), *extra] for i, extra in enumerate(extras)]
@@ -132,7 +132,7 @@ def test_a_line_must_meet_the_doors_in_order():
     assert Rooms(row_of(4), doors, 3).visible_from("0") == ["0", "1", "2"]
 
 
-@settings(max_examples=150, deadline=None)
+@settings(max_examples=150)
 @given(st.lists(st.tuples(st.integers(0, 6), st.integers(1, 4)), min_size=3, max_size=5))
 def test_sight_along_a_row_of_rooms_matches_exact_slopes(gaps):
     doors = [gap(i, low, low + width) for i, (low, width) in enumerate(gaps)]

@@ -49,7 +49,7 @@ def steps_between(blocked, start, end):
     return None
 
 
-@settings(deadline=None, max_examples=300)
+@settings(max_examples=300)
 @given(grids, points, points)
 def test_a_line_of_sight_is_clear_exactly_when_it_touches_no_wall(blocked, start, end):
     terrain = Terrain(blocked)
@@ -61,7 +61,7 @@ def test_a_line_of_sight_is_clear_exactly_when_it_touches_no_wall(blocked, start
     assert stop == start or not meets_a_wall(blocked, start, stop, 1e-9)
 
 
-@settings(deadline=None, max_examples=300)
+@settings(max_examples=300)
 @given(grids, points, points)
 def test_a_path_exists_exactly_when_a_flood_fill_gets_there_and_is_short(blocked, start, end):
     terrain, steps = Terrain(blocked), steps_between(blocked, start, end)
