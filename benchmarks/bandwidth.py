@@ -9,7 +9,7 @@ from itertools import accumulate
 
 from cluster.simulation import Simulation
 from shard.bandwidth import Bandwidth
-from shard.frames.pacing import HEADER_BYTES
+from shard.frames.limiter import HEADER_BYTES
 from shard.game import Rules
 from shard.settings import WorldSettings
 from shard.views import View

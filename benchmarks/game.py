@@ -16,6 +16,7 @@ import msgspec
 
 from cluster.store import open_store
 from shard.game import Rules
+from shard.machine import gateway_address
 from shard.messages.play import Frames, Inputs
 from shard.messages.storage import Commit, Committed
 from shard.region import Region
@@ -84,7 +85,7 @@ class Rig:
         self.stats = ShardStats()
         self.region = Region(0, settings, rules, self.stats, opened)
         self.handled = self.frame_bytes = 0
-        self._tick = self.region.population.moment.tick
+        self._tick = self.region.time.tick
         for _ in range(40):
             self.tick()
 
@@ -93,7 +94,7 @@ class Rig:
         self._tick += 1
         commit = over_a_link(self.region.simulate(self._tick, last=False), Commit)
         self.region.tell_neighbours(over_a_link(self.store.commit(0, commit, 0.0), Committed))
-        self.region.play.players.receive(0, Inputs())
+        self.region.receive(gateway_address(0), Inputs())
         for _, sent in self.region.tell_clients():
             msgspec.msgpack.encode(sent)
             self.frame_bytes += len(sent.data) if isinstance(sent, Frames) else 0

@@ -21,6 +21,7 @@ from benchmarks.workloads import AREA_EACH, RADIUS, STEP, yardstick
 from cluster.heap import release_memory
 from shard.entities.table import OWNED
 from shard.game import Rules
+from shard.machine import gateway_address
 from shard.messages.play import Attach, Inputs, LoggedIn
 from shard.messages.play import LoginRequest as StoreLogin
 from shard.settings import WorldSettings
@@ -79,7 +80,7 @@ def fill(folder: Path, entities: int, watchers: int) -> Rig:
             answer = rig.store.login(StoreLogin(secret, secret, f"guest:{number}"), 0.0)
             assert isinstance(answer, LoggedIn)
             attaches.append(Attach(answer.entity, answer.session, answer.ticket))
-        rig.region.play.players.receive(0, Inputs(attaches))
+        rig.region.receive(gateway_address(0), Inputs(attaches))
         for _ in range(3):
             rig.tick()
     for _ in range(40):
@@ -101,7 +102,7 @@ def measure(name: str) -> None:
     idle = resident_bytes()
     with tempfile.TemporaryDirectory() as folder:
         rig = fill(Path(folder), entities, watchers)
-        table, ticks, yardsticks = rig.region.population.table, [], []
+        table, ticks, yardsticks = rig.region.table, [], []
         rig.stats.stopwatch, sent = thread_time, rig.frame_bytes
         for number in range(TICKS):
             ticks.append(rig.tick())

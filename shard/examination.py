@@ -6,50 +6,49 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from shard.entities.population import Population
-from shard.entities.resident import Resident
-from shard.entities.table import NO_GATEWAY, OWNED
+from shard.entities.owned import OwnedEntity
+from shard.entities.table import NO_GATEWAY, OWNED, Table
+from shard.interest.area_of_interest import AreaOfInterest
 from shard.messages.operation import Load
 
 SAMPLE = 1024
 
 CLIENT_COST, WATCHER_COST = 10.0, 0.1
-"""Beside the 1 of any entity. Only a first guess: the balancer goes by measured load."""
+"""Added to every entity's cost of 1. Only a first guess: the balancer goes by measured load."""
 
 
-def load_of(population: Population, load: float) -> Load:
-    table = population.table
+def load_of(table: Table, map_version: int, load: float) -> Load:
     owned = np.flatnonzero(table.role == OWNED)
     rows = owned[:: math.ceil(len(owned) / SAMPLE) or 1]
     connected = table.clients["gateway"][rows] != NO_GATEWAY
-    cost = 1 + CLIENT_COST * connected + WATCHER_COST * table.audience[rows]
+    cost = 1 + CLIENT_COST * connected + WATCHER_COST * table.player_watchers[rows]
     sample = np.column_stack((table.positions[rows, :2], cost)).astype("<f4")
-    return Load(population.territory.newest.version, load, len(owned), sample.tobytes())
+    return Load(map_version, load, len(owned), sample.tobytes())
 
 
-def facts_about(population: Population, resident: Resident) -> dict[str, Any]:
-    now, seat = population.moment.now, resident.seat
-    facts = {"id": resident.id, "kind": resident.kind.name, "region": population.region}
-    if not resident.kind.is_service:
-        leg = resident.leg.as_of(now)
+def facts_about(owned: OwnedEntity, region: int, aoi: AreaOfInterest, now: float) -> dict[str, Any]:
+    session = owned.session
+    facts = {"id": owned.id, "kind": owned.kind.name, "region": region}
+    if not owned.kind.is_service:
+        leg = owned.leg.as_of(now)
         facts |= {
             "position": (*leg.at(now), leg.z),
             "velocity": (leg.vx, leg.vy),
-            "view": resident.view,
-            "sees": len(population.sight.seen_by(resident.row)),
-            "groups": resident.groups,
+            "view": owned.view,
+            "sees": len(aoi.seen_by(owned.row)),
+            "groups": owned.groups,
         }
-    if seat is not None:
+    if session is not None:
         facts["session"] = {
-            "gateway": seat.gateway,
-            "inputs_applied": seat.applied,
-            "calls_waiting": len(seat.waiting),
+            "gateway": session.gateway,
+            "inputs_applied": session.applied,
+            "calls_waiting": len(session.waiting),
         }
     facts["timers"] = [
         {"method": timer.method, "in": round(timer.due - now, 3), "every": timer.period}
-        for timer in resident.timers
+        for timer in owned.timers
     ]
-    facts["properties"] = _with_text_keys(resident.kind.built_in | resident.props)
+    facts["properties"] = _with_text_keys(owned.kind.built_in | owned.props)
     plain: dict[str, Any] = msgspec.to_builtins(facts, str_keys=True, enc_hook=repr)
     return plain
 

@@ -1,55 +1,226 @@
-"""One region's part of the world, and the work of each step of its tick. It knows no waiting."""
+"""One region: builds its parts, gives each the others that it needs, and runs them in order.
 
+`Shard` decides when each step of a tick runs. Nothing here waits.
+"""
+
+from collections.abc import Callable, Iterable
+
+from shard.aoi import Changes
 from shard.border.exchange import Exchange
-from shard.border.handoff import hand_over
-from shard.clock import Moment
-from shard.entities.journal import Journal
+from shard.border.far_watchers import FarWatchers
+from shard.border.ghosts import Ghosts
+from shard.border.handoff import HandoffLink, Incoming
+from shard.border.listing import Lister
+from shard.entities import positions
+from shard.entities.next_commit import NextCommit
 from shard.entities.population import Population
-from shard.entities.table import GHOST
+from shard.entities.schedule import Schedule
+from shard.entities.table import GHOST, OWNED, Table
+from shard.entities.territory import Territory
+from shard.entities.tombstones import Tombstones
+from shard.entities.updates import Updates
 from shard.examination import facts_about
-from shard.frames.encoder import encode_frames
-from shard.frames.pacing import Pacer
+from shard.frames.clients import ClientRows
+from shard.frames.encoder import FrameEncoder
+from shard.frames.limiter import BandwidthLimiter
+from shard.frames.publisher import Publisher
 from shard.frames.survey import Surveyor
-from shard.game import Rules
-from shard.machine import Address, Envelope, gateway_address
-from shard.messages.border import Sender
+from shard.game.context import ShardContext
+from shard.game.game import Game, seal, terrains_of
+from shard.game.rules import Rules
+from shard.game_time import GameTime
+from shard.interest.area_of_interest import AreaOfInterest
+from shard.interest.client_cameras import ClientCameras
+from shard.interest.groups import GroupLinks
+from shard.interest.queries import Queries
+from shard.interest.removals import Removals
+from shard.interest.sensors import Sensors
+from shard.interest.view_updater import ViewUpdater
+from shard.loading import Loader
+from shard.machine import Address, Envelope, Message, gateway_address
+from shard.messages.border import BorderBatch, Handoffs, RegionProcess, Resync
 from shard.messages.operation import Examine, Examined
-from shard.messages.play import FRAME_HEAD, Frames
-from shard.messages.storage import Commit, Committed, Opened
-from shard.play.step import Play
+from shard.messages.play import FRAME_HEAD, Frames, Inputs, Vet
+from shard.messages.storage import Commit, Committed, Mail, Opened
+from shard.messages.survey import Inspect
+from shard.movement.movement import Movement
+from shard.movement.planner import WalkPlanner
+from shard.movement.pursuits import Pursuits
+from shard.movement.searches import Searches
+from shard.players.commands import Commands
+from shard.players.connections import Connections
+from shard.players.logins import PendingLogins
+from shard.runtime.answers import Answers
+from shard.runtime.crash_marker import CrashMarker
+from shard.runtime.effects import Effects
+from shard.runtime.handler_runner import HandlerRunner
+from shard.runtime.mail import MailDelivery
+from shard.runtime.sensor_hooks import SensorHooks
+from shard.runtime.timers import Timers, next_timer
 from shard.settings import WorldSettings
 from shard.stats import ShardStats
+
+PAUSE_SECONDS = 1.0
+"""A longer gap between two ticks is an outage, through which nobody walks."""
 
 
 class Region:
     def __init__(
-        self, number: int, settings: WorldSettings, rules: Rules, stats: ShardStats, opened: Opened
+        self,
+        number: int,
+        settings: WorldSettings,
+        rules: Rules,
+        stats: ShardStats,
+        opened: Opened,
+        crash_marker: CrashMarker | None = None,
+        on_error: Callable[[Exception], None] | None = None,
     ) -> None:
-        self._epoch = opened.epoch
-        self._stats = stats
-        self._adopted: list[int] = []
-        self.examinations: list[tuple[Address, Examine]] = []
-        self._examined: list[Envelope | None] = []
-        self._journal = Journal(number, opened.epoch, opened.ids)
-        self.population = Population(number, settings, rules, opened.regions, self._journal)
-        self.population.moment = Moment.of(
-            max(opened.last_tick, int(opened.world_time * settings.tick_rate)), settings.tick_rate
+        marker, kinds, game = crash_marker or CrashMarker(), rules.kinds, rules.game(settings)
+        seal(game)
+        for name in (rules.game.__name__, *(kind.name for kind in kinds)):
+            stats.handler_failures[name] = 0  # a series that appears at 1 shows no increase
+
+        # Entities.
+        first_tick = max(opened.last_tick, int(opened.world_time * settings.tick_rate))
+        self.time = time = GameTime(settings.tick_rate, first_tick)
+        self.table = table = Table()
+        self.territory = territory = Territory(number, settings.handoff_margin, opened.regions)
+        self.next_commit = commit = NextCommit(number, opened.epoch, opened.ids, time)
+        self.population = population = Population(table, territory, commit, time)
+        self.entities = entities = population.entities
+        self.set_aside: set[int] = set()
+        """Owned entities that the game's code cannot load, or that keep crashing it."""
+        self._updates = updates = Updates()
+
+        # Who sees whom.
+        self.aoi = aoi = AreaOfInterest(table, settings)
+        self._groups = groups = GroupLinks()
+        self._sensors = sensors = Sensors(table, aoi, kinds)
+        self._removals = removals = Removals(aoi, territory)
+        self._views = views = ViewUpdater(table, aoi, groups, sensors, updates, commit, settings)
+        self._cameras = cameras = ClientCameras(views, settings, time)
+        self.queries = queries = Queries(table, aoi, views, kinds, game, settings, time)
+
+        # Movement.
+        self._searches = searches = Searches(settings.tick_seconds)
+        self._pursuits = pursuits = Pursuits(table, aoi, searches, settings.view.reach)
+        planner = WalkPlanner(terrains_of(game), searches)
+        self._movement = movement = Movement(
+            entities, table, planner, searches, pursuits, commit, time, settings.tick_seconds
         )
-        self._pacer = Pacer(self.population)
-        self.play = Play(self.population, self._pacer, stats, opened)
+        self.teleporting = teleporting = movement.teleporting
+
+        # Frames.
+        self._publisher = publisher = Publisher(
+            entities, teleporting, table, aoi, views, updates, removals, commit, time
+        )
+        self._clients = clients = ClientRows(teleporting, table, views, updates)
+        limiter = BandwidthLimiter(table, aoi, updates, settings)
+        self._encoder = FrameEncoder(table, aoi, updates, removals, limiter, time)
+        self._surveyor = Surveyor(number, opened.epoch, table, kinds, stats, time)
+
+        # The border.
+        tombstones = Tombstones(settings.tick_rate, time, removals.destroyed)
+        self.ghosts = ghosts = Ghosts(table, aoi, updates, removals, tombstones, time)
+        lister, far = (
+            Lister(table, aoi, updates),
+            FarWatchers(table, territory, teleporting, settings),
+        )
+        process = RegionProcess(opened.nonce, opened.last_tick)
         self.exchange = Exchange(
-            self.population, opened.epoch, Sender(opened.nonce, opened.last_tick)
+            opened.epoch,
+            process,
+            table,
+            territory,
+            groups,
+            removals,
+            ghosts,
+            lister,
+            far,
+            settings,
+            time,
         )
-        self.surveyor = Surveyor(self.population, stats, opened.epoch)
+        self._handoffs = HandoffLink(opened, population, removals, tombstones, time)
+
+        # Game code.
+        self.context = ShardContext(settings, time, game, queries, planner, kinds, commit)
+        due = Schedule(entities, next_timer)
+        self._effects = effects = Effects(
+            population, publisher, views, cameras, movement, pursuits, due, commit
+        )
+        self._runner = runner = HandlerRunner(
+            self.context, population, effects, commit, stats, marker, on_error
+        )
+        self._answers = answers = Answers(entities, clients, commit, time, settings.local)
+        self._timers = timers = Timers(entities, due, runner, commit, time)
+        self._sensor_hooks = SensorHooks(entities, sensors, queries, runner, commit)
+        self._mail = MailDelivery(
+            entities, self.set_aside, kinds, runner, answers, publisher, commit, marker, stats, time
+        )
+
+        # Players.
+        self._logins = logins = PendingLogins(population, runner, commit, marker, time)
+        self._connections = connections = Connections(
+            population,
+            self.set_aside,
+            logins,
+            runner,
+            effects,
+            clients,
+            publisher,
+            commit,
+            time,
+            settings.grace,
+        )
+        self._commands = Commands(
+            entities, teleporting, runner, answers, cameras, clients, commit, marker, time
+        )
+        self._loader = Loader(
+            population, self.set_aside, kinds, logins, runner, commit, marker, stats, time
+        )
+
+        # Each part sees what the earlier ones have done to an entity that enters or leaves.
+        population.parts += timers, movement, cameras, views, sensors, aoi, tombstones
+        population.parts += answers, clients, publisher, limiter, logins, connections
+
+        self.game_calls: list[Callable[[Game], object]] = []
+        """For the game object to run in the next tick."""
+        self._stats = stats
+        self._recovered = [Incoming(record, opened.last_tick, None) for record in opened.entities]
+        self._must_populate = opened.populate
+        self._inbox: list[Mail] = []
+        self._adopted: list[int] = []
+        self._examinations: list[tuple[Address, Examine]] = []
+        self._replies: list[Envelope] = []
+        """To questions from other processes. They leave with the frames, after the commit."""
+
+    def receive(self, sender: Address, message: Message) -> None:
+        """Queue a message for the step that needs it."""
+        match message:
+            case Inputs():
+                self._connections.receive(sender.number, message)
+                self._commands.receive(sender.number, message)
+            case BorderBatch() | Resync():
+                self.exchange.receive(sender.number, message)
+            case Handoffs() if self.exchange.receive(sender.number, message):
+                self._handoffs.receive(message)
+            case Vet():
+                self._logins.receive(sender, message)
+            case Examine():
+                self._examinations.append((sender, message))
+            case Inspect():
+                self._surveyor.ask(sender.number)
 
     def simulate(self, tick: int, *, last: bool) -> Commit:
-        """Step 1, and the commit for step 2."""
-        moment, began = Moment.of(tick, self.population.settings.tick_rate), self._stats.stopwatch()
-        self._examined = [self._examine(*asked) for asked in self.examinations]
-        self.examinations.clear()
-        self.play.run(moment)
-        commit = self._journal.close(tick, moment.now, save_every_walk=last)
-        territory = self.population.territory
+        """Step 1, and the commit for step 2. The `last` commit of a process stores every walk."""
+        began, territory = self._stats.stopwatch(), self.territory
+        self._examine()
+        self._begin_tick(tick)
+        self._run_game_code()
+        self._move_and_publish()
+        self.population.export_outsiders(self.teleporting)
+        self.next_commit.stores_every_walk |= last
+        commit = self.next_commit.close()
         commit.map_version, commit.settled = territory.newest.version, territory.settled
         self._adopted = commit.adopted
         self._stats.handoffs_out += len(self.population.departures)
@@ -59,55 +230,116 @@ class Region:
     def tell_neighbours(self, committed: Committed) -> list[Envelope]:
         """Step 3."""
         began = self._stats.stopwatch()
-        self.play.arrivals.from_store(committed.arrivals)
-        self.play.inbox = committed.mail
-        followed = self.population.groups.follow(committed.links, committed.tick)
-        self._journal.commit.followed += followed
+        self._handoffs.stored, self._inbox = committed.arrivals, committed.mail
+        self.next_commit.draft.followed += self._groups.follow(committed.links, committed.tick)
         if committed.regions is not None:
-            self.population.territory.learn(committed.regions)
+            self.territory.learn(committed.regions)
         if committed.ids is not None:
-            self._journal.add_ids(committed.ids)
-        batches = self.exchange.batches(self._adopted)
+            self.next_commit.add_ids(committed.ids)
+        batches = self.exchange.batches(self._adopted, self._handoffs.new_owners())
         self._stats.lap("border", began)
         return batches
 
     def tell_clients(self) -> list[Envelope]:
         """Step 5."""
-        population, stats = self.population, self._stats
-        began = stats.stopwatch()
-        requests = self.exchange.mirror()
+        stats, updates, began = self._stats, self._updates, self._stats.stopwatch()
+        resyncs = self.exchange.mirror()
+        self._pursuits.awaits_ghosts = self.exchange.awaits_first_batch
         began = stats.lap("ghosts", began)
-        population.sensors.note_watched(self.exchange.watched_rows(), population.news.landed)
-        changes = population.removals.update_views(population.news.moved)
-        population.sensors.read(changes, population.removals)
+        self._sensors.note_watched(self.exchange.watched_rows(), updates.landed)
+        changes = self._removals.update_views(updates.jumped)
+        self._sensors.read(changes, self._removals)
         began = stats.lap("views", began)
-        frames = encode_frames(population, self._pacer, changes)
-        dismissals = self.play.players.dismissals
+        frames, dismissals = self._encoder.encode(changes), self._connections.dismissals
         for gateway in list(dismissals):
-            batch = frames.setdefault(gateway, Frames(population.moment.tick, b"", b""))
+            batch = frames.setdefault(gateway, Frames(self.time.tick, b"", b""))
             batch.dismissals = dismissals.pop(gateway)
-        handoffs = hand_over(population, self._pacer, self._epoch)
-        population.end_tick()
-
+        handoffs = self._handoffs.messages()
+        self.population.end_tick()
+        self.aoi.end_tick()
+        self.table.end_tick()
+        updates.clear()
         stats.lap("frames", began)
+
+        self._count(changes, frames.values())
+        to_gateways = [Envelope(gateway_address(number), batch) for number, batch in frames.items()]
+        replies, self._replies = self._replies, []
+        return handoffs + to_gateways + replies + resyncs + self._surveyor.surveys(self._adopted)
+
+    def check_invariants(self, commit: Commit) -> None:
+        """Call it with what `simulate` has just returned."""
+        self.table.check_invariants()
+        self.population.check_invariants()
+        named = [*(record.id for record in commit.records), *commit.walkers, *commit.destroyed]
+        assert len(named) == len(set(named)), "a commit names an entity twice"
+        assert len(commit.consumed) == len(set(commit.consumed)), "mail was delivered twice"
+
+    def _begin_tick(self, tick: int) -> None:
+        gap = self.time.of(tick - 1) - self.time.now
+        self.time.set_tick(tick)
+        self.territory.begin_tick(tick)
+        self._removals.begin_tick(tick)
+        self._publisher.begin_tick(self._movement.begin_tick())
+        self._runner.begin_tick()
+        if gap > PAUSE_SECONDS:
+            for part in self.population.parts:
+                part.resume_after(gap)
+        recovered, self._recovered = self._recovered, []
+        self._loader.load(self._handoffs.take_arrivals(), recovered)
+        self._clients.publish()
+
+    def _run_game_code(self) -> None:
+        runner, connections = self._runner, self._connections
+        if self._must_populate:
+            self._must_populate, self.next_commit.draft.populated = False, runner.populate()
+        while self.game_calls:
+            runner.run_game(self.game_calls.pop(0), seed=-1)
+        self._sensor_hooks.run()
+        self._replies += self._logins.verdicts()
+        connections.apply_attaches()
+        self._commands.apply()
+        connections.apply_detaches()
+        self._cameras.apply_settled()
+        inbox, self._inbox = self._inbox, []
+        self._mail.deliver(inbox)
+        self._timers.fire(retiring=self.territory.vacated)
+        for owned, hook in self._movement.follow_routes():
+            runner.run(owned, hook)
+        self._answers.expire()
+        connections.log_out_absent()
+        self.population.place_new()
+        self._movement.apply_changes()
+        for owned, hook in self._movement.steer_followers():
+            runner.run(owned, hook)
+        connections.dismiss_destroyed()
+
+    def _move_and_publish(self) -> None:
+        """Until this, the table has held everyone as of the previous tick."""
+        self.population.place_new()
+        self._movement.apply_changes()
+        self._publisher.publish()
+        self._views.apply_changes(self.teleporting)
+        positions.walk(self.table, OWNED, self.time.now)
+        self._sensors.move_traps()
+        self._clients.publish()
+
+    def _examine(self) -> None:
+        for asker, request in self._examinations:
+            if owned := self.entities.get(request.entity):
+                if request.kick is not None:
+                    self._effects.kick(owned, request.kick)
+                facts = facts_about(owned, self.territory.region, self.aoi, self.time.now)
+                self._replies.append(Envelope(asker, Examined(request.nonce, facts)))
+        self._examinations.clear()
+
+    def _count(self, changes: Changes, frames: Iterable[Frames]) -> None:
+        stats = self._stats
         stats.ticks += 1
         stats.enters += len(changes.entered)
         stats.leaves += len(changes.left)
-        stats.pile_ups += population.sight.piled_up
-        stats.delayed_searches += population.searches.waiting
-        stats.entities = len(population.residents)
-        stats.ghosts = int((population.table.role == GHOST).sum())
-        stats.players = sum(len(batch.heads) for batch in frames.values()) // FRAME_HEAD.itemsize
+        stats.pile_ups += self.aoi.piled_up
+        stats.delayed_searches += self._searches.waiting
+        stats.entities = len(self.entities)
+        stats.ghosts = int((self.table.role == GHOST).sum())
+        stats.players = sum(len(batch.heads) for batch in frames) // FRAME_HEAD.itemsize
         stats.mirrored_watchers = self.exchange.mirrored_watchers
-        to_gateways = [Envelope(gateway_address(number), batch) for number, batch in frames.items()]
-        to_gateways += self.play.players.logins.take_verdicts()
-        requests += filter(None, self._examined)
-        return handoffs + to_gateways + requests + self.surveyor.surveys(self._adopted)
-
-    def _examine(self, asker: Address, request: Examine) -> Envelope | None:
-        resident = self.population.residents.get(request.entity)
-        if resident is None:
-            return None
-        if request.kick is not None:
-            self.play.runner.kick(resident, request.kick)
-        return Envelope(asker, Examined(request.nonce, facts_about(self.population, resident)))

@@ -1,6 +1,6 @@
 """The settings that every process of a world shares, and the distances that follow from them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
 MAX_MAP_SIDE = 4_000_000
 """Positions on the wire are 32-bit counts of 1/1024 unit."""
+
+MAX_ALTITUDE = 2_000_000
+"""Up or down, for the same reason."""
 
 _ORDINARY_VIEW = View(50, 55)
 _CAMERA_LIMITS = CameraLimits()
@@ -81,3 +84,17 @@ class WorldSettings:
                 f"a view of {view} is larger than view.max_radius, {self.max_radius:g}"
             )
         return view
+
+    def on_map(self, point: Sequence[float]) -> tuple[float, float, float]:
+        """(x, y) or (x, y, altitude) as three floats. Raise ValueError if it is not on the map."""
+        x, y, z = (*point, 0.0) if len(point) == 2 else point
+        if not (0 <= x <= self.width and 0 <= y <= self.height):
+            size = f"{self.width:g} by {self.height:g}"
+            raise ValueError(f"({x}, {y}) is outside the map, which is {size}")
+        return float(x), float(y), checked_altitude(z)
+
+
+def checked_altitude(z: float) -> float:
+    if not abs(z) <= MAX_ALTITUDE:
+        raise ValueError(f"an altitude is within {MAX_ALTITUDE} of 0, which {z} is not")
+    return float(z)

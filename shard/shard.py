@@ -18,25 +18,22 @@ from shard.clock import WorldClock
 from shard.examination import load_of
 from shard.game import Rules
 from shard.machine import STORE, Address, Machine, Message
-from shard.messages.border import BorderBatch, Handoffs, Resync
-from shard.messages.operation import AskLoad, Examine
-from shard.messages.play import Inputs, Vet
+from shard.messages.operation import AskLoad
 from shard.messages.storage import Acknowledged, Commit, Committed, Fenced, Open, Opened
-from shard.messages.survey import Inspect
-from shard.play.crash_marker import CrashMarker
 from shard.region import Region
 from shard.region_map import Rect
+from shard.runtime.crash_marker import CrashMarker
 from shard.settings import WorldSettings
 from shard.stats import ShardStats
 
-BORDER_PATIENCE = 0.75
+BORDER_TIMEOUT = 0.75
 """Ticks from sending our batches to giving up on the neighbours'."""
 
-HANDOFF_PATIENCE = 0.5
+HANDOFF_TIMEOUT = 0.5
 """Ticks by which announced handoffs may hold up the next tick."""
 
 SKEW_SECONDS = 10.0
-"""Over which a skew fades from the statistics, so that a scrape can catch it."""
+"""The time over which a skew fades from the statistics, so that a scrape can catch it."""
 
 FIRST_RETRY_SECONDS = 0.25
 LAST_RETRY_SECONDS = 2.0
@@ -44,7 +41,7 @@ LAST_RETRY_SECONDS = 2.0
 
 class Phase(Enum):
     OPENING = auto()
-    RESTING = auto()
+    IDLE = auto()
     COMMITTING = auto()
     BORDER = auto()
     ENDED = auto()
@@ -74,12 +71,13 @@ class Shard(Machine):
         self._rules = rules
         self._nonce = nonce
         self._on_error = on_error
-        self._crash_marker = crash_marker or CrashMarker()
+        self._crash_marker = crash_marker
         self._clock = WorldClock(settings.tick_rate)
         self._stopping = self._last_tick = self._populates = False
         self._newcomers = deque([0], maxlen=2)
         self._request: Open | Commit = Open(nonce)
         self._acknowledged = Acknowledged(nonce, 0)
+        self._checked_tick = -1
         self._retry_after = FIRST_RETRY_SECONDS
         self._first_asked = math.inf
         self._due = self._committed_at = -math.inf
@@ -103,7 +101,7 @@ class Shard(Machine):
 
     @property
     def bounds(self) -> Rect | None:
-        return self.region.population.territory.bounds if self.region else None
+        return self.region.territory.bounds if self.region else None
 
     def stop(self) -> None:
         """Run one more tick, which saves everything, and then be `stopped`."""
@@ -127,33 +125,30 @@ class Shard(Machine):
                 self._newcomers.append(len(message.arrivals))
                 self._outbox += region.tell_neighbours(message)
                 self.phase = Phase.BORDER
-                self._due = now + BORDER_PATIENCE * self._settings.tick_seconds
+                self._due = now + BORDER_TIMEOUT * self._settings.tick_seconds
             case Fenced(epoch=self.epoch) if message.tick in (None, self.tick):
                 self.fenced, self.phase = message.reason, Phase.ENDED
-            case Inputs():
-                region.play.players.receive(sender.number, message)
-            case Vet():
-                region.play.players.logins.vet(sender, message)
             case AskLoad():
-                self.send(sender, load_of(region.population, self.stats.load))
-            case Examine():
-                region.examinations.append((sender, message))
-            case Inspect():
-                region.surveyor.ask(sender.number)
-            case BorderBatch() | Resync():
-                region.exchange.receive(sender.number, message)
-            case Handoffs() if region.exchange.receive(sender.number, message):
-                region.play.arrivals.from_peer(message)
+                version = region.territory.newest.version
+                self.send(sender, load_of(region.table, version, self.stats.load))
+            case _:
+                region.receive(sender, message)
+
+    def check_invariants(self) -> None:
+        request = self._request
+        if self.region and isinstance(request, Commit) and request.tick > self._checked_tick:
+            self._checked_tick = request.tick
+            self.region.check_invariants(request)
 
     def advance(self, now: float) -> float:
         region = self.region
         if region and self.phase is Phase.BORDER:
             self._await_border(region, now)
-        elif region and self.phase is Phase.RESTING and now >= self._due:
-            patience_ends = self._due + HANDOFF_PATIENCE * self._settings.tick_seconds
+        elif region and self.phase is Phase.IDLE and now >= self._due:
+            deadline = self._due + HANDOFF_TIMEOUT * self._settings.tick_seconds
             tick = max(self.tick + 1, self._clock.tick_at(now))
-            if now < patience_ends and region.exchange.awaits_handoffs(self.tick + 1):
-                return patience_ends
+            if now < deadline and region.exchange.awaits_handoffs(self.tick + 1):
+                return deadline
             self._start_tick(region, tick)
         if self.phase in (Phase.OPENING, Phase.COMMITTING) and now >= self._due:
             self._first_asked = min(self._first_asked, now)
@@ -168,12 +163,18 @@ class Shard(Machine):
         self._clock.observe(opened.world_time, self._first_asked, now)
         self.epoch, self._populates = opened.epoch, opened.populate
         self._acknowledged = Acknowledged(self._nonce, opened.last_tick, opened.ids[1])
-        self._newcomers.append(len(opened.residents))
-        self.region = Region(self.number, self._settings, self._rules, self.stats, opened)
-        self.region.play.runner.on_error = self._on_error
-        self.region.play.runner.crash_marker = self._crash_marker
-        self.tick = self.region.population.moment.tick
-        self._rest(now)
+        self._newcomers.append(len(opened.entities))
+        self.region = Region(
+            self.number,
+            self._settings,
+            self._rules,
+            self.stats,
+            opened,
+            self._crash_marker,
+            self._on_error,
+        )
+        self.tick = self.region.time.tick
+        self._end_tick(now)
 
     def _note_answer(self, committed: Committed, now: float) -> None:
         _, ids_end = committed.ids or (0, 0)
@@ -203,8 +204,8 @@ class Shard(Machine):
         self.stats.missed_deadlines += len(late)
         self.stats.border_wait.observe(now - self._committed_at)
         self._outbox += region.tell_clients()
-        self._rest(now)
+        self._end_tick(now)
 
-    def _rest(self, now: float) -> None:
-        self.phase = Phase.ENDED if self._last_tick else Phase.RESTING
+    def _end_tick(self, now: float) -> None:
+        self.phase = Phase.ENDED if self._last_tick else Phase.IDLE
         self._due = max(now, self._clock.start_of(self.tick + 1))

@@ -124,7 +124,7 @@ class Visibility(msgspec.Struct, frozen=True, omit_defaults=True):
     team: int = 0
     revealed_to: tuple[int, ...] = ()
     groups: tuple[str, ...] = ()
-    spots: View | None = None
+    fog_view: View | None = msgspec.field(default=None, name="spots")
     """Under fog of war, the view with which it shows things to its team's cameras."""
 
     def hides_like(self, other: "Visibility") -> bool:

@@ -5,14 +5,14 @@ from shard.bandwidth import Bandwidth
 from shard.border import selection
 from shard.builtin_games import demo
 from shard.dry_run import first_terrain
-from shard.entities import pursuits
 from shard.game import Rules
-from shard.game.values import pack
-from shard.messages.border import BorderBatch
+from shard.machine import gateway_address, region_address
 from shard.messages.play import Application, Attach, Inputs
 from shard.messages.storage import Committed, Opened, Record
+from shard.movement import pursuits
 from shard.region import Region
 from shard.region_map import RegionMap
+from shard.schema.encoding import pack
 from shard.settings import WorldSettings
 from shard.stats import ShardStats
 from shard.terrain import paths
@@ -38,15 +38,14 @@ def warm_up() -> None:
     world = []
     for number in (0, 1):
         player, ids = number + 1, (100 * number + 100, 100 * number + 200)
-        applicant = Record(player, number, 0, 1, b"", b"")
-        opened = Opened(b"", 1, 0.0, 0, regions, [applicant], ids, populate=True)
+        new_account = Record(player, number, 0, 1, b"", b"")
+        opened = Opened(b"", 1, 0.0, 0, regions, [new_account], ids, populate=True)
         world.append(Region(number, settings, rules, ShardStats(), opened))
         attach = Attach(player, 1, 1, Application(options=pack({"at": (10 * number + 5, 5)})))
-        world[number].play.players.receive(0, Inputs([attach]))
+        world[number].receive(gateway_address(0), Inputs([attach]))
     for number, region in enumerate(world):
         region.simulate(1, last=False)
         for to, batch in region.tell_neighbours(Committed(1, 1, 0.0, [], [])):
-            if isinstance(batch, BorderBatch):
-                world[to.number].exchange.receive(number, batch)
+            world[to.number].receive(region_address(number), batch)
     for region in world:
         region.tell_clients()

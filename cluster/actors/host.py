@@ -27,7 +27,7 @@ from cluster.roles.base import Appointment, MemberProcess, ProcessContext
 from cluster.roles.crash_marker_file import take_code_run
 from cluster.run.config import RunConfig, RunReference
 from shard.machine import Role
-from shard.play.crash_marker import CodeRun
+from shard.runtime.crash_marker import CodeRun
 
 log = logging.getLogger(__name__)
 

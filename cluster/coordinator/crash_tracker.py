@@ -2,7 +2,7 @@
 
 import logging
 
-from shard.play.crash_marker import Cause, CodeRun
+from shard.runtime.crash_marker import Cause, CodeRun
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from cluster.coordinator.messages import HEARTBEAT_SECONDS, Directory, Heartbeat, Process, Report
 from shard.machine import Address, Machine, Message
-from shard.play.crash_marker import CodeRun
+from shard.runtime.crash_marker import CodeRun
 
 log = logging.getLogger(__name__)
 

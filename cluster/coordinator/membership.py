@@ -13,7 +13,7 @@ from cluster.coordinator.messages import (
 )
 from shard.machine import COORDINATOR, Address, Envelope, Machine, Message
 from shard.messages.storage import Committed, Opened
-from shard.play.crash_marker import CodeRun
+from shard.runtime.crash_marker import CodeRun
 
 _STARTING_HEARTBEAT_SECONDS = 0.1
 

@@ -3,8 +3,8 @@
 import msgspec
 
 from shard.machine import Address, Message
-from shard.play.crash_marker import CodeRun
 from shard.region_map import Rect
+from shard.runtime.crash_marker import CodeRun
 
 HEARTBEAT_SECONDS = 0.25
 

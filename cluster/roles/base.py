@@ -21,7 +21,7 @@ from cluster.metrics.server import CommandEndpoint, MetricsServer, Pages
 from cluster.run.config import RunConfig
 from shard.machine import COORDINATOR, Address, Machine, Role
 from shard.messages import WORLD_MESSAGES
-from shard.play.crash_marker import CodeRun
+from shard.runtime.crash_marker import CodeRun
 
 COORDINATOR_SECONDS = 10.0
 """The store restarts a coordinator that is silent for this long. Other members wait longer."""

@@ -21,7 +21,7 @@ from cluster.roles.commands import Commands
 from cluster.roles.process_pool import ProcessPool
 from shard.histogram import Histogram
 from shard.machine import Address, Role
-from shard.play.crash_marker import CodeRun
+from shard.runtime.crash_marker import CodeRun
 
 log = logging.getLogger(__name__)
 

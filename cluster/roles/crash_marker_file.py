@@ -6,7 +6,7 @@ from collections.abc import MutableSequence
 from pathlib import Path
 from typing import cast
 
-from shard.play.crash_marker import Cause, CodeRun
+from shard.runtime.crash_marker import Cause, CodeRun
 
 _CODE_RUN = struct.Struct("3q")
 

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from cluster.roles.base import Appointment
 from shard.machine import Address, Role
-from shard.play.crash_marker import CodeRun
+from shard.runtime.crash_marker import CodeRun
 
 
 class PoolListener(Protocol):

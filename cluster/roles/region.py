@@ -13,7 +13,7 @@ from cluster.metrics.timing import TickTimer
 from cluster.roles.base import MemberProcess, MustRestart, numeric_fields, until
 from cluster.roles.crash_marker_file import map_slots
 from cluster.run.config import RunConfig
-from shard.play.crash_marker import CrashMarker
+from shard.runtime.crash_marker import CrashMarker
 from shard.shard import Shard
 from shard.warmup import prepare_terrains, warm_up
 

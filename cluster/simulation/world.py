@@ -16,7 +16,7 @@ from gateway.client.core import ClientCore
 from gateway.sessions import Policy, Sessions
 from gateway.sessions.tokens import TokenRules
 from shard.cameras import Camera
-from shard.entities.resident import Resident
+from shard.entities.owned import OwnedEntity
 from shard.game import Rules
 from shard.machine import STORE, Address, Envelope, Role, gateway_address, region_address
 from shard.messages.storage import Commit
@@ -172,34 +172,34 @@ class Simulation:
         for region in list(self.shards):
             self.start(region_address(region))
 
-    def residents(self) -> Iterator[tuple[int, Resident]]:
+    def entities(self) -> Iterator[tuple[int, OwnedEntity]]:
         """Every entity with its region, between two ticks. One that is changing owner is a copy."""
         held = set()
         for number, shard in self.shards.items():
-            for resident in shard.region.population.residents.values() if shard.region else ():
-                held.add(resident.id)
-                yield number, resident
+            for owned in shard.region.entities.values() if shard.region else ():
+                held.add(owned.id)
+                yield number, owned
         for number in self.shards:
             for arrival in self.store.arrivals(number):
                 if arrival.record.state and arrival.record.id not in held:
-                    resident = Resident.from_record(arrival.record, self._rules)
-                    if not resident.awaits_login:
-                        yield number, resident
+                    owned = OwnedEntity.from_record(arrival.record, self._rules.kinds)
+                    if not owned.awaits_login:
+                        yield number, owned
 
     def is_on_map(self, entity: int) -> bool:
-        return any(resident.id == entity for _, resident in self.residents())
+        return any(owned.id == entity for _, owned in self.entities())
 
     def entity_states(self, region: int) -> list[EntityState]:
         """The entities that a region owns now."""
         running = self.shards[region].region
         if running is None:
             return []
-        population, entity_states = running.population, []
-        positions = population.table.positions.tolist()
-        for r in (r for r in population.residents.values() if not r.kind.is_service):
+        entity_states = []
+        positions = running.table.positions.tolist()
+        for r in (r for r in running.entities.values() if not r.kind.is_service):
             x, y, z = positions[r.row]
             senses = r.view, r.camera, r.groups, r.revealed_to
-            props, teleporting = r.kind.built_in | r.props, r.id in population.landing
+            props, teleporting = r.kind.built_in | r.props, r.id in running.teleporting
             entity_states.append(
                 EntityState(r.id, region, r.kind.name, (x, y), z, *senses, props, teleporting)
             )

@@ -24,14 +24,14 @@ from cluster.store.opening import entities_in, mail_in
 from cluster.store.sqlite.names import Names
 from cluster.testing.client import Client
 from shard.dry_run import try_loading
-from shard.entities.resident import Resident
+from shard.entities.owned import OwnedEntity
 from shard.game import Entity, Game, GameError, Rules
-from shard.game.actor import Named, Target, address_of
-from shard.game.agent import Agent
-from shard.game.entity_view import entity_view
+from shard.game.api_base import Named, Target, address_of
+from shard.game.stored_object import StoredObject
 from shard.machine import region_address
+from shard.schema.entity_view import entity_view
 
-A = TypeVar("A", bound=Agent)
+A = TypeVar("A", bound=StoredObject)
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -159,22 +159,22 @@ class World:
 
         They are read-only copies. Players who are logged out are left out.
         """
-        found = (r for _, r in self._simulation.residents() if issubclass(r.kind.cls, kind))
-        return [self._copy(resident) for resident in sorted(found, key=lambda r: r.id)]
+        found = (r for _, r in self._simulation.entities() if issubclass(r.kind.cls, kind))
+        return [self._copy(owned) for owned in sorted(found, key=lambda r: r.id)]
 
     def get(self, kind: type[A], entity: int | Named) -> A:
         """Like `all`, but only the one with this id or name. Raise KeyError if there is none."""
         wanted = self._id_of(entity) if isinstance(entity, Named) else entity
-        for _, resident in self._simulation.residents():
-            if resident.id == wanted and issubclass(resident.kind.cls, kind):
-                copy: A = self._copy(resident)
+        for _, owned in self._simulation.entities():
+            if owned.id == wanted and issubclass(owned.kind.cls, kind):
+                copy: A = self._copy(owned)
                 return copy
         raise KeyError(f"there is no {kind.__name__} {entity}")
 
     def region_of(self, entity: int) -> int:
         """The number of the region that owns an entity."""
-        for region, resident in self._simulation.residents():
-            if resident.id == entity:
+        for region, owned in self._simulation.entities():
+            if owned.id == entity:
                 return region
         raise KeyError(f"there is no entity {entity}")
 
@@ -218,26 +218,26 @@ class World:
         results: list[T] = []
         region, known = next(iter(self._simulation.shards.values())).region, len(self.errors)
         assert region is not None
-        region.play.game_calls.append(lambda game: results.append(code(game)))
-        self.until(lambda: not region.play.game_calls)
+        region.game_calls.append(lambda game: results.append(code(game)))
+        self.until(lambda: not region.game_calls)
         if not results:
             raise self.errors[known]
         return results[0]
 
-    def _copy(self, resident: Resident) -> Any:
-        props, leg = resident.kind.built_in | resident.props, resident.leg.as_of(self.now)
+    def _copy(self, owned: OwnedEntity) -> Any:
+        props, leg = owned.kind.built_in | owned.props, owned.leg.as_of(self.now)
         names = "view", "camera", "groups", "course", "connected"
-        known = {name: getattr(resident, name) for name in names}
+        known = {name: getattr(owned, name) for name in names}
         regions = (shard.region for shard in self._simulation.shards.values() if shard.region)
         known["watched"] = any(
-            region.play.runner.surroundings.watched(resident)
+            region.queries.watched(owned)
             for region in regions
-            if region.population.residents.get(resident.id) is resident
+            if region.entities.get(owned.id) is owned
         )
         place, velocity = (*leg.at(self.now), leg.z), (leg.vx, leg.vy)
         game = self._simulation.game
         return entity_view(
-            resident.kind, resident.id, lambda: props,
+            owned.kind, owned.id, lambda: props,
             place=place, velocity=velocity, now=self.now, game=game, **known,
         )  # fmt: skip
 

@@ -8,8 +8,8 @@ from gateway.protocol import ProtocolError
 from gateway.protocol.messages import FrameMessage
 from shard import views
 from shard.cameras import Camera
-from shard.equality import same
 from shard.frames.layout import MOTION, MOVE, STEPS_PER_UNIT
+from shard.schema.equality import same
 
 
 class Event(NamedTuple):

@@ -1,1 +1,1 @@
-"""The border protocol: ghosts, mirrored watchers and handoffs."""
+"""The border protocol: ghosts, far watchers and handoffs. `exchange` runs it for one tick."""

@@ -2,36 +2,52 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from shard.arrays import Ints, Records, unpacked
-from shard.border import ghosts, interest
+from shard.border.far_watchers import FarWatchers
+from shard.border.ghosts import Ghosts
 from shard.border.listing import Lister
 from shard.border.peer import Peer
 from shard.border.selection import NO_INTERESTS, Need, among, select
-from shard.entities import movement
-from shard.entities.population import Population
-from shard.entities.table import GHOST
+from shard.entities import positions
+from shard.entities.parts import COAST_SECONDS
+from shard.entities.table import GHOST, Table
+from shard.entities.territory import Territory
+from shard.game_time import GameTime
+from shard.interest.groups import GroupLinks
+from shard.interest.removals import Removals
 from shard.machine import Envelope, region_address
-from shard.messages.border import BorderBatch, Handoffs, Resync, Sender
+from shard.messages.border import BorderBatch, Handoffs, RegionProcess, Resync
 from shard.messages.storage import generation_of
 from shard.region_map import NOWHERE, Rect
-
-COAST_SECONDS = 0.25
-"""How long a ghost keeps walking without word from its owner."""
+from shard.settings import WorldSettings
 
 FORGET_SECONDS = 1.0
 """How long an interest, or a ghost that nobody here can see, outlasts its last mention."""
 
 
+@dataclass
 class Exchange:
-    def __init__(self, population: Population, epoch: int, sender: Sender) -> None:
-        self._population = population
-        self._epoch, self._sender = epoch, sender
+    _epoch: int
+    _process: RegionProcess
+    _table: Table
+    _territory: Territory
+    _groups: GroupLinks
+    _removals: Removals
+    _ghosts: Ghosts
+    _lister: Lister
+    _far_watchers: FarWatchers
+    _settings: WorldSettings
+    _time: GameTime
+
+    def __post_init__(self) -> None:
+        self._region = self._territory.region
         self.saw_loss = False
         """The store has lost a commit of which another region had told this one."""
-        settings = population.settings
+        settings = self._settings
         self._covers: dict[int, Rect] = {}
         self._halos: dict[int, Rect] = {}
         self._peers: defaultdict[int, Peer] = defaultdict(lambda: Peer(lagging=False))
@@ -39,9 +55,9 @@ class Exchange:
         self._sources = set(self._halos)
         """The regions whose entities can be seen from here in this tick."""
         self._awaited = set(self._sources)
-        self._far_watchers: set[int] = set()
+        self._far_receivers: set[int] = set()
         """The regions that were sent ghosts for their interests or groups in the last batches."""
-        self._told: set[int] = set()
+        self._last_receivers: set[int] = set()
         self._coast = max(2, round(COAST_SECONDS * settings.tick_rate))
         self._memory = max(4, round(FORGET_SECONDS * settings.tick_rate))
         self.mirrored_watchers = 0
@@ -60,93 +76,95 @@ class Exchange:
             return False
         elif isinstance(message, Handoffs):
             peer.delivered = max(peer.delivered, message.tick)
-            self._population.tombstones.hear_of(message.tombstones)
-            self._population.removals.expect(message.removals)
         else:
             peer.receive(message)
-            if message.tick >= self._population.moment.tick:
+            if message.tick >= self._time.tick:
                 peer.lagging = message.vacated
         return True
 
     def awaits_handoffs(self, tick: int) -> bool:
         """Whether entities that are ours from `tick` on were announced and have not come."""
-        return any(peer.delivered < peer.promised == tick - 1 for peer in self._peers.values())
+        return any(peer.delivered < peer.announced == tick - 1 for peer in self._peers.values())
 
-    def batches(self, adopted: list[int]) -> list[Envelope]:
-        population = self._population
-        tick, groups, territory = population.moment.tick, population.groups, population.territory
+    def batches(self, adopted: list[int], new_owners: set[int]) -> list[Envelope]:
+        """`adopted` are the entities that this tick took over. `new_owners` will get handoffs."""
+        tick, groups, territory = self._time.tick, self._groups, self._territory
         if territory.covers is not self._covers:
             self._follow_map()
         asked = self._mirrored_interests(tick)
-        interests = interest.wanted_next_tick(population)
-        ours = interests.pop(population.region, NO_INTERESTS)
-        self._peers[population.region].note_interests(tick, ours.tobytes())
-        new_owners = {departure.new_owner for departure in population.departures}
-        new_owners.update(population.removals.forwarded)
+        interests = self._far_watchers.wanted_next_tick()
+        ours = interests.pop(self._region, NO_INTERESTS)
+        self._peers[self._region].note_interests(tick, ours.tobytes())
         sharing = self._halos.keys() | groups.regions
-        sources = (sharing | interest.seen_into(population)) - {population.region}
+        sources = (sharing | self._far_watchers.regions_seen()) - {self._region}
         self._sources = sources & territory.newest_regions
-        self._awaited = (sources | self._far_watchers) & territory.newest_regions
-        self._far_watchers = (asked.keys() | groups.regions) - {population.region}
-        owed_reply = {r for r, peer in self._peers.items() if peer.wanted_reply >= max(tick - 1, 0)}
+        self._awaited = (sources | self._far_receivers) & territory.newest_regions
+        self._far_receivers = (asked.keys() | groups.regions) - {self._region}
+        await_reply = {
+            r for r, peer in self._peers.items() if peer.wanted_reply >= max(tick - 1, 0)
+        }
 
         # A region that drops out of reach gets one more batch, which clears its ghosts.
         concerned = sharing | asked.keys() | interests.keys() | new_owners
-        receivers, self._told = sorted(concerned | self._told | owed_reply), concerned
-        batches, removals = [], list(population.removals.current)
-        table = population.table
-        watched = np.flatnonzero((table.audience > 0) & (table.role == GHOST))
+        receivers, self._last_receivers = (
+            sorted(concerned | self._last_receivers | await_reply),
+            concerned,
+        )
+        batches, removals = [], list(self._removals.current)
+        table = self._table
+        watched = np.flatnonzero((table.player_watchers > 0) & (table.role == GHOST))
         watched_ids, their_sources = table.id[watched], table.source[watched]
-        lister, bounds = Lister(population), territory.cover.grown(1)
-        head = self._epoch, self._sender, tick
+        bounds = territory.cover.grown(1)
+        self._lister.begin_tick()
+        head = self._epoch, self._process, tick
         for region in receivers:
             halo = self._halos.get(region, NOWHERE)
             need = Need(halo, asked.get(region, NO_INTERESTS), groups.rows_for(region))
             rows = self._peers[region].shown = select(table, bounds, need)
-            listed = lister.list_for(self._peers[region], rows)
+            listed = self._lister.list_for(self._peers[region], rows)
             asking = interests.get(region, NO_INTERESTS).tobytes()
             theirs = watched_ids[their_sources == region].tobytes()
             batch = BorderBatch(
                 *head, *listed, adopted, asking, region in new_owners, removals, theirs
             )
-            batch.wants_reply = region in self._far_watchers
+            batch.wants_reply = region in self._far_receivers
             batch.vacated = territory.vacated
             batches.append(Envelope(region_address(region), batch))
         return batches
 
+    @property
+    def awaits_first_batch(self) -> bool:
+        """Whether some neighbour's ghosts have never come."""
+        return any(self._peers[region].mirrored < 0 for region in self._halos)
+
     def awaited(self) -> list[Peer]:
-        tick = self._population.moment.tick
+        tick = self._time.tick
         peers = (self._peers[region] for region in self._awaited)
-        return [peer for peer in peers if peer.heard < tick and not peer.lagging]
+        return [peer for peer in peers if peer.closed < tick and not peer.lagging]
 
     def mirror(self) -> list[Envelope]:
         """Bring the ghosts up to this tick, as far as the batches that have come allow."""
-        population = self._population
-        moment, table = population.moment, population.table
-        requests = []
+        tick, table, ghosts, requests = self._time.tick, self._table, self._ghosts, []
         for region, peer in self._peers.items():
-            batches = peer.take_batches(moment.tick)
-            whole = [ghosts.mirror(population, region, peer, batch) for batch in batches]
+            batches = peer.take_batches(tick)
+            whole = [ghosts.apply(region, peer, batch) for batch in batches]
             if whole and not whole[-1]:
                 requests.append(Envelope(region_address(region), Resync()))
-        for entity in population.tombstones.close_tick(moment.tick, population.removals.destroyed):
-            if entity in table.row_of and table.role[table.row_of[entity]] == GHOST:
-                table.remove(table.row_of[entity])
+        ghosts.remove_destroyed()
         self._forget_retired()
-        closed, forgotten = {}, moment.tick - self._memory
+        closed, forgotten = {}, tick - self._memory
         for region, peer in self._peers.items():
             unseen = region not in self._sources
             closed[region] = max(peer.mirrored, forgotten if unseen else -1)
-        closed[population.region] = moment.tick
-        ghosts.sweep(population, closed, forgotten, self._coast)
-        population.pursuits.awaits_ghosts = any(self._peers[r].mirrored < 0 for r in self._halos)
-        movement.halt_ghosts(table, moment.tick - self._coast, moment.now)
-        movement.walk(table, GHOST, moment.now)
+        closed[self._region] = tick
+        ghosts.sweep(closed, forgotten, self._coast)
+        positions.halt_ghosts(table, tick - self._coast, self._time.now)
+        positions.walk(table, GHOST, self._time.now)
         return requests
 
     def watched_rows(self) -> Iterator[Ints]:
         """For each other region, the rows that its players saw on the previous tick."""
-        table, tick = self._population.table, self._population.moment.tick
+        table, tick = self._table, self._time.tick
         for region, peer in self._peers.items():
             oldest = tick - self._memory if region in self._awaited else tick
             if peer.watches and peer.mirrored >= oldest:
@@ -158,13 +176,13 @@ class Exchange:
 
     def _follow_map(self) -> None:
         """A region that is new may not be running yet, so it is waited for once it is heard."""
-        population, known = self._population, self._covers
-        settings, self._covers = population.settings, population.territory.covers
-        in_reach = population.territory.cover.grown(settings.halo + settings.overhang)
+        known = self._covers
+        settings, self._covers = self._settings, self._territory.covers
+        in_reach = self._territory.cover.grown(settings.halo + settings.overhang)
         self._halos = {
             region: cover.grown(settings.halo)
             for region, cover in self._covers.items()
-            if region != population.region and cover.touches(in_reach)
+            if region != self._region and cover.touches(in_reach)
         }
         for region in (self._covers.keys() - known.keys()) if known else self._halos:
             self._peers[region].lagging = True
@@ -172,7 +190,7 @@ class Exchange:
 
     def _forget_retired(self) -> None:
         """Our last batch to such a region, or a late one from it, makes a peer of it again."""
-        territory = self._population.territory
+        territory = self._territory
         for region in self._peers.keys() - self._covers.keys() - territory.newest_regions:
             if region < territory.newest.next_region:  # else it is newer than our map
                 del self._peers[region]

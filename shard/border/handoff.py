@@ -9,11 +9,12 @@ from collections import OrderedDict
 from typing import NamedTuple
 
 from shard.entities.population import Population
-from shard.entities.tombstones import MOST_SENT
-from shard.frames.pacing import Pacer
+from shard.entities.tombstones import MAX_SENT, Tombstones
+from shard.game_time import GameTime
+from shard.interest.removals import Removals
 from shard.machine import Envelope, region_address
 from shard.messages.border import Handoff, Handoffs
-from shard.messages.storage import Arrival, Record
+from shard.messages.storage import Arrival, Opened, Record
 
 REMEMBERED_TICKS = 256
 """How long a repeat of a handoff message is recognised. An older one is ignored outright."""
@@ -22,57 +23,63 @@ REMEMBERED_TICKS = 256
 class Incoming(NamedTuple):
     record: Record
     tick: int
-    handoff: Handoff | None
+    """The last on which its old owner had it."""
+    packed: list[bytes] | None
+    """None if it has come from the store."""
 
 
-def hand_over(population: Population, pacer: Pacer, epoch: int) -> list[Envelope]:
-    """The messages for this tick's departures. Call it once their frames are encoded."""
-    batches = {
-        new_owner: Handoffs(epoch, population.moment.tick, [], removals=removals)
-        for new_owner, removals in population.removals.forwarded.items()
-    }
-    for resident, new_owner, record in population.departures:
-        _, seen = population.sight.in_view(resident.row)
-        framed = int(population.table.clients[resident.row]["framed"])
-        in_range = population.sight.in_range(resident.row)
-        senses = (
-            bool(population.table.watched[resident.row]),
-            population.sensors.export(resident),
-            pacer.pace_of(resident.row),
-        )
-        batch = batches.setdefault(new_owner, Handoffs(epoch, population.moment.tick, []))
-        batch.entities.append(Handoff(record, seen.tobytes(), in_range.tobytes(), framed, *senses))
-        if resident.seat and not batch.tombstones:
-            batch.tombstones = population.tombstones.newest(MOST_SENT)
-    return [Envelope(region_address(new_owner), batch) for new_owner, batch in batches.items()]
+class HandoffLink:
+    """Sends departing entities, and takes in each arriving one once, by whichever way is first."""
 
-
-class Arrivals:
-    """The entities on their way in. Each is given out once, by whichever way it comes first."""
-
-    def __init__(self, last_tick: int) -> None:
+    def __init__(
+        self,
+        opened: Opened,
+        population: Population,
+        removals: Removals,
+        tombstones: Tombstones,
+        time: GameTime,
+    ) -> None:
+        self.stored: list[Arrival] = []
+        """Those in the store's last answer."""
+        self._epoch = opened.epoch
+        self._population = population
+        self._removals = removals
+        self._tombstones = tombstones
+        self._time = time
         # An earlier process of this region can only have adopted what came before its last tick.
-        self._horizon = last_tick
+        self._horizon = opened.last_tick
         self._adopted: OrderedDict[tuple[int, int], int] = OrderedDict()
         self._direct: dict[int, Incoming] = {}
-        self._stored: list[Arrival] = []
 
-    def from_store(self, arrivals: list[Arrival]) -> None:
-        self._stored = arrivals
+    def new_owners(self) -> set[int]:
+        """The regions that will get `messages` in this tick."""
+        return {d.new_owner for d in self._population.departures}.union(self._removals.forwarded)
 
-    def from_peer(self, message: Handoffs) -> None:
-        if message.tick < self._horizon:
-            return
-        for handoff in message.entities:
-            record = handoff.record
+    def messages(self) -> list[Envelope]:
+        """Call it once the tick's frames are encoded."""
+        head = self._epoch, self._time.tick
+        forwarded = self._removals.forwarded.items()
+        batches = {region: Handoffs(*head, [], removals=removals) for region, removals in forwarded}
+        for owned, new_owner, record in self._population.departures:
+            batch = batches.setdefault(new_owner, Handoffs(*head, []))
+            batch.entities.append(Handoff(record, self._population.pack(owned)))
+            if owned.session and not batch.tombstones:
+                batch.tombstones = self._tombstones.newest(MAX_SENT)
+        return [Envelope(region_address(region), batch) for region, batch in batches.items()]
+
+    def receive(self, message: Handoffs) -> None:
+        self._tombstones.learn(message.tombstones)
+        self._removals.expect(message.removals)
+        for record, packed in message.entities if message.tick >= self._horizon else ():
             if (record.id, record.hop) not in self._adopted:
-                self._direct[record.id] = Incoming(record, message.tick, handoff)
+                self._direct[record.id] = Incoming(record, message.tick, packed)
 
-    def take(self, tick: int) -> list[Incoming]:
-        """Those to adopt on `tick`."""
-        known = {a.record.id: Incoming(a.record, a.tick, None) for a in self._stored}
+    def take_arrivals(self) -> list[Incoming]:
+        """Those to adopt on this tick."""
+        tick = self._time.tick
+        known = {a.record.id: Incoming(a.record, a.tick, None) for a in self.stored}
         due = [incoming for incoming in (known | self._direct).values() if incoming.tick < tick]
-        self._stored = []
+        self.stored = []
         for incoming in due:
             self._direct.pop(incoming.record.id, None)
             self._adopted[incoming.record.id, incoming.record.hop] = tick

@@ -1,5 +1,6 @@
 """The sender's side of ghosts: what a border batch says of the entities that it lists."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -7,8 +8,10 @@ import numpy as np
 from shard.arrays import Bytes, Ints, Records, padded
 from shard.border.peer import Peer
 from shard.compiled import kernel
-from shard.entities.population import Population
-from shard.messages.border import GhostNews
+from shard.entities.table import Table
+from shard.entities.updates import Updates
+from shard.interest.area_of_interest import AreaOfInterest
+from shard.messages.border import GhostUpdate
 
 LISTING = np.dtype(
     [("id", "<i8"), ("version", "<i8"), ("visibility", "<i8"), ("row", "<i4"), ("source", "<i4")]
@@ -25,50 +28,50 @@ class _Columns(NamedTuple):
     marks: Bytes
 
 
+@dataclass
 class Lister:
-    """Serves all of one tick's batches."""
+    _table: Table
+    _aoi: AreaOfInterest
+    _updates: Updates
 
-    def __init__(self, population: Population) -> None:
-        self._population = population
-        table, news = population.table, population.news
+    def begin_tick(self) -> None:
+        """Mark the rows that have updates, once for all of the tick's batches."""
+        table, updates = self._table, self._updates
         marks = np.zeros(len(table.id), np.uint8)
-        marks[[*news.changes, *news.team_changes, *news.visibility_changed]] = _NEEDS_STATE
-        marks[list(news.events)] |= _HAS_EVENTS
+        marks[[*updates.changes, *updates.team_changes, *updates.visibility_changed]] = _NEEDS_STATE
+        marks[list(updates.events)] |= _HAS_EVENTS
         self._columns = _Columns(table.id, table.version, table.visibility, table.source, marks)
 
-    def list_for(self, peer: Peer, rows: Ints) -> tuple[bytes, bytes, list[GhostNews]]:
-        """The listings, legs and news of these owned entities."""
-        table, news, sight = self._population.table, self._population.news, self._population.sight
+    def list_for(self, peer: Peer, rows: Ints) -> tuple[bytes, bytes, list[GhostUpdate]]:
+        """The listings, legs and updates of these owned entities."""
+        table, updates, aoi = self._table, self._updates, self._aoi
         peer.listed = padded(peer.listed, len(table.id), -1)
         listings = np.empty(len(rows), LISTING)
         notable = _fill(listings, rows, self._columns, peer.listed)
-        told = [
-            GhostNews(
+        listed_updates = [
+            GhostUpdate(
                 place,
                 int(table.kind[row]),
                 table.state(row) if needs_state else None,
-                sight.visibility_of(row) if needs_state else None,
-                news.changes.get(row, []),
-                news.team_changes.get(row, []),
-                news.events.get(row, []),
+                aoi.visibility_of(row) if needs_state else None,
+                updates.changes.get(row, []),
+                updates.team_changes.get(row, []),
+                updates.events.get(row, []),
             )
             for place, row, needs_state in notable.tolist()
         ]
-        return listings.tobytes(), table.legs.take(rows).tobytes(), told
+        return listings.tobytes(), table.legs.take(rows).tobytes(), listed_updates
 
 
 @kernel
 def _fill(listings: Records, rows: Ints, columns: _Columns, listed: Ints) -> Ints:
-    """Return the place and row of each entity with news, and whether it needs its state."""
+    """Return the place and row of each entity with updates, and whether it needs its state."""
     notable, count = np.empty((len(rows), 3), np.int64), 0
     for place, row in enumerate(rows):
         listing = listings[place]
         listing.id, listing.version = columns.id[row], columns.version[row]
-        listing.visibility, listing.row, listing.source = (
-            columns.visibility[row],
-            row,
-            columns.source[row],
-        )
+        listing.visibility, listing.source = columns.visibility[row], columns.source[row]
+        listing.row = row
         mark = columns.marks[row] | _NEEDS_STATE * (listed[row] != columns.id[row])
         if mark:
             notable[count, 0], notable[count, 1] = place, row

@@ -3,7 +3,7 @@
 import numpy as np
 
 from shard.arrays import Ints, Records, unpacked
-from shard.border.interest import INTEREST
+from shard.border.far_watchers import INTEREST
 from shard.messages.border import BorderBatch
 
 MAX_WAITING_BATCHES = 32
@@ -14,11 +14,11 @@ class Peer:
         self.epoch = 0
         self.lagging = lagging
         """It missed a deadline, and is not waited for until it has caught up."""
-        self.heard = -1
+        self.closed = -1
         """The highest tick that it has closed."""
         self.mirrored = -1
         """The tick of the last of its batches that was applied."""
-        self.promised = self.delivered = -1
+        self.announced = self.delivered = -1
         """The last tick for which it announced handoffs, and the last for which they came."""
         self.wanted_reply = -1
         """The last tick on which it asked for our batch of the next."""
@@ -42,7 +42,7 @@ class Peer:
         return epoch == self.epoch
 
     def contradicts(self, batch: BorderBatch) -> bool:
-        """Whether one of the region's processes has loaded it without another's last commit."""
+        """Whether a process of that region has started without its predecessor's last commit."""
         known = self._newest
         if known is None or known.sender == batch.sender:
             return False
@@ -57,9 +57,9 @@ class Peer:
             self._newest = batch
         if batch.tick <= self.mirrored:
             return
-        self.heard = max(self.heard, batch.tick)
+        self.closed = max(self.closed, batch.tick)
         if batch.handoffs_follow:
-            self.promised = max(self.promised, batch.tick)
+            self.announced = max(self.announced, batch.tick)
         if batch.wants_reply:
             self.wanted_reply = max(self.wanted_reply, batch.tick)
         self._waiting[batch.tick] = batch

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shard.arrays import Bytes, Flags, Floats, Ints, Records
-from shard.border.interest import INTEREST
+from shard.border.far_watchers import INTEREST
 from shard.compiled import inlined, kernel
 from shard.entities.table import OWNED, Table
 from shard.region_map import NOWHERE, Rect

@@ -21,10 +21,10 @@ class Route(msgspec.Struct, tag=0, frozen=True, gc=False, array_like=True):
     """A walk to a point. A leg without a course is a straight walk at the entity's `speed`."""
 
     waypoints: tuple[Point, ...]
-    """Those after the end of the present leg."""
+    """The corners after the end of the present leg."""
     speed: float
     hook: str | None
-    """To run at the end."""
+    """The name of the hook to run at the end."""
     goal: Point | None = None
     """Where it was sent, if its legs do not end there. If it has waypoints too, the last is this
     goal, and the way to it is searched when the one before is reached."""
@@ -36,7 +36,7 @@ class Route(msgspec.Struct, tag=0, frozen=True, gc=False, array_like=True):
 
 
 class PursuitProgress(msgspec.Struct, frozen=True, gc=False, array_like=True):
-    """How a pursuit stands, so that another region can go on with it tick for tick."""
+    """The state of a pursuit, so that another region can go on with it tick for tick."""
 
     missed: int = 0
     """For how many ticks in a row the target has been missing."""

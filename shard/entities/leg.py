@@ -46,7 +46,7 @@ class Leg(NamedTuple):
         return self.x + self.vx * walked, self.y + self.vy * walked
 
     def as_of(self, time: float) -> "Leg":
-        """This leg, or the stand at its end if it is over by `time`."""
+        """This leg, or standing at its end if it is over by `time`."""
         return self if time < self.until else Leg.standing(self.to_x, self.to_y, self.z, self.until)
 
     def stopped(self, time: float) -> "Leg":

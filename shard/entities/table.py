@@ -1,4 +1,4 @@
-"""The columns that hold one row for each entity on this shard's part of the map.
+"""The columns that hold one row for each entity on this region's part of the map.
 
 A row's number is its id in the area of interest. A removed row keeps its entity id until the
 tick's frames are encoded, and is only then reused.
@@ -15,7 +15,7 @@ from shard.messages.play import SNAPSHOT
 
 FREE, OWNED, GHOST, TRAP = range(4)
 
-NO_GATEWAY = NO_LEDGER = -1
+NO_GATEWAY = NO_BASELINE = NO_VERSION = -1
 
 NO_AREA = (1.0, 1.0, 0.0, 0.0)
 
@@ -23,23 +23,23 @@ CLIENT = np.dtype(
     [
         ("gateway", "i8"),
         ("ticket", "i8"),
-        ("framed", "i8"),  # the tick of its last frame, or SNAPSHOT
+        ("last_frame", "i8"),  # the tick of its last frame, or SNAPSHOT
         ("applied", "i8"),
         ("new_owner", "i8"),  # the region that owns the player from the next tick on
-        ("heard", "i8"),  # another region has already told it the events up to this tick
-        ("recalls", "?"),  # before its snapshot, it had a view
+        ("events_until", "i8"),  # another region has already sent it the events up to this tick
+        ("had_view", "?"),  # before its snapshot, it had a view
         ("limited", "?"),  # by any of the next three
         ("full_rate_radius", "f8"),
         ("max_visible", "i8"),
         ("bytes_per_second", "i8"),
         ("credit", "f8"),  # bytes saved up, or overdrawn
         ("event_credit", "f8"),
-        ("first", "i8"),  # where its ledger starts, or NO_LEDGER
+        ("first", "i8"),  # where its baseline starts, or NO_BASELINE
         ("last", "i8"),
     ],
     align=True,
 )
-NO_CLIENT = (NO_GATEWAY, 0, SNAPSHOT, 0, 0, -1, True, False, 0, 0, 0, 0, 0, NO_LEDGER, 0)
+NO_CLIENT = (NO_GATEWAY, 0, SNAPSHOT, 0, 0, -1, True, False, 0, 0, 0, 0, 0, NO_BASELINE, 0)
 
 
 class Table:
@@ -57,7 +57,7 @@ class Table:
         """The region that will report on it next."""
         self.as_of: Ints = np.empty(0, np.int64)
         """The tick of a ghost's newest report."""
-        self.pledged: Flags = np.empty(0, np.bool_)
+        self.in_transit: Flags = np.empty(0, np.bool_)
         """A ghost that has been handed to its source, which has yet to say that it has it."""
         self.asked_reach: Floats = np.empty(0)
         """The reach that an owned watcher asks for, if that is past the ordinary one, or 0."""
@@ -66,25 +66,25 @@ class Table:
         self.asked_camera: Floats = np.empty((0, 4))
         """The corners of the camera that it asks for, or NO_AREA. Empty until there is a camera."""
         self.camera: Floats = np.empty((0, 4))
-        """Those of the camera that it has."""
+        """The corners of the camera that it has."""
         self.kind: Ints = np.empty(0, np.int64)
         self.layer: Ints = np.empty(0, np.int64)
         self.team: Ints = np.empty(0, np.int64)
-        self.audience: Ints = np.empty(0, np.int64)
+        self.player_watchers: Ints = np.empty(0, np.int64)
         """How many players see it here."""
         self.watched: Flags = np.empty(0, np.bool_)
         """For an owned entity: some player, in any region, saw it a tick before the last."""
         self.visibility: Ints = np.empty(0, np.int64)
         """The digest of its visibility."""
         self.clients: Records = np.empty(0, CLIENT)
-        self.shifted: Flags = np.empty(0, np.bool_)
+        self.moved: Flags = np.empty(0, np.bool_)
         """Its position changed in this tick."""
-        self.turned: Flags = np.empty(0, np.bool_)
+        self.leg_changed: Flags = np.empty(0, np.bool_)
         """Its leg changed in this tick."""
         self.state_spans: Ints = np.empty((0, 2), np.int64)
         """Where in `states` its encoded states start and end: for everyone, then for its team."""
         self.public_bytes: Ints = np.empty(0, np.int64)
-        """The length of the first. There is no second without team properties."""
+        """The length of the state for everyone. Only team properties make a second state."""
         self.states: Bytes = np.empty(1024, np.uint8)
         self.added: list[int] = []
         self.removed: list[int] = []
@@ -100,7 +100,7 @@ class Table:
         self.role[row] = role
         self.legs[row] = leg
         self.positions[row] = *leg.at(time), leg.z
-        self.version[row] = self.as_of[row] = -1
+        self.version[row], self.as_of[row] = NO_VERSION, -1
         self.visibility[row] = self.layer[row] = self.team[row] = 0
         self.added.append(row)
         return row
@@ -147,7 +147,7 @@ class Table:
     def set_leg(self, row: int, leg: Leg) -> None:
         if self.legs[row].item() != leg:
             self.legs[row] = leg
-            self.turned[row] = True
+            self.leg_changed[row] = True
 
     def state(self, row: int) -> tuple[bytes, bytes]:
         start, end = self.state_spans[row].tolist()
@@ -172,7 +172,18 @@ class Table:
         self.state_spans[self.removed] = 0
         self._free += self.removed
         self.added, self.removed, self._removed_rows = [], [], {}
-        self.shifted[:] = self.turned[:] = False
+        self.moved[:] = self.leg_changed[:] = False
+
+    def check_invariants(self) -> None:
+        used = np.flatnonzero(self.role != FREE)
+        rows = dict(zip(self.id[used].tolist(), used.tolist(), strict=True))
+        assert rows == self.row_of, "the used rows and `row_of` do not match"
+        assert len(used) + len(self.removed) + len(self._free) == len(self.id), "a row has leaked"
+        assert self.player_watchers.min(initial=0) >= 0, "an entity left a view that it was not in"
+        assert not self.player_watchers[self._free].any(), "a free row is still in a view"
+        assert (self.role[self.clients["gateway"] != NO_GATEWAY] == OWNED).all(), (
+            "a ghost has a client"
+        )
 
     def _compact_states(self, room: int) -> None:
         starts = self.state_spans[:, 0]
@@ -195,9 +206,9 @@ class Table:
         if len(self.camera):
             self._fit_cameras()
         for name in (
-            *("role", "positions", "legs", "version", "source", "as_of", "pledged"),
-            *("asked_reach", "reach", "team", "visibility", "shifted", "turned", "state_spans"),
-            *("kind", "layer", "audience", "watched", "public_bytes", "velocities"),
+            *("role", "positions", "legs", "version", "source", "as_of", "in_transit"),
+            *("asked_reach", "reach", "team", "visibility", "moved", "leg_changed", "state_spans"),
+            *("kind", "layer", "player_watchers", "watched", "public_bytes", "velocities"),
         ):
             setattr(self, name, padded(getattr(self, name), size))
         self._free += range(size - 1, old - 1, -1)

@@ -9,19 +9,19 @@ import numpy as np
 from msgspec.structs import replace
 
 from shard.arrays import Ints
-from shard.entities import movement
+from shard.entities import positions
 from shard.entities.table import Table
 from shard.region_map import NOWHERE, Rect, RegionMap
 
 HANDOFFS_PER_TICK = 100
-"""Of entities that a border has moved over. The rest wait, unless they walk out of the cover."""
+"""For entities that a border has moved over. The rest wait, unless they leave the cover."""
 
 SETTLING_TICKS = 4
 
 
 class Territory:
     def __init__(self, region: int, margin: float, regions: RegionMap) -> None:
-        self._region = region
+        self.region = region
         self._margin = margin
         self._tick = 0
         self._settled_ticks = 0
@@ -30,7 +30,7 @@ class Territory:
         self._own_by(replace(regions, version=0, root=older, previous=None))
         self._cover_by(self._owners)
         self.asked_covers = self.covers
-        """Those of the previous tick, by which far watchers asked for this tick's ghosts."""
+        """The previous tick's covers, by which far watchers asked for this tick's ghosts."""
 
     @property
     def settled(self) -> bool:
@@ -62,21 +62,21 @@ class Territory:
         """The rows to hand over on this tick. Call it once a tick."""
         if self.bounds == self.cover:
             self._settled_ticks += 1
-            return movement.strays(table, self._furthest)
+            return positions.outside(table, self._furthest)
         # As a border moves, those in the margin go too, or a short move would have no effect.
         margin = 0 if self._settled_ticks == 0 and self._tick < self._owned_at + 3 else self._margin
         area = self.bounds if self.bounds is NOWHERE else self.bounds.grown(margin)
-        urgent = movement.strays(table, self._furthest)
-        others = np.setdiff1d(movement.strays(table, area), urgent, assume_unique=True)
+        urgent = positions.outside(table, self._furthest)
+        others = np.setdiff1d(positions.outside(table, area), urgent, assume_unique=True)
         is_settled = len(others) <= (0 if self.bounds is NOWHERE else HANDOFFS_PER_TICK)
         self._settled_ticks = (self._settled_ticks + 1) * is_settled
         return np.concatenate((urgent, others[:HANDOFFS_PER_TICK]))
 
     def _cover_by(self, regions: RegionMap) -> None:
         self._covered, self.covers = regions, regions.covers()
-        self.cover = self.covers.get(self._region) or self.newest.covers()[self._region]
+        self.cover = self.covers.get(self.region) or self.newest.covers()[self.region]
         self._furthest = self.cover.grown(self._margin)
 
     def _own_by(self, regions: RegionMap) -> None:
         self._owners, self._owned_at, self._settled_ticks = regions, self._tick, 0
-        self.bounds: Rect = regions.bounds().get(self._region, NOWHERE)
+        self.bounds: Rect = regions.bounds().get(self.region, NOWHERE)

@@ -5,36 +5,55 @@ who has seen one may walk in meanwhile, so its old owner tells the new one all t
 """
 
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Collection
 from itertools import islice
 
+from shard.entities.owned import OwnedEntity
+from shard.entities.parts import Adoption, EntityPart
+from shard.game_time import GameTime
+
 REMEMBERED_SECONDS = 10.0
-MOST_SENT, MOST_STORED = 512, 32
-"""With the message of a handoff, and with its record in case that message is lost."""
+MAX_SENT, MAX_STORED = 512, 32
+"""How many go with the message of a handoff, and with its record in case that message is lost."""
 
 
-class Tombstones:
-    def __init__(self, tick_rate: float) -> None:
+class Tombstones(EntityPart):
+    def __init__(self, tick_rate: float, time: GameTime, destroyed: Collection[int]) -> None:
+        """`destroyed` holds the entities that the current tick shows destroyed."""
         self._memory = round(REMEMBERED_SECONDS * tick_rate)
+        self._time = time
         self._ticks: OrderedDict[int, int] = OrderedDict()
         """By entity, in the order of learning: a tick by which it was destroyed."""
-        self._unseen: dict[int, int] = {}
+        self._learned: dict[int, int] = {}
+        """The same from handoffs, until this region has reached that tick."""
+        self._destroyed = destroyed
 
     def __contains__(self, entity: int) -> bool:
-        return entity in self._ticks
+        return entity in self._ticks or entity in self._destroyed
 
     def newest(self, count: int) -> dict[int, int]:
         return dict(islice(reversed(self._ticks.items()), count))
 
-    def hear_of(self, tombstones: dict[int, int]) -> None:
-        self._unseen |= {entity: tick for entity, tick in tombstones.items() if entity not in self}
+    def learn(self, tombstones: dict[int, int]) -> None:
+        self._learned |= {e: tick for e, tick in tombstones.items() if e not in self._ticks}
 
-    def close_tick(self, tick: int, destroyed: Iterable[int]) -> list[int]:
-        """Note this tick's dead. Return those of which a handoff has told since the last."""
-        self._ticks |= dict.fromkeys(destroyed, tick)
-        heard = [entity for entity, at in self._unseen.items() if at <= tick]
-        for entity in heard:
-            self._ticks.setdefault(entity, self._unseen.pop(entity))
+    def close_tick(self) -> list[int]:
+        """Remember this tick's. Return those that handoffs have brought since the last call."""
+        tick = self._time.tick
+        self._ticks |= dict.fromkeys(self._destroyed, tick)
+        learned = [entity for entity, at in self._learned.items() if at <= tick]
+        for entity in learned:
+            self._ticks.setdefault(entity, self._learned.pop(entity))
         while self._ticks and next(iter(self._ticks.values())) < tick - self._memory:
             self._ticks.popitem(last=False)
-        return heard
+        return learned
+
+    def save(self, owned: OwnedEntity, new_owner: int | None) -> None:
+        if owned.session and new_owner is not None:
+            fresh = dict.fromkeys(islice(self._destroyed, MAX_STORED), self._time.tick)
+            owned.session.tombstones = fresh | self.newest(MAX_STORED - len(fresh)) or None
+
+    def restore(self, owned: OwnedEntity, adoption: Adoption) -> None:
+        if owned.session:
+            self.learn(owned.session.tombstones or {})
+            owned.session.tombstones = None

@@ -1,1 +1,1 @@
-"""Frames: what each client is told of each tick."""
+"""Frames: the message that each client gets for each tick."""

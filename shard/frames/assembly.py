@@ -17,7 +17,7 @@ from shard.messages.play import SNAPSHOT
 LEFT, STATES, MOVES, CHANGES, EVENTS, RESULTS, VIEW, DESTROYED, PENDING = range(9)
 SECTIONS = 9
 
-_MOST_OVERHEAD = 1 + 1 + 9 + 9 + 1 + 5 * SECTIONS
+_MAX_OVERHEAD = 1 + 1 + 9 + 9 + 1 + 5 * SECTIONS
 
 
 class Items(NamedTuple):
@@ -43,7 +43,7 @@ def assemble(tick: int, clients: Records, deliveries: list[Delivery]) -> tuple[B
     entries = np.zeros_like(sizes)
     for section, items, frames, chosen in deliveries:
         _measure(sizes[section], entries[section], items, frames, chosen)
-    out = np.empty(int(sizes.sum()) + _MOST_OVERHEAD * len(clients), np.uint8)
+    out = np.empty(int(sizes.sum()) + _MAX_OVERHEAD * len(clients), np.uint8)
     cursors, ends = _lay_out(out, tick, clients, sizes, entries)
     for section, items, frames, chosen in deliveries:
         _fill(out, cursors[section], items, frames, chosen)
@@ -59,7 +59,7 @@ def sizes_of(frames: int, deliveries: list[Delivery]) -> Ints:
 
 
 def last_frame(tick: int, applied: int, events: list[bytes], results: list[bytes]) -> bytes:
-    """For a player that has left the table."""
+    """The frame for a player that has left the map: only its events and results."""
     sections: list[object] = [b"" if section == MOVES else [] for section in range(PENDING)]
     sections[EVENTS], sections[RESULTS] = list(map(Raw, events)), list(map(Raw, results))
     return msgpack.encode([FRAME, tick, applied, False, *sections])
@@ -85,7 +85,7 @@ def _lay_out(
         out[at], out[at + 1] = 0x90 | (4 + sections), FRAME
         at = put_uint(out, at + 2, tick)
         at = put_uint(out, at, clients[frame].applied)
-        out[at] = 0xC3 if clients[frame].framed == SNAPSHOT else 0xC2
+        out[at] = 0xC3 if clients[frame].last_frame == SNAPSHOT else 0xC2
         at += 1
         for section in range(sections):
             if section == MOVES:

@@ -12,7 +12,7 @@ from shard.frames.layout import MOTION, MOVE, STEPS_PER_UNIT
 
 _MOVE = np.dtype({"names": ["id", "x", "y", "z", "vx", "vy"], "formats": list(MOVE.format[1:])})
 _MOTION_BYTES = MOTION.size
-_MOST_ID_BYTES = 9
+_MAX_ID_BYTES = 9
 
 
 def id_items(ids: Ints) -> Items:
@@ -52,7 +52,7 @@ def _moves(table: Table, rows: Ints) -> Records:
 
 @kernel
 def _encode_ids(ids: Ints) -> tuple[Bytes, Ints]:
-    out = np.empty(_MOST_ID_BYTES * len(ids), np.uint8)
+    out = np.empty(_MAX_ID_BYTES * len(ids), np.uint8)
     offsets = np.zeros(len(ids) + 1, np.int64)
     for i in range(len(ids)):
         offsets[i + 1] = put_uint(out, offsets[i], ids[i])
@@ -63,7 +63,7 @@ def _encode_ids(ids: Ints) -> tuple[Bytes, Ints]:
 def _encode_states(ids: Ints, moves: Bytes, spans: Ints, states: Bytes) -> tuple[Bytes, Ints]:
     size = 0
     for i in range(len(ids)):
-        size += 1 + _MOST_ID_BYTES + 2 + _MOTION_BYTES + spans[i, 1] - spans[i, 0]
+        size += 1 + _MAX_ID_BYTES + 2 + _MOTION_BYTES + spans[i, 1] - spans[i, 0]
     out = np.empty(size, np.uint8)
     offsets = np.zeros(len(ids) + 1, np.int64)
     for i in range(len(ids)):

@@ -33,9 +33,6 @@ FRAME, SURVEY = 0, 12
 STEPS_PER_UNIT = 1024
 """Positions are rounded to this grid. Velocities are exact, so the error does not grow."""
 
-MAX_ALTITUDE = 2_000_000
-"""Up or down."""
-
 MOTION = struct.Struct("<IIiff")
 """x, y and altitude in steps, then the velocity in units a second."""
 

@@ -1,15 +1,17 @@
 """Surveys: all that is in a region, a few times a second, for the inspector."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
-from shard.entities.population import Population
-from shard.entities.table import GHOST, OWNED
+from shard.entities.table import GHOST, OWNED, Table
 from shard.frames.layout import SURVEY
-from shard.game.values import pack
+from shard.game_time import GameTime
 from shard.machine import Envelope, gateway_address
 from shard.messages.survey import Surveyed
+from shard.schema.encoding import pack
+from shard.schema.kinds import Kinds
 from shard.stats import ShardStats
 
 SURVEY_SECONDS = 0.25
@@ -34,23 +36,28 @@ _FIGURES = (
 )
 
 
+@dataclass
 class Surveyor:
-    def __init__(self, population: Population, stats: ShardStats, epoch: int) -> None:
-        self._population = population
-        self._stats = stats
-        self._epoch = epoch
+    _region: int
+    _epoch: int
+    _table: Table
+    _kinds: Kinds
+    _stats: ShardStats
+    _time: GameTime
+
+    def __post_init__(self) -> None:
         self._asked_at: dict[int, float] = {}
         self._arrived: list[int] = []
         self._due = -math.inf
 
     def ask(self, gateway: int) -> None:
-        self._asked_at[gateway] = self._population.moment.now
+        self._asked_at[gateway] = self._time.now
 
     def surveys(self, adopted: list[int]) -> list[Envelope]:
         """Call it at the end of each tick, with the entities that the tick took over."""
         if not self._asked_at:
             return []
-        now = self._population.moment.now
+        now = self._time.now
         self._arrived += adopted
         if now < self._due:
             return []
@@ -60,8 +67,7 @@ class Surveyor:
         return [Envelope(gateway_address(gateway), message) for gateway in self._asked_at]
 
     def _encode(self) -> bytes:
-        population = self._population
-        table, kinds = population.table, population.rules.kinds
+        table, kinds = self._table, self._kinds
         rows = np.flatnonzero((table.role == OWNED) | (table.role == GHOST))
         if len(rows) > MAX_DOTS:
             rows = rows[:: math.ceil(len(rows) / MAX_DOTS)]
@@ -77,5 +83,5 @@ class Surveyor:
         )
         figures = {name: getattr(self._stats, name) for name in _FIGURES} | {"epoch": self._epoch}
         names = [kind.name for kind in kinds]
-        tick = population.moment.tick
-        return pack((SURVEY, population.region, tick, figures, names, dots.tobytes()))
+        tick = self._time.tick
+        return pack((SURVEY, self._region, tick, figures, names, dots.tobytes()))

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 from pydantic import Field
 
 from shard.bandwidth import LEAST_BUDGET
-from shard.game.actor import Named, event_entry
-from shard.game.properties import built_in
-from shard.game.senses import Number, Senses
+from shard.game.api_base import Named, event_entry
 from shard.game.walker import Walker
+from shard.game.watcher import Number, Watcher
+from shard.schema.properties import built_in
 from shard.views import View
 
 
-class Entity(Senses, Walker):
+class Entity(Watcher, Walker):
     """Anything on the map. Its state is its declared properties, and it changes only itself.
 
     `Wolf(at=(x, y), hp=3)` describes one for `spawn`. A subclass can give any inherited property a
@@ -69,9 +69,8 @@ class Player(Entity):
 
     def emit_to_owner(self, name: str, /, **fields: Any) -> None:
         """Show an event to this player's client alone."""
-        self._current_transaction.own_events.append(
-            event_entry(self._current_transaction, name, fields)
-        )
+        transaction = self._current_transaction
+        transaction.own_events.append(event_entry(transaction, name, fields))
 
     def kick(self, reason: str = "") -> None:
         """End its session and log it out after this tick. No more of its client's input runs.

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, ClassVar, NotRequired, get_origin
 
-from shard.game.actor import Actor
+from shard.game.api_base import ApiBase
 from shard.game.entity import Player
-from shard.game.errors import GameError, Refused
-from shard.game.read_only import outside_handlers, share_attributes, shared
 from shard.game.transaction import NO_TRANSACTION
-from shard.game.values import Check, annotations_of, fields_form, strict_form
+from shard.schema.errors import GameError, Refused
+from shard.schema.property_types import Check, annotations_of, fields_form, strict_form
+from shard.schema.read_only import outside_handlers, share_attributes, shared
 from shard.settings import WorldSettings
 from shard.terrain import Terrain
 
@@ -29,7 +29,7 @@ class Login:
     """Those of the token, which the gateway has verified."""
 
 
-class Game(Actor):
+class Game(ApiBase):
     """Derive one class from this. Each shard has its own copy, so keep no state on it.
 
     Annotated class attributes are settings, which the world file's `[game]` table sets. A game

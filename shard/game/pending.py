@@ -9,11 +9,11 @@ from typing import Any, Concatenate, Generic, NoReturn, ParamSpec, Self, TypeVar
 
 import msgspec
 
-from shard.game.handlers import own_handler
-from shard.game.read_only import running
 from shard.game.transaction import EntityTransaction
-from shard.game.values import pack, unpack
 from shard.messages.storage import Mail
+from shard.schema.encoding import pack, unpack
+from shard.schema.handlers import own_handler
+from shard.schema.read_only import running
 
 P = ParamSpec("P")
 R = TypeVar("R", covariant=True)
@@ -28,7 +28,7 @@ _NIL = 0xC0
 class Callback(msgspec.Struct, array_like=True):
     method: str
     arguments: bytes
-    """All but its first."""
+    """All of the method's arguments but the first."""
     reply_type: int = 0
     """The method's `Handler.first_type` when the request was made, or 0 if that is not known."""
 
@@ -45,10 +45,14 @@ class Asker(msgspec.Struct, tag=1, array_like=True):
     continuation: "Continuation"
 
 
+Waiting = Caller | Asker | None
+"""Who waits for an outcome: a client, an entity or nobody."""
+
+
 class Continuation(msgspec.Struct, array_like=True):
     then: Callback | None = None
     otherwise: Callback | None = None
-    waiting: Caller | Asker | None = None
+    waiting: Waiting = None
     """Who gets the outcome after that."""
 
 
@@ -112,7 +116,7 @@ class Pending(Generic[R]):
     ) -> Callback:
         if running.transaction is not self._current_transaction:
             raise RuntimeError("only the handler that made a request can say what follows it")
-        handler = own_handler(self._current_transaction.resident.kind.cls, method)
+        handler = own_handler(self._current_transaction.owned.kind.cls, method)
         arguments = handler.after_first.pack_arguments(args, kw)
         return Callback(method.__name__, arguments, handler.first_type)
 
@@ -121,9 +125,8 @@ class Pending(Generic[R]):
         return self
 
 
-def hand_to(
-    pending: Pending[Any], waiting: Caller | Asker | None, transaction: EntityTransaction
-) -> None:
+def forward_reply(pending: Pending[Any], waiting: Waiting, transaction: EntityTransaction) -> None:
+    """Have the reply to `pending` be the result for whoever waits for the running handler."""
     if pending._current_transaction is not transaction:
         raise RuntimeError("a handler can return only a request that it has just made")
     depth, link = 1, waiting

@@ -3,27 +3,24 @@
 from collections.abc import Iterable
 from types import ModuleType
 
-from shard.game.agent import Agent, Service
+from shard.game.class_checks import check_entity_class, check_game_class
 from shard.game.entity import Entity, Player
-from shard.game.errors import GameError
 from shard.game.game import Game, seal_class
-from shard.game.history import all_names
-from shard.game.kinds import Kind
-from shard.game.mistakes import check_game, overridden_hooks
+from shard.game.stored_object import Service, StoredObject
+from shard.schema.errors import GameError
+from shard.schema.kinds import BaseClasses, Kind, Kinds
 from shard.settings import WorldSettings
+
+_BASES = BaseClasses(Player, Entity, Service)
 
 
 class Rules:
-    def __init__(self, game: type[Game], classes: Iterable[type[Agent]]) -> None:
-        self.game = game
-        check_game(game)
-        overridden_hooks(game, Game, ("populate", "admit", "new_player", "terrain"))
-        self.kinds = [Kind(cls, number) for number, cls in enumerate(dict.fromkeys(classes))]
-        self._by_name: dict[str, Kind] = {}
-        for kind in self.kinds:
-            for name in all_names(kind.cls):
-                if self._by_name.setdefault(name, kind) is not kind:
-                    raise GameError(f"two entity classes are named {name}; rename one")
+    def __init__(self, game: type[Game], classes: Iterable[type[StoredObject]]) -> None:
+        self.game, classes = game, dict.fromkeys(classes)
+        check_game_class(game)
+        for cls in classes:
+            check_entity_class(cls, _BASES.of(cls))
+        self.kinds = Kinds(Kind(cls, number, _BASES) for number, cls in enumerate(classes))
         seal_class(game)
 
     @classmethod
@@ -38,7 +35,7 @@ class Rules:
             raise GameError(
                 f"{module.__name__} must define one class that derives from Game; found {found}"
             )
-        bases = Entity, Player, Service
+        bases = Player, Entity, Service
         return cls(games.pop(), (c for c in classes if issubclass(c, bases) and c not in bases))
 
     def check(self, settings: WorldSettings) -> None:
@@ -50,15 +47,3 @@ class Rules:
                     settings.allowed(kind.cls.first_view)
             except ValueError as error:
                 raise GameError(f"{kind.name}.first_view: {error}") from None
-
-    def taker_of(self, address: str) -> Kind | None:
-        """Some kind that has a handler for messages with this address."""
-        return next((kind for kind in self.kinds if address in kind.addressed), None)
-
-    def kind_named(self, name: str) -> Kind:
-        if name not in self._by_name:
-            raise GameError(
-                f"the game's module has no entity class {name}; define or import it, "
-                f'or mark the class that takes its place @formerly("{name}")'
-            )
-        return self._by_name[name]

@@ -2,49 +2,26 @@
 
 from collections.abc import Callable
 from random import Random
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any
 
-from shard.clock import Moment
 from shard.entities.course import Course
 from shard.entities.leg import Leg
-from shard.entities.resident import Resident
+from shard.entities.owned import OwnedEntity
+from shard.game.context import ShardContext
 from shard.messages.storage import Mail
-from shard.settings import WorldSettings
-
-if TYPE_CHECKING:
-    from shard.game.entity import Entity
-    from shard.game.game import Game
-    from shard.play.surroundings import Surroundings
-
-
-class ShardContext(Protocol):
-    """What game code can learn of the shard that it runs on."""
-
-    settings: WorldSettings
-    game: "Game"
-    surroundings: "Surroundings"
-
-    @property
-    def moment(self) -> Moment: ...
-
-    def random_for(self, entity: int) -> Random: ...
-
-    def build(self, entity: "Entity") -> Resident: ...
-
-    def expect_service(self, kind: str, name: str) -> None: ...
 
 
 class Transaction:
-    """The game object's."""
+    """The transaction of the game object, which can only spawn and send."""
 
-    __slots__ = ("_random", "actor", "context", "mail", "seed", "spawns")
+    __slots__ = ("_random", "context", "id", "mail", "seed", "spawns")
 
-    def __init__(self, context: ShardContext, actor: int, seed: int = 0) -> None:
+    def __init__(self, context: ShardContext, entity: int, seed: int = 0) -> None:
         self.context = context
-        self.seed = seed or actor
+        self.seed = seed or entity
         """The entity whose randomness it draws on."""
-        self.actor = actor
-        self.spawns: list[Resident] = []
+        self.id = entity
+        self.spawns: list[OwnedEntity] = []
         self.mail: list[Mail] = []
         self._random: Random | None = None
 
@@ -55,47 +32,37 @@ class Transaction:
 
     @property
     def now(self) -> float:
-        return self.context.moment.now
+        return self.context.time.now
 
     @property
-    def game(self) -> "Game":
+    def game(self) -> Any:
         return self.context.game
 
 
 class EntityTransaction(Transaction):
-    """An entity's or a service's. It starts with the resident's values and may replace them."""
+    """The transaction of an entity or a service. It starts with the stored values."""
 
     __slots__ = (
-        *(
-            "destroyed",
-            "events",
-            "handler",
-            "held_events",
-            "kick",
-            "motion",
-            "own_events",
-            "resident",
-            "sender",
-            "writes",
-        ),
+        *("owned", "sender", "handler", "writes", "motion", "destroyed", "kick"),
+        *("events", "held_events", "own_events"),
         *("camera", "groups", "numbers_used", "revealed_to", "timers", "traps", "view"),
     )
 
-    def __init__(self, context: ShardContext, resident: Resident, sender: int | None) -> None:
-        super().__init__(context, resident.id)
-        self.resident = resident
+    def __init__(self, context: ShardContext, owned: OwnedEntity, sender: int | None) -> None:
+        super().__init__(context, owned.id)
+        self.owned = owned
         self.sender = sender
         self.handler: Callable[..., Any] | None = None
         """The game's method, unless that is a hook."""
         self.writes: dict[str, Any] = {}
         self.motion: tuple[Leg, Course | None] | None = None
-        self.view = resident.view
-        self.camera = resident.camera
-        self.groups = resident.groups
-        self.revealed_to = resident.revealed_to
-        self.timers = resident.timers
-        self.traps = resident.traps
-        self.numbers_used = resident.numbers_used
+        self.view = owned.view
+        self.camera = owned.camera
+        self.groups = owned.groups
+        self.revealed_to = owned.revealed_to
+        self.timers = owned.timers
+        self.traps = owned.traps
+        self.numbers_used = owned.numbers_used
         self.events: list[bytes] = []
         self.held_events: list[bytes] = []
         self.own_events: list[bytes] = []
@@ -105,39 +72,39 @@ class EntityTransaction(Transaction):
     def read(self, name: str) -> Any:
         if name in self.writes:
             return self.writes[name]
-        value = self.resident.trait(name)
+        value = self.owned.trait(name)
         if isinstance(value, list | dict | tuple):
-            value = self.writes[name] = self.resident.kind.checks[name](value)
+            value = self.writes[name] = self.owned.kind.checks[name](value)
         return value
 
     def new_number(self) -> int:
-        """For a timer or a trap."""
+        """A number for a timer or a trap."""
         self.numbers_used += 1
         return self.numbers_used
 
     @property
     def connected(self) -> bool:
-        return self.resident.connected
+        return self.owned.connected
 
     @property
     def watched(self) -> bool:
-        return self.context.surroundings.watched(self.resident)
+        return self.context.queries.watched(self.owned)
 
     @property
     def leg(self) -> Leg:
-        return self.resident.leg if self.motion is None else self.motion[0]
+        return self.owned.leg if self.motion is None else self.motion[0]
 
     @property
     def course(self) -> Course | None:
-        return self.resident.course if self.motion is None else self.motion[1]
+        return self.owned.course if self.motion is None else self.motion[1]
 
     @property
     def place(self) -> tuple[float, float, float]:
-        return *self.leg.at(self.context.moment.before), self.leg.z
+        return *self.leg.at(self.context.time.before), self.leg.z
 
     @property
     def velocity(self) -> tuple[float, float]:
-        leg = self.leg.as_of(self.context.moment.before)
+        leg = self.leg.as_of(self.context.time.before)
         return leg.vx, leg.vy
 
 

@@ -8,18 +8,17 @@ from pydantic import Field
 
 from shard.entities.course import Pursuit, Route, WalkType
 from shard.entities.leg import Leg
-from shard.entities.resident import OFF_MAP
-from shard.frames.layout import MAX_ALTITUDE
-from shard.game.actor import entity_id
-from shard.game.agent import Agent
-from shard.game.handlers import own_function, parameters_of
-from shard.game.properties import built_in
+from shard.entities.owned import OFF_MAP
+from shard.game.api_base import entity_id
+from shard.game.stored_object import StoredObject
 from shard.game.transaction import EntityTransaction
-from shard.settings import WorldSettings
+from shard.schema.handlers import own_function, parameters_of
+from shard.schema.properties import built_in
+from shard.settings import checked_altitude
 from shard.terrain import Point, Terrain
 
 
-class Walker(Agent):
+class Walker(StoredObject):
     speed: Annotated[float, Field(ge=0)] = built_in(5.0)
     """Walking speed in units a second, also for a walk under way that was not given its own."""
 
@@ -36,7 +35,10 @@ class Walker(Agent):
     @altitude.setter
     def altitude(self, altitude: float) -> None:
         transaction = self._current_transaction
-        transaction.motion = transaction.leg._replace(z=_altitude(altitude)), transaction.course
+        transaction.motion = (
+            transaction.leg._replace(z=checked_altitude(altitude)),
+            transaction.course,
+        )
 
     @property
     def velocity(self) -> tuple[float, float]:
@@ -66,7 +68,7 @@ class Walker(Agent):
     def move_to(self, x: float, y: float, speed: float | None = None) -> None:
         """Walk in a straight line until `on_arrive` or, at a wall, `on_blocked`."""
         transaction = self._current_transaction
-        _set_off(transaction, _nearest_on_map(x, y, transaction), WalkType.STRAIGHT, speed)
+        _start_walk(transaction, _nearest_on_map(x, y, transaction), WalkType.STRAIGHT, speed)
 
     def navigate_to(self, x: float, y: float, speed: float | None = None) -> bool:
         """Walk there around the walls. If there is no way, change nothing and return False."""
@@ -74,7 +76,7 @@ class Walker(Agent):
         terrain, goal = _terrain(transaction), _nearest_on_map(x, y, transaction)
         if terrain is not None and not terrain.is_reachable(transaction.place[:2], goal):
             return False
-        _set_off(transaction, goal, WalkType.AROUND_WALLS, speed)
+        _start_walk(transaction, goal, WalkType.AROUND_WALLS, speed)
         return True
 
     def set_velocity(self, vx: float, vy: float) -> None:
@@ -87,7 +89,7 @@ class Walker(Agent):
         axes = (x, dx, settings.width), (y, dy, settings.height)
         far = min((((d > 0) * side - at) / d for at, d, side in axes if d), default=0.0)
         edge = _nearest_on_map(x + dx * far, y + dy * far, transaction)
-        _set_off(transaction, edge, WalkType.UNTIL_BLOCKED, speed)
+        _start_walk(transaction, edge, WalkType.UNTIL_BLOCKED, speed)
 
     def follow(
         self,
@@ -118,7 +120,7 @@ class Walker(Agent):
 
     def stop(self) -> None:
         transaction = self._current_transaction
-        transaction.motion = transaction.leg.stopped(transaction.context.moment.before), None
+        transaction.motion = transaction.leg.stopped(transaction.context.time.before), None
 
     def teleport(self, x: float, y: float, altitude: float | None = None) -> None:
         """Stand at (x, y) from the next tick on, however far away that is.
@@ -126,10 +128,10 @@ class Walker(Agent):
         A change of `layer`, `seen`, `stealth` or reveals in the same tick takes effect with it.
         """
         transaction = self._current_transaction
-        moment = transaction.context.moment
-        start = moment.before if transaction.resident.row == OFF_MAP else moment.after
+        time = transaction.context.time
+        start = time.before if transaction.owned.row == OFF_MAP else time.after
         place = x, y, transaction.leg.z if altitude is None else altitude
-        transaction.motion = Leg.standing(*on_map(place, transaction.context.settings), start), None
+        transaction.motion = Leg.standing(*transaction.context.settings.on_map(place), start), None
 
     def on_arrive(self) -> None:
         """It has reached the end of a `move_to` or a `navigate_to`."""
@@ -143,32 +145,17 @@ class Walker(Agent):
 
 def revise_walk(transaction: EntityTransaction) -> None:
     """At the end of a handler, bring its entity's walk into line with its `speed` and `layer`."""
-    resident, writes, context = transaction.resident, transaction.writes, transaction.context
-    walks, time = context.surroundings.walks, context.moment.before
+    owned, writes, context = transaction.owned, transaction.writes, transaction.context
+    planner, time = context.planner, context.time.before
     motion = before = transaction.leg, transaction.course
     layer = transaction.read("layer")
     if "speed" in writes:
-        motion = walks.at_speed(resident, layer, motion, _speed(transaction, None), time)
+        motion = planner.at_speed(owned, layer, motion, _speed(transaction, None), time)
     # A walk that this handler started may have been planned on a layer that it has left again.
-    if "layer" in writes and (transaction.motion is not None or layer != resident.trait("layer")):
-        motion = walks.on_layer(resident, layer, motion, time)
+    if "layer" in writes and (transaction.motion is not None or layer != owned.trait("layer")):
+        motion = planner.on_layer(owned, layer, motion, time)
     if motion is not before:
         transaction.motion = motion
-
-
-def on_map(point: Sequence[float], settings: WorldSettings) -> tuple[float, float, float]:
-    """(x, y) or (x, y, altitude) as three floats. Raise ValueError if it is not on the map."""
-    x, y, z = (*point, 0.0) if len(point) == 2 else point
-    if not (0 <= x <= settings.width and 0 <= y <= settings.height):
-        size = f"{settings.width:g} by {settings.height:g}"
-        raise ValueError(f"({x}, {y}) is outside the map, which is {size}")
-    return float(x), float(y), _altitude(z)
-
-
-def _altitude(z: float) -> float:
-    if not abs(z) <= MAX_ALTITUDE:
-        raise ValueError(f"an altitude is within {MAX_ALTITUDE} of 0, which {z} is not")
-    return float(z)
 
 
 def _point(other: Walker | Sequence[float]) -> Point:
@@ -191,16 +178,16 @@ def _speed(transaction: EntityTransaction, speed: float | None) -> float:
 
 
 def _terrain(transaction: EntityTransaction) -> Terrain | None:
-    return transaction.context.surroundings.terrain(transaction.read("layer"))
+    return transaction.context.planner.terrain(transaction.read("layer"))
 
 
-def _set_off(
+def _start_walk(
     transaction: EntityTransaction, goal: Point, walk_type: WalkType, speed: float | None
 ) -> None:
     order = Route(
         (), _speed(transaction, speed), None, goal, walk_type, speed is not None, waiting=True
     )
-    walks, time = transaction.context.surroundings.walks, transaction.context.moment.before
-    transaction.motion = walks.plan(
-        transaction.resident, transaction.read("layer"), transaction.leg, order, time
+    planner, time = transaction.context.planner, transaction.context.time.before
+    transaction.motion = planner.plan(
+        transaction.owned, transaction.read("layer"), transaction.leg, order, time
     )

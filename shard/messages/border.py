@@ -9,7 +9,7 @@ from shard.messages.storage import Record
 from shard.views import Visibility
 
 
-class GhostNews(msgspec.Struct, array_like=True):
+class GhostUpdate(msgspec.Struct, array_like=True):
     """What a ghost's row cannot hold, encoded as frames carry it."""
 
     place: int
@@ -29,7 +29,7 @@ class Removal(msgspec.Struct, array_like=True):
 
     entity: int
     tick: int
-    """On which this is to be shown."""
+    """The tick on which this is to be shown."""
     position: tuple[float, float, float]
     visibility: Visibility
     events: list[bytes]
@@ -38,7 +38,7 @@ class Removal(msgspec.Struct, array_like=True):
     """The previous tick showed it like this, so it has the same watchers."""
 
 
-class Sender(msgspec.Struct, array_like=True, frozen=True):
+class RegionProcess(msgspec.Struct, array_like=True, frozen=True):
     """One process of a region."""
 
     nonce: bytes
@@ -50,13 +50,13 @@ class BorderBatch(Message):
     """What a region tells another in step 3 of a tick. It also closes every earlier tick."""
 
     epoch: int
-    sender: Sender
+    sender: RegionProcess
     tick: int
     ghosts: bytes
     """Every entity that the receiver should mirror, as packed `LISTING` rows."""
     legs: bytes
     """The leg of each of them, as packed `LEG` rows."""
-    news: list[GhostNews]
+    updates: list[GhostUpdate]
     adopted: list[int]
     """The entities that the sender took over on this tick, listed here or not."""
     interests: bytes
@@ -80,36 +80,10 @@ class Snapshot(msgspec.Struct, array_like=True):
     velocity: tuple[float, float]
 
 
-class Readings(msgspec.Struct, array_like=True):
-    """What an entity's sensors showed at the end of a tick, for those that may have changed."""
-
-    inside: dict[int, list[int]] = {}
-    destroyed: dict[int, list[int]] = {}
-    """By sensor: those that it saw destroyed."""
-    entered: dict[int, Snapshot] = {}
-    """In a handoff: those that its hooks have yet to be told of. The new owner may lack them."""
-
-
-class Pace(NamedTuple):
-    """How a client with bandwidth limits stands."""
-
-    ledger: bytes
-    """Packed `ENTRY` rows."""
-    credit: float
-    event_credit: float
-
-
-class Handoff(msgspec.Struct, array_like=True):
+class Handoff(NamedTuple):
     record: Record
-    seen: bytes
-    """Its view on its last tick with the old owner, as packed `SEEN` rows."""
-    in_range: bytes
-    """Which of those its own view held, as packed 64-bit ids."""
-    framed: int
-    """The tick of its client's last frame, or SNAPSHOT."""
-    watched: bool
-    readings: Readings | None
-    pace: Pace | None
+    packed: list[bytes]
+    """What each `EntityPart` of the old owner has packed for it."""
 
 
 class Handoffs(Message):

@@ -12,10 +12,10 @@ import numpy as np
 from shard.machine import Message
 
 GUEST_PREFIX, TOKEN_PREFIX = "guest:", "token:"
+"""An account is one of these and a name, so a guest can never claim a token's account."""
 
 EXACTLY = "="
 """Begins the address of one account. One that begins with ":" means either kind of that name."""
-"""An account is one of these and a name, so a guest can never claim a token's account."""
 
 MAX_UNANSWERED = 1024
 """A region applies no more calls of a player who has this many unacknowledged results."""

@@ -136,7 +136,7 @@ class Opened(Message):
     last_tick: int
     """The region's last committed tick."""
     regions: RegionMap
-    residents: list[Record]
+    entities: list[Record]
     ids: tuple[int, int]
     """A range of unused entity ids."""
     populate: bool

@@ -11,8 +11,8 @@ from cluster.coordinator.status import describe, targets
 from shard.machine import COORDINATOR, STORE, Machine, gateway_address, region_address
 from shard.messages import Resync
 from shard.messages.storage import Committed
-from shard.play.crash_marker import Cause, CodeRun
 from shard.region_map import Rect
+from shard.runtime.crash_marker import Cause, CodeRun
 
 REGION, GATEWAY = region_address(0), gateway_address(0)
 TIMEOUT = 2.5

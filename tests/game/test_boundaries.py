@@ -194,8 +194,8 @@ def test_a_property_is_stored_shown_and_inspected_or_stays_as_it_was(shards):
         with suppress(CommandError):
             ann.call("cross", boundary="property", number=number, clerk=clerk)
             kept, taken = VALUES[number], taken + 1
-        population = world._simulation.shards[world.region_of(ann.id)].region.population
-        assert "content" in facts_about(population, population.residents[ann.id])["properties"]
+        region = world._simulation.shards[world.region_of(ann.id)].region
+        assert "content" in facts_about(region.entities[ann.id], 0, region.aoi, 0.0)["properties"]
         if number % 16 == 0:
             world.crash(world.region_of(ann.id))
         assert arrived(kept, ann.call("read")), number

@@ -3,7 +3,7 @@ from benchmarks.game import rig
 
 def test_the_python_work_of_a_tick_does_not_grow_with_the_number_of_walkers():
     with rig(walkers=50) as few, rig(walkers=5000) as many:
-        positions = many.region.population.table.positions
+        positions = many.region.table.positions
         before = positions.copy()
 
         assert many.python_calls() < few.python_calls() + 20

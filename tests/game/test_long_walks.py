@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from shard.entities import searches
+from shard.movement import searches
 from tests.shard.terrain import maps
 from worldshard import Entity, Game, Terrain, server
 from worldshard.testing import World
@@ -60,7 +60,7 @@ def test_a_walk_in_stretches_keeps_to_the_walls_and_arrives_once(shards, monkeyp
 
 
 def test_a_way_of_many_corners_is_held_a_few_at_a_time_and_walked_to_its_end(shards, monkeypatch):
-    monkeypatch.setattr(searches, "MOST_CORNERS", 3)
+    monkeypatch.setattr(searches, "MAX_CORNERS", 3)
     assert len(MAZE.find_path(START, GOAL)) > 12
     config = {"world": {"width": 300, "height": 300, "max_speed": 100}}
     world, held = World(Labyrinth, shards=shards, config=config), set()

@@ -91,7 +91,7 @@ def test_a_reply_whose_asker_is_gone_comes_back_and_the_caller_is_told_it_is_unk
 
 
 def test_a_call_that_gets_no_reply_ends_as_unknown(monkeypatch):
-    monkeypatch.setattr("shard.play.answers.REPLY_SECONDS", 2.0)
+    monkeypatch.setattr("shard.runtime.answers.REPLY_SECONDS", 2.0)
     world = Shop(1)
     ann, bob = world.enter("ann", 10, 10), world.enter("bob", 20, 20)
     far_on = asking(Office.named("a"), asking(Office.named("b"), lambda self: 1))
@@ -110,7 +110,7 @@ def lose_mail(_, envelope):
 
 
 def test_an_outage_and_then_a_crash_use_none_of_a_calls_time(monkeypatch):
-    monkeypatch.setattr("shard.play.answers.REPLY_SECONDS", 4.0)
+    monkeypatch.setattr("shard.runtime.answers.REPLY_SECONDS", 4.0)
     world = Shop(1)
     ann, simulation = world.enter("ann", 10, 10), world._simulation
     simulation.network.filters.append(lose_mail)

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from shard.entities import searches
-from shard.entities.searches import Searcher, Searches
+from shard.movement import searches
+from shard.movement.searches import Searcher, Searches
 from worldshard import Entity, Game, Player, Terrain, server
 from worldshard.testing import World
 

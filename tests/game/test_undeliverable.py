@@ -7,8 +7,8 @@ import pytest
 from cluster.store import limits
 from shard import dropped_mail
 from shard.game.pending import Callback, Continuation, pack_continuation
-from shard.game.values import pack
 from shard.messages.storage import Mail, Purpose
+from shard.schema.encoding import pack
 from tests.game.workshop import Scripted, Shop, Thing, script
 from worldshard import DeliveryFailure, Entity, Player, Refused, message
 from worldshard.client import CommandError
@@ -65,9 +65,9 @@ def test_each_cause_has_its_own_reason(world, monkeypatch, reason):
         case "NO_SUCH_HANDLER":
             handler = Stranger.run
         case "SET_ASIDE":
-            [region] = (r for r in regions_of(world) if target in r.population.residents)
-            region.population.remove(region.population.residents[target])
-            region.population.set_aside.add(target)
+            [region] = (r for r in regions_of(world) if target in r.entities)
+            region.population._remove(region.entities[target])
+            region.set_aside.add(target)
 
     def send_and_ask(self):
         self.send(target, handler, NOTHING)
@@ -90,7 +90,7 @@ def test_mail_that_was_stored_without_a_reason_still_comes_back(world, monkeypat
     otherwise = pack_continuation(
         Continuation(otherwise=Callback("resume", pack({"code": NOTE_REASON})))
     )
-    regions_of(world)[0].population.journal.commit.sent += [
+    regions_of(world)[0].next_commit.draft.sent += [
         Mail(99, thing, "Scripted.run", arguments, purpose, continuation, returned=True)
         for purpose, continuation in [
             (Purpose.MESSAGE, b""),

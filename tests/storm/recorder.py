@@ -1,6 +1,6 @@
 """Watches the regions and the store, and writes what they do into the trace."""
 
-from shard.entities.resident import Resident
+from shard.entities.owned import OwnedEntity
 from shard.machine import STORE, Role
 from shard.messages.operation import Examined
 from shard.messages.play import Frames
@@ -26,10 +26,10 @@ class Recorder:
         if isinstance(message, Commit):
             key = process.address.number, message.epoch, message.tick
             if key not in self._offered:
-                population = process.machine.region.population
-                services = [e for e, r in population.residents.items() if r.kind.is_service]
+                region = process.machine.region
+                services = [e for e, r in region.entities.items() if r.kind.is_service]
                 chimes = [mail.sender for mail in message.sent if mail.name == "chimes"]
-                self._offered[key] = CommittedTick(*key, now, _bodies(population), services, chimes)
+                self._offered[key] = CommittedTick(*key, now, _bodies(region), services, chimes)
             if any(mail.name != "chimes" for mail in message.sent):
                 self.last_mail = now
         elif isinstance(message, Committed) and message.mail:
@@ -79,22 +79,22 @@ class Recorder:
         store = self.world.store
         for region in store.regions.covers():
             opened = store.open_region(region, b"the recorder", self.world.network.now)
-            for record in opened.residents + [a.record for a in store.arrivals(region)]:
+            for record in opened.entities + [a.record for a in store.arrivals(region)]:
                 if record.state:
-                    resident = Resident.from_record(record, rules)
-                    stored = Stored(record.id, region, resident.kind.name, resident.props)
+                    owned = OwnedEntity.from_record(record, rules.kinds)
+                    stored = Stored(record.id, region, owned.kind.name, owned.props)
                     self.trace.stored.append(stored)
 
 
-def _bodies(population):
-    positions, bodies = population.table.positions[:, :2].tolist(), {}
-    for entity, resident in population.residents.items():
-        if not resident.kind.is_service:
+def _bodies(region):
+    positions, bodies = region.table.positions[:, :2].tolist(), {}
+    for entity, owned in region.entities.items():
+        if not owned.kind.is_service:
             bodies[entity] = Body(
-                tuple(positions[resident.row]),
-                (resident.leg.to_x, resident.leg.to_y),
-                resident.leg[:2] if entity in population.landing else None,
-                resident.groups,
-                dict(resident.props),
+                tuple(positions[owned.row]),
+                (owned.leg.to_x, owned.leg.to_y),
+                owned.leg[:2] if entity in region.teleporting else None,
+                owned.groups,
+                dict(owned.props),
             )
     return bodies

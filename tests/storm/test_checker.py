@@ -10,14 +10,17 @@ from msgspec.structs import replace
 
 from cluster.coordinator.member_table import MemberTable
 from cluster.simulation import LinkConditions
-from shard.border import ghosts
-from shard.entities.population import Population
-from shard.entities.resident import Resident
+from shard.border.ghosts import Ghosts
+from shard.entities.owned import OwnedEntity
+from shard.entities.table import Table
+from shard.interest.sensors import Sensors
 from shard.machine import Role, region_address
 from shard.messages.storage import Commit, Committed
-from shard.play import players
-from shard.play.handler_runner import HandlerRunner
-from shard.play.mail import MailDelivery
+from shard.players.commands import Commands
+from shard.players.connections import Connections
+from shard.runtime.effects import Effects
+from shard.runtime.mail import MailDelivery
+from shard.runtime.timers import Timers
 from shard.shard import Phase, Shard
 from tests.storm import storm
 from tests.storm.checker import violations
@@ -61,7 +64,7 @@ def no_commit_before_send(patch):
         if answers and (message.epoch, message.tick) == (self.epoch, self.tick):
             self._clock.observe(message.world_time, self._first_asked, now)
             self.region.tell_neighbours(message)
-            self._rest(now)
+            self._end_tick(now)
         else:
             receive(self, sender, message, now)
 
@@ -71,14 +74,14 @@ def no_commit_before_send(patch):
 
 
 def no_command_deduplication(patch):
-    apply_run = players.apply_run
+    apply = Commands._apply
 
-    def apply_all(runner, population, answers, resident, run):
-        if run.inputs:
-            resident.seat.applied = run.inputs[0].number - 1
-        return apply_run(runner, population, answers, resident, run)
+    def apply_all(self, owned, session, batch):
+        if batch.inputs:
+            session.applied = batch.inputs[0].number - 1
+        return apply(self, owned, session, batch)
 
-    patch.setattr(players, "apply_run", apply_all)
+    patch.setattr(Commands, "_apply", apply_all)
 
 
 def mail_delivered_twice(patch):
@@ -87,72 +90,67 @@ def mail_delivered_twice(patch):
 
 
 def timers_not_handed_off(patch):
-    record_for_handoff = Population._record_for_handoff
+    def drop_single_timers(self, owned, new_owner):
+        if new_owner is not None:
+            owned.timers = tuple(timer for timer in owned.timers if timer.period)
 
-    def record_less(self, resident, new_owner):
-        resident.timers = tuple(timer for timer in resident.timers if timer.period)
-        return record_for_handoff(self, resident, new_owner)
-
-    patch.setattr(Population, "_record_for_handoff", record_less)
+    patch.setattr(Timers, "save", drop_single_timers)
 
 
 def hooks_not_handed_off(patch):
-    record_for_handoff = Population._record_for_handoff
+    def forget_reported(self, owned, new_owner):
+        if new_owner is not None:
+            owned.reported = None
 
-    def record_less(self, resident, new_owner):
-        resident.told = None
-        return record_for_handoff(self, resident, new_owner)
-
-    patch.setattr(Population, "_record_for_handoff", record_less)
+    patch.setattr(Sensors, "save", forget_reported)
 
 
 def players_run_before_their_login(patch):
-    patch.setattr(Resident, "awaits_login", False)
+    patch.setattr(OwnedEntity, "awaits_login", False)
 
 
 def kicks_wait_for_the_end_of_the_tick(patch):
-    kick, log_out_absent, delayed = HandlerRunner.kick, players.Players.log_out_absent, []
+    kick, log_out_absent, delayed = Effects.kick, Connections.log_out_absent, []
 
     def kick_and_log_out(self):
         while delayed:
             kick(*delayed.pop())
         log_out_absent(self)
 
-    patch.setattr(HandlerRunner, "kick", lambda *arguments: delayed.append(arguments))
-    patch.setattr(players.Players, "log_out_absent", kick_and_log_out)
+    patch.setattr(Effects, "kick", lambda *arguments: delayed.append(arguments))
+    patch.setattr(Connections, "log_out_absent", kick_and_log_out)
 
 
 def firings_forgotten_in_a_crash(patch):
-    patch.setattr(Resident, "skip_fired_timers", lambda self, last_run: None)
+    patch.setattr(OwnedEntity, "skip_fired_timers", lambda self, last_run: None)
 
 
 def firings_skipped_while_away(patch):
-    restore = HandlerRunner.restore
+    restore = Timers.restore
 
-    def skip_and_restore(self, resident, *, announced):
-        resident.skip_fired_timers(self.moment.before)
-        restore(self, resident, announced=announced)
+    def skip_and_restore(self, owned, adoption):
+        restore(self, owned, adoption._replace(last_run=self._time.before))
 
-    patch.setattr(HandlerRunner, "restore", skip_and_restore)
+    patch.setattr(Timers, "restore", skip_and_restore)
 
 
 def walks_never_stored(patch):
-    patch.setattr("shard.entities.journal.WALK_SAVED_WITHIN", math.inf)
+    patch.setattr("shard.entities.next_commit.WALK_SAVED_WITHIN", math.inf)
 
 
 def ghosts_never_hidden(patch):
-    patch.setattr(ghosts, "_take_visibility", lambda population, row, visibility: None)
+    patch.setattr(Ghosts, "_set_visibility", lambda self, row, visibility: None)
 
 
 def long_wait_for_neighbours(patch):
-    patch.setattr("shard.shard.BORDER_PATIENCE", 5)
+    patch.setattr("shard.shard.BORDER_TIMEOUT", 5)
 
 
 @pytest.mark.parametrize(
     ("sabotage", "checks"),
     [
         pytest.param(no_fencing, {"one_owner"}, marks=pytest.mark.long),
-        (no_commit_before_send, {"sights_hold"}),
+        (no_commit_before_send, {"what_was_seen_holds"}),
         (no_command_deduplication, {"commands_once_and_in_order"}),
         (mail_delivered_twice, {"messages_once_and_in_order", "totals_unchanged"}),
         (timers_not_handed_off, {"timers_once"}),
@@ -169,6 +167,7 @@ def long_wait_for_neighbours(patch):
 )
 def test_the_checker_catches(sabotage, checks, monkeypatch):
     sabotage(monkeypatch)
+    monkeypatch.setattr(Shard, "check_invariants", lambda self: None)  # they would fail first
     monkeypatch.setattr(storm, "RECOVERY_SECONDS", 2.0)
     silent = set(checks)
     for seed in range(12):
@@ -177,6 +176,34 @@ def test_the_checker_catches(sabotage, checks, monkeypatch):
             break
 
     assert not silent
+
+
+def reraise(self, error):
+    raise error
+
+
+def without(part, method):
+    return lambda patch: patch.setattr(part, method, lambda *_: None)
+
+
+@pytest.mark.parametrize(
+    ("sabotage", "complaint"),
+    [
+        (mail_delivered_twice, "mail was delivered twice"),
+        (without(Timers, "restore"), "are not scheduled"),
+        (without(Table, "set_leg"), "is shown off its leg"),
+        (without(Table, "remove"), "not the owned entities"),
+        (without(Connections, "restore"), "would never"),
+        (without(Table, "set_state"), "is shown stale"),
+    ],
+    ids=["mail", "timers", "legs", "rows", "sessions", "states"],
+)
+def test_an_invariant_names_the_cause(sabotage, complaint, monkeypatch):
+    sabotage(monkeypatch)
+    monkeypatch.setattr(storm.Storm, "_raised", reraise)
+
+    with pytest.raises(AssertionError, match=complaint):
+        run_seed(0)
 
 
 def test_nothing_but_the_coordinator_replaces_a_process_that_hangs(monkeypatch):

@@ -160,9 +160,9 @@ class PostgresStore(Store):
                 return fenced_by_rollback(region, commit)
             case Commit() as commit, wire.NotOwned():
                 return not_owned(region, commit)
-            case Open(nonce), wire.Loaded(epoch, last_tick, ids, populated, residents):
+            case Open(nonce), wire.Loaded(epoch, last_tick, ids, populated, entities):
                 populate = not populated and region == min(regions.bounds())
-                return Opened(nonce, epoch, time, last_tick, regions, residents, ids, populate)
+                return Opened(nonce, epoch, time, last_tick, regions, entities, ids, populate)
             case _, wire.MapState(_, settled, goal, generation):
                 return CurrentMap(regions, settled, goal, generation)
             case _, wire.Unstorable(reason):

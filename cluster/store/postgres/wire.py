@@ -27,7 +27,7 @@ class Loaded(Message):
     last_tick: int
     ids: tuple[int, int]
     populated: bool
-    residents: list[Record]
+    entities: list[Record]
 
 
 class MapState(Message):

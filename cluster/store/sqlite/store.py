@@ -196,11 +196,11 @@ class SqliteStore(Store):
             self._groups.queue_all_links(region)
         [(epoch, tick)] = db.execute("SELECT epoch, tick FROM regions WHERE id = ?", (region,))
         rows = db.execute(f"{_RECORDS} WHERE owner = ? AND arrives IS NULL ORDER BY id", (region,))
-        residents = [Record(*row[:-1]) for row in rows]
+        entities = [Record(*row[:-1]) for row in rows]
         [(populated,)] = db.execute("SELECT populated FROM world")
         populate = not populated and region == min(self.regions.bounds())
         time = self.world_time(now)
-        return Opened(nonce, epoch, time, tick, self.regions, residents, self._ids(), populate)
+        return Opened(nonce, epoch, time, tick, self.regions, entities, self._ids(), populate)
 
     def _commit(self, region: int, commit: Commit, now: float) -> Committed | Fenced:
         db = self.db

@@ -241,7 +241,7 @@ def test_a_store_outage_stops_walks_and_grace_periods():
 
 
 def test_a_player_who_returns_to_a_region_after_its_gateway_fell_silent_there_plays_on(monkeypatch):
-    monkeypatch.setattr("shard.play.players.GATEWAY_SILENCE_SECONDS", 1.5)
+    monkeypatch.setattr("shard.players.connections.GATEWAY_SILENCE_SECONDS", 1.5)
     world = World(2, checked=False)
     ann = world.join("ann", 190, 10)
     for away in range(10, 46, 4):

@@ -7,7 +7,6 @@ import numpy as np
 
 from cluster.coordinator.machine import DesiredState
 from cluster.simulation.pool import SimulatedPool
-from shard.border import ghosts
 from shard.border.handoff import REMEMBERED_TICKS
 from shard.entities.table import GHOST
 from tests.cluster.simulation.worlds import World
@@ -71,13 +70,13 @@ def test_sweeping_ghosts_costs_nothing_for_the_region_ids_that_have_been_used_up
     world = World(2, checked=False)
     across = world.join("across", 205, 200)
     world.step(5)
-    population = world.shards[0].region.population
-    table, tick, far_id = population.table, population.moment.tick, 2**50
+    region = world.shards[0].region
+    table, tick, far_id = region.table, region.time.tick, 2**50
     row = table.row_of[across.me.id]
     table.source[row] = far_id
 
-    ghosts.sweep(population, {far_id: tick - 5, 0: tick + 5}, otherwise=tick + 5, spared=0)
-    ghosts.sweep(population, {far_id + 1: tick + 5, 0: tick + 5}, otherwise=tick - 5, spared=0)
+    region.ghosts.sweep({far_id: tick - 5, 0: tick + 5}, otherwise=tick + 5, spared=0)
+    region.ghosts.sweep({far_id + 1: tick + 5, 0: tick + 5}, otherwise=tick - 5, spared=0)
     assert table.role[row] == GHOST
-    ghosts.sweep(population, {far_id: tick + 5, 0: tick - 5}, otherwise=tick - 5, spared=0)
+    region.ghosts.sweep({far_id: tick + 5, 0: tick - 5}, otherwise=tick - 5, spared=0)
     assert across.me.id not in table.row_of

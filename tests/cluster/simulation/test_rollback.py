@@ -43,7 +43,7 @@ def test_every_region_loads_again_once_and_players_play_on(shards, path):
     assert all("lost commits" in reason for _, reason in fenced)
     assert world.answer(ann, "earn").value == 1
     assert world.stored_gold() == ALL_GOLD + 1
-    assert {resident.id for _, resident in world.residents()} == stored_ids(world)
+    assert {owned.id for _, owned in world.entities()} == stored_ids(world)
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_a_neighbour_notices_when_only_a_region_that_restarts_has_lost_commits(p
     world.as_game(0, lambda game: ids.append(game.spawn(Merchant(at=(205, 190)))))
     world.step(5)
     [merchant] = ids
-    [east] = (region for region, resident in world.residents() if resident.id == merchant)
+    [east] = (region for region, owned in world.entities() if owned.id == merchant)
 
     def others_wait(sender, sent):
         return sender.number == east or not isinstance(sent.message, Commit)

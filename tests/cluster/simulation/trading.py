@@ -6,10 +6,10 @@ from contextlib import closing
 
 from cluster.simulation import Simulation
 from cluster.store import open_store, stored_entities, stored_mail
-from shard.entities.resident import Resident
+from shard.entities.owned import OwnedEntity
 from shard.game import Rules
-from shard.game.values import unpack
 from shard.machine import STORE, region_address
+from shard.schema.encoding import unpack
 from shard.settings import WorldSettings
 from shard.views import View
 from worldshard import Entity, Game, Pending, Player, command, message, public
@@ -99,7 +99,7 @@ class TradingWorld(Simulation):
         return client.results[number]
 
     def as_game(self, region, code):
-        self.shards[region].region.play.game_calls.append(code)
+        self.shards[region].region.game_calls.append(code)
 
     def copy_file(self, name="copy.db"):
         """What a power cut leaves of a SQLite store, if no later commit reaches the disk."""
@@ -129,6 +129,6 @@ class TradingWorld(Simulation):
 
     def stored_gold(self):
         place = self.location, self.settings
-        entities = (Resident.from_record(record, RULES) for record in stored_entities(*place))
+        entities = (OwnedEntity.from_record(record, RULES) for record in stored_entities(*place))
         under_way = sum(unpack(mail.arguments).get("amount", 0) for mail in stored_mail(*place))
         return under_way + sum(entity.props["gold"] for entity in entities)

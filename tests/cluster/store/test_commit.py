@@ -35,7 +35,7 @@ def test_a_repeated_open_keeps_the_epoch_and_a_new_process_fences_the_old(store)
     opened = store.open_region(0, b"second", 0.0)
     stored = contents(store)
 
-    assert (opened.epoch, opened.last_tick, opened.residents) == (2, 1, [record(1, 0)])
+    assert (opened.epoch, opened.last_tick, opened.entities) == (2, 1, [record(1, 0)])
     assert isinstance(store.commit(0, Commit(1, 2, destroyed=[1]), 0.0), Fenced)
     assert contents(store) == stored
 
@@ -67,7 +67,7 @@ def test_held_mail_is_kept_and_leaves_room_for_other_mail(store):
 def test_an_arrival_is_offered_until_it_is_adopted_and_its_mail_follows_it(store):
     store.commit(1, Commit(1, 2, sent=[letter(2, 1, "early")]), 0.0)
     assert store.commit(0, Commit(1, 3, records=[record(1, 1)]), 0.0).mail == []
-    assert store.open_region(1, b"second", 0.0).residents == [record(2, 1)]
+    assert store.open_region(1, b"second", 0.0).entities == [record(2, 1)]
 
     for tick in (4, 5):
         answer = store.commit(1, Commit(2, tick, sent=[letter(2, 1, f"tick {tick}")]), 0.0)

@@ -38,7 +38,7 @@ def test_a_world_of_each_format_plays_on(version, store_location):
         ann, bob, cy = map(world.connect, ("ann", "bob", "cy"))
         world.step_until(lambda: ann.frames and bob.frames and cy.frames)
         world.step(45)
-        gulls = [r for _, r in world.residents() if r.kind.name == "Gull"]
+        gulls = [r for _, r in world.entities() if r.kind.name == "Gull"]
 
     assert [sailor.me.props["gold"] for sailor in (ann, bob, cy)] == [85, 93, 107]
     assert list(ann.me.props["receipts"]) == [10, 15]

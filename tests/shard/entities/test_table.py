@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shard.entities.leg import Leg
-from shard.entities.movement import walk
+from shard.entities.positions import walk
 from shard.entities.table import OWNED, Table
 
 coordinates = st.floats(0, 1e6)

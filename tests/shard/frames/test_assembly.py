@@ -13,7 +13,7 @@ EDGES = [0, 127, 128, 65_535, 65_536, 2**32 - 1, 2**32, 2**53 - 1]
 @pytest.mark.parametrize("number", EDGES)
 def test_frames_are_valid_msgpack_at_every_length_boundary(count, number):
     clients = np.zeros(2, CLIENT)
-    clients["applied"], clients["framed"] = number, [5, -1]
+    clients["applied"], clients["last_frame"] = number, [5, -1]
     ids = np.resize(EDGES, count)
     to_second, each, first = np.ones(count, np.int64), np.arange(count), np.zeros(count, np.int64)
     deliveries = [

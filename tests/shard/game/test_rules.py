@@ -73,7 +73,7 @@ def test_a_game_that_declares_no_settings_gets_the_table_as_it_stands():
 
 def test_stored_properties_come_back_as_declared_with_defaults_for_new_ones():
     source = "class W(Entity):\n home: tuple[int, int] = server((0, 0))\n hp: int = public(3)"
-    kind = rules_of(GAME + source).kind_named("W")
+    kind = rules_of(GAME + source).kinds.named("W")
 
     assert kind.restored({"home": [1, 2], "old": 1}) == {"home": (1, 2), "hp": 3, "old": 1}
 
@@ -85,7 +85,7 @@ def test_enums_and_typed_dicts_are_checked_and_come_back_as_declared():
         "class Item(typing.TypedDict):\n colour: Colour\n count: typing.NotRequired[int]\n"
         "class W(Entity): bag: list[Item] = server([])\n"
     )
-    kind = rules_of(GAME + source).kind_named("W")
+    kind = rules_of(GAME + source).kinds.named("W")
 
     assert kind.restored({"bag": [{"colour": "red"}]})["bag"][0]["colour"].name == "RED"
     for item in (

@@ -1,0 +1,82 @@
+"""Far watchers: views past the halo and cameras, and the regions that they reach.
+
+A watcher's owner names, one tick ahead, the area that it may see: its *interest*. Each region that
+the area reaches sends ghosts for it, to whichever region owns the watcher by then. Under fog of war
+a camera also needs the units of its team that see into its area, from wherever they stand.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from shard.arrays import Flags, Floats, Ints, Records
+from shard.entities.owned import Entities
+from shard.entities.table import Table
+from shard.entities.territory import Territory
+from shard.region_map import Rect
+from shard.settings import WorldSettings
+
+INTEREST = np.dtype([("region", "<i8"), ("team", "<i8"), ("area", "<f8", 4)])
+"""`region` needs all that is in `area`, and the units of `team`, if not 0, that see into it."""
+
+
+@dataclass
+class FarWatchers:
+    _table: Table
+    _territory: Territory
+    _teleporting: Entities
+    _settings: WorldSettings
+
+    def wanted_next_tick(self) -> dict[int, Records]:
+        """By region reached: the interests of this region's watchers."""
+        table = self._table
+        far = np.flatnonzero(table.asked_reach > 0)
+        centres = table.positions[far, :2]
+        for owned in self._teleporting.values():
+            centres[far == owned.row] = owned.leg.x, owned.leg.y
+        areas = _boxes(centres, table.asked_reach[far] + self._settings.step)
+        interests = self._interests(far, areas, table.asked_camera)
+        wanted = {
+            region: interests[reaching & (interests["region"] != region)]
+            for region, reaching in self._reached(interests, self._territory.covers)
+        }
+        return {region: interests for region, interests in wanted.items() if len(interests)}
+
+    def regions_seen(self) -> set[int]:
+        """The regions that this region's far views and cameras need ghosts from in this tick."""
+        table = self._table
+        far = np.flatnonzero(table.reach > self._settings.view.reach)
+        areas = _boxes(table.positions[far, :2], table.reach[far])
+        reached = self._reached(
+            self._interests(far, areas, table.camera), self._territory.asked_covers
+        )
+        return {region for region, reaching in reached if reaching.any()}
+
+    def _interests(self, far: Ints, areas: Floats, cameras: Floats) -> Records:
+        with_camera = np.flatnonzero(cameras[:, 0] <= cameras[:, 2])
+        interests = np.zeros(len(far) + len(with_camera), INTEREST)
+        if len(interests):
+            interests["region"] = self._table.clients["new_owner"][np.append(far, with_camera)]
+            margin = np.repeat([-1e-6, 1e-6], 2)  # an edge rounds differently from a distance
+            interests["area"] = np.concatenate((areas, cameras[with_camera])) + margin
+            if self._settings.fog:
+                interests["team"][len(far) :] = self._table.team[with_camera]
+        return interests
+
+    def _reached(self, interests: Records, covers: dict[int, Rect]) -> Iterator[tuple[int, Flags]]:
+        if not len(interests):
+            return
+        settings = self._settings
+        furthest_unit = math.inf if settings.max_radius is None else settings.max_radius
+        beyond = np.where(interests["team"] != 0, furthest_unit, 0.0)[:, None] + settings.overhang
+        low, high = interests["area"][:, :2] - beyond, interests["area"][:, 2:] + beyond
+        around_all = Rect(*low.min(axis=0), *high.max(axis=0))
+        for region, cover in covers.items():
+            if cover.touches(around_all):
+                yield region, ((low <= cover[2:]) & (high >= cover[:2])).all(axis=1)
+
+
+def _boxes(centres: Floats, reach: Floats) -> Floats:
+    return np.concatenate((centres - reach[:, None], centres + reach[:, None]), axis=1)

@@ -1,0 +1,87 @@
+"""Works out positions from legs for whole columns, to exactly the floats that `Leg.at` gives."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shard.arrays import Flags, Floats, Ints, Records
+from shard.compiled import inlined, kernel
+from shard.entities.table import GHOST, OWNED, Table
+from shard.region_map import Rect
+
+
+def walk(table: Table, role: int, time: float) -> None:
+    """Put each entity of `role` where its leg has it at `time`."""
+    motion = table.legs, table.positions, table.velocities
+    _walk(table.role == role, *motion, table.moved, table.leg_changed, time)
+
+
+def halt_ghosts(table: Table, reported_before: int, time: float) -> None:
+    """Stop, where they stand, the ghosts whose owner has gone quiet."""
+    quiet = (table.role == GHOST) & (table.as_of < reported_before)
+    _halt(quiet, table.legs, table.positions, table.leg_changed, time)
+
+
+def outside(table: Table, area: Rect) -> Ints:
+    """The rows of the owned entities outside `area`."""
+    return _outside(table.role == OWNED, table.positions, np.array(area))
+
+
+@kernel
+def _walk(
+    chosen: Flags,
+    legs: Records,
+    positions: Floats,
+    velocities: NDArray[np.float32],
+    moved: Flags,
+    leg_changed: Flags,
+    time: float,
+) -> None:
+    for row in range(len(chosen)):
+        if not chosen[row]:
+            continue
+        leg = legs[row]
+        if time >= leg.until:
+            set_standing(leg, leg.to_x, leg.to_y, leg.until)
+            leg_changed[row] = True
+        velocities[row, 0], velocities[row, 1] = leg.vx, leg.vy
+        walked = max(time - leg.start, 0.0)
+        x, y = leg.x + leg.vx * walked, leg.y + leg.vy * walked
+        if x != positions[row, 0] or y != positions[row, 1] or leg.z != positions[row, 2]:
+            positions[row, 0], positions[row, 1], positions[row, 2] = x, y, leg.z
+            moved[row] = True
+
+
+@kernel
+def _halt(chosen: Flags, legs: Records, positions: Floats, leg_changed: Flags, time: float) -> None:
+    for row in range(len(chosen)):
+        if chosen[row] and (legs[row].vx != 0 or legs[row].vy != 0):
+            set_standing(legs[row], positions[row, 0], positions[row, 1], time)
+            leg_changed[row] = True
+
+
+@inlined
+def set_standing(leg: Any, x: float, y: float, start: float) -> None:
+    leg.x = leg.to_x = x
+    leg.y = leg.to_y = y
+    leg.start = start
+    leg.vx = leg.vy = 0.0
+    leg.until = math.inf
+
+
+@inlined
+def _holds(area: Floats, x: float, y: float) -> bool:
+    return bool(area[0] <= x <= area[2] and area[1] <= y <= area[3])
+
+
+@kernel
+def _outside(chosen: Flags, positions: Floats, area: Floats) -> Ints:
+    rows = np.empty(len(chosen), np.int64)
+    count = 0
+    for row in range(len(chosen)):
+        if chosen[row] and not _holds(area, positions[row, 0], positions[row, 1]):
+            rows[count] = row
+            count += 1
+    return rows[:count]

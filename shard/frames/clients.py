@@ -1,0 +1,80 @@
+"""Copies players' sessions into the table's `clients` column, from which frames are encoded."""
+
+import struct
+from collections import defaultdict
+from dataclasses import dataclass
+
+from shard.entities.owned import OFF_MAP, Entities, OwnedEntity
+from shard.entities.parts import Adoption, EntityPart
+from shard.entities.table import NO_GATEWAY, Table
+from shard.entities.updates import Updates
+from shard.interest.view_updater import ViewUpdater
+from shard.messages.play import SNAPSHOT
+from shard.schema.encoding import pack
+
+_TICK = struct.Struct("<q")
+
+
+@dataclass
+class ClientRows(EntityPart):
+    _teleporting: Entities
+    _table: Table
+    _views: ViewUpdater
+    _updates: Updates
+
+    def __post_init__(self) -> None:
+        self._changed: defaultdict[OwnedEntity, list[bytes]] = defaultdict(list)
+        """Each player whose session has changed, with the results that no frame has carried."""
+        self._snapshots: dict[OwnedEntity, bool] = {}
+        """Those that are to get a snapshot, and whether their client has had a view before."""
+
+    def session_changed(self, owned: OwnedEntity, *results: bytes) -> None:
+        self._changed[owned] += results
+
+    def send_snapshot(self, owned: OwnedEntity, *, had_view: bool) -> None:
+        self.session_changed(owned)
+        self._snapshots[owned] = had_view
+
+    def publish(self) -> None:
+        """A teleport's result, and the number of its input, wait until it has landed."""
+        updates = self._updates
+        for owned in list(self._changed):
+            results, session, row = self._changed.pop(owned), owned.session, owned.row
+            if session is None or row == OFF_MAP:
+                continue
+            client = self._table.clients[row]
+            client["gateway"] = NO_GATEWAY if session.gateway is None else session.gateway
+            client["ticket"] = session.ticket
+            if owned in self._snapshots:
+                client["last_frame"], client["applied"] = SNAPSHOT, 0
+                client["had_view"] = self._snapshots[owned]
+                results = [entry for _, entry in session.results]
+                own = {name: owned.props[name] for name in owned.kind.own}
+                updates.own_changes[row] = [pack((owned.id, own))]
+                updates.results.pop(row, None)
+                updates.views[row] = [self._views.describe(owned)]
+            if owned.id in self._teleporting:
+                self._changed[owned] = results
+                continue
+            client["applied"] = session.applied
+            if results:
+                updates.results[row] += results
+        self._snapshots.clear()
+
+    def restore(self, owned: OwnedEntity, adoption: Adoption) -> None:
+        if owned.session:
+            self._changed[owned] = [entry for _, entry in owned.session.results]
+            self._snapshots[owned] = True
+
+    def place(self, owned: OwnedEntity, adoption: Adoption) -> None:
+        if owned.session:
+            self._table.clients[owned.row]["events_until"] = adoption.last_tick
+
+    def pack(self, owned: OwnedEntity) -> bytes:
+        last_frame = self._table.clients[owned.row]["last_frame"]
+        return b"" if last_frame == SNAPSHOT else _TICK.pack(last_frame)
+
+    def unpack(self, owned: OwnedEntity, packed: bytes) -> None:
+        """Its next frame builds on the last owner's last, so it needs no snapshot."""
+        [self._table.clients[owned.row]["last_frame"]] = _TICK.unpack(packed)
+        del self._snapshots[owned]

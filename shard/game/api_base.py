@@ -1,0 +1,136 @@
+"""What entities, services and the game object can all do, and how they name each other."""
+
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass
+from random import Random
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeAlias, Union
+
+from shard.game.transaction import NO_TRANSACTION, Transaction
+from shard.messages.play import EXACTLY, GUEST_PREFIX, TOKEN_PREFIX
+from shard.messages.storage import NOBODY, Mail, Purpose
+from shard.names import MAX_ACCOUNT_NAME, name_fault
+from shard.schema.encoding import pack_untyped
+from shard.schema.handlers import handler_of, mark_of
+
+if TYPE_CHECKING:
+    from shard.game.entity import Entity
+    from shard.game.stored_object import StoredObject
+
+P = ParamSpec("P")
+
+MAX_NAME = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Named:
+    """An address, from `Player.named` or `Service.named`."""
+
+    kind: str
+    """The service's class, or "" for a player."""
+    name: str
+    guest: bool | None = None
+    """For a player: only the guest of this name, only the token's account, or either."""
+
+    def __post_init__(self) -> None:
+        name = self.name
+        if not isinstance(name, str) or name_fault(name, MAX_ACCOUNT_NAME):
+            name = checked_name(name, "a name that no player could log in with")
+        object.__setattr__(self, "name", unicodedata.normalize("NFC", name[:]))
+
+
+_ACCOUNTS = {True: f"{EXACTLY}{GUEST_PREFIX}", False: f"{EXACTLY}{TOKEN_PREFIX}"}
+
+
+def address_of(named: Named) -> str:
+    """The address in the form that `Mail.name` holds."""
+    return (f"{named.kind}:" if named.guest is None else _ACCOUNTS[bool(named.guest)]) + named.name
+
+
+def named_at(address: str) -> Named:
+    for guest, prefix in _ACCOUNTS.items():
+        if address.startswith(prefix):
+            return Named("", address.removeprefix(prefix), guest)
+    kind, name = address.split(":", 1)
+    return Named(kind, name)
+
+
+Target: TypeAlias = Union[int, "StoredObject", Named]
+
+
+class ApiBase:
+    _current_transaction: Transaction = NO_TRANSACTION
+
+    @property
+    def now(self) -> float:
+        """Game time in seconds. It stands still while the world is down."""
+        return self._current_transaction.now
+
+    @property
+    def random(self) -> Random:
+        """Randomness that follows from the world's seed, the entity and the tick."""
+        return self._current_transaction.random
+
+    def spawn(self, entity: "Entity") -> int:
+        """Put a new entity anywhere on the map, and return its id."""
+        spawned = self._current_transaction.context.build(entity)
+        if spawned.kind.is_player:
+            raise ValueError("a Player comes from a login and cannot be spawned")
+        self._current_transaction.spawns.append(spawned)
+        return spawned.id
+
+    def send(
+        self,
+        target: Target,
+        handler: Callable[Concatenate[Any, P], object],
+        /,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> None:
+        """Have `target`, wherever it is, run a `@message` method: once, and in the order sent."""
+        post(self._current_transaction, target, handler, args, kwargs)
+
+    def emit_to_group(self, group: str, name: str, /, **fields: Any) -> None:
+        """Show an event to the client of each member of a group, wherever it is."""
+        transaction, group = self._current_transaction, checked_name(group, "a group's name")
+        entry = event_entry(transaction, name, fields)
+        transaction.mail.append(Mail(transaction.id, NOBODY, "", entry, Purpose.EVENT, name=group))
+
+
+def post(
+    transaction: Transaction,
+    target: Target,
+    handler: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+) -> Mail:
+    if mark_of(handler) != "message":
+        raise TypeError(f"{handler!r} is not marked @message")
+    checked = handler_of(getattr(handler, "__func__", handler))
+    mail = Mail(transaction.id, NOBODY, checked.address, checked.pack_arguments(args, kwargs))
+    if isinstance(target, Named):
+        mail.name = address_of(target)
+        if target.kind:
+            transaction.context.expect_service(target.kind, target.name)
+    else:
+        mail.target = entity_id(target)
+    transaction.mail.append(mail)
+    return mail
+
+
+def event_entry(transaction: Transaction, name: str, fields: dict[str, Any]) -> bytes:
+    return pack_untyped((transaction.id, str(name), fields), f"event {name!r}")
+
+
+def entity_id(value: object) -> int:
+    if isinstance(value, ApiBase):
+        return value._current_transaction.id
+    if type(value) is not int or not 0 <= value < 1 << 53:
+        raise ValueError(f"{value!r:.80} is not an entity id")
+    return value
+
+
+def checked_name(name: object, what: str) -> str:
+    if not (isinstance(name, str) and name.isprintable() and len(name) <= MAX_NAME):
+        raise ValueError(f"{what} is up to {MAX_NAME} printable characters, not {name!r:.80}")
+    return name[:]  # a plain str, whatever subclass it was

@@ -1,0 +1,113 @@
+"""Refuses a game's classes if they would load and then silently not do what their author meant."""
+
+import difflib
+import inspect
+from typing import Any, ClassVar, Final, get_args, get_origin
+
+from shard.game.entity import Entity, Player
+from shard.game.game import Game
+from shard.game.pending import Pending
+from shard.game.stored_object import Service
+from shard.schema.errors import GameError
+from shard.schema.handlers import mark_of, parameters_of
+from shard.schema.kinds import hooks_of, overridden
+from shard.schema.properties import Audience, Property
+from shard.schema.property_types import annotations_of
+from shard.views import View
+
+_OTHER_ENGINES_HOOKS = {
+    **dict.fromkeys(("on_tick", "on_update"), "start a timer with `every` in on_spawn"),
+    **dict.fromkeys(("on_login", "on_connect"), "a player has on_join"),
+    **dict.fromkeys(("on_create", "on_init"), "use on_spawn"),
+}
+
+
+_DECLARE_IT = "declare it with public(), team(), owner() or server(), or annotate it as a ClassVar"
+
+
+def check_game_class(cls: type) -> None:
+    for name, member in inspect.getmembers(cls):
+        if mark_of(member) or isinstance(member, Property):
+            raise GameError(
+                f"{cls.__name__}.{name}: the game object has no state or handlers; use a Service"
+            )
+    _check_hooks(cls, Game, ("populate", "admit", "new_player", "terrain"))
+
+
+def check_entity_class(cls: type, base: type) -> None:
+    members, hints = dict(inspect.getmembers(cls)), annotations_of(cls) | annotations_of(base)
+    _check_hooks(cls, base, hooks_of(base))
+    _check_members(cls, base, members, hints)
+    _check_properties(cls, base, members, hints)
+
+
+def _check_members(cls: type, base: type, members: dict[str, Any], hints: dict[str, Any]) -> None:
+    for name, member in members.items():
+        where = f"{cls.__name__}.{name}"
+        if mark := mark_of(member):
+            if hasattr(base, name):
+                rename = f' and mark it @command(name="{name}")' if mark == "command" else ""
+                raise GameError(f"{where} would hide the entity API's own; rename it{rename}")
+            _check_result(annotations_of(member).get("return"), where)
+        elif isinstance(member, list | dict | set) and name.islower() and name[0] != "_":
+            if name not in hints:
+                raise GameError(f"{where} would be shared and not stored; {_DECLARE_IT}")
+        elif name == "view" and not isinstance(member, property | Property):
+            raise GameError(f"{where} would have no effect; set first_view")
+    if type(members["schema_version"]) is not int or members["schema_version"] < 0:
+        raise GameError(f"{cls.__name__}.schema_version must be a whole number from 0")
+    if not inspect.ismethod(members["migrate"]):
+        raise GameError(f"{cls.__name__}.migrate must be a @classmethod of (cls, props, version)")
+    if not isinstance(members.get("first_view"), View | None):
+        raise GameError(f"{cls.__name__}.first_view must be a View, as in View(20)")
+
+
+def _check_properties(
+    cls: type, base: type, members: dict[str, Any], hints: dict[str, Any]
+) -> None:
+    properties = {name: m for name, m in members.items() if isinstance(m, Property)}
+    for name, hint in hints.items():
+        undeclared = name not in properties and not hasattr(base, name) and name[0] != "_"
+        if undeclared and (get_origin(hint) or hint) not in (ClassVar, Final):
+            raise GameError(f"{cls.__name__}.{name} would not be stored; {_DECLARE_IT}")
+    for name, declared in properties.items():
+        where = f"{cls.__name__}.{name}"
+        is_taken = hasattr(base, name) and not isinstance(getattr(base, name), Property)
+        if is_taken or (name == "at" and base is not Service):
+            raise GameError(f"{where}: that name belongs to the entity API; choose another")
+        if base is Service and declared.audience is not Audience.SERVER:
+            raise GameError(f"{where}: nobody sees a service, so use server()")
+
+
+def _check_result(hint: Any, where: str) -> None:
+    outer = get_origin(hint) or hint
+    if isinstance(outer, type) and outer is not Pending:
+        unsendable = issubclass(outer, set | frozenset | Entity)
+        if unsendable or hasattr(outer, "__dataclass_fields__"):
+            raise GameError(
+                f"{where} returns a {outer.__name__}, which cannot be sent; "
+                "return a list, a dict or an id"
+            )
+    for part in get_args(hint):
+        _check_result(part, where)
+
+
+def _check_hooks(cls: type, base: type, hooks: tuple[str, ...]) -> None:
+    for name in overridden(cls, base, hooks):
+        method, wanted = getattr(cls, name), [p.name for p in parameters_of(getattr(base, name))]
+        try:
+            parameters_of(method)
+            inspect.signature(method).bind("self", *wanted)
+        except (TypeError, AttributeError):
+            signature = ", ".join(["self", *wanted])
+            raise GameError(f"{cls.__name__}.{name} must be a method of ({signature})") from None
+    for name, member in inspect.getmembers(cls, inspect.isfunction):
+        if name.startswith("on_") and not hasattr(base, name) and not mark_of(member):
+            if hasattr(Player, name):
+                raise GameError(f"{cls.__name__}.{name} would never run on a {base.__name__}")
+            if name in _OTHER_ENGINES_HOOKS:
+                raise GameError(
+                    f"{cls.__name__}.{name} is not a hook; {_OTHER_ENGINES_HOOKS[name]}"
+                )
+            if alike := difflib.get_close_matches(name, hooks, n=1, cutoff=0.85):
+                raise GameError(f"{cls.__name__}.{name} is not a hook; did you mean {alike[0]}?")

@@ -1,0 +1,67 @@
+"""What the entity API needs of the region that it runs in."""
+
+from dataclasses import dataclass, field
+from random import Random
+from typing import TYPE_CHECKING
+
+from shard.entities.leg import Leg
+from shard.entities.next_commit import NextCommit
+from shard.entities.owned import OwnedEntity, PlayerSession
+from shard.game_time import GameTime
+from shard.messages.storage import NOBODY
+from shard.schema.kinds import Kinds
+from shard.settings import WorldSettings
+
+if TYPE_CHECKING:  # a game's import loads no kernels
+    from shard.game.entity import Entity
+    from shard.game.game import Game
+    from shard.interest.queries import Queries
+    from shard.movement.planner import WalkPlanner
+
+
+@dataclass
+class ShardContext:
+    settings: WorldSettings
+    time: GameTime
+    game: "Game"
+    queries: "Queries"
+    planner: "WalkPlanner"
+    _kinds: Kinds
+    _next_commit: NextCommit
+    _draws: dict[int, int] = field(default_factory=dict)
+    """By entity: how many of this tick's handlers have asked for randomness."""
+
+    def begin_tick(self) -> None:
+        self._draws.clear()
+
+    def random_for(self, entity: int) -> Random:
+        """For one handler. A generator takes 2.5 kB, so none is kept for the next."""
+        tick = 0 if entity == NOBODY else self.time.tick
+        earlier = self._draws.get(entity, 0)
+        self._draws[entity] = earlier + 1
+        return Random(f"{self.settings.seed} {entity} {tick}{f' {earlier}' if earlier else ''}")
+
+    def build(self, entity: "Entity", entity_id: int | None = None) -> OwnedEntity:
+        """The entity that a call like `Wolf(at=(1, 2))` describes. It is not in the world yet."""
+        if "_blueprint" not in getattr(entity, "__dict__", ()):
+            raise TypeError(f"cannot spawn {entity!r}; describe a new one, as in Wolf(at=(1, 2))")
+        at, given = vars(entity)["_blueprint"]
+        kind = self._kinds.named(type(entity).__name__)
+        props = kind.defaults | {name: kind.checked(name, value) for name, value in given.items()}
+        leg = Leg.standing(*self.settings.on_map(at), self.time.before)
+        owned = OwnedEntity.new(entity_id or self._next_commit.new_id(), kind, props)
+        owned.packed_leg, owned.view = leg.pack(), kind.cls.first_view
+        if kind.is_player:
+            owned.has_world_view = owned.view is None
+            owned.view, owned.session = owned.view or self.settings.view, PlayerSession()
+        return owned
+
+    def expect_service(self, kind_name: str, name: str) -> None:
+        """Give the store what it needs to make this service, if there is none yet."""
+        services, address = self._next_commit.draft.services, f"{kind_name}:{name}"
+        if address not in services:
+            kind = self._kinds.named(kind_name)
+            if not kind.is_service:
+                raise TypeError(f"{kind_name} is not a Service")
+            new = OwnedEntity.new(NOBODY, kind, kind.defaults | {"name": name})
+            services[address] = new.to_record(None).state

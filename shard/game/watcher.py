@@ -1,0 +1,179 @@
+"""The part of the entity API that decides what an entity sees, and who sees it."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+
+from pydantic import Field
+
+from shard.cameras import Camera, checked_camera, held_on_map
+from shard.entities.owned import Trap
+from shard.game.api_base import checked_name, entity_id
+from shard.game.stored_object import StoredObject
+from shard.region_map import Rect
+from shard.schema.handlers import own_function
+from shard.schema.properties import built_in
+from shard.views import Extent, Shape, View
+
+MAX_GROUPS = 32
+MAX_REVEALS = 256
+MAX_TRAPS = 16
+
+E = TypeVar("E", bound="Watcher")
+
+Number = Annotated[int, Field(ge=0, lt=1 << 31)]
+Mask = Annotated[int, Field(ge=0, lt=1 << 32)]
+
+
+class Watcher(StoredObject):
+    layer: Number = built_in(0)
+    """Entities on different layers never see each other."""
+    seen: bool = built_in(True)
+    """If false, nobody sees it: it only watches."""
+    stealth: Mask = built_in(0)
+    """A watcher needs each of these bits in its `detection`, unless it is of the same team."""
+    detection: Mask = built_in(0)
+    team: Number = built_in(0)
+    """0 is no team."""
+
+    @property
+    def view(self) -> View | None:
+        return self._current_transaction.view
+
+    def set_view(
+        self,
+        radius: Extent | None = None,
+        leave_radius: Extent | None = None,
+        shape: Shape | None = None,
+    ) -> None:
+        """See within `radius`, or everything with the shape "all".
+
+        Whatever goes beyond the world's ordinary view takes effect a tick later.
+        """
+        transaction = self._current_transaction
+        settings = transaction.context.settings
+        kept = (transaction.view or settings.view).shape
+        view = View(radius, leave_radius, shape or ("circle" if kept == "all" else kept))
+        transaction.view = settings.allowed(view)
+
+    def clear_view(self) -> None:
+        self._current_transaction.view = None
+
+    def sees(self, target: "int | Watcher") -> bool:
+        """Whether `target` was in this entity's view on the previous tick."""
+        entity = target.id if isinstance(target, Watcher) else target
+        transaction = self._current_transaction
+        return transaction.context.queries.sees(transaction.owned, entity)
+
+    def reveal_to(self, watcher: "int | Watcher") -> None:
+        """Let one entity see this one whatever its stealth."""
+        transaction, watcher = self._current_transaction, entity_id(watcher)
+        if watcher not in (*transaction.revealed_to, transaction.id):
+            if len(transaction.revealed_to) == MAX_REVEALS:
+                raise ValueError(f"an entity can be revealed to {MAX_REVEALS} others at most")
+            transaction.revealed_to += (watcher,)
+
+    def conceal_from(self, watcher: "int | Watcher") -> None:
+        watcher = entity_id(watcher)
+        transaction = self._current_transaction
+        transaction.revealed_to = tuple(w for w in transaction.revealed_to if w != watcher)
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        return self._current_transaction.groups
+
+    def join_group(self, group: str) -> None:
+        """From the next tick, see and be seen by the group's members at any distance."""
+        transaction, group = self._current_transaction, checked_name(group, "a group's name")
+        if group not in transaction.groups:
+            if len(transaction.groups) == MAX_GROUPS:
+                raise ValueError(f"an entity can be in {MAX_GROUPS} groups at most")
+            transaction.groups += (group,)
+
+    def leave_group(self, group: str) -> None:
+        transaction = self._current_transaction
+        transaction.groups = tuple(g for g in transaction.groups if g != group)
+
+    @property
+    def camera(self) -> Camera | None:
+        return self._current_transaction.camera
+
+    def set_camera(self, x: float, y: float, half_width: float, half_depth: float) -> None:
+        """From the next tick, also see what is in this rectangle. No client's limit applies."""
+        settings = self._current_transaction.context.settings
+        camera = checked_camera(Camera(x, y, half_width, half_depth))
+        self._current_transaction.camera = held_on_map(camera, settings.width, settings.height)
+
+    def clear_camera(self) -> None:
+        self._current_transaction.camera = None
+
+    @property
+    def watched(self) -> bool:
+        """Whether some player saw it two ticks ago, which is when every shard knows."""
+        return self._current_transaction.watched
+
+    def set_trap(
+        self,
+        radius: float,
+        enter: Callable[[Any], object] | None = None,
+        leave: Callable[[Any], object] | None = None,
+    ) -> int:
+        """Run its own methods for whoever comes within `radius` or goes, whatever their stealth.
+
+        Each is told of the classes that its argument is annotated with. Return the trap's number.
+        """
+        transaction = self._current_transaction
+        limit = min(transaction.context.settings.view.reach, 1e9)
+        if not 0 <= radius <= limit:
+            raise ValueError(
+                f"a trap reaches from 0 to the world's leave radius, {limit:g}, not {radius}"
+            )
+        if enter is None and leave is None:
+            raise TypeError("a trap needs a method for enter=, for leave= or for both")
+        if len(transaction.traps) == MAX_TRAPS:
+            raise ValueError(f"an entity can have {MAX_TRAPS} traps at most")
+        for method in filter(None, (enter, leave)):
+            transaction.owned.kind.hook_classes(own_function(type(self), method))
+        names = (method.__name__ if method else None for method in (enter, leave))
+        transaction.traps += (Trap(transaction.new_number(), float(radius), *names),)
+        return transaction.traps[-1].number
+
+    def nearby(
+        self, kind: type[E], radius: float | None = None, limit: int | None = None
+    ) -> list[E]:
+        """The entities of a class within `radius`, nearest first, whatever their stealth.
+
+        A query keeps to its own layer, and reaches up to the world's leave radius, its default.
+        """
+        if limit is not None and limit < 0:
+            raise ValueError(f"cannot find {limit} entities")
+        transaction = self._current_transaction
+        return transaction.context.queries.nearby(transaction.owned, radius, kind, limit)
+
+    def nearest(self, kind: type[E], radius: float | None = None) -> E | None:
+        """The first of `nearby`."""
+        return next(iter(self.nearby(kind, radius, 1)), None)
+
+    def in_rectangle(
+        self, kind: type[E], low: tuple[float, float], high: tuple[float, float]
+    ) -> list[E]:
+        """Like `nearby`, between two corners and in order of id."""
+        transaction = self._current_transaction
+        return transaction.context.queries.in_rectangle(transaction.owned, Rect(*low, *high), kind)
+
+    def find(self, kind: type[E], entity: int) -> E | None:
+        """The one of `nearby` that has this id."""
+        transaction = self._current_transaction
+        found: E | None = transaction.context.queries.find(transaction.owned, entity, kind)
+        return found
+
+    def on_enter(self, other: Any) -> None:
+        """`other` has come into its view. Annotate it with the classes to be told of."""
+
+    def on_leave(self, other: Any) -> None:
+        """`other` has left its view. All it still shows is its id, its class and `destroyed`."""
+
+    def on_watched(self) -> None:
+        """Some player sees it, and none did."""
+
+    def on_unwatched(self) -> None:
+        """No player sees it any more."""

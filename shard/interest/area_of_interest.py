@@ -1,0 +1,259 @@
+"""Who sees whom in this region: the table's rows, kept in a `Space` under their row numbers.
+
+Changes are only noted until `update`, so in step 1 the space still holds the previous tick.
+"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import msgpack
+
+from shard.aoi import Changes, PileUpError, Space
+from shard.arrays import Flags, Ints, Records, padded, unpacked
+from shard.cameras import Camera
+from shard.entities.owned import OwnedEntity
+from shard.entities.parts import EntityPart
+from shard.entities.table import FREE, Table
+from shard.settings import WorldSettings
+from shard.views import PLAIN, View, Visibility
+
+log = logging.getLogger("worldshard.shard")
+
+_MOTION = ("start", "z", "vx", "vy")
+SEEN = np.dtype(
+    [("id", "<i8"), ("version", "<i8"), ("allied", "<i8"), *((name, "<f8") for name in _MOTION)]
+)
+"""An entity in a watcher's view, with enough to tell whether the watcher knows it as it is."""
+
+
+Probe = tuple[tuple[float, float, float], Visibility]
+"""The position and visibility of something that is not in the space, to ask who would see it."""
+
+_FIRST_PROBE = 1 << 40
+"""An id in the space that is past every row."""
+
+
+class Viewport(NamedTuple):
+    """The areas that a row watches."""
+
+    view: View | None = None
+    camera: Camera | None = None
+
+
+NO_VIEWPORT = Viewport()
+
+
+class LastView(NamedTuple):
+    """What a watcher saw on its last tick with another owner."""
+
+    seen: Records
+    """As SEEN rows, itself among them."""
+    in_range: Ints
+    """The ids that its own view held, which stay until they pass the leave radius."""
+
+
+class AreaOfInterest(EntityPart):
+    def __init__(self, table: Table, settings: WorldSettings) -> None:
+        self.space = Space(
+            settings.index,
+            max_pairs=settings.max_pairs,
+            rooms=settings.rooms,
+            fog=settings.fog,
+            move_threshold=settings.move_threshold,
+            entry_ticks=settings.entry_ticks,
+        )
+        self.last_views: dict[int, LastView] = {}
+        """For each watcher handed over for this tick."""
+        self.piled_up = False
+        """The last update withheld pairs past the limit."""
+        self.indexed: Flags = np.empty(0, np.bool_)
+        """By row: it was in the space at the last update."""
+        self.old_teams: dict[int, int] = {}
+        """For the rows that have changed team in this tick."""
+        self._table = table
+        self._visibilities: dict[int, Visibility] = {}
+        self._viewports: dict[int, Viewport] = {}
+        # For each row changed since the last update, what the space still has.
+        self._old_visibilities: dict[int, Visibility] = {}
+        self._old_viewports: dict[int, Viewport] = {}
+        self._revealed: defaultdict[int, set[int]] = defaultdict(set)
+        """By a watcher's entity id, which need not be here: the rows revealed to it."""
+
+    def holds(self, row: int) -> bool:
+        return 0 <= row < len(self.indexed) and bool(self.indexed[row])
+
+    def visibility_of(self, row: int) -> Visibility:
+        return self._visibilities.get(row, PLAIN)
+
+    def visibility_in_force(self, row: int) -> Visibility:
+        """Its visibility as of the last update."""
+        return self._old_visibilities.get(row, self.visibility_of(row))
+
+    def viewport_of(self, row: int) -> Viewport:
+        return self._viewports.get(row, NO_VIEWPORT)
+
+    def set_visibility(self, row: int, visibility: Visibility) -> bool:
+        """Return whether that is a change."""
+        old = self.visibility_of(row)
+        if visibility != old:
+            self._old_visibilities.setdefault(row, old)
+            self._visibilities[row] = visibility
+            table = self._table
+            table.visibility[row], table.layer[row] = visibility.digest(), visibility.layer
+            table.team[row] = visibility.team
+            if visibility.team != old.team:
+                self.old_teams.setdefault(row, old.team)
+        return visibility != old
+
+    def set_viewport(self, row: int, viewport: Viewport) -> bool:
+        """Return whether that is a change."""
+        old = self.viewport_of(row)
+        if viewport != old:
+            self._old_viewports.setdefault(row, old)
+            self._viewports[row] = viewport
+        return viewport != old
+
+    def seen_by(self, row: int) -> Ints:
+        """The ids that a row saw on the previous tick."""
+        if row in self.last_views:
+            return np.setdiff1d(self.last_views[row].seen["id"], self._table.id[row : row + 1])
+        if not self.holds(row):
+            return np.empty(0, np.int64)
+        return self._table.id[self.space.visible(row)]
+
+    def in_view(self, row: int) -> tuple[Ints, Records]:
+        """The rows that a watcher sees, its own among them, and each of them as SEEN."""
+        table = self._table
+        rows = np.append(self.space.visible(row), row)
+        seen = np.empty(len(rows), SEEN)
+        seen["id"], seen["version"] = table.id[rows], table.version[rows]
+        seen["allied"] = table.allied(np.full(len(rows), row), rows)
+        for name in _MOTION:
+            seen[name] = table.legs[name][rows]
+        return rows, seen
+
+    def pack(self, owned: OwnedEntity) -> bytes:
+        in_range = self._table.id[self.space.in_own_view(owned.row)]
+        return msgpack.encode((self.in_view(owned.row)[1].tobytes(), in_range.tobytes()))
+
+    def unpack(self, owned: OwnedEntity, packed: bytes) -> None:
+        seen, in_range = msgpack.decode(packed)
+        self.last_views[owned.row] = LastView(unpacked(seen, SEEN), unpacked(in_range, "<i8"))
+
+    def release(self, owned: OwnedEntity) -> None:
+        self.last_views.pop(owned.row, None)
+
+    def end_tick(self) -> None:
+        self.last_views.clear()
+        self.old_teams.clear()
+
+    def update(self, probes: Sequence[Probe]) -> tuple[Changes, Ints]:
+        """Return what changed, and rows of (watcher, place in `probes`) for who would see those."""
+        self._follow_table()
+        for row, visibility in self._old_visibilities.items():
+            self._change_visibility(row, visibility, self._visibilities[row])
+        for row, viewport in self._old_viewports.items():
+            self._change_viewport(row, viewport, self._viewports[row])
+        self._old_visibilities.clear()
+        self._old_viewports.clear()
+        row_of = self._table.row_of
+        for row, last in self.last_views.items():
+            if self.indexed[row] and self.viewport_of(row).view is not None:
+                rows = [row_of[entity] for entity in last.in_range.tolist() if entity in row_of]
+                self.space.assume_visible(row, np.array(rows, np.int64))
+        if not probes:
+            return self._update_space(), np.empty((0, 2), np.int64)
+        ids = _FIRST_PROBE + np.arange(len(probes))
+        self.space.add_many(ids, [position for position, _ in probes])
+        for probe, (_, visibility) in zip(ids.tolist(), probes, strict=True):
+            if visibility != PLAIN:
+                self._set_probe_visibility(probe, visibility)
+        first = _without_probes(self._update_space())
+        pairs = self.space.watcher_pairs(ids) - (0, _FIRST_PROBE)
+        self.space.remove_many(ids)
+        second = _without_probes(self._update_space())  # lazy options may have let more enter
+        return Changes(*map(np.concatenate, zip(first, second, strict=True))), pairs
+
+    def _set_probe_visibility(self, probe: int, visibility: Visibility) -> None:
+        self._change_visibility(probe, PLAIN, visibility)
+        for watcher in visibility.revealed_to:
+            self._unreveal(probe, watcher)  # the space has it, and no later row will need it
+
+    def _update_space(self) -> Changes:
+        was_piled_up, self.piled_up = self.piled_up, False
+        try:
+            return self.space.update()
+        except PileUpError as pile_up:
+            self.piled_up = True
+            if not was_piled_up:
+                log.error("some views are incomplete: %s (view.max_pairs)", pile_up)
+            return pile_up.changes
+
+    def _follow_table(self) -> None:
+        table, space = self._table, self.space
+        self.indexed = indexed = padded(self.indexed, len(table.id))
+        for row in table.removed:
+            self._forget(row)
+        if removed := [row for row in table.removed if indexed[row]]:
+            space.remove_many(np.array(removed))
+            indexed[removed] = False
+        moved = np.flatnonzero(table.moved & indexed[: len(table.id)])
+        space.move_many(moved, table.positions.take(moved, axis=0))
+        if added := [row for row in table.added if table.role[row] != FREE]:
+            space.add_many(np.array(added), table.positions[added])
+            indexed[added] = True
+            for row, entity in zip(added, table.id[added].tolist(), strict=True):
+                for target in self._revealed.get(entity, ()):
+                    space.reveal_to(target, row)
+
+    def _forget(self, row: int) -> None:
+        latest = self._visibilities.pop(row, PLAIN)
+        for watcher in self._old_visibilities.pop(row, latest).revealed_to:
+            self._unreveal(row, watcher)
+        self._viewports.pop(row, None)
+        self._old_viewports.pop(row, None)
+
+    def _unreveal(self, row: int, watcher: int) -> None:
+        self._revealed[watcher].discard(row)
+        if not self._revealed[watcher]:
+            del self._revealed[watcher]
+
+    def _change_visibility(self, row: int, old: Visibility, new: Visibility) -> None:
+        space, row_of = self.space, self._table.row_of
+        space.set_traits(
+            row,
+            layer=new.layer,
+            seen=new.seen,
+            stealth=new.stealth,
+            detection=new.detection,
+            team=new.team,
+        )
+        for group in set(old.groups).symmetric_difference(new.groups):
+            (space.join_group if group in new.groups else space.leave_group)(row, group)
+        for watcher in set(old.revealed_to).symmetric_difference(new.revealed_to):
+            if revealed := watcher in new.revealed_to:
+                self._revealed[watcher].add(row)
+            else:
+                self._unreveal(row, watcher)
+            if watcher in row_of:
+                (space.reveal_to if revealed else space.conceal_from)(row, row_of[watcher])
+
+    def _change_viewport(self, row: int, old: Viewport, new: Viewport) -> None:
+        view, camera = new
+        if view != old.view:
+            if view is None:
+                self.space.clear_view(row)
+            else:
+                self.space.set_view(row, view.radius, view.leave_radius, view.shape)
+        if camera != old.camera:
+            if camera is None:
+                self.space.clear_camera(row)
+            else:
+                self.space.set_camera(row, camera[:2], camera[2:])
+
+
+def _without_probes(changes: Changes) -> Changes:
+    return Changes(*(pairs[pairs[:, 1] < _FIRST_PROBE] for pairs in changes))

@@ -1,0 +1,81 @@
+"""Loads the records that come to a region, and adopts each or leaves it to wait for its login."""
+
+import logging
+from dataclasses import dataclass
+
+from shard.border.handoff import Incoming
+from shard.entities.next_commit import NextCommit
+from shard.entities.owned import OwnedEntity, with_timers_paused
+from shard.entities.parts import COAST_SECONDS, Adoption
+from shard.entities.population import Population
+from shard.entities.schedule import SLACK
+from shard.game_time import GameTime
+from shard.messages.storage import Record
+from shard.players.logins import PendingLogins
+from shard.runtime.crash_marker import SET_ASIDE, Cause, CrashMarker
+from shard.runtime.handler_runner import HandlerRunner
+from shard.schema.errors import GameError
+from shard.schema.kinds import Kinds
+from shard.stats import ShardStats
+
+log = logging.getLogger("worldshard.shard")
+
+
+@dataclass
+class Loader:
+    _population: Population
+    _set_aside: set[int]
+    _kinds: Kinds
+    _logins: PendingLogins
+    _runner: HandlerRunner
+    _next_commit: NextCommit
+    _crash_marker: CrashMarker
+    _stats: ShardStats
+    _time: GameTime
+
+    def load(self, arriving: list[Incoming], recovered: list[Incoming]) -> None:
+        """`recovered` are those that the region owned already when this process took it over."""
+        self._next_commit.draft.adopted += [incoming.record.id for incoming in arriving]
+        adopted = [self._load(incoming, arrives=True) for incoming in arriving]
+        adopted += [self._load(incoming, arrives=False) for incoming in recovered]
+        self._stats.set_aside = len(self._set_aside)
+        for owned in filter(None, adopted):
+            self._runner.run_pending_hooks(owned)
+        self._population.place_new()
+
+    def _load(self, incoming: Incoming, *, arrives: bool) -> OwnedEntity | None:
+        (record, tick, packed), time = incoming, self._time
+        if not record.state:
+            self._logins.add(record)
+            return None
+        # One that arrives was stored as it left. Any other may have run since it was stored.
+        last_run = None if arrives else time.of(tick) + SLACK
+        owned = self._decode(record, last_run)
+        if owned is None:
+            return None
+        if owned.awaits_login:
+            self._logins.add(record, owned)
+            return None
+        logs_in = owned.session is not None and owned.session.number < owned.newest_session
+        if arrives and not (logs_in or owned.pending_hooks):
+            self._stats.handoffs_in += 1
+            self._stats.handoff_latency.observe(round(time.now - time.of(tick), 6))
+        gap = time.before - time.of(tick)
+        pause = gap if gap > COAST_SECONDS else 0.0
+        self._population.adopt(owned, Adoption(tick, pause, last_run, packed))
+        return owned
+
+    def _decode(self, record: Record, last_run: float | None) -> OwnedEntity | None:
+        """Set it aside if the game's code cannot load it, or has kept crashing on it."""
+        owned = None
+        try:
+            if not self._crash_marker.enter(Cause.ENTITY, record.id):
+                raise GameError(SET_ASIDE)
+            owned = OwnedEntity.from_record(record, self._kinds)
+        except GameError as error:
+            self._set_aside.add(record.id)
+            log.error("entity %d stays in the store, unused: %s", record.id, error)
+            if paused := with_timers_paused(record, last_run):
+                self._next_commit.draft.records.append(paused)
+        self._crash_marker.leave()
+        return owned

@@ -1,0 +1,1 @@
+"""Movement in a region: planned walks, searches for paths, and following."""

@@ -1,0 +1,178 @@
+"""Moves a region's own entities: puts their walks into the table, and takes them round corners.
+
+Game code changes an entity's walk at once, but the table only gets it in `apply_changes`. So until
+the tick's game code has run, queries show everyone as of the previous tick.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from operator import methodcaller
+from typing import Any
+
+import numpy as np
+
+from shard.entities.course import Course, Pursuit, Route
+from shard.entities.leg import Leg
+from shard.entities.next_commit import NextCommit
+from shard.entities.owned import OFF_MAP, Entities, OwnedEntity
+from shard.entities.parts import Adoption, EntityPart
+from shard.entities.schedule import SLACK, Schedule
+from shard.entities.table import OWNED, Table
+from shard.game_time import GameTime
+from shard.movement.planner import WalkPlanner, awaits_search, searcher_of
+from shard.movement.pursuits import Pursuits
+from shard.movement.searches import Searches
+
+Hooks = Iterator[tuple[OwnedEntity, Callable[[Any], object]]]
+"""Hooks that are due, with their entities. The caller runs each before it takes the next."""
+
+
+@dataclass
+class Movement(EntityPart):
+    _entities: Entities
+    _table: Table
+    _planner: WalkPlanner
+    _searches: Searches
+    _pursuits: Pursuits
+    _next_commit: NextCommit
+    _time: GameTime
+    _tick_seconds: float
+
+    def __post_init__(self) -> None:
+        self.teleporting: dict[int, OwnedEntity] = {}
+        """Those that teleported in this tick, and are still shown where they were."""
+        self._changed: dict[int, OwnedEntity] = {}
+        self._routes = Schedule(self._entities, partial(_due, hook_delay=self._tick_seconds))
+
+    def begin_tick(self) -> list[OwnedEntity]:
+        """Land the previous tick's teleports, and return those entities."""
+        self._searches.begin_tick()
+        landed = list(self.teleporting.values())
+        for owned in landed:
+            self._table.set_leg(owned.row, owned.leg)
+        self._changed |= self.teleporting
+        self.teleporting.clear()
+        return landed
+
+    def set_motion(self, owned: OwnedEntity, leg: Leg, course: Course | None) -> None:
+        owned.set_motion(leg, course)
+        self._changed[owned.id] = owned
+        self._routes.update(owned)
+        if leg.start > self._time.now:
+            self.teleporting[owned.id] = owned
+            self._next_commit.store(owned)
+        else:
+            self._next_commit.store_walk(owned)
+
+    def follow_routes(self) -> Hooks:
+        """Run the searches whose turn has come, turn corners, and end the walks that are over."""
+        time, planner = self._time, self._planner
+        for entity in self._searches.next_in_line():
+            owned = self._entities.get(entity)
+            if owned and isinstance(order := owned.own_course, Route) and awaits_search(order):
+                layer = owned.trait("layer")
+                self.set_motion(owned, *planner.plan(owned, layer, owned.leg, order, time.before))
+        for owned in self._routes.take_due(time.now):
+            route, due = owned.own_course, _due(owned, self._tick_seconds)
+            is_due = due <= time.now + SLACK
+            if is_due and isinstance(route, Route) and route.hook and not route.waypoints:
+                owned.set_motion(owned.leg.as_of(due), None)
+                self._next_commit.store(owned)
+                yield owned, methodcaller(route.hook)
+            if owned.id in self._entities:
+                self._turn_corners(owned)
+
+    def steer_followers(self) -> Hooks:
+        """Call it after `apply_changes`."""
+        outcomes = self._pursuits.steer(self._entities, self._time)
+        for entity in outcomes.unsaved:
+            self._next_commit.store_walk(self._entities[entity])
+        for entity in outcomes.lost:
+            owned = self._entities[entity]
+            pursuit = owned.own_course
+            assert isinstance(pursuit, Pursuit)
+            self.set_motion(owned, owned.leg.stopped(self._time.before), None)
+            self._next_commit.store(owned)
+            yield owned, methodcaller("on_lost", pursuit.target)
+        for entity in outcomes.cut_off:
+            owned = self._entities[entity]
+            pursuit = owned.own_course
+            assert isinstance(pursuit, Pursuit)
+            self._next_commit.store(owned)
+            if pursuit.no_way:
+                method = owned.kind.renamed_methods.get(pursuit.no_way, pursuit.no_way)
+                yield owned, methodcaller(method, pursuit.target)
+
+    def apply_changes(self) -> None:
+        """Put the changed walks into the table. Every entity must have been placed."""
+        changed, self._changed = self._changed, {}
+        for owned in changed.values():
+            self._pursuits.end(owned.row)
+            if owned.id not in self.teleporting:
+                self._table.set_leg(owned.row, owned.leg.as_of(self._time.before))
+                if isinstance(course := owned.course, Pursuit):
+                    self._pursuits.start(owned, course, self._planner.terrain(owned.trait("layer")))
+                elif awaits_search(course):
+                    self._searches.wait(searcher_of(owned), owned.id)
+
+    def save(self, owned: OwnedEntity, new_owner: int | None) -> None:
+        if new_owner is None:
+            before = self._time.before
+            owned.set_motion(owned.leg.stopped(before)._replace(start=before), None)
+
+    def restore(self, owned: OwnedEntity, adoption: Adoption) -> None:
+        if adoption.pause:  # it goes on from where it was last seen
+            owned.set_motion(owned.leg.delayed(adoption.pause), owned.course)
+            self._next_commit.store_walk(owned)
+            self._next_commit.stores_every_walk = True
+        self._routes.update(owned)
+
+    def place(self, owned: OwnedEntity, adoption: Adoption) -> None:
+        if isinstance(owned.course, Pursuit) or awaits_search(owned.course):
+            self._changed[owned.id] = owned
+
+    def release(self, owned: OwnedEntity) -> None:
+        self._changed.pop(owned.id, None)
+        self.teleporting.pop(owned.id, None)
+        if owned.steered_by:
+            owned.set_motion(owned.leg, owned.course)
+        self._pursuits.end(owned.row)
+
+    def resume_after(self, pause: float) -> None:
+        """Have every walk go on from where it was last shown."""
+        table = self._table
+        walking = (table.role == OWNED) & (table.legs["until"] < np.inf)
+        for entity in table.id[walking].tolist():
+            owned = self._entities[entity]
+            self.set_motion(owned, owned.leg.delayed(pause), owned.course)
+            table.set_leg(owned.row, owned.leg)  # it keeps this one if it now teleports
+        self._next_commit.stores_every_walk = True  # as stored, they would run on through the pause
+
+    def check_invariants(self) -> None:
+        self._routes.check_invariants()
+        places, now = self._table.positions[:, :2].tolist(), self._time.now
+        for owned in self._entities.values():
+            if owned.row != OFF_MAP and owned.id not in self.teleporting:
+                shown = tuple(places[owned.row])
+                assert shown == owned.leg.at(now), f"entity {owned.id} is shown off its leg"
+                follows = isinstance(owned.own_course, Pursuit)
+                assert follows == bool(owned.steered_by), f"entity {owned.id} is steered wrongly"
+
+    def _turn_corners(self, owned: OwnedEntity) -> None:
+        while isinstance(route := owned.own_course, Route) and route.waypoints:
+            if (reached := _due(owned, 0.0)) > self._time.now:
+                break
+            self.set_motion(owned, *self._planner.turn_corner(owned, route, reached))
+        self._routes.update(owned)
+
+
+def _due(owned: OwnedEntity, hook_delay: float) -> float:
+    """A corner is turned within its tick. A hook runs a tick later, when `position` is there."""
+    route = owned.own_course
+    if not (isinstance(route, Route) and (route.waypoints or route.hook)):
+        return math.inf
+    leg = owned.own_leg
+    end = leg.until if leg.until < math.inf else leg.start
+    return end if route.waypoints else end + hook_delay

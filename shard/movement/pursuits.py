@@ -1,0 +1,283 @@
+"""Following: a kernel re-aims each follower's leg when its target has moved enough to matter.
+
+All that it decides on is either as of the previous tick or in a `PursuitProgress`, which is
+handed off. So a follower takes the same steps on any number of shards.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec.structs import astuple, replace
+
+from shard.arrays import Flags, Floats, Ints, Records, padded
+from shard.compiled import inlined, kernel
+from shard.entities.course import Pursuit, PursuitProgress
+from shard.entities.leg import Leg
+from shard.entities.owned import Entities, OwnedEntity
+from shard.entities.positions import set_standing
+from shard.entities.table import Table
+from shard.game_time import GameTime
+from shard.interest.area_of_interest import AreaOfInterest
+from shard.movement.searches import Searcher, Searches
+from shard.terrain import Terrain
+from shard.terrain.ground import Ground
+from shard.terrain.paths import OPEN, SHORT_HORIZON, find_path, reachable
+from shard.terrain.rays import cast
+
+TOLERANCE = 0.1
+"""A follower under way keeps its leg until its target has moved by this share of their distance."""
+
+MISSING_TICKS = 5
+"""Ticks for which a target may be missing: it may be on its way here, or its ghost may."""
+
+FOLLOWER_STATE = np.dtype(
+    [
+        # The fields of `PursuitProgress`.
+        ("missed", "i8"),
+        ("aim_x", "f8"),
+        ("aim_y", "f8"),
+        ("detour", "?"),
+        ("cut_off", "?"),
+        ("lose_hidden", "?"),
+        ("hidden", "?"),  # the target hides from a follower that loses hidden ones
+        ("unsaved", "?"),  # a new leg has been reported, and is not stored yet
+        ("visibility", "i8"),  # the digest of the target's visibility, when `hidden` was worked out
+        ("target", "i8"),
+        ("target_row", "i8"),
+        ("layer", "i8"),
+        ("distance", "f8"),
+        ("speed", "f8"),
+    ],
+    align=True,
+)
+_PROGRESS_FIELDS = len(PursuitProgress.__struct_fields__)
+
+STEADY, UNSAVED, LOST, CUT_OFF, DELAYED = range(5)
+
+
+class Outcomes(NamedTuple):
+    """The ids of the followers that need more than the kernel's attention in this tick."""
+
+    unsaved: list[int]
+    """They have a new leg to store."""
+    lost: list[int]
+    cut_off: list[int]
+    """They had a way to their target, or have only just started, and have none."""
+
+
+class _Columns(NamedTuple):
+    id: Ints
+    layer: Ints
+    visibility: Ints
+    present: Flags
+    """The row was on the map on the previous tick."""
+    positions: Floats
+    legs: Records
+    leg_changed: Flags
+
+    @classmethod
+    def of(cls, table: Table, present: Flags) -> "_Columns":
+        motion = table.positions, table.legs, table.leg_changed
+        return cls(table.id, table.layer, table.visibility, present, *motion)
+
+
+class Pursuits:
+    def __init__(self, table: Table, aoi: AreaOfInterest, searches: Searches, reach: float) -> None:
+        self.awaits_ghosts = False
+        """Some neighbour has yet to send its first batch, so a missing target may be there."""
+        self._table = table
+        self._aoi = aoi
+        self._searches = searches
+        self._reach = reach
+        self._states: Records = np.empty(0, FOLLOWER_STATE)
+        self._terrain_of: dict[int, Terrain | None] = {}
+        self._followers: dict[Terrain | None, set[int]] = {}
+        self._rows: dict[Terrain | None, Ints] = {}
+        self._first_delayed: dict[Terrain | None, int] = {}
+        """The row whose search had to wait, and which goes first on the next tick."""
+
+    def start(self, owned: OwnedEntity, pursuit: Pursuit, terrain: Terrain | None) -> None:
+        row = owned.row
+        self.end(row)
+        self._states = padded(self._states, len(self._table.id))
+        self._states[row] = (
+            *(*astuple(pursuit.progress), pursuit.lose_hidden, False, False, 0),
+            *(pursuit.target, -1, owned.trait("layer"), pursuit.distance, pursuit.speed),
+        )
+        self._terrain_of[row] = terrain
+        self._followers.setdefault(terrain, set()).add(row)
+        self._rows.pop(terrain, None)
+        owned.steered_by = self
+
+    def end(self, row: int) -> None:
+        if row in self._terrain_of:
+            terrain = self._terrain_of.pop(row)
+            self._rows.pop(terrain, None)
+            self._followers[terrain].remove(row)
+            if not self._followers[terrain]:
+                del self._followers[terrain]
+                self._first_delayed.pop(terrain, None)
+
+    def leg(self, row: int) -> Leg:
+        return self._table.leg(row)
+
+    def with_progress(self, row: int, pursuit: Pursuit) -> Pursuit:
+        return replace(
+            pursuit, progress=PursuitProgress(*self._states[row].item()[:_PROGRESS_FIELDS])
+        )
+
+    def saved(self, row: int) -> None:
+        """The follower's leg is being stored, so its next turn has to be reported."""
+        self._states[row]["unsaved"] = False
+
+    def look_again(self, row: int) -> None:
+        """Call it when what a follower can see through may have changed."""
+        if row in self._terrain_of:
+            self._states[row]["target_row"] = -1
+
+    def steer(self, entities: Entities, time: GameTime) -> Outcomes:
+        """Call it before the walk, while everyone stands where they were on the previous tick."""
+        outcomes, searches = Outcomes([], [], []), self._searches
+        columns = _Columns.of(self._table, self._aoi.indexed)
+        for terrain in list(self._followers):
+            if terrain not in self._rows:
+                self._rows[terrain] = np.array(sorted(self._followers[terrain]))
+            rows, ground = self._rows[terrain], OPEN if terrain is None else terrain._ground
+            if terrain in self._first_delayed:
+                rows = np.roll(rows, -rows.searchsorted(self._first_delayed.pop(terrain)))
+            for row in _outdated(rows, self._states, columns).tolist():
+                self._look_up_target(entities[int(columns.id[row])])
+                if self.awaits_ghosts and self._states[row]["target_row"] < 0:
+                    self._states[row]["missed"] = 0
+            work, left = int(ground.work[0]), searches.work_left(Searcher.FOLLOWER)
+            results = _steer(
+                rows, self._states, columns, ground, work + left, self._reach, time.before
+            )
+            searches.charge(Searcher.FOLLOWER, int(ground.work[0]) - work)
+            if not results.any():
+                continue
+            for outcome, ids in zip((UNSAVED, LOST, CUT_OFF), outcomes, strict=True):
+                ids += columns.id[rows[results == outcome]].tolist()
+            if len(delayed := rows[results == DELAYED]):
+                self._first_delayed[terrain] = delayed[0]
+                searches.delayed_followers += len(delayed)
+                if left > 0:  # it has had its turn, so other terrains go first
+                    self._followers[terrain] = self._followers.pop(terrain)
+        return outcomes
+
+    def _look_up_target(self, owned: OwnedEntity) -> None:
+        state = self._states[owned.row]
+        row = state["target_row"] = self._table.last_row_of(int(state["target"]))
+        if state["lose_hidden"] and row >= 0:
+            senses = owned.trait("detection"), owned.trait("team"), owned.groups
+            state["hidden"] = self._aoi.visibility_of(row).hides_from(owned.id, *senses)
+            state["visibility"] = self._table.visibility[row]
+
+
+def warm_up() -> None:
+    table, rows, states = Table(), np.empty(0, np.int64), np.empty(0, FOLLOWER_STATE)
+    columns = _Columns.of(table, table.leg_changed)
+    _steer(_outdated(rows, states, columns), states, columns, OPEN, 0, 0.0, 0.0)
+
+
+@inlined
+def _has_target(state: Any, columns: _Columns) -> bool:
+    at = state.target_row
+    return bool(
+        0 <= at < len(columns.present) and columns.present[at] and columns.id[at] == state.target
+    )
+
+
+@kernel
+def _outdated(rows: Ints, states: Records, columns: _Columns) -> Ints:
+    """The followers whose target has to be looked up again."""
+    found, count = np.empty(len(rows), np.int64), 0
+    for row in rows:
+        state = states[row]
+        if not _has_target(state, columns) or (
+            state.lose_hidden and state.visibility != columns.visibility[state.target_row]
+        ):
+            found[count] = row
+            count += 1
+    return found[:count]
+
+
+@kernel
+def _steer(
+    rows: Ints,
+    states: Records,
+    columns: _Columns,
+    ground: Ground,
+    last_work: int,
+    reach: float,
+    time: float,
+) -> Ints:
+    """Return each follower's outcome. No search starts once `ground.work` is at `last_work`."""
+    results = np.full(len(rows), STEADY)
+    for i, row in enumerate(rows):
+        state, leg, at = states[row], columns.legs[row], states[row].target_row
+        walked = max(time - leg.start, 0.0)
+        x, y = leg.x + leg.vx * walked, leg.y + leg.vy * walked
+        if time >= leg.until:
+            x, y = leg.to_x, leg.to_y
+        found = _has_target(state, columns) and columns.layer[at] == state.layer
+        to_x, to_y = (columns.positions[at, 0], columns.positions[at, 1]) if found else (x, y)
+        if not found or state.hidden or math.hypot(to_x - x, to_y - y) > reach:
+            state.missed += 1
+            results[i] = LOST if state.missed > MISSING_TICKS else STEADY
+            continue
+        state.missed = 0
+        if leg.start > time or _is_on_course(state, leg, x, y, to_x, to_y, time):
+            continue
+        was_cut_off, state.cut_off = state.cut_off, False
+        corner_x, corner_y, detour = to_x, to_y, False
+        may_search = ground.work[0] < last_work
+        if ground.blocked.size and not reachable(ground, x, y, to_x, to_y):
+            corner_x, corner_y, state.cut_off = x, y, True
+        elif ground.blocked.size:
+            corner_x, corner_y, in_sight = cast(ground, x, y, to_x, to_y)
+            if not (in_sight or may_search):
+                state.aim_x, results[i] = math.inf, DELAYED
+                continue
+            if not in_sight:
+                path = find_path(ground, x, y, to_x, to_y, SHORT_HORIZON)
+                corner_x, corner_y, detour = path[0, 0], path[0, 1], True
+        state.aim_x, state.aim_y, state.detour = to_x, to_y, detour
+        if _start_walk(state, leg, x, y, corner_x, corner_y, time):
+            columns.leg_changed[row] = True
+            if not state.unsaved:
+                state.unsaved, results[i] = True, UNSAVED
+        if state.cut_off and not was_cut_off:
+            results[i] = CUT_OFF
+    return results
+
+
+@inlined
+def _is_on_course(
+    state: Any, leg: Any, x: float, y: float, to_x: float, to_y: float, time: float
+) -> bool:
+    """One that is cut off is never on course: it asks on every tick whether there is a way."""
+    drift = math.hypot(to_x - state.aim_x, to_y - state.aim_y)
+    if time < leg.until < math.inf:
+        return bool(drift <= TOLERANCE * math.hypot(to_x - x, to_y - y))
+    return bool(drift == 0 and not (state.cut_off or (state.detour and state.speed > 0)))
+
+
+@inlined
+def _start_walk(
+    state: Any, leg: Any, x: float, y: float, to_x: float, to_y: float, time: float
+) -> bool:
+    """Head for a corner or for the target. Return whether the leg has changed."""
+    gap = math.hypot(to_x - x, to_y - y)
+    length = gap if state.detour else gap - state.distance
+    if length <= 1e-9 or state.speed == 0:
+        walking = bool(leg.until < math.inf)
+        if walking:
+            set_standing(leg, x, y, time)
+        return walking
+    dx, dy = (to_x - x) / gap, (to_y - y) / gap
+    leg.x, leg.y, leg.start, leg.until = x, y, time, time + length / state.speed
+    leg.vx, leg.vy = np.float32(dx * state.speed), np.float32(dy * state.speed)
+    leg.to_x, leg.to_y = to_x - dx * (gap - length), to_y - dy * (gap - length)
+    return True

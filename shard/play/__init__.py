@@ -1,1 +1,0 @@
-"""Step 1 of the tick: arrivals, client input, mail and timers, each run as a transaction."""

@@ -1,0 +1,120 @@
+"""Applies players' numbered inputs, each once and in order: moves, cameras and commands."""
+
+from dataclasses import dataclass
+from functools import partial
+from operator import methodcaller
+from typing import NoReturn
+
+from shard.entities.next_commit import NextCommit
+from shard.entities.owned import Entities, OwnedEntity, PlayerSession
+from shard.frames.clients import ClientRows
+from shard.game.pending import Caller
+from shard.game_time import GameTime
+from shard.interest.client_cameras import ClientCameras
+from shard.messages.play import (
+    INPUTS_PER_TICK,
+    MAX_UNANSWERED,
+    CallInput,
+    CameraInput,
+    InputBatch,
+    Inputs,
+    MoveInput,
+)
+from shard.messages.storage import generation_of
+from shard.players.request_queue import RequestQueue
+from shard.runtime.answers import Answers
+from shard.runtime.crash_marker import SET_ASIDE, Cause, CrashMarker
+from shard.runtime.failures import CHANGES_LOST, Failure, Outcome
+from shard.runtime.handler_runner import HandlerRunner
+from shard.schema.encoding import unpack
+
+
+def _newness(batch: InputBatch) -> tuple[int, ...]:
+    return batch.ticket, batch.acknowledged, batch.inputs[-1].number if batch.inputs else 0
+
+
+@dataclass
+class Commands:
+    _entities: Entities
+    _teleporting: Entities
+    _runner: HandlerRunner
+    _answers: Answers
+    _cameras: ClientCameras
+    _clients: ClientRows
+    _next_commit: NextCommit
+    _crash_marker: CrashMarker
+    _time: GameTime
+
+    def __post_init__(self) -> None:
+        self._generation = generation_of(self._next_commit.draft.epoch)
+        self._batches: RequestQueue[InputBatch] = RequestQueue(self._time, _newness)
+
+    def receive(self, gateway: int, inputs: Inputs) -> None:
+        self._batches.add(inputs.runs, gateway)
+
+    def apply(self) -> None:
+        for batch, _ in self._batches.waiting():
+            owned = self._entities.get(batch.entity)
+            if owned is None or owned.session is None or batch.ticket > owned.session.ticket:
+                continue  # the player or its attach has yet to arrive
+            is_stale = batch.ticket < owned.session.ticket
+            if is_stale or (not owned.pending_hooks and self._apply(owned, owned.session, batch)):
+                self._batches.done(batch)
+
+    def _apply(self, owned: OwnedEntity, session: PlayerSession, batch: InputBatch) -> bool:
+        """Apply what is new in `batch`. Return False if some of it has to wait for a later tick."""
+        self._clients.session_changed(owned)
+        if batch.awaited or session.generation != self._generation:
+            self._fail_lost_calls(owned, session, batch.awaited)
+        if session.results:
+            session.results = [r for r in session.results if r[0] > batch.acknowledged]
+        for count, entry in enumerate(i for i in batch.inputs if i.number > session.applied):
+            if owned.id not in self._entities or session.kicked is not None:
+                break
+            is_full = len(session.results) + len(session.waiting) >= MAX_UNANSWERED
+            if count == INPUTS_PER_TICK or is_full or owned.id in self._teleporting:
+                return False
+            session.applied = entry.number
+            number = (session.number & 0x7FFFFFFF) << 32 | entry.number & 0xFFFFFFFF
+            may_run = self._crash_marker.enter(Cause.INPUT, owned.id, number)
+            if isinstance(entry, CallInput):
+                caller = self._answers.expect(owned, session, entry.number)
+                outcome = (
+                    self._call(owned, entry, caller) if may_run else Failure("failed", SET_ASIDE)
+                )
+                self._answers.send(owned, caller, outcome)
+            elif may_run and isinstance(entry, MoveInput):
+                self._runner.run(owned, methodcaller("on_move", entry.x, entry.y))
+            elif may_run and isinstance(entry, CameraInput):
+                self._cameras.request(owned, session, entry)
+            self._crash_marker.leave()
+        return True
+
+    def _call(self, owned: OwnedEntity, call: CallInput, caller: Caller) -> Outcome:
+        handler = owned.kind.commands.get(call.command)
+        if handler is None:
+            return Failure("unknown_command", f"there is no command {call.command!r:.80}")
+        try:
+            arguments = handler.check(unpack(call.arguments))
+        except ValueError as error:
+            return Failure("bad_arguments", str(error))
+        except Exception as error:  # from a validator of the game's, so it counts as the handler's
+            return self._runner.call(owned, partial(_raise, error), caller)
+        return self._runner.call(owned, partial(handler.call, arguments), caller)
+
+    def _fail_lost_calls(
+        self, owned: OwnedEntity, session: PlayerSession, awaited: list[int]
+    ) -> None:
+        """A call is stored before it is shown as applied, so only the store can have lost one."""
+        if session.generation != self._generation:
+            session.generation = self._generation
+            self._next_commit.store(owned)
+        for number in awaited:
+            if number > session.applied:
+                session.applied = number
+                caller = self._answers.expect(owned, session, number)
+                self._answers.send(owned, caller, Failure("unknown", CHANGES_LOST))
+
+
+def _raise(error: Exception, entity: object) -> NoReturn:
+    raise error

@@ -1,0 +1,216 @@
+"""Players' connections: joining, resuming, the grace period, kicks and logging out."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Container
+from dataclasses import dataclass
+from operator import methodcaller
+
+from shard.entities.next_commit import NextCommit
+from shard.entities.owned import OwnedEntity, PlayerSession
+from shard.entities.parts import Adoption, EntityPart
+from shard.entities.population import Population
+from shard.frames.assembly import last_frame
+from shard.frames.clients import ClientRows
+from shard.frames.publisher import Publisher
+from shard.game_time import GameTime
+from shard.messages.play import GATEWAY_SILENCE_SECONDS, Attach, Detach, Dismissal, Ending, Inputs
+from shard.messages.storage import generation_of
+from shard.players.logins import LOGIN_SECONDS, PendingLogins
+from shard.players.request_queue import RequestQueue
+from shard.runtime.effects import Effects
+from shard.runtime.failures import CHANGES_LOST
+from shard.runtime.handler_runner import HandlerRunner
+
+
+@dataclass
+class Connections(EntityPart):
+    _population: Population
+    _set_aside: Container[int]
+    _logins: PendingLogins
+    _runner: HandlerRunner
+    _effects: Effects
+    _clients: ClientRows
+    _publisher: Publisher
+    _next_commit: NextCommit
+    _time: GameTime
+    _grace: float
+
+    def __post_init__(self) -> None:
+        self.dismissals: defaultdict[int, list[Dismissal]] = defaultdict(list)
+        """By gateway, to go out with this tick's frames."""
+        self._entities, time = self._population.entities, self._time
+        self._generation = generation_of(self._next_commit.draft.epoch)
+        self._attaches: RequestQueue[Attach] = RequestQueue(time, lambda a: (a.ticket,))
+        self._detaches: RequestQueue[Detach] = RequestQueue(time, lambda d: (d.ticket, d.logout))
+        self._deadlines: list[tuple[float, int]] = []
+        """A heap of the end of each grace period, with its player."""
+        self._gateways_heard: dict[int, float] = {}
+
+    def receive(self, gateway: int, inputs: Inputs) -> None:
+        self._gateways_heard[gateway] = self._time.now
+        self._attaches.add(inputs.attaches, gateway)
+        self._detaches.add(inputs.detaches, gateway)
+
+    def apply_attaches(self) -> None:
+        for attach, gateway in self._attaches.waiting():
+            if self._attach(attach, gateway):
+                self._attaches.done(attach)
+
+    def apply_detaches(self) -> None:
+        """The players of a gateway that has gone silent are detached too."""
+        for detach, _ in self._detaches.waiting():
+            if self._detach(detach):
+                self._detaches.done(detach)
+        for gateway, heard in list(self._gateways_heard.items()):
+            if self._time.before - heard > GATEWAY_SILENCE_SECONDS:
+                del self._gateways_heard[gateway]
+                for owned in list(self._entities.values()):
+                    if owned.session and owned.session.gateway == gateway:
+                        self._disconnect(owned, owned.session, logout=False)
+
+    def log_out_absent(self) -> None:
+        """Those that were kicked, and those whose grace period is over."""
+        kicked, self._effects.kicked = self._effects.kicked, []
+        for owned in filter(None, map(self._entities.get, kicked)):
+            # One with pending hooks leaves on this tick, and takes the kick along.
+            if owned.session and owned.session.kicked is not None and not owned.pending_hooks:
+                self._end_session(owned, Ending.KICKED, owned.session.kicked)
+                self._log_out(owned, owned.session)
+        self._logins.expire()
+        while self._deadlines and self._deadlines[0][0] <= self._time.now:
+            deadline, entity = heapq.heappop(self._deadlines)
+            player = self._entities.get(entity)
+            if player and player.session and player.session.leaves_at == deadline:
+                self._log_out(player, player.session)
+
+    def dismiss_destroyed(self) -> None:
+        for owned in self._effects.destroyed_players:
+            self._end_session(owned, Ending.EXPIRED, "the player was destroyed")
+        self._effects.destroyed_players.clear()
+
+    def save(self, owned: OwnedEntity, new_owner: int | None) -> None:
+        if owned.session and new_owner is None:
+            owned.session = PlayerSession(owned.session.number, owned.session.ticket)
+
+    def restore(self, owned: OwnedEntity, adoption: Adoption) -> None:
+        if (session := owned.session) is None:
+            return
+        self._extend_grace(owned, adoption.pause)
+        if session.kicked is not None:
+            self._effects.kick(owned, session.kicked)
+        if owned.newest_session > session.number:  # it is here for a login, whose attach will come
+            session.gateway, session.leaves_at = None, self._time.now + LOGIN_SECONDS
+        if session.gateway is not None:
+            self._gateways_heard[session.gateway] = self._time.now
+        elif session.leaves_at is not None:
+            heapq.heappush(self._deadlines, (session.leaves_at, owned.id))
+
+    def resume_after(self, pause: float) -> None:
+        """A pause of the region counts against no grace period, and as no gateway's silence."""
+        self._gateways_heard = dict.fromkeys(self._gateways_heard, self._time.now)
+        self._deadlines = [(deadline + pause, entity) for deadline, entity in self._deadlines]
+        for owned in filter(None, map(self._entities.get, {e for _, e in self._deadlines})):
+            self._extend_grace(owned, pause)
+
+    def check_invariants(self) -> None:
+        deadlines = set(self._deadlines)
+        for owned in self._entities.values():
+            if (session := owned.session) and session.gateway is None:
+                assert (session.leaves_at, owned.id) in deadlines, f"{owned.id} would never log out"
+            elif session:
+                assert session.gateway in self._gateways_heard, f"{owned.id} would never time out"
+
+    def _extend_grace(self, owned: OwnedEntity, pause: float) -> None:
+        if pause and owned.session and owned.session.leaves_at is not None:
+            owned.session.leaves_at += pause
+            self._next_commit.store(owned)
+
+    def _attach(self, attach: Attach, gateway: int) -> bool:
+        """Return False if it has to wait for the player to arrive."""
+
+        def dismiss(ending: Ending, reason: str = "") -> bool:
+            self.dismissals[gateway].append(Dismissal(attach.entity, attach.ticket, ending, reason))
+            return True
+
+        logins = self._logins
+        if attach.entity in self._set_aside:
+            return dismiss(Ending.REFUSED, "this player cannot be run, and has been set aside")
+        if was_pending := attach.entity in logins:
+            if not logins.is_newest(attach.entity, attach.session):
+                return dismiss(Ending.REPLACED)
+            if reason := logins.admit(attach.entity, attach.application):
+                return dismiss(Ending.REFUSED, reason)
+        owned = self._entities.get(attach.entity)
+        if owned is None or owned.session is None:
+            return was_pending  # then its `on_spawn` has destroyed it
+        session = owned.session
+        if attach.session < owned.newest_session:
+            return dismiss(Ending.REPLACED)
+        if attach.ticket < session.ticket:
+            return dismiss(Ending.SUPERSEDED)
+        if joins := attach.session > session.number:
+            self._end_session(owned, Ending.REPLACED)
+            session = PlayerSession(attach.session, joined=session.joined, kicked=session.kicked)
+            owned.session, owned.newest_session = session, attach.session
+            if not was_pending and (reason := logins.refusal(owned.id, attach.application)):
+                self._log_out(owned, session)
+                return dismiss(Ending.REFUSED, reason)
+        elif attach.ticket > session.ticket and session.generation < self._generation:
+            # Only the gateway of its last connection knew which of its calls have been lost.
+            return dismiss(Ending.EXPIRED, f"{CHANGES_LOST}; log in again")
+        elif attach.ticket > session.ticket and session.gateway is not None:
+            superseded = Dismissal(owned.id, session.ticket, Ending.SUPERSEDED)
+            self.dismissals[session.gateway].append(superseded)
+        returns = session.gateway is None
+        session.ticket, session.gateway, session.leaves_at = attach.ticket, gateway, None
+        session.generation = self._generation
+        self._next_commit.store(owned)
+        self._clients.send_snapshot(owned, had_view=not joins)
+        if joins:
+            session.joined = True
+            owned.pending_hooks += ("on_join",)
+            self._runner.run_pending_hooks(owned)
+        elif returns:
+            self._runner.run(owned, methodcaller("on_reconnect"))
+        return True
+
+    def _detach(self, detach: Detach) -> bool:
+        """Return False if it has to wait for the player to arrive."""
+        if detach.entity in self._logins:
+            # Nobody can resume before a welcome, so each ticket is a session of its own.
+            if self._logins.is_newest(detach.entity, detach.ticket):
+                self._logins.cancel(detach.entity)
+            return True
+        owned = self._entities.get(detach.entity)
+        if owned is None or owned.session is None or owned.pending_hooks:
+            return False  # no hook may overtake an `on_join` that is to run in another region
+        session = owned.session
+        if owned.newest_session > session.number:
+            return True  # it is here for a newer login
+        if detach.ticket == session.ticket and (session.gateway is not None or detach.logout):
+            self._disconnect(owned, session, logout=detach.logout)
+        return True
+
+    def _disconnect(self, owned: OwnedEntity, session: PlayerSession, *, logout: bool) -> None:
+        session.gateway, session.leaves_at = None, self._time.now + (0 if logout else self._grace)
+        heapq.heappush(self._deadlines, (session.leaves_at, owned.id))
+        self._next_commit.store(owned)
+        self._clients.session_changed(owned)
+        if not logout:
+            self._runner.run(owned, methodcaller("on_disconnect"))
+
+    def _end_session(self, owned: OwnedEntity, ending: Ending, reason: str = "") -> None:
+        """Dismiss its client, with the results and events that no frame has brought it."""
+        if (session := owned.session) and session.gateway is not None:
+            events = self._publisher.own_events.get(owned, [])
+            results = [entry for _, entry in session.results]
+            frame = last_frame(self._time.tick, session.applied, events, results)
+            dismissal = Dismissal(owned.id, session.ticket, ending, reason, frame)
+            self.dismissals[session.gateway].append(dismissal)
+
+    def _log_out(self, owned: OwnedEntity, session: PlayerSession) -> None:
+        if session.joined:
+            self._runner.run(owned, methodcaller("on_logout"))
+        if owned.id in self._entities:
+            self._population.export(owned, None)

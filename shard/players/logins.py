@@ -1,0 +1,161 @@
+"""Logins that the store has granted and the game has yet to admit.
+
+The store hands a player to a region as soon as it logs in, but only the gateway's attach carries
+what `admit` needs. Until then the player is kept here and is not adopted, so nothing can run it or
+see it. If the login fails, it goes back to the store exactly as it came.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import takewhile
+from operator import methodcaller
+from typing import TypeVar
+from zlib import crc32
+
+from shard.entities.next_commit import NextCommit
+from shard.entities.owned import OwnedEntity
+from shard.entities.parts import Adoption, EntityPart
+from shard.entities.population import Population
+from shard.game.entity import Player
+from shard.game.game import Game, Login
+from shard.game_time import GameTime
+from shard.machine import Address, Envelope
+from shard.messages.play import Application, Verdict, Vet
+from shard.messages.storage import Record
+from shard.runtime.crash_marker import SET_ASIDE, Cause, CrashMarker
+from shard.runtime.failures import Failure
+from shard.runtime.handler_runner import HandlerRunner
+from shard.schema.encoding import pack, unpack
+
+T = TypeVar("T")
+
+LOGIN_SECONDS = 10.0
+"""How long a player who has logged in at the store waits here for its gateway, at the least."""
+
+VERDICT_SECONDS = 30.0
+"""How long a verdict is remembered, which is as long as a gateway may ask for it again."""
+
+
+@dataclass(slots=True)
+class _PendingLogin:
+    record: Record
+    player: OwnedEntity | None
+    """None for a new account."""
+    deadline: float
+
+
+@dataclass
+class PendingLogins(EntityPart):
+    _population: Population
+    _runner: HandlerRunner
+    _next_commit: NextCommit
+    _crash_marker: CrashMarker
+    _time: GameTime
+
+    def __post_init__(self) -> None:
+        self._pending: dict[int, _PendingLogin] = {}
+        """By entity, and in the order of their deadlines."""
+        self._unchecked: dict[bytes, tuple[Address, Vet]] = {}
+        self._checked: dict[bytes, tuple[Verdict, float]] = {}
+        """By nonce, oldest first: each verdict and when it was reached."""
+
+    def __contains__(self, entity: int) -> bool:
+        return entity in self._pending
+
+    def add(self, record: Record, player: OwnedEntity | None = None) -> None:
+        self._pending[record.id] = _PendingLogin(record, player, self._time.now + LOGIN_SECONDS)
+
+    def is_newest(self, entity: int, session: int) -> bool:
+        """Take note of a session of a pending player, and return whether no later one is known."""
+        record = self._pending[entity].record
+        record.session = max(record.session, session)
+        return record.session == session
+
+    def admit(self, entity: int, application: Application) -> str | None:
+        """Adopt or create a pending player. If the game refuses, cancel it and return why."""
+        record, player = self._pending[entity].record, self._pending[entity].player
+        if player is None:
+            refusal = self._create(record, application)
+        elif (refusal := self.refusal(entity, application)) is None:
+            self._population.adopt(player, Adoption())
+        if refusal is None:
+            del self._pending[entity]
+        else:
+            self.cancel(entity)
+        return refusal
+
+    def cancel(self, entity: int) -> None:
+        record = self._pending.pop(entity).record
+        record.owner = None
+        self._next_commit.store_last(record)
+
+    def expire(self) -> None:
+        """Cancel those whose gateway has not come, and have the others' mail held."""
+        for late in list(takewhile(lambda p: p.deadline <= self._time.now, self._pending.values())):
+            self.cancel(late.record.id)
+        self._next_commit.draft.hold_mail_for = list(self._pending)
+
+    def receive(self, gateway: Address, request: Vet) -> None:
+        """A gateway asks whether the game admits a login that would replace another."""
+        self._unchecked[request.nonce] = gateway, request
+
+    def verdicts(self) -> list[Envelope]:
+        """A gateway asks until it has an answer, and `admit` runs for the first time only."""
+        now, checked, verdicts = self._time.now, self._checked, []
+        for old, _ in list(takewhile(lambda v: v[1] < now - VERDICT_SECONDS, checked.values())):
+            del checked[old.nonce]
+        for nonce, (gateway, asked) in self._unchecked.items():
+            if nonce not in checked:
+                checked[nonce] = Verdict(nonce, self.refusal(asked.entity, asked.application)), now
+            verdicts.append(Envelope(gateway, checked[nonce][0]))
+        self._unchecked.clear()
+        return verdicts
+
+    def refusal(self, entity: int, application: Application) -> str | None:
+        """Why the game refuses this login, if it does."""
+        if application.admitted:
+            return None
+        admit = methodcaller("admit", _login_of(application))
+        outcome = self._run(application, partial(self._runner.run_game, admit, entity))
+        return _reason(outcome, "admit") if isinstance(outcome, Failure) else None
+
+    def resume_after(self, pause: float) -> None:
+        for pending in self._pending.values():
+            pending.deadline += pause
+
+    def check_invariants(self) -> None:
+        both = self._pending.keys() & self._population.entities.keys()
+        assert not both, f"{both} are run before their login is admitted"
+
+    def _create(self, record: Record, application: Application) -> str | None:
+        """Ask the game for a new account's entity. Return why it refuses, if it does."""
+
+        def make(game: Game) -> Player:
+            login = _login_of(application)
+            if not application.admitted:
+                game.admit(login)
+            return game.new_player(login)
+
+        outcome = self._run(application, partial(self._runner.new_player, record.id, make))
+        if isinstance(outcome, Failure):
+            return _reason(outcome, "create")
+        outcome.hop, outcome.newest_session = record.hop, record.session
+        return None
+
+    def _run(self, application: Application, code: Callable[[], T]) -> T | Failure:
+        checksum = crc32(application.name.encode() + application.options)
+        may_run = self._crash_marker.enter(Cause.LOGIN, 0, checksum)
+        outcome = code() if may_run else Failure("refused", SET_ASIDE)
+        self._crash_marker.leave()
+        return outcome
+
+
+def _reason(failure: Failure, action: str) -> str:
+    given = failure.code == "refused" and failure.reason
+    return given or f"the game could not {action} the player"
+
+
+def _login_of(application: Application) -> Login:
+    guest, claims = application.claims is None, unpack(application.claims or pack({}))
+    return Login(application.name, unpack(application.options), guest, claims)

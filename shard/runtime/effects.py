@@ -1,0 +1,107 @@
+"""Applies what a transaction has collected to its entity, once its handler has returned."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from shard.bandwidth import Bandwidth
+from shard.entities.next_commit import NextCommit
+from shard.entities.owned import OwnedEntity
+from shard.entities.population import Population
+from shard.entities.schedule import Schedule
+from shard.frames.publisher import Publisher
+from shard.game.transaction import EntityTransaction
+from shard.interest.client_cameras import ClientCameras
+from shard.interest.sensors import OWN_VIEW
+from shard.interest.view_updater import ViewUpdater
+from shard.movement.movement import Movement
+from shard.movement.pursuits import Pursuits
+from shard.runtime.failures import reason_of
+from shard.views import HIDING_TRAITS, TRAITS
+
+_VIEW_PROPERTIES = TRAITS.union(Bandwidth._fields)
+
+
+@dataclass
+class Effects:
+    _population: Population
+    _publisher: Publisher
+    _views: ViewUpdater
+    _cameras: ClientCameras
+    _movement: Movement
+    _pursuits: Pursuits
+    _timers: Schedule
+    _next_commit: NextCommit
+
+    def __post_init__(self) -> None:
+        self.destroyed_players: list[OwnedEntity] = []
+        self.kicked: list[int] = []
+        """The players that are to be logged out for a kick."""
+
+    def apply(self, transaction: EntityTransaction, changes: dict[str, Any]) -> None:
+        """`changes` are the properties whose value differs, checked."""
+        owned, next_commit = transaction.owned, self._next_commit
+        next_commit.draft.sent += transaction.mail
+        if transaction.events or transaction.own_events:
+            self._publisher.add_events(owned, transaction.events, transaction.own_events)
+        if transaction.kick is not None and not transaction.destroyed:
+            self.kick(owned, transaction.kick)
+        watching = transaction.view, transaction.camera, transaction.revealed_to, transaction.traps
+        if watching != (owned.view, owned.camera, owned.revealed_to, owned.traps):
+            self._change_watching(owned, transaction)
+        if changes:
+            self._change_properties(owned, changes)
+        if transaction.held_events:
+            owned.held_events += tuple(transaction.held_events)
+        if transaction.motion is not None:
+            self._movement.set_motion(owned, *transaction.motion)
+            if transaction.sender is not None:
+                next_commit.store(owned)  # its message is used up, so a crash must keep the walk
+        if transaction.groups != owned.groups:
+            owned.groups = next_commit.draft.groups[owned.id] = transaction.groups
+            self._view_changed(owned)
+        if transaction.timers != owned.timers:
+            owned.timers = transaction.timers
+            self._timers.update(owned)
+            next_commit.store(owned)
+        owned.numbers_used = transaction.numbers_used
+        # Last, since its place and traits at the end decide who is shown the destruction.
+        if transaction.destroyed:
+            if owned.session:
+                self.destroyed_players.append(owned)
+            self._publisher.add_destruction(owned)
+            self._population.destroy(owned)
+
+    def kick(self, owned: OwnedEntity, reason: str) -> None:
+        """The kick is stored, so no handoff or crash before the logout can lose it."""
+        if owned.session is not None:
+            owned.session.kicked = reason_of(reason)
+            self.kicked.append(owned.id)
+            self._next_commit.store(owned)
+
+    def _change_properties(self, owned: OwnedEntity, changes: dict[str, Any]) -> None:
+        if not owned.kind.is_service:
+            if not HIDING_TRAITS.isdisjoint(changes):
+                self._views.before_hiding_changes(owned)
+            if not _VIEW_PROPERTIES.isdisjoint(changes):
+                self._view_changed(owned)
+            self._publisher.add_writes(owned, changes)
+        owned.props.update(changes)
+        self._next_commit.store(owned)
+        if "steers_camera" in changes:
+            self._cameras.apply_limits(owned)
+
+    def _change_watching(self, owned: OwnedEntity, transaction: EntityTransaction) -> None:
+        self._views.before_hiding_changes(owned)
+        owned.has_world_view &= transaction.view == owned.view
+        owned.steered &= transaction.camera == owned.camera
+        owned.view, owned.camera = transaction.view, transaction.camera
+        owned.revealed_to, owned.traps = transaction.revealed_to, transaction.traps
+        sensors, reported = {OWN_VIEW, *(trap.number for trap in owned.traps)}, owned.reported or {}
+        owned.reported = {
+            number: ids for number, ids in reported.items() if number in sensors
+        } or None
+        self._view_changed(owned)
+
+    def _view_changed(self, owned: OwnedEntity) -> None:
+        self._views.changed(owned)
+        self._pursuits.look_again(owned.row)

@@ -1,0 +1,183 @@
+"""Runs each handler or hook in a transaction, and applies the effects of those that return."""
+
+import logging
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+from shard.entities.next_commit import NextCommit
+from shard.entities.owned import OwnedEntity
+from shard.entities.population import Population
+from shard.game.context import ShardContext
+from shard.game.entity import Player
+from shard.game.game import Game
+from shard.game.pending import Pending, Waiting, forward_reply
+from shard.game.transaction import NO_TRANSACTION, EntityTransaction, Transaction
+from shard.game.walker import revise_walk
+from shard.messages.storage import NOBODY
+from shard.runtime.crash_marker import Cause, CrashMarker
+from shard.runtime.effects import Effects
+from shard.runtime.failures import FAILED, Failure, Outcome, reason_of, with_exception
+from shard.schema.encoding import pack_untyped
+from shard.schema.errors import Refused
+from shard.schema.read_only import changes_undone, running
+from shard.stats import ShardStats, sampling_weights
+
+log = logging.getLogger("worldshard.game")
+
+T = TypeVar("T")
+
+
+@dataclass
+class HandlerRunner:
+    _context: ShardContext
+    _population: Population
+    _effects: Effects
+    _next_commit: NextCommit
+    _stats: ShardStats
+    _crash_marker: CrashMarker
+    _on_error: Callable[[Exception], None] | None
+
+    def __post_init__(self) -> None:
+        self._game = self._context.game
+        self._weights = sampling_weights()
+        self._spawns: deque[OwnedEntity] = deque()
+
+    def begin_tick(self) -> None:
+        self._context.begin_tick()
+        self._weights = sampling_weights()
+
+    def run(
+        self, owned: OwnedEntity, code: Callable[[Any], T], sender: int | None = None
+    ) -> T | Failure:
+        """Run `code` with the game's object for the entity as its argument."""
+        self._crash_marker.enter(Cause.ENTITY, owned.id)
+        outcome = self._run_transaction(owned, code, sender)
+        if self._spawns:
+            self._apply_spawns()
+        self._crash_marker.leave()
+        return outcome
+
+    def call(
+        self,
+        owned: OwnedEntity,
+        code: Callable[[Any], object],
+        waiting: Waiting,
+        sender: int | None = None,
+    ) -> Outcome:
+        """Run a handler whose result is for `waiting`."""
+        return self.run(owned, partial(_encoded_result, code, waiting), sender)
+
+    def run_pending_hooks(self, owned: OwnedEntity) -> None:
+        if owned.pending_hooks:
+            self._crash_marker.enter(Cause.ENTITY, owned.id)
+            self._run_pending_hooks(owned)
+            self._apply_spawns()
+            self._crash_marker.leave()
+
+    def run_game(
+        self, code: Callable[[Game], T], seed: int = NOBODY, *, may_refuse: bool = True
+    ) -> T | Failure:
+        """Run `code` with the game object as its argument."""
+        game, transaction = self._game, Transaction(self._context, NOBODY, seed)
+        game._current_transaction = running.transaction = transaction
+        try:
+            result = code(game)
+        except Exception as error:
+            if may_refuse and isinstance(error, Refused):
+                return Failure("refused", reason_of(error))
+            return self._failure(type(game).__name__, NOBODY, error)
+        finally:
+            game._current_transaction, running.transaction = NO_TRANSACTION, None
+        self._next_commit.draft.sent += transaction.mail
+        self._spawns += transaction.spawns
+        self._apply_spawns()
+        return result
+
+    def populate(self) -> bool:
+        """Return whether that went well."""
+        return self.run_game(populate, may_refuse=False) is None
+
+    def new_player(self, entity_id: int, make: Callable[[Game], Player]) -> OwnedEntity | Failure:
+        def build(game: Game) -> OwnedEntity:
+            player = make(game)
+            if not isinstance(player, Player):
+                raise TypeError(f"new_player must return a Player, not {player!r}")
+            return self._context.build(player, entity_id)
+
+        outcome = self.run_game(build, entity_id)
+        if not isinstance(outcome, Failure):
+            self._spawns.append(outcome)
+            self._apply_spawns()
+        return outcome
+
+    def _apply_spawns(self) -> None:
+        while self._spawns:
+            owned = self._spawns.popleft()
+            self._population.add(owned)
+            self._run_pending_hooks(owned)
+
+    def _run_pending_hooks(self, owned: OwnedEntity) -> None:
+        population = self._population
+        self._next_commit.store(owned)
+        while owned.pending_hooks and owned.id in population.entities and population.keeps(owned):
+            hook, owned.pending_hooks = owned.pending_hooks[0], owned.pending_hooks[1:]
+            if hook in owned.kind.hooks:
+                self._run_transaction(owned, getattr(owned.kind.cls, hook), None)
+
+    def _run_transaction(
+        self, owned: OwnedEntity, code: Callable[[Any], T], sender: int | None
+    ) -> T | Failure:
+        kind, transaction = owned.kind, EntityTransaction(self._context, owned, sender)
+        entity = object.__new__(kind.cls)
+        slots = vars(entity)
+        slots["_current_transaction"] = running.transaction = transaction
+        stats, weight = self._stats, next(self._weights)
+        began = stats.stopwatch() if weight else 0.0
+        try:
+            result = code(entity)
+            if transaction.destroyed:
+                entity.on_destroy()
+            written = transaction.writes
+            changes = kind.changes(owned.trait, written) if written else {}
+            if ("speed" in written or "layer" in written) and not kind.is_service:
+                revise_walk(transaction)
+        except Refused as refusal:
+            return Failure("refused", reason_of(refusal))
+        except Exception as error:
+            return self._failure(kind.name, owned.id, error, transaction.handler)
+        finally:
+            slots["_current_transaction"], running.transaction = NO_TRANSACTION, None
+            if weight:
+                stats.handler_seconds[kind.name] += weight * (stats.stopwatch() - began)
+                stats.handler_calls[kind.name] += weight
+        self._spawns += transaction.spawns
+        self._effects.apply(transaction, changes)
+        return result
+
+    def _failure(
+        self, name: str, entity: int, error: Exception, handler: Callable[..., Any] | None = None
+    ) -> Failure:
+        self._stats.handler_failures[name] += 1
+        who, tick = name if entity == NOBODY else f"{name} {entity}", self._context.time.tick
+        log.error("%s raised on tick %d and was rolled back", who, tick, exc_info=error)
+        if self._on_error:
+            self._on_error(error)
+        local, game = self._context.settings.local, type(self._game)
+        return Failure("failed", with_exception(error, game, handler) if local else FAILED)
+
+
+def _encoded_result(code: Callable[[Any], object], waiting: Waiting, entity: Any) -> bytes | None:
+    result = code(entity)
+    if isinstance(result, Pending):
+        forward_reply(result, waiting, entity._current_transaction)
+        return None
+    return None if waiting is None else pack_untyped(result, "the result")
+
+
+def populate(game: Game) -> None:
+    """It runs once and on one shard, so what it changes of the game object must not last."""
+    with changes_undone():
+        game.populate()

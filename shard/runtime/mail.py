@@ -1,0 +1,179 @@
+"""Delivers the mail that the last commit returned: messages, requests, replies and events."""
+
+from collections.abc import Container
+from dataclasses import dataclass, field
+from functools import partial
+from operator import methodcaller
+from typing import Any
+
+from shard.dropped_mail import DropLog
+from shard.entities.next_commit import NextCommit
+from shard.entities.owned import Entities, OwnedEntity
+from shard.frames.publisher import Publisher
+from shard.game.api_base import named_at
+from shard.game.pending import Asker, Callback, split_reply, unpack_continuation
+from shard.game.stored_object import Undelivered
+from shard.game_time import GameTime
+from shard.messages.storage import DeliveryFailure, Mail, Purpose
+from shard.runtime.answers import Answers, is_waiting
+from shard.runtime.crash_marker import Cause, CrashMarker
+from shard.runtime.failures import FAILED, Failure, Outcome, without_exception
+from shard.runtime.handler_runner import HandlerRunner
+from shard.schema.encoding import is_readable, pack, unpack
+from shard.schema.kinds import Kinds
+from shard.schema.stored_calls import arguments_for, as_sent_today, reply_for
+from shard.stats import ShardStats
+
+UNRECORDED = "its target is gone, is logged out or cannot take it"
+"""The reason for mail that release 0.1 returned, since it stored none."""
+
+UNREADABLE = "its value cannot be decoded"
+"""Release 0.1 stored replies and events without checking that they could be."""
+
+
+@dataclass
+class MailDelivery:
+    _entities: Entities
+    _set_aside: Container[int]
+    _kinds: Kinds
+    _runner: HandlerRunner
+    _answers: Answers
+    _publisher: Publisher
+    _next_commit: NextCommit
+    _crash_marker: CrashMarker
+    _stats: ShardStats
+    _time: GameTime
+    _drop_log: DropLog = field(default_factory=DropLog)
+
+    def deliver(self, inbox: list[Mail]) -> None:
+        """Mail for an entity that is not here stays in the store, which offers it again."""
+        for mail in inbox:
+            owned = self._entities.get(mail.target)
+            # Returned mail may carry what was paid, and no mail may overtake `on_join`.
+            waits = mail.returned if owned is None else owned.pending_hooks
+            if not waits and (owned is not None or mail.target in self._set_aside):
+                self._next_commit.draft.consumed.append(mail.number)
+                if not (self._crash_marker.enter(Cause.MAIL, mail.target, mail.number) and owned):
+                    self._return_to_sender(mail, DeliveryFailure.SET_ASIDE)
+                elif (reason := self._deliver(owned, mail)) is not None:
+                    self._return_to_sender(mail, reason)
+                self._crash_marker.leave()
+
+    def _return_to_sender(self, mail: Mail, reason: str) -> None:
+        if mail.may_return:
+            self._next_commit.draft.sent.append(mail.turned_back(reason))
+        elif mail.returned:
+            self._drop(mail, "its return has been set aside for crashing the region")
+        else:
+            self._drop(mail.turned_back(reason))
+
+    def _drop(self, mail: Mail, why_not_returned: str = "") -> None:
+        if mail.purpose == Purpose.EVENT:
+            self._stats.dropped_events += 1
+        else:
+            self._stats.dropped_messages += 1
+        self._drop_log.write(mail, self._time.now, why_not_returned)
+
+    def _deliver(self, owned: OwnedEntity, mail: Mail) -> str | None:
+        """Return the reason if the entity cannot take it."""
+        if mail.returned:
+            self._deliver_returned(owned, mail)
+        elif mail.purpose == Purpose.EVENT:
+            if owned.session and not owned.connected:
+                return "its target's client is not connected"
+            if not is_readable(mail.arguments):
+                return UNREADABLE
+            self._publisher.add_events(owned, [], [mail.arguments])
+        elif mail.purpose == Purpose.REPLY:
+            error, value = split_reply(mail)
+            if not self._continue(owned, mail, error, value):
+                outcome = "it came late"
+                if error is not None:
+                    outcome = f"it says that the request failed ({unpack(value)})"
+                self._drop(mail.turned_back(outcome), "no method or client is waiting for that")
+        else:
+            return self._run_handler(owned, mail)
+        return None
+
+    def _run_handler(self, owned: OwnedEntity, mail: Mail) -> str | None:
+        handler = owned.kind.addressed.get(mail.handler)
+        if handler is None:
+            return DeliveryFailure.NO_SUCH_HANDLER
+        try:
+            code = partial(handler.call, arguments_for(owned.kind, handler, mail.arguments))
+        except ValueError:
+            return DeliveryFailure.BAD_ARGUMENTS
+        if mail.purpose == Purpose.REQUEST:
+            asker = Asker(mail.sender, unpack_continuation(mail.continuation))
+            self._answers.send(owned, asker, self._runner.call(owned, code, asker, mail.sender))
+        elif isinstance(outcome := self._runner.run(owned, code, mail.sender), Failure):
+            return outcome.reason if outcome.code == "refused" else FAILED
+        return None
+
+    def _continue(self, owned: OwnedEntity, mail: Mail, error: str | None, value: bytes) -> bool:
+        """Run a request's continuation with the encoded reply, or the encoded reason for an error.
+
+        Return False if nothing took an outcome that was asked for, or that is a failure.
+        """
+        continuation = unpack_continuation(mail.continuation)
+        waiting = continuation.waiting
+        outcome: Outcome
+        taken = is_waiting(waiting, owned)
+        if error is not None:
+            outcome = Failure(error, unpack(value))
+            if error != "unknown" and continuation.otherwise is not None:
+                reason = pack(without_exception(outcome.reason))  # the same on every world
+                code, taken = partial(_call_back, continuation.otherwise, reason), True
+                self._runner.run(owned, code, mail.sender)
+        elif continuation.then is not None:
+            code, taken = partial(_call_back, continuation.then, value), True
+            outcome = self._runner.call(owned, code, waiting, mail.sender)
+            if isinstance(outcome, Failure) and isinstance(waiting, Asker):
+                # The request has had its effect, so no asker further up may undo its own.
+                outcome = Failure("unknown", outcome.reason)
+        else:
+            outcome = value if is_readable(value) else Failure("unknown", UNREADABLE)
+            taken |= waiting is None
+        self._answers.send(owned, waiting, outcome)
+        return taken
+
+    def _deliver_returned(self, owned: OwnedEntity, mail: Mail) -> None:
+        if mail.reason is None:
+            refused = mail.purpose == Purpose.MESSAGE and mail.continuation
+            mail.reason = unpack(mail.continuation) if refused else UNRECORDED
+        if mail.purpose == Purpose.REQUEST:
+            if not self._continue(owned, mail, "refused", pack(mail.reason)):
+                self._drop(mail, "no `otherwise` or client is waiting for it")
+            return
+        target = named_at(mail.name) if mail.name else mail.sender
+        if mail.purpose == Purpose.REPLY:
+            error, value = split_reply(mail)
+            set_aside = mail.reason == DeliveryFailure.SET_ASIDE
+            if isinstance(waiting := unpack_continuation(mail.continuation).waiting, Asker):
+                why = f"its target was {'set aside' if set_aside else 'destroyed'} midway"
+                self._answers.send(owned, waiting, Failure("unknown", why))
+            if error is not None:
+                self._drop(mail, "a request that failed leaves nothing to take back")
+                return
+            if not is_readable(value):
+                self._drop(mail, UNREADABLE)
+                return
+            reason = mail.reason if set_aside else "its asker is gone"
+            undelivered = Undelivered(target, "reply", {"value": unpack(value)}, reason)
+        elif is_readable(mail.arguments):
+            name, arguments = as_sent_today(self._kinds, mail.handler, mail.arguments)
+            undelivered = Undelivered(target, name, arguments, mail.reason)
+        else:
+            self._drop(mail, UNREADABLE)
+            return
+        if "on_undelivered" in owned.kind.hooks:
+            self._runner.run(owned, methodcaller("on_undelivered", undelivered))
+        else:
+            self._drop(mail, f"{owned.kind.name} has no on_undelivered")
+
+
+def _call_back(callback: Callback, first: bytes, entity: Any) -> Any:
+    kind = entity._current_transaction.owned.kind
+    handler = kind.method(callback.method)
+    arguments = arguments_for(kind, handler.after_first, callback.arguments)
+    return handler.call(reply_for(kind, handler, first) | arguments, entity)

@@ -1,0 +1,65 @@
+"""Runs the hooks for who has entered or left a view or a trap, and for being watched.
+
+Hooks run on the difference between a sensor's reading and what was last reported to them, which is
+stored with their effects. So enters and leaves stay balanced through handoffs and crashes.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from operator import methodcaller
+from typing import Any
+
+from shard.entities.next_commit import NextCommit
+from shard.entities.owned import Entities, OwnedEntity
+from shard.interest.queries import Queries
+from shard.interest.sensors import WATCH_HOOKS, Readings, Sensors, methods_of
+from shard.runtime.handler_runner import HandlerRunner
+from shard.schema.kinds import Kind
+
+
+@dataclass
+class SensorHooks:
+    _entities: Entities
+    _sensors: Sensors
+    _queries: Queries
+    _runner: HandlerRunner
+    _next_commit: NextCommit
+
+    def run(self) -> None:
+        for entity, readings in sorted(self._sensors.take_readings().items()):
+            if owned := self._entities.get(entity):
+                self._report_watched(owned)
+                for sensor in sorted(readings.inside):
+                    self._report_sensor(owned, sensor, readings)
+
+    def _report_watched(self, owned: OwnedEntity) -> None:
+        watched = self._queries.watched(owned)
+        if watched != owned.reported_watched and owned.kind.hooks & WATCH_HOOKS:
+            owned.reported_watched = watched
+            self._next_commit.store(owned)
+            self._runner.run(owned, methodcaller("on_watched" if watched else "on_unwatched"))
+
+    def _report_sensor(self, owned: OwnedEntity, sensor: int, readings: Readings) -> None:
+        inside = readings.inside[sensor]
+        known = owned.reported.get(sensor, {}) if owned.reported else {}
+        for entity in [*sorted(known.keys() - inside), *(e for e in inside if e not in known)]:
+            enter, leave = methods_of(owned, sensor)
+            if owned.id not in self._entities or not (enter or leave):
+                return  # an earlier hook has destroyed the entity, or cancelled the trap
+            if entity in known:
+                destroyed = entity in readings.destroyed.get(sensor, ())
+                method, other = leave, self._queries.departed(entity, known.pop(entity), destroyed)
+            else:
+                method, other = enter, self._queries.view_of(entity, readings.entered.get(entity))
+                known[entity] = type(other).__name__
+            by_sensor = (owned.reported or {}) | {sensor: known}
+            owned.reported = {number: ids for number, ids in by_sensor.items() if ids} or None
+            self._next_commit.store(owned)
+            if method:
+                self._runner.run(owned, partial(_call, owned.kind, method, other))
+
+
+def _call(kind: Kind, name: str, other: Any, entity: Any) -> None:
+    method = getattr(kind.cls, name)
+    if isinstance(other, kind.hook_classes(method)):
+        method(entity, other)

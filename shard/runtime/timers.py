@@ -1,0 +1,71 @@
+"""Fires timers. One that is overdue fires once, and a repeating one keeps its rhythm.
+
+A repeating timer's firing is not stored. A region fires every timer that is due on each tick, so
+its last stored tick tells which firings have happened: see `StoredState.skip_fired_timers`. That
+holds only while the region runs the entity, so the entity is stored whenever that ends: at a
+handoff or a logout, when it is set aside, and before the region retires.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from shard.entities.next_commit import NextCommit
+from shard.entities.owned import Entities, OwnedEntity, Timer
+from shard.entities.parts import Adoption, EntityPart
+from shard.entities.schedule import SLACK, Schedule
+from shard.game_time import GameTime
+from shard.runtime.handler_runner import HandlerRunner
+from shard.schema.stored_calls import arguments_for
+
+
+def next_timer(owned: OwnedEntity) -> float:
+    return min([timer.due for timer in owned.timers], default=math.inf)
+
+
+@dataclass
+class Timers(EntityPart):
+    _entities: Entities
+    _schedule: Schedule
+    _runner: HandlerRunner
+    _next_commit: NextCommit
+    _time: GameTime
+    _retiring: bool = False
+
+    def fire(self, *, retiring: bool) -> None:
+        """Of a region that is `retiring`, the store may pass any entity on as it is stored."""
+        if retiring and not self._retiring:
+            for owned in self._entities.values():
+                if owned.timers:
+                    self._next_commit.store(owned)
+        self._retiring, now = retiring, self._time.now + SLACK
+        for owned in self._schedule.take_due(self._time.now):
+            # One with pending hooks leaves on this tick, for the region that is to run them.
+            due = () if owned.pending_hooks else (t for t in owned.timers if t.due <= now)
+            for timer in sorted(due, key=lambda t: t.due):
+                if owned.id not in self._entities or timer not in owned.timers:
+                    continue
+                owned.timers = tuple(t for t in owned.timers if t is not timer)
+                if timer.period is not None:
+                    owned.timers += (timer.next_after(now),)
+                if timer.period is None or retiring:
+                    self._next_commit.store(owned)
+                self._runner.run(owned, partial(_fire, timer))
+            self._schedule.update(owned)
+
+    def restore(self, owned: OwnedEntity, adoption: Adoption) -> None:
+        owned.skip_fired_timers(adoption.last_run)
+        if owned.timers_paused:
+            owned.timers_paused = False
+            self._next_commit.store(owned)
+        self._schedule.update(owned)
+
+    def check_invariants(self) -> None:
+        self._schedule.check_invariants()
+
+
+def _fire(timer: Timer, entity: Any) -> None:
+    kind = entity._current_transaction.owned.kind
+    handler = kind.method(timer.method)
+    handler.call(arguments_for(kind, handler, timer.arguments), entity)

@@ -1,0 +1,103 @@
+"""The names and arguments that a game's code used to have, which stored data may still use."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from shard.schema.errors import GameError
+
+T = TypeVar("T", bound=Callable[..., Any])
+
+_FORMERLY = "_worldshard_formerly"
+
+
+def formerly(*names: str) -> Callable[[T], T]:
+    """Mark a renamed class or method with its earlier names, oldest first.
+
+    A `@message` that has come from another class names that too, as in "Merchant.sell".
+    """
+    if not (names and all(_is_name(name) for name in names)):
+        raise GameError('@formerly takes the earlier names, as in @formerly("old_name")')
+
+    def mark(renamed: T) -> T:
+        if isinstance(renamed, type) and not all(name.isidentifier() for name in names):
+            raise GameError(f"@formerly takes the earlier names of {renamed.__name__} with no dot")
+        setattr(renamed, _FORMERLY, (*names, *former_names(renamed)))
+        return renamed
+
+    return mark
+
+
+def _is_name(name: object) -> bool:
+    return isinstance(name, str) and name.rpartition(".")[2].isidentifier()
+
+
+def migrate_arguments(function: Callable[[dict[str, Any]], object], /) -> Callable[[T], T]:
+    """Mark a method whose arguments have changed while messages, timers or requests wait for it.
+
+    Where the stored arguments do not fit the method, `function` changes their dict in place.
+    """
+    return _migration_mark(migrate_arguments, function)
+
+
+def migrate_reply(function: Callable[[Any], object], /) -> Callable[[T], T]:
+    """Mark a `then` method whose reply has changed its type while replies wait for it.
+
+    Where a reply does not fit the method, `function` is given it and returns one that does.
+    """
+    return _migration_mark(migrate_reply, function)
+
+
+def _migration_mark(decorator: Callable[..., Any], function: object) -> Callable[[T], T]:
+    name = decorator.__name__
+    usage = f"write @{name}(function) once above a method, with a function of one argument"
+    if not callable(function) or _is_method(function):
+        raise GameError(usage)
+
+    def mark(method: T) -> T:
+        if not inspect.isfunction(method) or hasattr(method, f"_worldshard_{name}"):
+            raise GameError(usage)
+        setattr(method, f"_worldshard_{name}", function)
+        return method
+
+    return mark
+
+
+def _is_method(function: object) -> bool:
+    return inspect.isfunction(function) and "self" in inspect.signature(function).parameters
+
+
+def migration_of(
+    cls: type, method: Callable[..., Any], decorator: Callable[..., Any]
+) -> Callable[[Any], Any] | None:
+    """The function that `decorator` was given for a method, or for one that this overrides."""
+    members = (vars(parent).get(method.__name__) for parent in cls.__mro__)
+    found = (getattr(member, f"_worldshard_{decorator.__name__}", None) for member in members)
+    return next(filter(None, found), None)
+
+
+def former_names(member: object) -> tuple[str, ...]:
+    """Its own earlier names. A class does not inherit those of its bases."""
+    names: tuple[str, ...] = getattr(member, "__dict__", {}).get(_FORMERLY, ())
+    return names
+
+
+def all_names(member: Any) -> tuple[str, ...]:
+    return *former_names(member), member.__name__
+
+
+def renamed_methods(cls: type) -> dict[str, str]:
+    """Today's name for each earlier one, unless `cls` has a method of the earlier name."""
+    renamed = {}
+    for parent in reversed(cls.__mro__):
+        for name, member in vars(parent).items():
+            for old in () if isinstance(member, type) else former_names(member):
+                if old == name or "." in old:
+                    continue
+                if inspect.isfunction(getattr(parent, old, None)):
+                    raise GameError(
+                        f"{parent.__name__}.{name} was formerly {old}, which is still in use"
+                    )
+                if not inspect.isfunction(getattr(cls, old, None)):
+                    renamed[old] = name
+    return renamed
