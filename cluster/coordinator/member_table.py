@@ -199,7 +199,8 @@ class MemberTable(Machine):
             assert reported <= slot.term <= self._last_term, f"the term of {address} has fallen"
             assert slot.state != "running" or reported == slot.term, f"{address} has a stale report"
             assert math.inf in (slot.start_at, slot.heard), f"{address} would have two processes"
-            assert slot.started_at <= slot.heard, f"a hang of {address} would not be noticed"
+            has_started = slot.started_at < math.inf
+            assert has_started == (slot.heard < math.inf), f"a hang of {address} would go unnoticed"
 
     def _timeout_for(self, slot: MemberSlot) -> float:
         newcomers = slot.report.newcomers if slot.report else 0

@@ -86,6 +86,7 @@ class Storm:
         self.store_thread = self.world.store_thread = StoreThread(self)
         self.world.start(STORE)
         self._start_coordinator()
+        self.network.run_until(self.now + 0.01)  # each process waits for its first directory
 
     @property
     def now(self):
