@@ -6,6 +6,6 @@ links (`network`), the clients' sockets (`client`) and the process pool (`pool`)
 
 from cluster.simulation.client import SimulatedClient
 from cluster.simulation.network import LinkConditions
-from cluster.simulation.world import EntityState, Simulation
+from cluster.simulation.world import Simulation
 
-__all__ = ["EntityState", "LinkConditions", "SimulatedClient", "Simulation"]
+__all__ = ["LinkConditions", "SimulatedClient", "Simulation"]

@@ -44,6 +44,7 @@ class SimulatedProcess:
     alive: bool = True
     wakes_at: float = math.inf
     paused_until: float = -math.inf
+    """Until then the process is frozen, and its messages wait for it."""
     cut_off_until: float = -math.inf
     """Until then the process runs, but every message to or from it is lost."""
     wrapper: Machine | None = None
@@ -117,10 +118,6 @@ class Network:
             self.zombies.remove(process)
         elif self.processes.get(process.address) is process:
             del self.processes[process.address]
-
-    def pause(self, address: Address, seconds: float) -> None:
-        """Freeze a process. Its messages wait for it."""
-        self.processes[address].paused_until = self.now + seconds
 
     def sever(self, sender: Address, to: Address, seconds: float, *, holds: bool = False) -> None:
         """Break one direction of a link. If it `holds`, its messages arrive when it works again."""

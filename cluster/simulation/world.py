@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor, Future
 from functools import partial
 from random import Random
-from typing import Any, NamedTuple
+from typing import Any
 
 import jwt
 
@@ -15,33 +15,13 @@ from cluster.store.batching import BatchingStoreService
 from gateway.client.core import ClientCore
 from gateway.sessions import Policy, Sessions
 from gateway.sessions.tokens import TokenRules
-from shard.cameras import Camera
 from shard.entities.owned import OwnedEntity
 from shard.game import Rules
-from shard.machine import STORE, Address, Envelope, Role, gateway_address, region_address
-from shard.messages.storage import Commit
+from shard.machine import STORE, Address, Role, gateway_address, region_address
 from shard.settings import WorldSettings
 from shard.shard import Shard
-from shard.views import View
 
 _TOKENS, _NEVER = TokenRules(bytes(32)), 2**40
-
-
-class EntityState(NamedTuple):
-    """A copy of an entity in the region that owns it, on one tick."""
-
-    id: int
-    region: int
-    kind: str
-    position: tuple[float, float]
-    altitude: float
-    view: View | None
-    """This field and the next three hold what the game has set, even if it is not in effect yet."""
-    camera: Camera | None
-    groups: tuple[str, ...]
-    revealed_to: tuple[int, ...]
-    props: dict[str, Any]
-    teleporting: bool
 
 
 class _InlineExecutor(Executor):
@@ -71,12 +51,10 @@ class Simulation:
     ) -> None:
         """Start the world, and run it until it is populated and its regions are in step."""
         self.settings = settings
-        self.game = rules.game(settings)
-        self._rules = rules
+        self.set_rules(rules)
         self._on_error = on_error
         self._random = Random(seed)
         self.network = Network(self._random, check_invariants=check_invariants)
-        self.network.filters.append(self._report_commit)
         self.store_thread: Executor = _InlineExecutor()
         """Runs the batches of each store process that starts from now on."""
         self.store_process: SimulatedProcess | None = None
@@ -84,11 +62,8 @@ class Simulation:
         self.shards: dict[int, Shard] = {}
         self.gateways: dict[int, Sessions] = {}
         self.clients: list[SimulatedClient] = []
-        self.on_commit: Callable[[int, list[EntityState]], None] | None = None
-        """Called with each region's entities as it commits each tick."""
         self.tick = 1
         """The last tick that `step` has run past."""
-        self._reported_ticks: dict[int, int] = {}
         regions = map(region_address, self.store.regions.covers())
         for address in (STORE, *regions, *map(gateway_address, range(gateways))):
             self.start(address)
@@ -164,13 +139,9 @@ class Simulation:
         while not all(shard.stopped for shard in self.shards.values()):
             self.step()
 
-    def change_game(self, rules: Rules | None) -> None:
-        """Save every region, and start it again with other code, or with the same for None."""
-        self.stop_regions()
-        if rules is not None:
-            self.game, self._rules = rules.game(self.settings), rules
-        for region in list(self.shards):
-            self.start(region_address(region))
+    def set_rules(self, rules: Rules) -> None:
+        """Give this game code to the regions that start from now on."""
+        self.game, self._rules = rules.game(self.settings), rules
 
     def entities(self) -> Iterator[tuple[int, OwnedEntity]]:
         """Every entity with its region, between two ticks. One that is changing owner is a copy."""
@@ -185,30 +156,3 @@ class Simulation:
                     owned = OwnedEntity.from_record(arrival.record, self._rules.kinds)
                     if not owned.awaits_login:
                         yield number, owned
-
-    def is_on_map(self, entity: int) -> bool:
-        return any(owned.id == entity for _, owned in self.entities())
-
-    def entity_states(self, region: int) -> list[EntityState]:
-        """The entities that a region owns now."""
-        running = self.shards[region].region
-        if running is None:
-            return []
-        entity_states = []
-        positions = running.table.positions.tolist()
-        for r in (r for r in running.entities.values() if not r.kind.is_service):
-            x, y, z = positions[r.row]
-            senses = r.view, r.camera, r.groups, r.revealed_to
-            props, teleporting = r.kind.built_in | r.props, r.id in running.teleporting
-            entity_states.append(
-                EntityState(r.id, region, r.kind.name, (x, y), z, *senses, props, teleporting)
-            )
-        return entity_states
-
-    def _report_commit(self, sender: Address, envelope: Envelope) -> bool:
-        commit = envelope.message
-        if isinstance(commit, Commit) and commit.tick != self._reported_ticks.get(sender.number):
-            self._reported_ticks[sender.number] = commit.tick
-            if self.on_commit:
-                self.on_commit(commit.tick, self.entity_states(sender.number))
-        return True

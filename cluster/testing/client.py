@@ -133,7 +133,7 @@ class Client:
     def log_out(self) -> None:
         """Step the world until the player has left the map."""
         self._client.log_out()
-        self._until(lambda: not self._simulation.is_on_map(self.id))
+        self._until(lambda: all(owned.id != self.id for _, owned in self._simulation.entities()))
 
     def close(self) -> None:
         """The same as `log_out`."""

@@ -192,14 +192,15 @@ class World:
         """
         rules, simulation = _rules_of(game), self._simulation
         rules.check(simulation.settings)
-        rows, accepted = simulation.store.rows, None
+        rows = simulation.store.rows
         try_loading(entities_in(rows), mail_in(rows), rules)
         simulation.stop_regions()
         try:
             try_loading(entities_in(rows), mail_in(rows), rules)  # the last tick has stored more
-            accepted = rules
+            simulation.set_rules(rules)
         finally:
-            simulation.change_game(accepted)
+            for region in self.regions:
+                simulation.start(region_address(region))
             self.until(lambda: all(shard.running for shard in simulation.shards.values()))
 
     def scale(self, shards: int) -> None:

@@ -23,7 +23,7 @@ class LaxOracle(Oracle):
         self.on_view = lambda client, distances: None
 
     def check(self, client, frame):
-        self.judge_up_to(frame.tick)
+        self.compute_views_up_to(frame.tick)
         me, wrong_since = client.me, self.wrong_since[client]
         true_view = self.views.get(me.id, set())
         assert client.entities.keys() <= true_view

@@ -6,7 +6,7 @@ import pytest
 
 from shard.machine import Role
 from shard.messages.storage import Commit
-from tests.cluster.simulation.worlds import World, enters, leaves
+from tests.cluster.simulation.worlds import World, enters, entity_states, leaves
 
 DIRECTIONS = [d for d in itertools.product((-1, 0, 1), repeat=2) if d != (0, 0)]
 
@@ -99,13 +99,13 @@ def test_a_socket_dropped_on_the_handoff_tick_leaves_no_copy_after_the_grace_per
 def test_a_thousand_unwatched_npcs_keep_their_ids_and_one_owner_each():
     world = World(9, runners=1000)
     world.step(100)
-    ids = sorted(world.oracle.census[world.tick])
+    ids = sorted(world.oracle.states_by_tick[world.tick])
 
     assert len(set(ids)) == 1000
-    assert all(sorted(world.oracle.census[world.tick - age]) == ids for age in range(100))
+    assert all(sorted(world.oracle.states_by_tick[world.tick - age]) == ids for age in range(100))
     assert world.total("handoffs_out") > 1000
     stored = dict(world.store.db.execute("SELECT id, owner FROM entities WHERE arrives IS NULL"))
-    held = {s.id: s.region for region in world.shards for s in world.entity_states(region)}
+    held = {s.id: s.region for region in world.shards for s in entity_states(world, region)}
     assert stored == held
 
 

@@ -121,7 +121,7 @@ def test_a_frozen_region_holds_up_its_neighbours_once_and_its_entities_stand_sti
     bob.move_to(205, 400)
     ann.move_to(195, 101)
     world.step()
-    world.network.pause(region_address(2), 2.0)
+    world.network.processes[region_address(2)].paused_until = world.network.now + 2.0
     first = len(ann.frames)
     world.step(20)
     frozen_at = ann.entities[bob.me.id].position

@@ -12,7 +12,7 @@ from shard.game import Rules
 from shard.machine import region_address
 from shard.settings import WorldSettings
 from tests.cluster.simulation import playground
-from tests.cluster.simulation.worlds import World
+from tests.cluster.simulation.worlds import World, entity_states
 
 
 @pytest.mark.parametrize(("refuse", "code", "errors"), [(False, "failed", 1), (True, "refused", 0)])
@@ -180,7 +180,7 @@ def test_demo_npcs_keep_wandering():
     world = demo_world(npcs=100)
 
     def positions():
-        return {s.id: s.position for region in world.shards for s in world.entity_states(region)}
+        return {s.id: s.position for region in world.shards for s in entity_states(world, region)}
 
     world.step(400)
     before = positions()
@@ -244,7 +244,7 @@ def test_no_value_that_a_handler_passes_can_bring_its_region_down(code, fails, m
 def test_what_populate_spawns_follows_from_the_seed_alone():
     def places(shards):
         world = Simulation(WorldSettings(), Rules(Scatter, [playground.Chest]), shards=shards)
-        return sorted(s.position for region in world.shards for s in world.entity_states(region))
+        return sorted(s.position for region in world.shards for s in entity_states(world, region))
 
     class Scatter(playground.Playground):
         def populate(self):
