@@ -58,7 +58,7 @@ class RayNodes:
 
     def names_in(self, namespace):
         """The names of the actors and the keys that are in a namespace."""
-        return self._ask("holdings", namespace)
+        return self._ask("names_in", namespace)
 
     def logs(self):
         paths = self.scratch.glob("session_latest/logs/worldshard-*.log")

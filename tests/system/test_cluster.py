@@ -121,7 +121,7 @@ async def test_no_gold_is_lost_with_a_node(nodes, world):
 
 def test_a_node_with_another_worldshard_is_not_used(nodes, world, tmp_path, free_ports):
     shutil.copytree(Path(cluster.__file__).parent, tmp_path / "cluster")
-    with (tmp_path / "cluster" / "loopback.py").open("a") as file:
+    with (tmp_path / "cluster" / "errors.py").open("a") as file:
         file.write("NEWER = True\n")
     newcomer = nodes.add(cpus=1, PYTHONPATH=str(tmp_path))
     (reason,) = wait_for(lambda: world.status()["refused_nodes"])
