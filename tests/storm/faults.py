@@ -112,9 +112,9 @@ def fail_database(storm, random):
     storm.recorder.excuse(STORE, seconds)
 
 
-@fault(2)
+@fault(2.5)
 def arm_store_or_gateway_trigger(storm, random):
-    moments = ["batch", "stored batch", "commit", "login", "welcome"]
+    moments = ["batch", "stored batch", "commit", "login", "login", "welcome"]  # logins are rare
     storm.triggers.arm_named(random.choice(moments), crash)
 
 
