@@ -10,7 +10,7 @@ from itertools import accumulate
 from cluster.simulation import Simulation
 from shard.bandwidth import Bandwidth
 from shard.frames.limiter import HEADER_BYTES
-from shard.game import Rules
+from shard.game.rules import Rules
 from shard.settings import WorldSettings
 from shard.views import View
 from worldshard import Entity, Game, Login, Player, public

@@ -15,9 +15,9 @@ from time import thread_time
 import msgspec
 
 from cluster.store import open_store
-from shard.game import Rules
+from shard.game.rules import Rules
 from shard.machine import gateway_address
-from shard.messages.play import Frames, Inputs
+from shard.messages.players import Frames, Inputs
 from shard.messages.storage import Commit, Committed
 from shard.region import Region
 from shard.settings import WorldSettings

@@ -23,7 +23,7 @@ from benchmarks.gateway_harness.certificates import write_certificate
 from benchmarks.gateway_harness.clients import GoodClient, run_bad_clients
 from benchmarks.gateway_harness.idle_clients import raw_sockets, run_idle_clients
 from benchmarks.gateway_harness.stub_world import SETTINGS, StubWorld, frame
-from benchmarks.processes import PROCESSES, afresh, child
+from benchmarks.processes import PROCESSES, child, in_new_process
 from gateway.server import Certificate, Options
 from gateway.server.quotas import raise_file_limit
 
@@ -140,7 +140,7 @@ def main() -> None:
     flags = parser.parse_args()
     print(f"{flags.clients} clients, frames of {FRAME_BYTES} bytes")
     for scheme in ("ws", "tcp", "wss", "tls"):
-        gateway, raw, memory = afresh(_run, costs, scheme, flags.clients, flags.seconds)
+        gateway, raw, memory = in_new_process(_run, costs, scheme, flags.clients, flags.seconds)
         met = gateway <= CPU_TARGET * raw and memory < MEMORY_TARGET_KB * 1000
         verdict = f"<= {CPU_TARGET}, < {MEMORY_TARGET_KB} kB {'ok' if met else 'MISSED'}"
         print(
@@ -149,7 +149,7 @@ def main() -> None:
             f"{verdict if scheme in ('ws', 'tcp') else ''}"
         )
     for name, hostile in [("alone", False), (f"beside {FRAME_RATE_CLIENTS} bad", True)]:
-        outcome = afresh(_run, frame_rates, hostile, 3 * flags.seconds)
+        outcome = in_new_process(_run, frame_rates, hostile, 3 * flags.seconds)
         print(f"{FRAME_RATE_CLIENTS} good clients {name}: {outcome}")
 
 

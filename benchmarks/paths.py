@@ -19,7 +19,7 @@ import numpy as np
 from benchmarks.figures import show
 from benchmarks.game import Rig
 from shard.arrays import Flags
-from shard.game import Rules
+from shard.game.rules import Rules
 from shard.settings import WorldSettings
 from shard.terrain import Point, Terrain, find_first_stretch, search_arrays
 from shard.terrain.terrain import MAX_SIDE, _prepared, prepare_large_terrains

@@ -20,7 +20,7 @@ def child(target: Callable[..., None], *arguments: object) -> Iterator[None]:
         process.join()
 
 
-def afresh(work: Callable[..., Any], *arguments: object) -> Any:
+def in_new_process(work: Callable[..., Any], *arguments: object) -> Any:
     """Call `work` in a new process, whose heap has no freed memory that could hide growth."""
     with ProcessPoolExecutor(1, PROCESSES) as pool:
         return pool.submit(work, *arguments).result()

@@ -16,7 +16,7 @@ from cluster.coordinator.machine import DesiredState
 from cluster.simulation import Simulation
 from cluster.simulation.pool import SimulatedPool
 from shard.builtin_games import demo
-from shard.game import Rules
+from shard.game.rules import Rules
 from shard.machine import Machine, Role
 from shard.settings import WorldSettings
 from shard.warmup import warm_up

@@ -16,14 +16,14 @@ import psutil
 
 from benchmarks.figures import show
 from benchmarks.game import Rig
-from benchmarks.processes import afresh
+from benchmarks.processes import in_new_process
 from benchmarks.workloads import AREA_EACH, RADIUS, STEP, yardstick
-from cluster.heap import release_memory
+from cluster.operating_system.heap import release_memory
 from shard.entities.table import OWNED
-from shard.game import Rules
+from shard.game.rules import Rules
 from shard.machine import gateway_address
-from shard.messages.play import Attach, Inputs, LoggedIn
-from shard.messages.play import LoginRequest as StoreLogin
+from shard.messages.players import Attach, Inputs, LoggedIn
+from shard.messages.players import LoginRequest as StoreLogin
 from shard.settings import WorldSettings
 from shard.views import View
 from shard.warmup import warm_up
@@ -127,4 +127,4 @@ def measure(name: str) -> None:
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or WORKLOADS:
-        afresh(measure, name)
+        in_new_process(measure, name)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-LEAST_BUDGET = 1280
+MIN_BUDGET = 1280
 """Bytes a second. Empty frames take half of it, at the usual tick rate."""
 
 

@@ -1,7 +1,6 @@
-"""A region's idea of world time: its own clock, slewed to the store's."""
+"""Game time, and a region's estimate of world time: its own clock, slewed to the store's."""
 
 import math
-from typing import NamedTuple
 
 MAX_SLEW = 0.005
 """The most that one answer from the store sets the clock back, in seconds, unless it has leapt."""
@@ -11,17 +10,21 @@ MAX_LEAP = 0.25
 cannot be taken back, so a longer gap waits for the store to confirm it."""
 
 
-class Moment(NamedTuple):
-    """A tick, with the game time in seconds of itself and of the ticks on either side."""
+class GameTime:
+    """The current tick, with the time in seconds of that tick and of the ticks on either side."""
 
-    tick: int
-    before: float
-    now: float
-    after: float
+    __slots__ = ("_tick_rate", "after", "before", "now", "tick")
 
-    @classmethod
-    def of(cls, tick: int, tick_rate: float) -> "Moment":
-        return cls(tick, (tick - 1) / tick_rate, tick / tick_rate, (tick + 1) / tick_rate)
+    def __init__(self, tick_rate: float, tick: int) -> None:
+        self._tick_rate = tick_rate
+        self.set_tick(tick)
+
+    def set_tick(self, tick: int) -> None:
+        self.tick = tick
+        self.before, self.now, self.after = self.of(tick - 1), self.of(tick), self.of(tick + 1)
+
+    def of(self, tick: int) -> float:
+        return tick / self._tick_rate
 
 
 class WorldClock:

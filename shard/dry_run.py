@@ -7,14 +7,15 @@ import msgspec
 
 from shard.entities.course import Pursuit
 from shard.entities.owned import OwnedEntity
-from shard.game import GameError, Rules
 from shard.game.game import checked_terrain, terrains_of
 from shard.game.pending import Asker, Continuation, split_reply, unpack_continuation
+from shard.game.rules import Rules
 from shard.game.transaction import Transaction
 from shard.messages.storage import NOBODY, Mail, Opened, Purpose, Record
 from shard.region import Region
 from shard.region_map import RegionMap
 from shard.runtime.handler_runner import populate
+from shard.schema.errors import GameError
 from shard.schema.kinds import Kind
 from shard.schema.migrations import migrate_reply, migration_of
 from shard.schema.read_only import running

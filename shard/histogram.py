@@ -2,23 +2,8 @@
 
 from bisect import bisect_left
 
-SECONDS = (
-    0.0005,
-    0.001,
-    0.0025,
-    0.005,
-    0.01,
-    0.02,
-    0.035,
-    0.05,
-    0.075,
-    0.1,
-    0.15,
-    0.25,
-    0.5,
-    1.0,
-    2.5,
-)
+_MILLISECONDS = (0.5, 1, 2.5, 5, 10, 20, 35, 50, 75, 100, 150, 250, 500, 1000, 2500)
+SECONDS = tuple(edge / 1000 for edge in _MILLISECONDS)
 
 
 class Histogram:

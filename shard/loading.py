@@ -4,12 +4,12 @@ import logging
 from dataclasses import dataclass
 
 from shard.border.handoff import Incoming
+from shard.clock import GameTime
 from shard.entities.next_commit import NextCommit
 from shard.entities.owned import OwnedEntity, with_timers_paused
 from shard.entities.parts import COAST_SECONDS, Adoption
 from shard.entities.population import Population
 from shard.entities.schedule import SLACK
-from shard.game_time import GameTime
 from shard.messages.storage import Record
 from shard.players.logins import PendingLogins
 from shard.runtime.crash_marker import SET_ASIDE, Cause, CrashMarker

@@ -11,6 +11,7 @@ from shard.border.far_watchers import FarWatchers
 from shard.border.ghosts import Ghosts
 from shard.border.handoff import HandoffLink, Incoming
 from shard.border.listing import Lister
+from shard.clock import GameTime
 from shard.entities import positions
 from shard.entities.next_commit import NextCommit
 from shard.entities.population import Population
@@ -28,19 +29,18 @@ from shard.frames.survey import Surveyor
 from shard.game.context import ShardContext
 from shard.game.game import Game, seal, terrains_of
 from shard.game.rules import Rules
-from shard.game_time import GameTime
 from shard.interest.area_of_interest import AreaOfInterest
 from shard.interest.client_cameras import ClientCameras
 from shard.interest.groups import GroupLinks
-from shard.interest.queries import Queries
+from shard.interest.queries import GameQueries
 from shard.interest.removals import Removals
 from shard.interest.sensors import Sensors
 from shard.interest.view_updater import ViewUpdater
 from shard.loading import Loader
 from shard.machine import Address, Envelope, Message, gateway_address
-from shard.messages.border import BorderBatch, Handoffs, RegionProcess, Resync
+from shard.messages.border import BatchSender, BorderBatch, Handoffs, Resync
 from shard.messages.operation import Examine, Examined
-from shard.messages.play import FRAME_HEAD, Frames, Inputs, Vet
+from shard.messages.players import FRAME_HEAD, CheckLogin, Frames, Inputs
 from shard.messages.storage import Commit, Committed, Mail, Opened
 from shard.messages.survey import Inspect
 from shard.movement.movement import Movement
@@ -99,7 +99,7 @@ class Region:
         self._removals = removals = Removals(aoi, territory)
         self._views = views = ViewUpdater(table, aoi, groups, sensors, updates, commit, settings)
         self._cameras = cameras = ClientCameras(views, settings, time)
-        self.queries = queries = Queries(table, aoi, views, kinds, game, settings, time)
+        self.queries = queries = GameQueries(table, aoi, views, kinds, game, settings, time)
 
         # Movement.
         self._searches = searches = Searches(settings.tick_seconds)
@@ -122,21 +122,18 @@ class Region:
         # The border.
         tombstones = Tombstones(settings.tick_rate, time, removals.destroyed)
         self.ghosts = ghosts = Ghosts(table, aoi, updates, removals, tombstones, time)
-        lister, far = (
-            Lister(table, aoi, updates),
-            FarWatchers(table, territory, teleporting, settings),
-        )
-        process = RegionProcess(opened.nonce, opened.last_tick)
+        far_watchers = FarWatchers(table, territory, teleporting, settings)
+        sender, lister = BatchSender(opened.nonce, opened.last_tick), Lister(table, aoi, updates)
         self.exchange = Exchange(
             opened.epoch,
-            process,
+            sender,
             table,
             territory,
             groups,
             removals,
             ghosts,
             lister,
-            far,
+            far_watchers,
             settings,
             time,
         )
@@ -204,7 +201,7 @@ class Region:
                 self.exchange.receive(sender.number, message)
             case Handoffs() if self.exchange.receive(sender.number, message):
                 self._handoffs.receive(message)
-            case Vet():
+            case CheckLogin():
                 self._logins.receive(sender, message)
             case Examine():
                 self._examinations.append((sender, message))

@@ -16,7 +16,7 @@ from enum import Enum, auto
 
 from shard.clock import WorldClock
 from shard.examination import load_of
-from shard.game import Rules
+from shard.game.rules import Rules
 from shard.machine import STORE, Address, Machine, Message
 from shard.messages.operation import AskLoad
 from shard.messages.storage import Acknowledged, Commit, Committed, Fenced, Open, Opened

@@ -5,9 +5,9 @@ from shard.bandwidth import Bandwidth
 from shard.border import selection
 from shard.builtin_games import demo
 from shard.dry_run import first_terrain
-from shard.game import Rules
+from shard.game.rules import Rules
 from shard.machine import gateway_address, region_address
-from shard.messages.play import Application, Attach, Inputs
+from shard.messages.players import Attach, Inputs, LoginDetails
 from shard.messages.storage import Committed, Opened, Record
 from shard.movement import pursuits
 from shard.region import Region
@@ -41,7 +41,7 @@ def warm_up() -> None:
         new_account = Record(player, number, 0, 1, b"", b"")
         opened = Opened(b"", 1, 0.0, 0, regions, [new_account], ids, populate=True)
         world.append(Region(number, settings, rules, ShardStats(), opened))
-        attach = Attach(player, 1, 1, Application(options=pack({"at": (10 * number + 5, 5)})))
+        attach = Attach(player, 1, 1, LoginDetails(options=pack({"at": (10 * number + 5, 5)})))
         world[number].receive(gateway_address(0), Inputs([attach]))
     for number, region in enumerate(world):
         region.simulate(1, last=False)

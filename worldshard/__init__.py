@@ -1,31 +1,18 @@
 """What a game imports. See also `worldshard.aoi`, `worldshard.client` and `worldshard.testing`."""
 
 from shard.cameras import Camera
-from shard.game import (
-    Entity,
-    Game,
-    GameError,
-    Login,
-    Named,
-    Pending,
-    Player,
-    Refused,
-    Service,
-    Target,
-    Terrain,
-    Undelivered,
-    View,
-    command,
-    formerly,
-    message,
-    migrate_arguments,
-    migrate_reply,
-    owner,
-    public,
-    server,
-    team,
-)
+from shard.game.api_base import Named, Target
+from shard.game.entity import Entity, Player
+from shard.game.game import Game, Login
+from shard.game.pending import Pending
+from shard.game.stored_object import Service, Undelivered
 from shard.messages.storage import DeliveryFailure
+from shard.schema.errors import GameError, Refused
+from shard.schema.handlers import command, message
+from shard.schema.migrations import formerly, migrate_arguments, migrate_reply
+from shard.schema.properties import owner, public, server, team
+from shard.terrain import Terrain
+from shard.views import View
 
 __version__ = "0.1.0"
 

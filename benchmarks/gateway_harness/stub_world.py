@@ -13,7 +13,7 @@ from gateway.sessions import Sessions
 from gateway.sessions.relay import HEAD
 from shard.frames.layout import FRAME, MOTION
 from shard.machine import STORE, region_address
-from shard.messages import play
+from shard.messages import players
 from shard.settings import WorldSettings
 
 SETTINGS = WorldSettings(tick_rate=20)
@@ -25,7 +25,7 @@ STALLER_FRAME_BYTES = 30_000
 @dataclass(slots=True)
 class StubPlayer:
     frame_bytes: int
-    previous: int = play.SNAPSHOT
+    previous: int = players.SNAPSHOT
 
 
 def frame(tick: int, size: int, snapshot_for: int | None = None) -> bytes:
@@ -44,7 +44,7 @@ class StubWorld:
         self._frame_bytes = frame_bytes
         self._accounts: list[str] = []
         self._players: dict[int, StubPlayer] = {}
-        self._decoder = msgspec.msgpack.Decoder(play.Frames)
+        self._decoder = msgspec.msgpack.Decoder(players.Frames)
         self._loop = asyncio.get_running_loop()
         self._woken = False
         self._timer: asyncio.TimerHandle | None = None
@@ -74,11 +74,11 @@ class StubWorld:
         usual = {size: frame(tick, size) for size in (self._frame_bytes, STALLER_FRAME_BYTES)}
         heads, data = bytearray(), bytearray()
         for entity, player in self._players.items():
-            size, fresh = player.frame_bytes, player.previous == play.SNAPSHOT
+            size, fresh = player.frame_bytes, player.previous == players.SNAPSHOT
             data += frame(tick, size, entity) if fresh else usual[size]
             heads += HEAD.pack(entity, 1, player.previous, 0, 0, len(data))
             player.previous = tick
-        return msgspec.msgpack.encode(play.Frames(tick, bytes(heads), bytes(data), []))
+        return msgspec.msgpack.encode(players.Frames(tick, bytes(heads), bytes(data), []))
 
     def deliver(self, batch: bytes) -> None:
         self.sessions.receive(region_address(0), self._decoder.decode(batch), time.monotonic())
@@ -106,14 +106,14 @@ class StubWorld:
             self._timer = self._loop.call_later(max(0.0, wait) + 0.001, self._advance)
 
     def _take(self, message: object, now: float) -> None:
-        if isinstance(message, play.LoginRequest):
+        if isinstance(message, players.LoginRequest):
             self._accounts.append(message.account or "")
-            answer = play.LoggedIn(message.nonce, len(self._accounts), 1, 1, 0)
+            answer = players.LoggedIn(message.nonce, len(self._accounts), 1, 1, 0)
             self.sessions.receive(STORE, answer, now)
             self._wake()
-        elif isinstance(message, play.Inputs):
+        elif isinstance(message, players.Inputs):
             for attach in message.attaches:
-                stalls = self._accounts[attach.entity - 1].startswith(f"{play.GUEST_PREFIX}stall")
+                stalls = self._accounts[attach.entity - 1].startswith(f"{players.GUEST_PREFIX}stall")
                 size = STALLER_FRAME_BYTES if stalls else self._frame_bytes
                 self._players[attach.entity] = StubPlayer(size)
             for detach in message.detaches:

@@ -30,7 +30,7 @@ _BUSY_LOAD = 0.6
 MemberStatus = dict[str, Any]
 
 
-class Sample(NamedTuple):
+class Reading(NamedTuple):
     at: float
     status: dict[str, Any]
 
@@ -52,7 +52,7 @@ def watch(world: WorldConfig, interval: float, as_json: bool) -> None:
                 terminal.print(screen, "")
 
 
-def render(now: Sample, before: Sample) -> RenderableType:
+def render(now: Reading, before: Reading) -> RenderableType:
     status = now.status
 
     def rates(kind: str, member: MemberStatus, stats: dict[str, str]) -> dict[str, object]:
@@ -93,19 +93,19 @@ def render(now: Sample, before: Sample) -> RenderableType:
     )
 
 
-def _samples(world: WorldConfig, interval: float) -> Iterator[Sample | UserError]:
+def _samples(world: WorldConfig, interval: float) -> Iterator[Reading | UserError]:
     while True:
         try:
             status = fetch_status(world)
         except UserError as error:
             yield error
         else:
-            yield Sample(time.monotonic(), status)
+            yield Reading(time.monotonic(), status)
         time.sleep(interval)
 
 
 def _screens(world: WorldConfig, interval: float) -> Iterator[RenderableType]:
-    recent: list[Sample] = []
+    recent: list[Reading] = []
     for seen in _samples(world, interval):
         if isinstance(seen, UserError):
             recent.clear()

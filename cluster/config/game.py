@@ -13,8 +13,9 @@ from types import ModuleType
 import shard.builtin_games
 from cluster.config.world import WorldConfig
 from cluster.errors import UserError
-from shard.game import GameError, Rules
+from shard.game.rules import Rules
 from shard.messages.storage import Mail, Record
+from shard.schema.errors import GameError
 
 _KEY = ("world", "game")
 

@@ -19,7 +19,7 @@ from cluster.store.location import parse_location
 from gateway.protocol.limits import MESSAGES_PER_SECOND
 from gateway.transport.addresses import is_loopback, parse_address, parse_app_origin, parse_origin
 from shard.aoi_options import INDEXES
-from shard.bandwidth import LEAST_BUDGET
+from shard.bandwidth import MIN_BUDGET
 from shard.cameras import CameraLimits
 from shard.settings import MAX_MAP_SIDE, WorldSettings
 from shard.views import PAIRED, SHAPES, Extent, View, largest_measure
@@ -284,8 +284,8 @@ class BandwidthTable(ConfigTable):
     @field_validator("bytes_per_second")
     @classmethod
     def _leaves_room_for_frames(cls, budget: int) -> int:
-        if 0 < budget < LEAST_BUDGET:
-            raise ValueError(f"must be 0, for no limit, or at least {LEAST_BUDGET}")
+        if 0 < budget < MIN_BUDGET:
+            raise ValueError(f"must be 0, for no limit, or at least {MIN_BUDGET}")
         return budget
 
 

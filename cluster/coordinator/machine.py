@@ -22,7 +22,7 @@ from shard.machine import (
     gateway_address,
     region_address,
 )
-from shard.messages.layout import AskMap, CurrentMap, SetGoal, SetMap
+from shard.messages.map_changes import AskMap, CurrentMap, SetGoal, SetMap
 from shard.messages.operation import AskLoad, Examined, Load
 from shard.messages.storage import generation_of
 

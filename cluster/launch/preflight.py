@@ -10,8 +10,8 @@ from cluster.errors import UserError
 from cluster.logs.writing import rotate
 from cluster.operating_system.processes import ProcessId
 from cluster.run.files import Lock, Run, RunFiles
+from cluster.store.databases import database_at, stored_entities, stored_mail
 from cluster.store.location import PostgresUrl
-from cluster.store.opening import database_at, stored_entities, stored_mail
 
 
 def check_world(world: WorldConfig, *, at_primary: bool = False) -> list[str]:

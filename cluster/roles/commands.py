@@ -50,7 +50,7 @@ class _Kick(_Request):
     reason: str
 
 
-class Commands:
+class OperatorCommands:
     def __init__(
         self,
         config: RunConfig,

@@ -17,7 +17,7 @@ from cluster.errors import UserError
 from cluster.metrics.series import COORDINATOR_SERIES
 from cluster.metrics.server import CommandEndpoint
 from cluster.roles.base import Appointment, ProcessContext, WorldProcess
-from cluster.roles.commands import Commands
+from cluster.roles.commands import OperatorCommands
 from cluster.roles.process_pool import ProcessPool
 from shard.histogram import Histogram
 from shard.machine import Address, Role
@@ -65,7 +65,7 @@ class CoordinatorProcess(WorldProcess):
             raise port_error(world, "metrics", self._binding.host, port, error) from None
         await self._pool.open(self)
         self._drive(self._coordinator, self._execute_orders)
-        self._commands = Commands(
+        self._commands = OperatorCommands(
             self._config, self._coordinator, self._pool, self._clock, self._driver.wake
         )
         self._opened.set()

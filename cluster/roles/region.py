@@ -6,10 +6,10 @@ import time
 
 from cluster.config.game import load_rules
 from cluster.coordinator.messages import Report
-from cluster.heap import release_memory
 from cluster.logs.writing import set_context
 from cluster.metrics.series import REGION_SERIES
 from cluster.metrics.timing import TickTimer
+from cluster.operating_system.heap import release_memory
 from cluster.roles.base import MemberProcess, MustRestart, numeric_fields, until
 from cluster.roles.crash_marker_file import map_slots
 from cluster.run.config import RunConfig

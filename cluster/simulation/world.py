@@ -16,7 +16,7 @@ from gateway.client.core import ClientCore
 from gateway.sessions import Policy, Sessions
 from gateway.sessions.tokens import TokenRules
 from shard.entities.owned import OwnedEntity
-from shard.game import Rules
+from shard.game.rules import Rules
 from shard.machine import STORE, Address, Role, gateway_address, region_address
 from shard.settings import WorldSettings
 from shard.shard import Shard

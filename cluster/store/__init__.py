@@ -4,8 +4,8 @@ Each kind of database has a package here, as sqlite/ and postgres/ do. It implem
 `Store` of interface.py, and `database_at` picks it by the location that location.py has parsed.
 """
 
+from cluster.store.databases import open_store, stored_entities, stored_mail
 from cluster.store.interface import Store
 from cluster.store.location import Location
-from cluster.store.opening import open_store, stored_entities, stored_mail
 
 __all__ = ["Location", "Store", "open_store", "stored_entities", "stored_mail"]

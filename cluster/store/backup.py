@@ -11,11 +11,11 @@ from pathlib import Path
 import msgspec
 
 from cluster.operating_system.files import atomic_file
+from cluster.store.databases import Warn, database_at
 from cluster.store.errors import StoreError
 from cluster.store.format import TABLES, Row, Rows
 from cluster.store.interface import log
 from cluster.store.location import Location, parse_location
-from cluster.store.opening import Warn, database_at
 from cluster.store.sqlite.file import SqliteFile, fill
 from cluster.store.sqlite.store import rows_of, transaction
 from shard.settings import WorldSettings

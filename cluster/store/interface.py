@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Protocol
 from cluster.store.dropped_mail import DroppedMail
 from cluster.store.format import Row, Rows
 from shard.machine import Message
-from shard.messages.layout import AskMap, SetGoal, SetMap
-from shard.messages.play import Locate, LoggedIn, LoginDenied, LoginRequest, Occupied
+from shard.messages.map_changes import AskMap, SetGoal, SetMap
+from shard.messages.players import Locate, LoggedIn, LoginDenied, LoginRequest, Occupied
 from shard.messages.storage import Arrival, Commit, Committed, Fenced, Open, Opened
 from shard.region_map import RegionMap
 

@@ -20,16 +20,19 @@ from cluster.coordinator.machine import DesiredState
 from cluster.errors import UserError
 from cluster.simulation import Simulation
 from cluster.simulation.pool import SimulatedPool
-from cluster.store.opening import entities_in, mail_in
+from cluster.store.databases import entities_in, mail_in
 from cluster.store.sqlite.names import Names
 from cluster.testing.client import Client
 from shard.dry_run import try_loading
 from shard.entities.owned import OwnedEntity
-from shard.game import Entity, Game, GameError, Rules
 from shard.game.api_base import Named, Target, address_of
+from shard.game.entity import Entity
+from shard.game.game import Game
+from shard.game.rules import Rules
 from shard.game.stored_object import StoredObject
 from shard.machine import region_address
 from shard.schema.entity_view import entity_view
+from shard.schema.errors import GameError
 
 A = TypeVar("A", bound=StoredObject)
 P = ParamSpec("P")

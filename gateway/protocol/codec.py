@@ -23,7 +23,7 @@ from gateway.protocol.messages import (
     ServerMessage,
 )
 from shard.cameras import Camera, checked_camera
-from shard.names import name_fault
+from shard.player_names import name_fault
 
 
 class _HelloOfAnyVersion(msgspec.Struct, tag=HELLO, array_like=True):

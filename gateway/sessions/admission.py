@@ -10,7 +10,7 @@ from gateway.protocol import Code, ProtocolError, pack_map
 from gateway.protocol.limits import MESSAGES_PER_SECOND, SECRET_BYTES
 from gateway.protocol.messages import Greeting
 from gateway.sessions.tokens import ADMIN_SCOPE, TokenRules, Verifier, is_admin, seconds_left
-from shard.messages.play import GUEST_PREFIX, TOKEN_PREFIX, Application, LoginRequest
+from shard.messages.players import GUEST_PREFIX, TOKEN_PREFIX, LoginDetails, LoginRequest
 
 NONCE_BYTES = 16
 
@@ -25,7 +25,7 @@ class Policy:
 
 class Admission(NamedTuple):
     login: LoginRequest
-    application: Application
+    details: LoginDetails
 
 
 class HelloAuthenticator:
@@ -40,20 +40,20 @@ class HelloAuthenticator:
         nonce, options = self._random_bytes(NONCE_BYTES), bytes(greeting.options)
         if greeting.resume is not None:
             login = LoginRequest(nonce, greeting.resume.secret, resume=greeting.resume.entity)
-            return Admission(login, Application())
+            return Admission(login, LoginDetails())
         if greeting.name is None:
             claims = self._claims(greeting)
             prefix, packed = TOKEN_PREFIX, bytes(pack_map(claims, "a token's claims"))
-            application = Application(claims["sub"], options, packed)
+            details = LoginDetails(claims["sub"], options, packed)
         elif local if self._guests is None else self._guests:
             prefix = GUEST_PREFIX
-            application = Application(unicodedata.normalize("NFC", greeting.name), options)
+            details = LoginDetails(unicodedata.normalize("NFC", greeting.name), options)
         else:
             reason = "this world takes no guests; log in with a token"
             raise ProtocolError(reason, Code.UNAUTHORIZED)
         secret = self._random_bytes(SECRET_BYTES)
         return Admission(
-            LoginRequest(nonce, secret, prefix + application.name, unvetted=True), application
+            LoginRequest(nonce, secret, prefix + details.name, unchecked=True), details
         )
 
     def admit_inspector(self, greeting: Greeting, *, local: bool) -> float:

@@ -2,7 +2,7 @@
 
 from gateway.protocol import Code, ProtocolError
 from gateway.protocol.limits import INPUT_WINDOW
-from shard.messages.play import CallInput, Input, MoveInput
+from shard.messages.players import CallInput, Input, MoveInput
 
 BATCH_BYTES = 32 * 1024
 """A batch stops after this many bytes of arguments, because it is resent until it is applied."""

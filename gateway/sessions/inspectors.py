@@ -7,7 +7,7 @@ from gateway.protocol import encode
 from gateway.protocol.messages import Chart
 from gateway.sessions.session import Session
 from shard.machine import STORE, Address, Message, region_address
-from shard.messages.layout import AskMap, CurrentMap
+from shard.messages.map_changes import AskMap, CurrentMap
 from shard.messages.survey import Inspect
 from shard.settings import WorldSettings
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from gateway.sessions.region_sender import RegionSender
 from gateway.sessions.session import Session
 from shard.machine import STORE, Address, Message
-from shard.messages.play import Claim, Locate
+from shard.messages.players import Claim, Locate
 
 HEARTBEAT_SECONDS = 1.0
 

@@ -9,13 +9,13 @@ from gateway.sessions.deadlines import Deadlines
 from gateway.sessions.region_sender import RegionSender
 from gateway.sessions.session import Session, SessionState
 from shard.machine import STORE, Address, Message, region_address
-from shard.messages import play
-from shard.messages.play import Ending
+from shard.messages import players
+from shard.messages.players import Ending
 from shard.settings import WorldSettings
 
-_NO_APPLICATION = play.Application()
+_NO_APPLICATION = players.LoginDetails()
 
-Answer = play.LoggedIn | play.LoginDenied | play.Occupied | play.Verdict
+Answer = players.LoggedIn | players.LoginDenied | players.Occupied | players.Verdict
 
 
 class LoginFlow:
@@ -39,7 +39,7 @@ class LoginFlow:
         self._retries: Deadlines[Session] = Deadlines(retry_seconds)
 
     def start(self, session: Session, admission: Admission, now: float) -> None:
-        session.login, session.application = admission
+        session.login, session.details = admission
         if session.login.resume is not None:
             session.inputs.start_anywhere()
         session.state = SessionState.LOGGING_IN
@@ -51,20 +51,20 @@ class LoginFlow:
         if (session := self._by_nonce.get(answer.nonce)) is None:
             return
         match answer:
-            case play.LoggedIn():
+            case players.LoggedIn():
                 del self._by_nonce[answer.nonce]
                 self._logged_in(session, answer, now)
-            case play.LoginDenied():
+            case players.LoginDenied():
                 self._dismiss(session, answer.ending, now, "")
-            case play.Occupied():
-                vet = play.Vet(answer.nonce, answer.entity, session.application)
-                self._send(region_address(answer.region), vet)
-            case play.Verdict():
+            case players.Occupied():
+                check = players.CheckLogin(answer.nonce, answer.entity, session.details)
+                self._send(region_address(answer.region), check)
+            case players.Verdict():
                 self._vetted(session, answer.refusal, now)
 
     def welcome(self, session: Session) -> None:
         session.state = SessionState.PLAYING
-        session.application = _NO_APPLICATION
+        session.details = _NO_APPLICATION
         self._retries.cancel(session)
         if session.inputs.unapplied or session.inputs.acknowledged:
             self._regions.queue_inputs(session)
@@ -91,15 +91,15 @@ class LoginFlow:
         assert self._retries.running == logging_in | attaching, "login retries differ"
 
     def _vetted(self, session: Session, refusal: str | None, now: float) -> None:
-        if session.application.admitted:
+        if session.details.admitted:
             return
         if refusal is None:
-            session.login.unvetted, session.application.admitted = False, True
+            session.login.unchecked, session.details.admitted = False, True
             self._send(STORE, session.login)
         else:
             self._dismiss(session, Ending.REFUSED, now, refusal)
 
-    def _logged_in(self, session: Session, answer: play.LoggedIn, now: float) -> None:
+    def _logged_in(self, session: Session, answer: players.LoggedIn, now: float) -> None:
         if existing := self._players.get(answer.entity):
             ending = Ending.SUPERSEDED if existing.number == answer.session else Ending.REPLACED
             if existing.ticket > answer.ticket:

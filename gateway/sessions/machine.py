@@ -16,10 +16,10 @@ from gateway.sessions.session import ClientLink, Session, SessionState
 from gateway.sessions.stats import Stats
 from gateway.sessions.throttle import Throttle
 from shard.machine import Address, Machine, Message
-from shard.messages import play
-from shard.messages.layout import CurrentMap
+from shard.messages import players
+from shard.messages.map_changes import CurrentMap
 from shard.messages.operation import Evacuate
-from shard.messages.play import Ending
+from shard.messages.players import Ending
 from shard.messages.survey import Surveyed
 from shard.settings import WorldSettings
 
@@ -60,7 +60,7 @@ class Sessions(Machine):
         self._inspectors = Inspectors(settings, self.send)
         self._sessions: dict[ClientLink, Session] = {}
         self._players: dict[int, Session] = {}
-        self._batches: list[tuple[Address, play.Frames]] = []
+        self._batches: list[tuple[Address, players.Frames]] = []
         """The frames that have come since the last `advance`."""
         self._regions = RegionSender(settings, self.send, self.stats)
         self._relay = Relay(settings, self._players, self._regions, self.stats, self._welcome)
@@ -139,12 +139,14 @@ class Sessions(Machine):
 
     def receive(self, sender: Address, message: Message, now: float) -> None:
         match message:
-            case play.Frames():
+            case players.Frames():
                 self._locator.heard_from(sender.number)
                 self._batches.append((sender, message))
-            case play.LoggedIn() | play.LoginDenied() | play.Occupied() | play.Verdict():
+            case (
+                players.LoggedIn() | players.LoginDenied() | players.Occupied() | players.Verdict()
+            ):
                 self._logins.take(message, now)
-            case play.Located():
+            case players.Located():
                 for found in message.players:
                     self._located(found, now)
             case CurrentMap():
@@ -257,7 +259,7 @@ class Sessions(Machine):
         for session in self._inspectors.expired(now):
             self._refuse(session, Code.UNAUTHORIZED, "the token has expired", now)
 
-    def _located(self, found: play.Whereabouts, now: float) -> None:
+    def _located(self, found: players.PlayerLocation, now: float) -> None:
         session = self._player_with(found.entity, found.ticket)
         if session is None:
             return

@@ -11,7 +11,7 @@ from gateway.sessions.deadlines import Deadlines
 from gateway.sessions.session import Session, SessionState
 from gateway.sessions.stats import Stats
 from shard.machine import Address, Message, region_address
-from shard.messages import play
+from shard.messages import players
 from shard.settings import WorldSettings
 
 RESEND_TICKS = 4
@@ -27,7 +27,7 @@ class RegionSender:
         self._send, self._stats = send, stats
         self._interval = settings.tick_seconds / 4
         self._next_flush = -math.inf
-        self._batches: defaultdict[int, play.Inputs] = defaultdict(play.Inputs)
+        self._batches: defaultdict[int, players.Inputs] = defaultdict(players.Inputs)
         # Dictionaries as ordered sets: a simulation must repeat itself exactly.
         self._attaches: dict[Session, None] = {}
         self._with_inputs: dict[Session, None] = {}
@@ -39,12 +39,12 @@ class RegionSender:
         inputs, is_input = session.inputs, True
         match message:
             case MoveMessage():
-                inputs.add(play.MoveInput(message.number, message.x, message.y))
+                inputs.add(players.MoveInput(message.number, message.x, message.y))
             case CameraMessage():
-                inputs.add(play.CameraInput(*astuple(message)))
+                inputs.add(players.CameraInput(*astuple(message)))
             case CallMessage():
                 arguments = bytes(message.arguments)
-                inputs.add(play.CallInput(message.number, message.command, arguments))
+                inputs.add(players.CallInput(message.number, message.command, arguments))
             case Ack():
                 if message.number <= inputs.acknowledged:
                     return
@@ -63,7 +63,7 @@ class RegionSender:
 
     def heartbeat(self, regions: Iterable[int]) -> None:
         for region in regions:
-            self._batches.setdefault(region, play.Inputs())
+            self._batches.setdefault(region, players.Inputs())
 
     def detach(self, session: Session, now: float, *, logout: bool) -> None:
         """Send the session's last inputs, and then its detach."""
@@ -79,7 +79,7 @@ class RegionSender:
     def detach_ticket(self, entity: int, ticket: int, region: int) -> None:
         """Say that this ticket has no connection here. A lost logout is repeated as a logout."""
         logout = (entity, ticket) in self._logouts.running
-        self._batches[region].detaches.append(play.Detach(entity, ticket, logout))
+        self._batches[region].detaches.append(players.Detach(entity, ticket, logout))
 
     def advance(self, now: float) -> float:
         for session in self._resends.expire(now):
@@ -93,9 +93,7 @@ class RegionSender:
 
     def flush(self, now: float) -> None:
         for session in self._attaches:
-            attach = play.Attach(
-                session.entity, session.number, session.ticket, session.application
-            )
+            attach = players.Attach(session.entity, session.number, session.ticket, session.details)
             self._batches[session.region].attaches.append(attach)
         for session in self._with_inputs:
             self._write_inputs(session)
@@ -119,11 +117,11 @@ class RegionSender:
 
     def _write_inputs(self, session: Session) -> None:
         inputs = session.inputs
-        batch = play.InputBatch(
+        batch = players.InputBatch(
             session.entity,
             session.ticket,
             inputs.next_batch(),
             inputs.acknowledged,
             inputs.awaited(),
         )
-        self._batches[session.region].runs.append(batch)
+        self._batches[session.region].batches.append(batch)

@@ -12,7 +12,7 @@ from gateway.sessions.deadlines import Deadlines
 from gateway.sessions.region_sender import RegionSender
 from gateway.sessions.session import RelayedFrame, Session, SessionState
 from gateway.sessions.stats import Stats
-from shard.messages.play import FRAME_HEAD, SNAPSHOT, CallInput, Frames, Input
+from shard.messages.players import FRAME_HEAD, SNAPSHOT, CallInput, Frames, Input
 from shard.settings import WorldSettings
 
 HEAD = struct.Struct(f"<{FRAME_HEAD.itemsize // 8}q")

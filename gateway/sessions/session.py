@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 
 from gateway.sessions.input_window import InputWindow
 from gateway.sessions.throttle import Throttle
-from shard.messages.play import SNAPSHOT, Application, LoginRequest
+from shard.messages.players import SNAPSHOT, LoginDetails, LoginRequest
 
 NO_TICK = SNAPSHOT - 1
 """No frame builds on this, so a client's first frame is a snapshot."""
@@ -58,7 +58,7 @@ class Session:
     throttle: Throttle
     state: SessionState = SessionState.OPEN
     login: LoginRequest = field(init=False)
-    application: Application = field(init=False)
+    details: LoginDetails = field(init=False)
     entity: int = -1
     number: int = -1
     ticket: int = -1

@@ -8,7 +8,7 @@ from typing import Any
 import jwt
 
 from gateway.protocol import Code, ProtocolError
-from shard.names import MAX_ACCOUNT_NAME, name_fault
+from shard.player_names import MAX_ACCOUNT_NAME, name_fault
 
 ADMIN_SCOPE = "worldshard:admin"
 

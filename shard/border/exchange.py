@@ -12,15 +12,15 @@ from shard.border.ghosts import Ghosts
 from shard.border.listing import Lister
 from shard.border.peer import Peer
 from shard.border.selection import NO_INTERESTS, Need, among, select
+from shard.clock import GameTime
 from shard.entities import positions
 from shard.entities.parts import COAST_SECONDS
 from shard.entities.table import GHOST, Table
 from shard.entities.territory import Territory
-from shard.game_time import GameTime
 from shard.interest.groups import GroupLinks
 from shard.interest.removals import Removals
 from shard.machine import Envelope, region_address
-from shard.messages.border import BorderBatch, Handoffs, RegionProcess, Resync
+from shard.messages.border import BatchSender, BorderBatch, Handoffs, Resync
 from shard.messages.storage import generation_of
 from shard.region_map import NOWHERE, Rect
 from shard.settings import WorldSettings
@@ -32,7 +32,7 @@ FORGET_SECONDS = 1.0
 @dataclass
 class Exchange:
     _epoch: int
-    _process: RegionProcess
+    _sender: BatchSender
     _table: Table
     _territory: Territory
     _groups: GroupLinks
@@ -116,7 +116,7 @@ class Exchange:
         watched_ids, their_sources = table.id[watched], table.source[watched]
         bounds = territory.cover.grown(1)
         self._lister.begin_tick()
-        head = self._epoch, self._process, tick
+        head = self._epoch, self._sender, tick
         for region in receivers:
             halo = self._halos.get(region, NOWHERE)
             need = Need(halo, asked.get(region, NO_INTERESTS), groups.rows_for(region))

@@ -15,12 +15,12 @@ from msgspec.structs import replace
 from shard.arrays import Bytes, Flags, Ints, Records, padded, unpacked
 from shard.border.listing import LISTING
 from shard.border.peer import Peer
+from shard.clock import GameTime
 from shard.compiled import inlined, kernel
 from shard.entities.leg import LEG, Leg
 from shard.entities.table import FREE, GHOST, NO_VERSION, Table
 from shard.entities.tombstones import Tombstones
 from shard.entities.updates import Updates
-from shard.game_time import GameTime
 from shard.interest.area_of_interest import AreaOfInterest, Viewport
 from shard.interest.removals import Removals
 from shard.messages.border import BorderBatch, GhostUpdate

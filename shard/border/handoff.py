@@ -8,9 +8,9 @@ entity comes from the store and its client gets a snapshot.
 from collections import OrderedDict
 from typing import NamedTuple
 
+from shard.clock import GameTime
 from shard.entities.population import Population
 from shard.entities.tombstones import MAX_SENT, Tombstones
-from shard.game_time import GameTime
 from shard.interest.removals import Removals
 from shard.machine import Envelope, region_address
 from shard.messages.border import Handoff, Handoffs

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shard.arrays import Bytes, Flags, Floats, Ints, Records
+from shard.arrays import Flags, Floats, Ints, Records
 from shard.border.far_watchers import INTEREST
 from shard.compiled import inlined, kernel
+from shard.entities.positions import inside
 from shard.entities.table import OWNED, Table
 from shard.region_map import NOWHERE, Rect
 
@@ -25,7 +26,7 @@ class Need(NamedTuple):
 
 
 def select(table: Table, bounds: Rect, need: Need) -> Ints:
-    rows = _in_area(table.role, table.positions, np.array(need.halo))
+    rows = inside(table, need.halo)
     if not len(need.members) and not len(need.interests):
         return rows
     owned, chosen = table.role == OWNED, np.zeros(len(table.id), np.bool_)
@@ -52,17 +53,6 @@ def among(rows: Ints, ids: Ints, wanted: Ints) -> Ints:
         found[count] = row
         count += ids[row] in members
     return found[:count]
-
-
-@kernel
-def _in_area(roles: Bytes, positions: Floats, area: Floats) -> Ints:
-    """Without branches, which rows in no order would mispredict."""
-    (x0, y0, x1, y1), rows, count = area, np.empty(len(roles), np.int64), 0
-    for row in range(len(roles)):
-        x, y = positions[row, 0], positions[row, 1]
-        rows[count] = row
-        count += (roles[row] == OWNED) & (x0 <= x) & (x <= x1) & (y0 <= y) & (y <= y1)
-    return rows[:count].copy()
 
 
 @inlined

@@ -4,18 +4,12 @@ from typing import Annotated
 
 from pydantic import Field
 
-from shard.game import (
-    Entity,
-    Game,
-    Login,
-    Player,
-    Refused,
-    Undelivered,
-    command,
-    message,
-    owner,
-    public,
-)
+from shard.game.entity import Entity, Player
+from shard.game.game import Game, Login
+from shard.game.stored_object import Undelivered
+from shard.schema.errors import Refused
+from shard.schema.handlers import command, message
+from shard.schema.properties import owner, public
 
 WANDER_SECONDS = 8.0
 

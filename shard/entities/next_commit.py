@@ -2,8 +2,8 @@
 
 from itertools import takewhile
 
+from shard.clock import GameTime
 from shard.entities.owned import OwnedEntity
-from shard.game_time import GameTime
 from shard.messages.storage import Commit, Record
 
 WALK_SAVED_WITHIN = 0.9

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shard.clock import GameTime
 from shard.entities.next_commit import NextCommit
 from shard.entities.owned import OFF_MAP, Entities, OwnedEntity
 from shard.entities.parts import Adoption, EntityPart
 from shard.entities.table import GHOST, OWNED, Table
 from shard.entities.territory import Territory
-from shard.game_time import GameTime
 from shard.messages.storage import Record
 
 _SPAWNED = Adoption()

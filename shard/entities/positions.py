@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shard.arrays import Flags, Floats, Ints, Records
+from shard.arrays import Bytes, Flags, Floats, Ints, Records
 from shard.compiled import inlined, kernel
 from shard.entities.table import GHOST, OWNED, Table
 from shard.region_map import Rect
@@ -26,7 +26,11 @@ def halt_ghosts(table: Table, reported_before: int, time: float) -> None:
 
 def outside(table: Table, area: Rect) -> Ints:
     """The rows of the owned entities outside `area`."""
-    return _outside(table.role == OWNED, table.positions, np.array(area))
+    return _select(table.role, table.positions, np.array(area), False)
+
+
+def inside(table: Table, area: Rect) -> Ints:
+    return _select(table.role, table.positions, np.array(area), True)
 
 
 @kernel
@@ -71,17 +75,13 @@ def set_standing(leg: Any, x: float, y: float, start: float) -> None:
     leg.until = math.inf
 
 
-@inlined
-def _holds(area: Floats, x: float, y: float) -> bool:
-    return bool(area[0] <= x <= area[2] and area[1] <= y <= area[3])
-
-
 @kernel
-def _outside(chosen: Flags, positions: Floats, area: Floats) -> Ints:
-    rows = np.empty(len(chosen), np.int64)
-    count = 0
-    for row in range(len(chosen)):
-        if chosen[row] and not _holds(area, positions[row, 0], positions[row, 1]):
-            rows[count] = row
-            count += 1
-    return rows[:count]
+def _select(roles: Bytes, positions: Floats, area: Floats, inside: bool) -> Ints:
+    """It has no branches, which rows in no order would mispredict."""
+    (x0, y0, x1, y1), rows, count = area, np.empty(len(roles), np.int64), 0
+    for row in range(len(roles)):
+        x, y = positions[row, 0], positions[row, 1]
+        rows[count] = row
+        is_inside = (x0 <= x) & (x <= x1) & (y0 <= y) & (y <= y1)
+        count += (roles[row] == OWNED) & (is_inside == inside)
+    return rows[:count].copy()

@@ -11,7 +11,7 @@ from shard.arrays import Bytes, Flags, Floats, Ints, Records, padded, roomier
 from shard.cameras import Camera, corners
 from shard.entities.leg import LEG, Leg
 from shard.messages.border import Snapshot
-from shard.messages.play import SNAPSHOT
+from shard.messages.players import SNAPSHOT
 
 FREE, OWNED, GHOST, TRAP = range(4)
 

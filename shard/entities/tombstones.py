@@ -8,9 +8,9 @@ from collections import OrderedDict
 from collections.abc import Collection
 from itertools import islice
 
+from shard.clock import GameTime
 from shard.entities.owned import OwnedEntity
 from shard.entities.parts import Adoption, EntityPart
-from shard.game_time import GameTime
 
 REMEMBERED_SECONDS = 10.0
 MAX_SENT, MAX_STORED = 512, 32

@@ -12,7 +12,7 @@ from msgspec import Raw, msgpack
 from shard.arrays import Bytes, Ints, Records
 from shard.compiled import inlined, kernel
 from shard.frames.layout import FRAME
-from shard.messages.play import SNAPSHOT
+from shard.messages.players import SNAPSHOT
 
 LEFT, STATES, MOVES, CHANGES, EVENTS, RESULTS, VIEW, DESTROYED, PENDING = range(9)
 SECTIONS = 9

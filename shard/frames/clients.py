@@ -9,7 +9,7 @@ from shard.entities.parts import Adoption, EntityPart
 from shard.entities.table import NO_GATEWAY, Table
 from shard.entities.updates import Updates
 from shard.interest.view_updater import ViewUpdater
-from shard.messages.play import SNAPSHOT
+from shard.messages.players import SNAPSHOT
 from shard.schema.encoding import pack
 
 _TICK = struct.Struct("<q")

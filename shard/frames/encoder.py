@@ -6,16 +6,16 @@ import numpy as np
 
 from shard.aoi import Changes
 from shard.arrays import Bytes, Flags, Ints, Records
+from shard.clock import GameTime
 from shard.entities.table import FREE, NO_GATEWAY, Table
 from shard.entities.updates import Updates
 from shard.frames import assembly, baselines, items
 from shard.frames.assembly import Delivery, Items
 from shard.frames.baselines import SendList
 from shard.frames.limiter import BandwidthLimiter
-from shard.game_time import GameTime
 from shard.interest.area_of_interest import AreaOfInterest
 from shard.interest.removals import Removals
-from shard.messages.play import FRAME_HEAD, SNAPSHOT, Frames
+from shard.messages.players import FRAME_HEAD, SNAPSHOT, Frames
 
 
 @dataclass

@@ -14,7 +14,7 @@ from shard.entities.updates import Updates
 from shard.frames import baselines
 from shard.frames.baselines import ENTRY, SHOWN, Quota, SendList
 from shard.interest.area_of_interest import AreaOfInterest
-from shard.messages.play import SNAPSHOT
+from shard.messages.players import SNAPSHOT
 from shard.settings import WorldSettings
 
 HEADER_BYTES = 4

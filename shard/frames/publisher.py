@@ -8,12 +8,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from shard.clock import GameTime
 from shard.entities.next_commit import NextCommit
 from shard.entities.owned import OFF_MAP, Entities, OwnedEntity
 from shard.entities.parts import Adoption, EntityPart
 from shard.entities.table import NO_VERSION, Table
 from shard.entities.updates import Updates
-from shard.game_time import GameTime
 from shard.interest.area_of_interest import AreaOfInterest
 from shard.interest.removals import Removals
 from shard.interest.view_updater import ViewUpdater

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from shard.clock import GameTime
 from shard.entities.table import GHOST, OWNED, Table
 from shard.frames.layout import SURVEY
-from shard.game_time import GameTime
 from shard.machine import Envelope, gateway_address
 from shard.messages.survey import Surveyed
 from shard.schema.encoding import pack

@@ -7,9 +7,9 @@ from random import Random
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeAlias, Union
 
 from shard.game.transaction import NO_TRANSACTION, Transaction
-from shard.messages.play import EXACTLY, GUEST_PREFIX, TOKEN_PREFIX
+from shard.messages.players import EXACTLY, GUEST_PREFIX, TOKEN_PREFIX
 from shard.messages.storage import NOBODY, Mail, Purpose
-from shard.names import MAX_ACCOUNT_NAME, name_fault
+from shard.player_names import MAX_ACCOUNT_NAME, name_fault
 from shard.schema.encoding import pack_untyped
 from shard.schema.handlers import handler_of, mark_of
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import TYPE_CHECKING
 
+from shard.clock import GameTime
 from shard.entities.leg import Leg
 from shard.entities.next_commit import NextCommit
 from shard.entities.owned import OwnedEntity, PlayerSession
-from shard.game_time import GameTime
 from shard.messages.storage import NOBODY
 from shard.schema.kinds import Kinds
 from shard.settings import WorldSettings
@@ -15,7 +15,7 @@ from shard.settings import WorldSettings
 if TYPE_CHECKING:  # a game's import loads no kernels
     from shard.game.entity import Entity
     from shard.game.game import Game
-    from shard.interest.queries import Queries
+    from shard.interest.queries import GameQueries
     from shard.movement.planner import WalkPlanner
 
 
@@ -24,7 +24,7 @@ class ShardContext:
     settings: WorldSettings
     time: GameTime
     game: "Game"
-    queries: "Queries"
+    queries: "GameQueries"
     planner: "WalkPlanner"
     _kinds: Kinds
     _next_commit: NextCommit

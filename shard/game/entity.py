@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from shard.bandwidth import LEAST_BUDGET
+from shard.bandwidth import MIN_BUDGET
 from shard.game.api_base import Named, event_entry
 from shard.game.walker import Walker
 from shard.game.watcher import Number, Watcher
@@ -51,7 +51,7 @@ class Player(Entity):
     full_rate_radius: Annotated[float, Field(ge=0)] | None = built_in(None)
     """This and the next two limit what its client is sent. None takes `[bandwidth]`, 0 is off."""
     max_visible: Number | None = built_in(None)
-    bytes_per_second: Literal[0] | Annotated[int, Field(ge=LEAST_BUDGET, lt=1 << 31)] | None = (
+    bytes_per_second: Literal[0] | Annotated[int, Field(ge=MIN_BUDGET, lt=1 << 31)] | None = (
         built_in(None)
     )
 

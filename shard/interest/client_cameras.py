@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 
 from shard.cameras import Camera, Steering, held_on_map
+from shard.clock import GameTime
 from shard.entities.owned import OwnedEntity, PlayerSession
 from shard.entities.parts import Adoption, EntityPart
-from shard.game_time import GameTime
 from shard.interest.view_updater import ViewUpdater
-from shard.messages.play import CameraInput
+from shard.messages.players import CameraInput
 from shard.settings import WorldSettings
 
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from shard.arrays import Ints
+from shard.clock import GameTime
 from shard.entities.owned import OFF_MAP, OwnedEntity
 from shard.entities.table import Table
-from shard.game_time import GameTime
 from shard.interest.area_of_interest import AreaOfInterest
 from shard.interest.view_updater import ViewUpdater
 from shard.messages.border import Snapshot
@@ -22,7 +22,7 @@ from shard.settings import WorldSettings
 
 
 @dataclass
-class Queries:
+class GameQueries:
     _table: Table
     _aoi: AreaOfInterest
     _views: ViewUpdater

@@ -2,9 +2,10 @@
 
 from shard.machine import Message
 from shard.messages.border import BorderBatch, Handoffs, Resync
-from shard.messages.layout import AskMap, CurrentMap, SetGoal, SetMap
+from shard.messages.map_changes import AskMap, CurrentMap, SetGoal, SetMap
 from shard.messages.operation import AskLoad, Evacuate, Examine, Examined, Load
-from shard.messages.play import (
+from shard.messages.players import (
+    CheckLogin,
     Frames,
     Inputs,
     Locate,
@@ -14,14 +15,24 @@ from shard.messages.play import (
     LoginRequest,
     Occupied,
     Verdict,
-    Vet,
 )
 from shard.messages.storage import Commit, Committed, Fenced, Open, Opened
 from shard.messages.survey import Inspect, Surveyed
 
 WORLD_MESSAGES: tuple[type[Message], ...] = (
     *(BorderBatch, Handoffs, Resync),
-    *(Frames, Inputs, Locate, Located, LoggedIn, LoginRequest, LoginDenied, Occupied, Verdict, Vet),
+    *(
+        Frames,
+        Inputs,
+        Locate,
+        Located,
+        LoggedIn,
+        LoginRequest,
+        LoginDenied,
+        Occupied,
+        Verdict,
+        CheckLogin,
+    ),
     *(Commit, Committed, Fenced, Open, Opened),
     *(AskMap, CurrentMap, SetGoal, SetMap, Inspect, Surveyed),
     *(AskLoad, Evacuate, Examine, Examined, Load),

@@ -38,7 +38,7 @@ class Removal(msgspec.Struct, array_like=True):
     """The previous tick showed it like this, so it has the same watchers."""
 
 
-class RegionProcess(msgspec.Struct, array_like=True, frozen=True):
+class BatchSender(msgspec.Struct, array_like=True, frozen=True):
     """One process of a region."""
 
     nonce: bytes
@@ -50,7 +50,7 @@ class BorderBatch(Message):
     """What a region tells another in step 3 of a tick. It also closes every earlier tick."""
 
     epoch: int
-    sender: RegionProcess
+    sender: BatchSender
     tick: int
     ghosts: bytes
     """Every entity that the receiver should mirror, as packed `LISTING` rows."""

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from shard.clock import GameTime
 from shard.entities.course import Course, Pursuit, Route
 from shard.entities.leg import Leg
 from shard.entities.next_commit import NextCommit
@@ -20,7 +21,6 @@ from shard.entities.owned import OFF_MAP, Entities, OwnedEntity
 from shard.entities.parts import Adoption, EntityPart
 from shard.entities.schedule import SLACK, Schedule
 from shard.entities.table import OWNED, Table
-from shard.game_time import GameTime
 from shard.movement.planner import WalkPlanner, awaits_search, searcher_of
 from shard.movement.pursuits import Pursuits
 from shard.movement.searches import Searches

@@ -11,18 +11,18 @@ import numpy as np
 from msgspec.structs import astuple, replace
 
 from shard.arrays import Flags, Floats, Ints, Records, padded
+from shard.clock import GameTime
 from shard.compiled import inlined, kernel
 from shard.entities.course import Pursuit, PursuitProgress
 from shard.entities.leg import Leg
 from shard.entities.owned import Entities, OwnedEntity
 from shard.entities.positions import set_standing
 from shard.entities.table import Table
-from shard.game_time import GameTime
 from shard.interest.area_of_interest import AreaOfInterest
 from shard.movement.searches import Searcher, Searches
-from shard.terrain import Terrain
-from shard.terrain.ground import Ground
-from shard.terrain.paths import OPEN, SHORT_HORIZON, find_path, reachable
+from shard.terrain import Terrain, search_arrays
+from shard.terrain.nav_grid import NavGrid
+from shard.terrain.paths import NO_TERRAIN, SHORT_HORIZON, find_path, reachable
 from shard.terrain.rays import cast
 
 TOLERANCE = 0.1
@@ -143,18 +143,21 @@ class Pursuits:
         for terrain in list(self._followers):
             if terrain not in self._rows:
                 self._rows[terrain] = np.array(sorted(self._followers[terrain]))
-            rows, ground = self._rows[terrain], OPEN if terrain is None else terrain._ground
+            rows, nav = (
+                self._rows[terrain],
+                NO_TERRAIN if terrain is None else search_arrays(terrain),
+            )
             if terrain in self._first_delayed:
                 rows = np.roll(rows, -rows.searchsorted(self._first_delayed.pop(terrain)))
             for row in _outdated(rows, self._states, columns).tolist():
                 self._look_up_target(entities[int(columns.id[row])])
                 if self.awaits_ghosts and self._states[row]["target_row"] < 0:
                     self._states[row]["missed"] = 0
-            work, left = int(ground.work[0]), searches.work_left(Searcher.FOLLOWER)
+            work, left = int(nav.work[0]), searches.work_left(Searcher.FOLLOWER)
             results = _steer(
-                rows, self._states, columns, ground, work + left, self._reach, time.before
+                rows, self._states, columns, nav, work + left, self._reach, time.before
             )
-            searches.charge(Searcher.FOLLOWER, int(ground.work[0]) - work)
+            searches.charge(Searcher.FOLLOWER, int(nav.work[0]) - work)
             if not results.any():
                 continue
             for outcome, ids in zip((UNSAVED, LOST, CUT_OFF), outcomes, strict=True):
@@ -178,7 +181,7 @@ class Pursuits:
 def warm_up() -> None:
     table, rows, states = Table(), np.empty(0, np.int64), np.empty(0, FOLLOWER_STATE)
     columns = _Columns.of(table, table.leg_changed)
-    _steer(_outdated(rows, states, columns), states, columns, OPEN, 0, 0.0, 0.0)
+    _steer(_outdated(rows, states, columns), states, columns, NO_TERRAIN, 0, 0.0, 0.0)
 
 
 @inlined
@@ -208,12 +211,12 @@ def _steer(
     rows: Ints,
     states: Records,
     columns: _Columns,
-    ground: Ground,
+    nav: NavGrid,
     last_work: int,
     reach: float,
     time: float,
 ) -> Ints:
-    """Return each follower's outcome. No search starts once `ground.work` is at `last_work`."""
+    """Return each follower's outcome. No search starts once `nav.work` is at `last_work`."""
     results = np.full(len(rows), STEADY)
     for i, row in enumerate(rows):
         state, leg, at = states[row], columns.legs[row], states[row].target_row
@@ -232,16 +235,16 @@ def _steer(
             continue
         was_cut_off, state.cut_off = state.cut_off, False
         corner_x, corner_y, detour = to_x, to_y, False
-        may_search = ground.work[0] < last_work
-        if ground.blocked.size and not reachable(ground, x, y, to_x, to_y):
+        may_search = nav.work[0] < last_work
+        if nav.blocked.size and not reachable(nav, x, y, to_x, to_y):
             corner_x, corner_y, state.cut_off = x, y, True
-        elif ground.blocked.size:
-            corner_x, corner_y, in_sight = cast(ground, x, y, to_x, to_y)
+        elif nav.blocked.size:
+            corner_x, corner_y, in_sight = cast(nav, x, y, to_x, to_y)
             if not (in_sight or may_search):
                 state.aim_x, results[i] = math.inf, DELAYED
                 continue
             if not in_sight:
-                path = find_path(ground, x, y, to_x, to_y, SHORT_HORIZON)
+                path = find_path(nav, x, y, to_x, to_y, SHORT_HORIZON)
                 corner_x, corner_y, detour = path[0, 0], path[0, 1], True
         state.aim_x, state.aim_y, state.detour = to_x, to_y, detour
         if _start_walk(state, leg, x, y, corner_x, corner_y, time):

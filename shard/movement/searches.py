@@ -8,8 +8,7 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from enum import IntEnum
 
-from shard.terrain import Point, Terrain
-from shard.terrain.paths import SHORT_HORIZON
+from shard.terrain import Point, Terrain, find_first_stretch
 
 SHARED = 0.4
 """The share of a tick that all searches together may take."""
@@ -77,10 +76,8 @@ class Searches:
             return None
         if queue:  # it stays in line, since its handler may yet be rolled back
             queue.move_to_end(entity)
-        work = terrain._ground.work
-        before = int(work[0])
-        path = terrain._find_path(start, end, SHORT_HORIZON, MAX_CORNERS)
-        self.charge(searcher, CALL_WORK + int(work[0]) - before)
+        path, work = find_first_stretch(terrain, start, end, MAX_CORNERS)
+        self.charge(searcher, CALL_WORK + work)
         return path
 
     def wait(self, searcher: Searcher, entity: int) -> None:

@@ -5,13 +5,13 @@ from functools import partial
 from operator import methodcaller
 from typing import NoReturn
 
+from shard.clock import GameTime
 from shard.entities.next_commit import NextCommit
 from shard.entities.owned import Entities, OwnedEntity, PlayerSession
 from shard.frames.clients import ClientRows
 from shard.game.pending import Caller
-from shard.game_time import GameTime
 from shard.interest.client_cameras import ClientCameras
-from shard.messages.play import (
+from shard.messages.players import (
     INPUTS_PER_TICK,
     MAX_UNANSWERED,
     CallInput,
@@ -50,7 +50,7 @@ class Commands:
         self._batches: RequestQueue[InputBatch] = RequestQueue(self._time, _newness)
 
     def receive(self, gateway: int, inputs: Inputs) -> None:
-        self._batches.add(inputs.runs, gateway)
+        self._batches.add(inputs.batches, gateway)
 
     def apply(self) -> None:
         for batch, _ in self._batches.waiting():

@@ -6,6 +6,7 @@ from collections.abc import Container
 from dataclasses import dataclass
 from operator import methodcaller
 
+from shard.clock import GameTime
 from shard.entities.next_commit import NextCommit
 from shard.entities.owned import OwnedEntity, PlayerSession
 from shard.entities.parts import Adoption, EntityPart
@@ -13,8 +14,14 @@ from shard.entities.population import Population
 from shard.frames.assembly import last_frame
 from shard.frames.clients import ClientRows
 from shard.frames.publisher import Publisher
-from shard.game_time import GameTime
-from shard.messages.play import GATEWAY_SILENCE_SECONDS, Attach, Detach, Dismissal, Ending, Inputs
+from shard.messages.players import (
+    GATEWAY_SILENCE_SECONDS,
+    Attach,
+    Detach,
+    Dismissal,
+    Ending,
+    Inputs,
+)
 from shard.messages.storage import generation_of
 from shard.players.logins import LOGIN_SECONDS, PendingLogins
 from shard.players.request_queue import RequestQueue
@@ -139,7 +146,7 @@ class Connections(EntityPart):
         if was_pending := attach.entity in logins:
             if not logins.is_newest(attach.entity, attach.session):
                 return dismiss(Ending.REPLACED)
-            if reason := logins.admit(attach.entity, attach.application):
+            if reason := logins.admit(attach.entity, attach.details):
                 return dismiss(Ending.REFUSED, reason)
         owned = self._entities.get(attach.entity)
         if owned is None or owned.session is None:
@@ -153,7 +160,7 @@ class Connections(EntityPart):
             self._end_session(owned, Ending.REPLACED)
             session = PlayerSession(attach.session, joined=session.joined, kicked=session.kicked)
             owned.session, owned.newest_session = session, attach.session
-            if not was_pending and (reason := logins.refusal(owned.id, attach.application)):
+            if not was_pending and (reason := logins.refusal(owned.id, attach.details)):
                 self._log_out(owned, session)
                 return dismiss(Ending.REFUSED, reason)
         elif attach.ticket > session.ticket and session.generation < self._generation:

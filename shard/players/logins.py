@@ -13,15 +13,15 @@ from operator import methodcaller
 from typing import TypeVar
 from zlib import crc32
 
+from shard.clock import GameTime
 from shard.entities.next_commit import NextCommit
 from shard.entities.owned import OwnedEntity
 from shard.entities.parts import Adoption, EntityPart
 from shard.entities.population import Population
 from shard.game.entity import Player
 from shard.game.game import Game, Login
-from shard.game_time import GameTime
 from shard.machine import Address, Envelope
-from shard.messages.play import Application, Verdict, Vet
+from shard.messages.players import CheckLogin, LoginDetails, Verdict
 from shard.messages.storage import Record
 from shard.runtime.crash_marker import SET_ASIDE, Cause, CrashMarker
 from shard.runtime.failures import Failure
@@ -56,7 +56,7 @@ class PendingLogins(EntityPart):
     def __post_init__(self) -> None:
         self._pending: dict[int, _PendingLogin] = {}
         """By entity, and in the order of their deadlines."""
-        self._unchecked: dict[bytes, tuple[Address, Vet]] = {}
+        self._unchecked: dict[bytes, tuple[Address, CheckLogin]] = {}
         self._checked: dict[bytes, tuple[Verdict, float]] = {}
         """By nonce, oldest first: each verdict and when it was reached."""
 
@@ -72,12 +72,12 @@ class PendingLogins(EntityPart):
         record.session = max(record.session, session)
         return record.session == session
 
-    def admit(self, entity: int, application: Application) -> str | None:
+    def admit(self, entity: int, details: LoginDetails) -> str | None:
         """Adopt or create a pending player. If the game refuses, cancel it and return why."""
         record, player = self._pending[entity].record, self._pending[entity].player
         if player is None:
-            refusal = self._create(record, application)
-        elif (refusal := self.refusal(entity, application)) is None:
+            refusal = self._create(record, details)
+        elif (refusal := self.refusal(entity, details)) is None:
             self._population.adopt(player, Adoption())
         if refusal is None:
             del self._pending[entity]
@@ -96,7 +96,7 @@ class PendingLogins(EntityPart):
             self.cancel(late.record.id)
         self._next_commit.draft.hold_mail_for = list(self._pending)
 
-    def receive(self, gateway: Address, request: Vet) -> None:
+    def receive(self, gateway: Address, request: CheckLogin) -> None:
         """A gateway asks whether the game admits a login that would replace another."""
         self._unchecked[request.nonce] = gateway, request
 
@@ -107,17 +107,17 @@ class PendingLogins(EntityPart):
             del checked[old.nonce]
         for nonce, (gateway, asked) in self._unchecked.items():
             if nonce not in checked:
-                checked[nonce] = Verdict(nonce, self.refusal(asked.entity, asked.application)), now
+                checked[nonce] = Verdict(nonce, self.refusal(asked.entity, asked.details)), now
             verdicts.append(Envelope(gateway, checked[nonce][0]))
         self._unchecked.clear()
         return verdicts
 
-    def refusal(self, entity: int, application: Application) -> str | None:
+    def refusal(self, entity: int, details: LoginDetails) -> str | None:
         """Why the game refuses this login, if it does."""
-        if application.admitted:
+        if details.admitted:
             return None
-        admit = methodcaller("admit", _login_of(application))
-        outcome = self._run(application, partial(self._runner.run_game, admit, entity))
+        admit = methodcaller("admit", _login_of(details))
+        outcome = self._run(details, partial(self._runner.run_game, admit, entity))
         return _reason(outcome, "admit") if isinstance(outcome, Failure) else None
 
     def resume_after(self, pause: float) -> None:
@@ -128,23 +128,23 @@ class PendingLogins(EntityPart):
         both = self._pending.keys() & self._population.entities.keys()
         assert not both, f"{both} are run before their login is admitted"
 
-    def _create(self, record: Record, application: Application) -> str | None:
+    def _create(self, record: Record, details: LoginDetails) -> str | None:
         """Ask the game for a new account's entity. Return why it refuses, if it does."""
 
         def make(game: Game) -> Player:
-            login = _login_of(application)
-            if not application.admitted:
+            login = _login_of(details)
+            if not details.admitted:
                 game.admit(login)
             return game.new_player(login)
 
-        outcome = self._run(application, partial(self._runner.new_player, record.id, make))
+        outcome = self._run(details, partial(self._runner.new_player, record.id, make))
         if isinstance(outcome, Failure):
             return _reason(outcome, "create")
         outcome.hop, outcome.newest_session = record.hop, record.session
         return None
 
-    def _run(self, application: Application, code: Callable[[], T]) -> T | Failure:
-        checksum = crc32(application.name.encode() + application.options)
+    def _run(self, details: LoginDetails, code: Callable[[], T]) -> T | Failure:
+        checksum = crc32(details.name.encode() + details.options)
         may_run = self._crash_marker.enter(Cause.LOGIN, 0, checksum)
         outcome = code() if may_run else Failure("refused", SET_ASIDE)
         self._crash_marker.leave()
@@ -156,6 +156,6 @@ def _reason(failure: Failure, action: str) -> str:
     return given or f"the game could not {action} the player"
 
 
-def _login_of(application: Application) -> Login:
-    guest, claims = application.claims is None, unpack(application.claims or pack({}))
-    return Login(application.name, unpack(application.options), guest, claims)
+def _login_of(details: LoginDetails) -> Login:
+    guest, claims = details.claims is None, unpack(details.claims or pack({}))
+    return Login(details.name, unpack(details.options), guest, claims)

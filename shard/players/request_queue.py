@@ -6,8 +6,8 @@ A request for a player who is not here is kept for a moment, since it may have o
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from shard.game_time import GameTime
-from shard.messages.play import Attach, Detach, InputBatch
+from shard.clock import GameTime
+from shard.messages.players import Attach, Detach, InputBatch
 
 KEPT_SECONDS = 1.0
 

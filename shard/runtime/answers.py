@@ -3,12 +3,12 @@
 import heapq
 from dataclasses import dataclass
 
+from shard.clock import GameTime
 from shard.entities.next_commit import NextCommit
 from shard.entities.owned import Entities, OwnedEntity, PlayerSession
 from shard.entities.parts import Adoption, EntityPart
 from shard.frames.clients import ClientRows
 from shard.game.pending import Asker, Caller, Waiting, pack_continuation
-from shard.game_time import GameTime
 from shard.messages.storage import Mail, Purpose
 from shard.runtime.failures import FAILED, Failure, Outcome, reason_of, without_exception
 from shard.schema.encoding import pack, unpack

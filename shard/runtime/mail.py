@@ -6,6 +6,7 @@ from functools import partial
 from operator import methodcaller
 from typing import Any
 
+from shard.clock import GameTime
 from shard.dropped_mail import DropLog
 from shard.entities.next_commit import NextCommit
 from shard.entities.owned import Entities, OwnedEntity
@@ -13,7 +14,6 @@ from shard.frames.publisher import Publisher
 from shard.game.api_base import named_at
 from shard.game.pending import Asker, Callback, split_reply, unpack_continuation
 from shard.game.stored_object import Undelivered
-from shard.game_time import GameTime
 from shard.messages.storage import DeliveryFailure, Mail, Purpose
 from shard.runtime.answers import Answers, is_waiting
 from shard.runtime.crash_marker import Cause, CrashMarker

@@ -11,7 +11,7 @@ from typing import Any
 
 from shard.entities.next_commit import NextCommit
 from shard.entities.owned import Entities, OwnedEntity
-from shard.interest.queries import Queries
+from shard.interest.queries import GameQueries
 from shard.interest.sensors import WATCH_HOOKS, Readings, Sensors, methods_of
 from shard.runtime.handler_runner import HandlerRunner
 from shard.schema.kinds import Kind
@@ -21,7 +21,7 @@ from shard.schema.kinds import Kind
 class SensorHooks:
     _entities: Entities
     _sensors: Sensors
-    _queries: Queries
+    _queries: GameQueries
     _runner: HandlerRunner
     _next_commit: NextCommit
 

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from shard.clock import GameTime
 from shard.entities.next_commit import NextCommit
 from shard.entities.owned import Entities, OwnedEntity, Timer
 from shard.entities.parts import Adoption, EntityPart
 from shard.entities.schedule import SLACK, Schedule
-from shard.game_time import GameTime
 from shard.runtime.handler_runner import HandlerRunner
 from shard.schema.stored_calls import arguments_for
 

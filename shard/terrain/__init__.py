@@ -1,6 +1,6 @@
 """Walls: a walkability grid, with lines of sight and paths.
 
-`Terrain` is the public class, and `ground.py` defines the arrays behind it. `rays.py` traces
+`Terrain` is the public class, and `nav_grid.py` defines the arrays behind it. `rays.py` traces
 straight lines. `paths.py` finds a path with `cell_search.py`, after `corridor.py` has narrowed a
 long search down to a few of the areas that `areas.py` found.
 """

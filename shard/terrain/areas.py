@@ -1,11 +1,11 @@
-"""Finds a terrain's areas, portals and components. `ground.py` says what those are."""
+"""Finds a terrain's areas, portals and components. `nav_grid.py` says what those are."""
 
 import numpy as np
 
 from shard.arrays import Flags, Ints, Records
 from shard.compiled import in_place, inlined_subroutine
 from shard.terrain.cell_search import FREE, NO_LIMIT, at, chunk_of, first_cell
-from shard.terrain.ground import (
+from shard.terrain.nav_grid import (
     AREA,
     CHUNK,
     CHUNK_STATE,
@@ -18,7 +18,7 @@ from shard.terrain.ground import (
     WALL,
     Cells,
     Grid,
-    Ground,
+    NavGrid,
 )
 
 FEW_CHUNKS, _CLOSE_SPACING = (2048 // CHUNK) ** 2, 8
@@ -26,7 +26,7 @@ FEW_CHUNKS, _CLOSE_SPACING = (2048 // CHUNK) ** 2, 8
 give better estimates, and take longer to measure."""
 
 
-def build_ground(grid: Grid) -> Ground:
+def build_nav_grid(grid: Grid) -> NavGrid:
     """Build all but the costs between portals, which `measure_chunk` fills in when first needed.
 
     Room for searches is set aside for the worst case. It takes memory only as far as it is used.
@@ -45,7 +45,7 @@ def build_ground(grid: Grid) -> Ground:
         _join_areas(areas, portals, stack)
     costs = np.zeros(cost_count, np.int16)
     scratch, work = np.empty((3, cost_count + SLOTS), np.int64), np.zeros(1, np.int64)
-    return Ground(
+    return NavGrid(
         *grid, _exact_limit(grid.blocked), cells, chunks, areas, portals, costs, scratch, work
     )
 

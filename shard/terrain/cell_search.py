@@ -9,7 +9,7 @@ import numpy as np
 
 from shard.arrays import Bytes, Ints
 from shard.compiled import inlined_subroutine, subroutine
-from shard.terrain.ground import CHUNK, DIAGONAL, STRAIGHT, WALL, Cells
+from shard.terrain.nav_grid import CHUNK, DIAGONAL, STRAIGHT, WALL, Cells
 
 # A cell's mark. The low bits hold the direction of the step by which it was reached.
 _DIRECTION, _REACHED, _QUEUED_STRAIGHT, _QUEUED_DIAGONAL = 7, 8, 16, 32

@@ -27,7 +27,7 @@ from shard.terrain.cell_search import (
     place_of,
     search,
 )
-from shard.terrain.ground import CHUNK, FIRST_LABEL, SLOTS, STRAIGHT, Cells, Ground
+from shard.terrain.nav_grid import CHUNK, FIRST_LABEL, SLOTS, STRAIGHT, Cells, NavGrid
 
 SLACK = 4 * CHUNK * STRAIGHT
 """How much more than the best path another may cost, on top of a twentieth of the best."""
@@ -38,7 +38,7 @@ smaller terrain it is a sixteenth of all cells."""
 
 CELLS_PER_MICROSECOND, PORTALS_PER_MICROSECOND = 60, 4
 
-_HEAP, _REACHED, _CHUNKS = 0, 1, 2  # the rows of `Ground.scratch`
+_HEAP, _REACHED, _CHUNKS = 0, 1, 2  # the rows of `NavGrid.scratch`
 _ROW_BITS = 24  # an entry of the heap is a priority above the row of a portal
 
 
@@ -68,53 +68,53 @@ def _pop(heap: Ints, size: int) -> tuple[int, int]:
 
 
 @inlined_subroutine
-def _costs_from(ground: Ground, portal: int) -> int:
+def _costs_from(nav: NavGrid, portal: int) -> int:
     """An offset into `costs`: add another portal of the area to get the cost between the two."""
-    area = area_at(ground.portals, portal)
-    first, end = portals_of(ground.areas, area)
-    table = ground.chunks[at(portal // SLOTS)].costs + ground.areas[at(area)].costs
+    area = area_at(nav.portals, portal)
+    first, end = portals_of(nav.areas, area)
+    table = nav.chunks[at(portal // SLOTS)].costs + nav.areas[at(area)].costs
     return int(table + (portal - first) * (end - first) - first)
 
 
 @inlined_subroutine
-def _is_dead_end(ground: Ground, portal: int) -> bool:
-    beyond = area_at(ground.portals, ground.portals[at(portal)].twin)
-    return bool(ground.areas[at(beyond)].count == 1)
+def _is_dead_end(nav: NavGrid, portal: int) -> bool:
+    beyond = area_at(nav.portals, nav.portals[at(portal)].twin)
+    return bool(nav.areas[at(beyond)].count == 1)
 
 
 @in_place
-def measure_chunk(ground: Ground, chunk: int) -> None:
+def measure_chunk(nav: NavGrid, chunk: int) -> None:
     """Fill in the costs between the portals of each area of a chunk.
 
     No path passes through a dead end, so between two of those the cost without walls will do.
     """
-    cells, portals, searched = ground.cells, ground.portals, 0
+    cells, portals, searched = nav.cells, nav.portals, 0
     allow(cells, chunk, ALL_LABELS)
     for area in range(chunk * SLOTS + FIRST_LABEL, (chunk + 1) * SLOTS):
-        first, end = portals_of(ground.areas, area)
-        has_walls = ground.areas[area].size < CHUNK * CHUNK
+        first, end = portals_of(nav.areas, area)
+        has_walls = nav.areas[area].size < CHUNK * CHUNK
         for portal in range(first, end):
             source, spread = portals[portal].cell, False
-            exact = has_walls and not _is_dead_end(ground, portal)
+            exact = has_walls and not _is_dead_end(nav, portal)
             for other in range(first, end):
-                if other == portal or ground.costs[_costs_from(ground, portal) + other]:
+                if other == portal or nav.costs[_costs_from(nav, portal) + other]:
                     continue
                 if exact:
                     if not spread:
                         search(cells, source, -1, ALLOWED, NO_LIMIT)
                         spread = True
                     cost = cost_to(cells, source, portals[other].cell)
-                elif has_walls and not _is_dead_end(ground, other):
+                elif has_walls and not _is_dead_end(nav, other):
                     continue
                 else:
                     cost = open_cost_between(cells, source, portals[other].cell)
-                ground.costs[_costs_from(ground, portal) + other] = cost + STRAIGHT
-                ground.costs[_costs_from(ground, other) + portal] = cost + STRAIGHT
+                nav.costs[_costs_from(nav, portal) + other] = cost + STRAIGHT
+                nav.costs[_costs_from(nav, other) + portal] = cost + STRAIGHT
             if spread:
                 searched += clear_search(cells)
     allow(cells, chunk, 0)
-    ground.chunks[chunk].measured = True
-    ground.work[0] += 2 + searched // CELLS_PER_MICROSECOND
+    nav.chunks[chunk].measured = True
+    nav.work[0] += 2 + searched // CELLS_PER_MICROSECOND
 
 
 @inlined_subroutine
@@ -126,12 +126,12 @@ def _least_cost_to_chunk(cells: Cells, cell: int, column: int, row: int) -> int:
 
 
 @subroutine
-def _search_portals(ground: Ground, start_area: int, goal: int) -> tuple[int, int]:
+def _search_portals(nav: NavGrid, start_area: int, goal: int) -> tuple[int, int]:
     """Note the costs to the goal from the portals on and near the best path.
 
     Return the least from any portal of the start's area, and how many portals were reached.
     """
-    cells, portals, heap = ground.cells, ground.portals, ground.scratch[_HEAP]
+    cells, portals, heap = nav.cells, nav.portals, nav.scratch[_HEAP]
     column, row = place_of(cells, first_cell(cells, start_area // SLOTS))
     area, entered = area_of(cells, goal), -1
     allow(cells, area // SLOTS, ALL_LABELS)
@@ -139,31 +139,31 @@ def _search_portals(ground: Ground, start_area: int, goal: int) -> tuple[int, in
     size = reached = cost = costs = 0
     best = limit = NO_LIMIT
     while True:
-        first, end = portals_of(ground.areas, area)
+        first, end = portals_of(nav.areas, area)
         for portal in range(first, end):
             here = portals[at(portal)]
             if entered < 0:
                 total = cost_to(cells, goal, here.cell) + STRAIGHT
             else:
-                total = cost + ground.costs[at(costs + portal)]
+                total = cost + nav.costs[at(costs + portal)]
             if portal == entered or 0 < here.cost <= total:
                 continue
             twin = portals[at(here.twin)]
             if not here.cost:
-                ground.scratch[_REACHED, reached] = portal
+                nav.scratch[_REACHED, reached] = portal
                 reached += 1
             here.cost, here.exit, twin.cost, twin.exit = total, False, total, True
             beyond = area_at(portals, here.twin)
             if beyond == start_area and total < best:
                 best, limit = total, total + total // 20 + SLACK
-            if ground.areas[at(beyond)].count > 1:
+            if nav.areas[at(beyond)].count > 1:
                 total += (
                     _least_cost_to_chunk(cells, here.cell, column, row)
                     + _least_cost_to_chunk(cells, twin.cell, column, row)
                 ) // 2
                 size = _push(heap, size, total << _ROW_BITS | here.twin)
         if entered < 0:
-            ground.work[0] += clear_search(cells) // CELLS_PER_MICROSECOND
+            nav.work[0] += clear_search(cells) // CELLS_PER_MICROSECOND
             allow(cells, area // SLOTS, 0)
         while True:
             if not size or heap[0] >> _ROW_BITS > limit:
@@ -174,38 +174,38 @@ def _search_portals(ground: Ground, start_area: int, goal: int) -> tuple[int, in
             if here.exit and not here.settled:
                 here.settled, cost = True, here.cost
                 break
-        if not ground.chunks[at(entered // SLOTS)].measured:
-            measure_chunk(ground, entered // SLOTS)
-        area, costs = area_at(portals, entered), _costs_from(ground, entered)
+        if not nav.chunks[at(entered // SLOTS)].measured:
+            measure_chunk(nav, entered // SLOTS)
+        area, costs = area_at(portals, entered), _costs_from(nav, entered)
 
 
 @inlined_subroutine
-def _add_area(ground: Ground, area: int, chunks: int) -> tuple[int, int]:
+def _add_area(nav: NavGrid, area: int, chunks: int) -> tuple[int, int]:
     """Add an area to the corridor. Returns the new count of chunks, and the cells added."""
-    chunk, bit = ground.chunks[at(area // SLOTS)], 1 << area % SLOTS
+    chunk, bit = nav.chunks[at(area // SLOTS)], 1 << area % SLOTS
     if chunk.allowed & bit:
         return chunks, 0
     if not chunk.allowed:
-        ground.scratch[_CHUNKS, chunks] = area // SLOTS
+        nav.scratch[_CHUNKS, chunks] = area // SLOTS
         chunks += 1
     chunk.allowed |= bit
-    return chunks, ground.areas[at(area)].size
+    return chunks, nav.areas[at(area)].size
 
 
 @subroutine
-def open_corridor(ground: Ground, start: int, goal: int, horizon: int) -> tuple[int, int]:
+def open_corridor(nav: NavGrid, start: int, goal: int, horizon: int) -> tuple[int, int]:
     """Mark as ALLOWED the cells of a corridor between two cells of one component.
 
     It ends early if the best path's areas hold more than `horizon` cells. Return the cell where it
     ends, and the number of chunks that `close_corridor` needs.
     """
-    portals, heap, start_area = ground.portals, ground.scratch[_HEAP], area_of(ground.cells, start)
-    chunks, cells = _add_area(ground, start_area, 0)
+    portals, heap, start_area = nav.portals, nav.scratch[_HEAP], area_of(nav.cells, start)
+    chunks, cells = _add_area(nav, start_area, 0)
     best = reached = size = entered = 0
-    goal_area = area_of(ground.cells, goal)
+    goal_area = area_of(nav.cells, goal)
     if start_area != goal_area:
-        best, reached = _search_portals(ground, start_area, goal)
-        first, end = portals_of(ground.areas, start_area)
+        best, reached = _search_portals(nav, start_area, goal)
+        first, end = portals_of(nav.areas, start_area)
         for portal in range(first, end):
             if portals[portal].exit:
                 size = _push(heap, size, (portals[portal].cost - best) // 2 << _ROW_BITS | portal)
@@ -220,41 +220,41 @@ def open_corridor(ground: Ground, start: int, goal: int, horizon: int) -> tuple[
         while portal >= 0 and not portals[at(portal)].taken and cells < budget:
             portals[at(portal)].taken = True
             entered, cost = portals[at(portal)].twin, portals[at(portal)].cost
-            area, costs = area_at(portals, entered), _costs_from(ground, entered)
-            first, end = portals_of(ground.areas, area)
+            area, costs = area_at(portals, entered), _costs_from(nav, entered)
+            first, end = portals_of(nav.areas, area)
             portal, nearer = -1, area == goal_area
             for other in range(first, end):
                 there = portals[at(other)]
                 if not (there.exit and there.settled):
                     continue
                 nearer |= there.cost < best
-                extra = ground.costs[at(costs + other)] + there.cost - cost
+                extra = nav.costs[at(costs + other)] + there.cost - cost
                 if extra == 0 and portal < 0:
                     portal = other
                 elif not there.taken:
                     size = _push(heap, size, (excess + extra) << _ROW_BITS | other)
             if nearer:
-                chunks, added = _add_area(ground, area, chunks)
+                chunks, added = _add_area(nav, area, chunks)
                 cells += added
         if not widening:
             last = goal if portal < 0 else portals[at(entered)].cell
-            budget = cells + cells // 2 + min(EXTRA_CELLS, ground.blocked.size // 16)
+            budget = cells + cells // 2 + min(EXTRA_CELLS, nav.blocked.size // 16)
             widening = True
 
     for i in range(reached):
-        portal = ground.scratch[_REACHED, i]
+        portal = nav.scratch[_REACHED, i]
         for side in (portals[at(portal)], portals[at(portals[at(portal)].twin)]):
             side.cost, side.exit, side.settled, side.taken = 0, False, False, False
     for i in range(chunks):
-        chunk = ground.scratch[_CHUNKS, i]
-        allow(ground.cells, chunk, ground.chunks[chunk].allowed)
-    ground.work[0] += reached // PORTALS_PER_MICROSECOND + chunks
+        chunk = nav.scratch[_CHUNKS, i]
+        allow(nav.cells, chunk, nav.chunks[chunk].allowed)
+    nav.work[0] += reached // PORTALS_PER_MICROSECOND + chunks
     return last, chunks
 
 
 @inlined_subroutine
-def close_corridor(ground: Ground, chunks: int) -> None:
+def close_corridor(nav: NavGrid, chunks: int) -> None:
     for i in range(chunks):
-        chunk = ground.scratch[_CHUNKS, i]
-        allow(ground.cells, chunk, 0)
-        ground.chunks[chunk].allowed = 0
+        chunk = nav.scratch[_CHUNKS, i]
+        allow(nav.cells, chunk, 0)
+        nav.chunks[chunk].allowed = 0

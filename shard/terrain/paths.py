@@ -6,7 +6,7 @@ import numpy as np
 
 from shard.arrays import Floats
 from shard.compiled import inlined_subroutine, kernel, subroutine
-from shard.terrain.areas import area_of, build_ground
+from shard.terrain.areas import area_of, build_nav_grid
 from shard.terrain.cell_search import (
     ALLOWED,
     FREE,
@@ -25,7 +25,7 @@ from shard.terrain.corridor import (
     measure_chunk,
     open_corridor,
 )
-from shard.terrain.ground import STRAIGHT, Cells, Grid, Ground
+from shard.terrain.nav_grid import STRAIGHT, Cells, Grid, NavGrid
 from shard.terrain.rays import cast, free_fraction, to_free_point
 
 WHOLE_PATH, SHORT_HORIZON = np.int64(1 << 30), np.int64(40_000)
@@ -34,81 +34,81 @@ would compile `find_path` anew for a plain integer constant."""
 
 _RAY_CELLS_PER_MICROSECOND = 150
 
-OPEN = build_ground(Grid(np.zeros((0, 0), np.bool_), 1.0, 0.0, 0.0))
+NO_TERRAIN = build_nav_grid(Grid(np.zeros((0, 0), np.bool_), 1.0, 0.0, 0.0))
 """What a kernel is given for a layer without a terrain. It has no cells."""
 
 
 def warm_up() -> None:
     grid = Grid(np.zeros((1, 1), np.bool_), 1.0, 0.0, 0.0)
-    ground = build_ground(grid)
-    measure_chunk(ground, 0)
+    nav = build_nav_grid(grid)
+    measure_chunk(nav, 0)
     cast(grid, 0.0, 0.0, 0.0, 0.0)
-    reachable(ground, 0.0, 0.0, 0.0, 0.0)
-    find_path(ground, 0.0, 0.0, 0.0, 0.0, WHOLE_PATH)
+    reachable(nav, 0.0, 0.0, 0.0, 0.0)
+    find_path(nav, 0.0, 0.0, 0.0, 0.0, WHOLE_PATH)
 
 
 @kernel
-def reachable(ground: Ground, x: float, y: float, to_x: float, to_y: float) -> bool:
-    u, v, free = to_free_point(ground, x, y)
-    to_u, to_v, goal_free = to_free_point(ground, to_x, to_y)
+def reachable(nav: NavGrid, x: float, y: float, to_x: float, to_y: float) -> bool:
+    u, v, free = to_free_point(nav, x, y)
+    to_u, to_v, goal_free = to_free_point(nav, to_x, to_y)
     if not (free and goal_free):
         return False
-    cells = ground.cells
+    cells = nav.cells
     start, goal = cell_at(cells, int(u), int(v)), cell_at(cells, int(to_u), int(to_v))
     area, goal_area = area_of(cells, start), area_of(cells, goal)
-    component = ground.areas[area].component
+    component = nav.areas[area].component
     if component:
-        return bool(component == ground.areas[goal_area].component)
+        return bool(component == nav.areas[goal_area].component)
     # An enclosed area has no number, but a search cannot leave its chunk.
     if area != goal_area:
         return False
     found = search(cells, goal, start, FREE, NO_LIMIT)
-    ground.work[0] += clear_search(cells) // CELLS_PER_MICROSECOND
+    nav.work[0] += clear_search(cells) // CELLS_PER_MICROSECOND
     return found
 
 
 @kernel
 def find_path(
-    ground: Ground, x: float, y: float, to_x: float, to_y: float, horizon: np.int64
+    nav: NavGrid, x: float, y: float, to_x: float, to_y: float, horizon: np.int64
 ) -> Floats:
     """Rows of (x, y) after the start, the goal last. There are none if there is no path.
 
     A long path is cut short where its corridor holds `horizon` cells, which bounds the time taken.
     """
-    ground.work[0] += 2
-    if not reachable(ground, x, y, to_x, to_y):
+    nav.work[0] += 2
+    if not reachable(nav, x, y, to_x, to_y):
         return np.empty((0, 2))
-    cells = ground.cells
-    u, v, _ = to_free_point(ground, x, y)
-    to_u, to_v, _ = to_free_point(ground, to_x, to_y)
+    cells = nav.cells
+    u, v, _ = to_free_point(nav, x, y)
+    to_u, to_v, _ = to_free_point(nav, to_x, to_y)
     start, goal = cell_at(cells, int(u), int(v)), cell_at(cells, int(to_u), int(to_v))
     count = 0
-    ground.work[0] += int(abs(to_u - u) + abs(to_v - v)) // _RAY_CELLS_PER_MICROSECOND
-    if free_fraction(ground.blocked, u, v, to_u, to_v) == math.inf:
+    nav.work[0] += int(abs(to_u - u) + abs(to_v - v)) // _RAY_CELLS_PER_MICROSECOND
+    if free_fraction(nav.blocked, u, v, to_u, to_v) == math.inf:
         path = np.empty((1, 2))
     else:
         last, chunks = goal, 0
-        if not _search_nearby(ground, start, goal):
-            last, chunks = open_corridor(ground, start, goal, int(horizon))
+        if not _search_nearby(nav, start, goal):
+            last, chunks = open_corridor(nav, start, goal, int(horizon))
             search(cells, last, start, ALLOWED, NO_LIMIT)
         if last != goal:
             column, row = place_of(cells, last)
             to_u, to_v = column + 0.5, row + 0.5
-            to_x, to_y = ground.x + to_u * ground.cell, ground.y + to_v * ground.cell
+            to_x, to_y = nav.x + to_u * nav.cell, nav.y + to_v * nav.cell
         path = np.empty((cells.queued[0] + cells.queued[1] + 2, 2))
         turns = _trace(cells, start, last, path)
-        ground.work[0] += clear_search(cells) // CELLS_PER_MICROSECOND
-        close_corridor(ground, chunks)
+        nav.work[0] += clear_search(cells) // CELLS_PER_MICROSECOND
+        close_corridor(nav, chunks)
         path[turns, 0], path[turns, 1] = to_u, to_v
-        count = _straighten(ground, u, v, path, turns)
+        count = _straighten(nav, u, v, path, turns)
     path[count, 0], path[count, 1] = to_x, to_y
     return path[: count + 1]
 
 
 @inlined_subroutine
-def _search_nearby(ground: Ground, start: int, goal: int) -> bool:
+def _search_nearby(nav: NavGrid, start: int, goal: int) -> bool:
     """Search from the goal, and return whether a path was found. Its marks are then kept."""
-    cells, most = ground.cells, ground.exact_limit
+    cells, most = nav.cells, nav.exact_limit
     least = open_cost_between(cells, start, goal)
     # Most detours are short, and a tight limit keeps the search close to the straight line.
     detour = least // 8 + 8 * STRAIGHT
@@ -116,7 +116,7 @@ def _search_nearby(ground: Ground, start: int, goal: int) -> bool:
         limit = min(least + detour, most)
         if search(cells, goal, start, FREE, limit):
             return True
-        ground.work[0] += clear_search(cells) // CELLS_PER_MICROSECOND
+        nav.work[0] += clear_search(cells) // CELLS_PER_MICROSECOND
         if limit == most:
             break
         detour *= 6
@@ -139,7 +139,7 @@ def _trace(cells: Cells, start: int, goal: int, points: Floats) -> int:
 
 
 @subroutine
-def _straighten(ground: Ground, u: float, v: float, points: Floats, last: int) -> int:
+def _straighten(nav: NavGrid, u: float, v: float, points: Floats, last: int) -> int:
     """Keep, in map units at the head of `points`, the corners on the way to `points[last]`.
 
     From each corner it looks ahead in doubling strides, and then in halving ones, for a far point
@@ -151,16 +151,16 @@ def _straighten(ground: Ground, u: float, v: float, points: Floats, last: int) -
         while seen + 1 < hidden:
             tried = min(seen + stride, last) if hidden > last else (seen + hidden) // 2
             to_u, to_v = points[at(tried), 0], points[at(tried), 1]
-            fraction = free_fraction(ground.blocked, u, v, to_u, to_v)
+            fraction = free_fraction(nav.blocked, u, v, to_u, to_v)
             looked += 6 + min(fraction, 1.0) * (abs(to_u - u) + abs(to_v - v))
             if fraction == math.inf:
                 seen, stride = tried, 2 * stride
             else:
                 hidden = tried
         if seen == last:
-            ground.work[0] += int(looked) // _RAY_CELLS_PER_MICROSECOND
+            nav.work[0] += int(looked) // _RAY_CELLS_PER_MICROSECOND
             return count
         u, v = points[at(seen), 0], points[at(seen), 1]
-        points[at(count), 0] = ground.x + u * ground.cell
-        points[at(count), 1] = ground.y + v * ground.cell
+        points[at(count), 0] = nav.x + u * nav.cell
+        points[at(count), 1] = nav.y + v * nav.cell
         count, seen = count + 1, seen + 1

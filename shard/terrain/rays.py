@@ -4,7 +4,7 @@ import math
 
 from shard.arrays import Flags
 from shard.compiled import inlined_subroutine, kernel, subroutine
-from shard.terrain.ground import Grid, Ground
+from shard.terrain.nav_grid import Grid, NavGrid
 
 CLEARANCE = 1e-3
 """A walk stops this far short of a wall. A point this far inside one counts as outside it, since
@@ -41,15 +41,15 @@ def _beside_gap(blocked: Flags, u: float, v: float) -> tuple[float, float, bool]
 
 
 @subroutine
-def to_free_point(ground: Grid | Ground, x: float, y: float) -> tuple[float, float, bool]:
+def to_free_point(nav: Grid | NavGrid, x: float, y: float) -> tuple[float, float, bool]:
     """The point in cells, moved out of a wall that it only touches, and whether it is free."""
-    u, v = (x - ground.x) / ground.cell, (y - ground.y) / ground.cell
-    rows, columns = ground.blocked.shape
+    u, v = (x - nav.x) / nav.cell, (y - nav.y) / nav.cell
+    rows, columns = nav.blocked.shape
     if -1 < u < columns + 1 and -1 < v < rows + 1:
-        u, v, _ = _beside_gap(ground.blocked, u, v)
+        u, v, _ = _beside_gap(nav.blocked, u, v)
         for du in (0.0, -CLEARANCE, CLEARANCE):
             for dv in (0.0, -CLEARANCE, CLEARANCE):
-                if not is_blocked(ground.blocked, math.floor(u + du), math.floor(v + dv)):
+                if not is_blocked(nav.blocked, math.floor(u + du), math.floor(v + dv)):
                     return u + du, v + dv, True
     return u, v, False
 
@@ -84,24 +84,24 @@ def free_fraction(blocked: Flags, u: float, v: float, to_u: float, to_v: float) 
 
 @kernel
 def cast(
-    ground: Grid | Ground, x: float, y: float, to_x: float, to_y: float
+    nav: Grid | NavGrid, x: float, y: float, to_x: float, to_y: float
 ) -> tuple[float, float, bool]:
     """Where a straight walk stops, in map units, and whether it got to its goal.
 
     One that gets to a goal at a diagonal gap stops CLEARANCE away from the gap.
     """
-    u, v, free = to_free_point(ground, x, y)
+    u, v, free = to_free_point(nav, x, y)
     if not free:
         return x, y, False
-    to_u, to_v, _ = to_free_point(ground, to_x, to_y)
-    fraction = free_fraction(ground.blocked, u, v, to_u, to_v)
+    to_u, to_v, _ = to_free_point(nav, to_x, to_y)
+    fraction = free_fraction(nav.blocked, u, v, to_u, to_v)
     arrived = fraction == math.inf
     if not arrived:
         fraction -= 2 * CLEARANCE / math.hypot(to_u - u, to_v - v)
         if fraction <= 0:
             return x, y, False
         to_u, to_v = u + (to_u - u) * fraction, v + (to_v - v) * fraction
-    to_u, to_v, moved = _beside_gap(ground.blocked, to_u, to_v)
+    to_u, to_v, moved = _beside_gap(nav.blocked, to_u, to_v)
     if arrived and not moved:
         return to_x, to_y, True
-    return ground.x + to_u * ground.cell, ground.y + to_v * ground.cell, arrived
+    return nav.x + to_u * nav.cell, nav.y + to_v * nav.cell, arrived

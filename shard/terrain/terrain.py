@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shard.terrain.ground import SMALL, Grid, Ground
+from shard.terrain.nav_grid import SMALL, Grid, NavGrid
 from shard.terrain.text import read_map
 
 Point = tuple[float, float]
@@ -19,7 +19,7 @@ MAX_SIDE = 4096
 """In cells."""
 
 _large: weakref.WeakSet["Terrain"] = weakref.WeakSet()
-_prepared: list[Ground] = []
+_prepared: list[NavGrid] = []
 
 
 class Terrain:
@@ -83,7 +83,7 @@ class Terrain:
         """Whether some way leads from one point to the other."""
         from shard.terrain.paths import reachable
 
-        return reachable(self._ground, *_finite(start), *_finite(end))
+        return reachable(self._nav_grid, *_finite(start), *_finite(end))
 
     def find_path(self, start: Sequence[float], end: Sequence[float]) -> list[Point] | None:
         """The corners of a short way, `end` the last. None if there is no way."""
@@ -100,19 +100,19 @@ class Terrain:
     ) -> list[Point] | None:
         from shard.terrain.paths import find_path
 
-        path = find_path(self._ground, *_finite(start), *_finite(end), horizon)[:max_corners]
+        path = find_path(self._nav_grid, *_finite(start), *_finite(end), horizon)[:max_corners]
         return list(struct.iter_unpack("dd", path.data)) if len(path) else None
 
     @cached_property
-    def _ground(self) -> Ground:
-        from shard.terrain.areas import build_ground
+    def _nav_grid(self) -> NavGrid:
+        from shard.terrain.areas import build_nav_grid
 
         blocked, *placement = self._grid
-        for ground in _prepared:
-            is_aligned = [ground.cell, ground.x, ground.y] == placement
-            if is_aligned and np.array_equal(ground.blocked, blocked):
-                return ground
-        return build_ground(self._grid)
+        for nav in _prepared:
+            is_aligned = [nav.cell, nav.x, nav.y] == placement
+            if is_aligned and np.array_equal(nav.blocked, blocked):
+                return nav
+        return build_nav_grid(self._grid)
 
     def _cast(self, start: Sequence[float], end: Sequence[float]) -> tuple[float, float, bool]:
         from shard.terrain.rays import cast
@@ -120,18 +120,18 @@ class Terrain:
         return cast(self._grid, *_finite(start), *_finite(end))
 
 
-def search_arrays(terrain: Terrain) -> Ground:
+def search_arrays(terrain: Terrain) -> NavGrid:
     """The arrays of a terrain, for a kernel that calls those of `paths.py` or `rays.py` itself."""
-    return terrain._ground
+    return terrain._nav_grid
 
 
 def find_first_stretch(
     terrain: Terrain, start: Point, end: Point, max_corners: int
 ) -> tuple[list[Point] | None, int]:
-    """Like `find_path`, but cuts a long path short. Also returns its cost in `Ground.work`."""
+    """Like `find_path`, but cuts a long path short. Also returns its cost in `NavGrid.work`."""
     from shard.terrain.paths import SHORT_HORIZON
 
-    work = terrain._ground.work
+    work = terrain._nav_grid.work
     before = int(work[0])
     path = terrain._find_path(start, end, SHORT_HORIZON, max_corners)
     return path, int(work[0]) - before
@@ -146,11 +146,11 @@ def prepare_large_terrains() -> None:
     from shard.terrain.corridor import measure_chunk
 
     for terrain in list(_large):
-        ground = terrain._ground
-        for chunk in np.flatnonzero(~ground.chunks["measured"]).tolist():
-            measure_chunk(ground, chunk)
-        if not any(ground is other for other in _prepared):
-            _prepared.append(ground)
+        nav = terrain._nav_grid
+        for chunk in np.flatnonzero(~nav.chunks["measured"]).tolist():
+            measure_chunk(nav, chunk)
+        if not any(nav is other for other in _prepared):
+            _prepared.append(nav)
 
 
 def _holds_text(cells: ArrayLike) -> bool:

@@ -2,7 +2,7 @@
 
 from shard.machine import COORDINATOR
 from shard.messages.operation import Examine
-from shard.messages.play import Inputs
+from shard.messages.players import Inputs
 from tests.game.workshop import SCRIPTS, script
 from worldshard import Entity, Game, Player, Refused, Service, View, command, message, server
 from worldshard.testing import Client, World

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from shard.dry_run import try_loading
-from shard.game import Rules
+from shard.game.rules import Rules
 from shard.machine import region_address
 from shard.messages.storage import Commit
 from worldshard import (

@@ -4,7 +4,7 @@ import pytest
 
 from cluster.store import limits
 from shard.machine import gateway_address
-from shard.messages.play import Verdict
+from shard.messages.players import Verdict
 from shard.players import logins
 from tests.game.inn import ADMITTED, FAR, HOME, HOOKS, RAN, Inn, InnGame, Lodger, Porter
 from tests.game.workshop import script

@@ -37,7 +37,7 @@ class Labyrinth(Game):
 
 @pytest.mark.parametrize("crash", [False, True])
 def test_a_walk_in_stretches_keeps_to_the_walls_and_arrives_once(shards, monkeypatch, crash):
-    monkeypatch.setattr(searches, "SHORT_HORIZON", np.int64(2000))
+    monkeypatch.setattr("shard.terrain.paths.SHORT_HORIZON", np.int64(2000))
     whole, stretch = MAZE.find_path(START, GOAL), MAZE._find_path(START, GOAL, np.int64(2000))
     assert maps.length(START, stretch) < maps.length(START, whole) / 4
     config = {"world": {"width": 300, "height": 300, "max_speed": 100}}

@@ -5,7 +5,7 @@ from typing import NewType
 
 import pytest
 
-from shard.game import Rules
+from shard.game.rules import Rules
 from tests.game.workshop import BANNED, Avatar, Office, Scripted, Shop, Thing, Workshop, script
 from worldshard import Entity, Game, GameError, Player, Refused, command, message, public, server
 from worldshard.testing import CommandError, Disconnected, OutcomeUnknown

@@ -4,7 +4,7 @@ import pytest
 
 from cluster.store import limits
 from shard.machine import STORE
-from shard.messages.play import Inputs
+from shard.messages.players import Inputs
 from shard.messages.storage import Commit
 from tests.game.workshop import Avatar, Office, Scripted, Shop, Thing, script
 from worldshard import Player, Refused

@@ -10,9 +10,9 @@ from types import ModuleType
 
 import pytest
 
-from cluster.store.opening import entities_in, mail_in
+from cluster.store.databases import entities_in, mail_in
 from shard.dry_run import try_loading
-from shard.game import Rules
+from shard.game.rules import Rules
 from worldshard import GameError, migrate_arguments
 from worldshard.testing import World
 

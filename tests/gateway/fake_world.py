@@ -13,9 +13,9 @@ import msgpack
 from gateway.server import Options, serve
 from gateway.sessions import Sessions
 from shard.machine import COORDINATOR, STORE, region_address
-from shard.messages import play
+from shard.messages import players
 from shard.messages.operation import Evacuate
-from shard.messages.play import SNAPSHOT, Ending
+from shard.messages.players import SNAPSHOT, Ending
 from shard.settings import WorldSettings
 from tests.gateway.frames import batch, frame, state
 
@@ -132,11 +132,11 @@ class FakeWorld:
         for sessions in self._gateways:
             sessions.advance(time.monotonic())
             for _, message in sessions.take_outbox():
-                if isinstance(message, play.LoginRequest):
+                if isinstance(message, players.LoginRequest):
                     if message.nonce not in self._logins:
                         self._logins[message.nonce] = self._log_in(message)
                     sessions.receive(STORE, self._logins[message.nonce], time.monotonic())
-                elif isinstance(message, play.Inputs):
+                elif isinstance(message, players.Inputs):
                     self._take(message, sessions)
 
     def _log_in(self, login):
@@ -147,23 +147,23 @@ class FakeWorld:
         else:
             player = self._by_entity(login.resume)
             if player is None or player.secret != login.secret:
-                return play.LoginDenied(login.nonce, Ending.EXPIRED)
+                return players.LoginDenied(login.nonce, Ending.EXPIRED)
         player.ticket += 1
-        return play.LoggedIn(login.nonce, player.entity, player.session, player.ticket, 0)
+        return players.LoggedIn(login.nonce, player.entity, player.session, player.ticket, 0)
 
     def _take(self, inputs, gateway):
         for attach in inputs.attaches:
             player = self._by_entity(attach.entity)
             if self.dismisses and player.attached is not None and player.gateway is not gateway:
-                dismissal = play.Dismissal(player.entity, player.attached, Ending.SUPERSEDED)
+                dismissal = players.Dismissal(player.entity, player.attached, Ending.SUPERSEDED)
                 self._dismissals.append(dismissal)
             player.gateway = gateway
             player.attached, player.previous = attach.ticket, SNAPSHOT
             if not player.on_map:
-                player.on_map, player.name = True, attach.application.name
-                at = msgpack.unpackb(attach.application.options).get("at", (1.0, 1.0))
+                player.on_map, player.name = True, attach.details.name
+                at = msgpack.unpackb(attach.details.options).get("at", (1.0, 1.0))
                 player.start = player.position = tuple(at)
-        for run in inputs.runs if self.takes_inputs else ():
+        for run in inputs.batches if self.takes_inputs else ():
             player = self._by_entity(run.entity)
             player.results = [result for result in player.results if result[0] > run.acknowledged]
             for new in run.inputs:
@@ -177,7 +177,7 @@ class FakeWorld:
                 player.on_map = not detach.logout
 
     def _apply(self, player, new):
-        if isinstance(new, play.MoveInput):
+        if isinstance(new, players.MoveInput):
             player.goal = (new.x, new.y)
             player.moves.append(player.goal)
             return

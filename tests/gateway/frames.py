@@ -4,7 +4,7 @@ import msgpack
 import numpy as np
 
 from shard.frames.layout import FRAME, MOTION, MOVE, STEPS_PER_UNIT
-from shard.messages.play import FRAME_HEAD, Frames
+from shard.messages.players import FRAME_HEAD, Frames
 
 
 def steps(x, y):

@@ -93,27 +93,31 @@ def message(source, link):
 
 def answer(source, script):
     """What the store, a region or the coordinator might say, late, repeated or out of order."""
-    from shard.messages import layout, operation, play, survey
+    from shard.messages import map_changes, operation, players, survey
     from shard.region_map import RegionMap
 
-    logins = [sent.message for sent in script.sent if isinstance(sent.message, play.LoginRequest)]
+    logins = [
+        sent.message for sent in script.sent if isinstance(sent.message, players.LoginRequest)
+    ]
     nonce = source.choice(logins).nonce if logins else b""
     entity, ticket, region = source.number(2), source.number(3), source.number(2)
-    ending, tick = source.choice(list(play.Ending)), source.number(12)
+    ending, tick = source.choice(list(players.Ending)), source.number(12)
     if source.number(2):
-        previous = source.choice([play.SNAPSHOT, tick - 1, tick - 2 if tick > 1 else play.SNAPSHOT])
+        previous = source.choice(
+            [players.SNAPSHOT, tick - 1, tick - 2 if tick > 1 else players.SNAPSHOT]
+        )
         head = {"entity": entity, "ticket": ticket, "applied": source.number(4), "region": region}
         return script.frame(tick, previous, **head)
     answers = [
-        play.LoggedIn(nonce, entity, source.number(3), ticket, region),
-        play.LoginDenied(nonce, ending),
-        play.Occupied(nonce, entity, region),
-        play.Verdict(nonce, source.choice([None, "no\n"])),
-        play.Located(
-            [play.Whereabouts(entity, ticket, *source.choice([(1, None), (None, ending)]))]
+        players.LoggedIn(nonce, entity, source.number(3), ticket, region),
+        players.LoginDenied(nonce, ending),
+        players.Occupied(nonce, entity, region),
+        players.Verdict(nonce, source.choice([None, "no\n"])),
+        players.Located(
+            [players.PlayerLocation(entity, ticket, *source.choice([(1, None), (None, ending)]))]
         ),
-        play.Frames(tick, b"", b"", [play.Dismissal(entity, ticket, ending)]),
-        layout.CurrentMap(RegionMap.even(10, 10, 2)),
+        players.Frames(tick, b"", b"", [players.Dismissal(entity, ticket, ending)]),
+        map_changes.CurrentMap(RegionMap.even(10, 10, 2)),
         survey.Surveyed(b"\x91\x0c"),
         operation.Evacuate(["ws://a", "ws://b"][: source.number(3)]),
     ]
@@ -122,13 +126,15 @@ def answer(source, script):
 
 def enter(source, script, link):
     """A whole login in one step, since chance alone seldom gets as far as play."""
-    from shard.messages import play
+    from shard.messages import players
 
     script.say(link, 3, 1, source.choice([{"name": "a"}, {"resume": [1, bytes(16)]}]))
     entity, ticket = source.number(2), source.number(3)
-    for login in script.take(play.LoginRequest)[-1:]:
-        script.from_store(play.LoggedIn(login.message.nonce, entity, source.number(3), ticket, 0))
-        script.frame(1, play.SNAPSHOT, entity=entity, ticket=ticket)
+    for login in script.take(players.LoginRequest)[-1:]:
+        script.from_store(
+            players.LoggedIn(login.message.nonce, entity, source.number(3), ticket, 0)
+        )
+        script.frame(1, players.SNAPSHOT, entity=entity, ticket=ticket)
 
 
 def parse_as_http(data):

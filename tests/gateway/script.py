@@ -6,7 +6,7 @@ import msgpack
 
 from gateway.sessions import Policy, Sessions
 from shard.machine import STORE, region_address
-from shard.messages.play import SNAPSHOT, Inputs, LoggedIn, LoginRequest
+from shard.messages.players import SNAPSHOT, Inputs, LoggedIn, LoginRequest
 from shard.settings import WorldSettings
 from tests.gateway.frames import batch, frame
 

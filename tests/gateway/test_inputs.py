@@ -1,7 +1,7 @@
 import pytest
 
 from gateway.protocol.limits import INPUT_WINDOW
-from shard.messages.play import SNAPSHOT, CallInput, InputBatch, Inputs, LoggedIn, MoveInput
+from shard.messages.players import SNAPSHOT, CallInput, InputBatch, Inputs, LoggedIn, MoveInput
 from tests.gateway.script import TICK
 
 
@@ -36,7 +36,7 @@ def test_busy_clients_do_not_mean_a_batch_each(script):
             script.wait(TICK / 100)
     batches = script.take(Inputs)
     assert len(batches) <= 6
-    latest = {run.entity: len(run.inputs) for _, batch in batches for run in batch.runs}
+    latest = {run.entity: len(run.inputs) for _, batch in batches for run in batch.batches}
     assert latest == dict.fromkeys(range(10), 10)
 
 

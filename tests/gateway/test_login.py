@@ -4,15 +4,15 @@ import pytest
 
 from gateway.protocol.limits import HELLO_SECONDS
 from gateway.sessions.machine import WELCOME_SECONDS
-from shard.messages.play import (
+from shard.messages.players import (
     SNAPSHOT,
-    Application,
     Attach,
     Detach,
     Dismissal,
     Ending,
     LoggedIn,
     LoginDenied,
+    LoginDetails,
     LoginRequest,
 )
 from tests.gateway.frames import batch
@@ -35,7 +35,7 @@ def test_lost_attach_is_repeated_and_the_welcome_waits_for_the_snapshot(script):
     link, login = script.hello(name="ann", options={"a": 1})
     script.from_store(LoggedIn(login.nonce, 7, 1, 1, 3))
     script.wait(0.3)
-    attach = Attach(7, 1, 1, Application("ann", b"\x81\xa1a\x01"))
+    attach = Attach(7, 1, 1, LoginDetails("ann", b"\x81\xa1a\x01"))
     assert script.take_items("attaches") == [(3, attach)] * 2
     assert link.messages == []
     script.frame(10, SNAPSHOT, region=3)

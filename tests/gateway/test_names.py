@@ -5,11 +5,11 @@ from contextlib import closing
 import pytest
 
 from gateway.sessions import Policy
-from shard.game import Named
-from shard.names import name_fault
+from shard.player_names import name_fault
 from tests.gateway.javascript.node import Node
 from tests.gateway.script import Script
 from tests.gateway.test_tokens import RULES, token
+from worldshard import Named
 
 GOOD = ["山田\u3000太郎", "می\u200cروم", "\U0001fae9", "\u2764\ufe0f", "\U0001f600" * 64]
 BAD = ["", "\u3164", "a\nb", "ann ", "\u3000a", "\u200d", "\ufe0f", "a\u202eb", "a" * 257]

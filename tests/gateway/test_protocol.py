@@ -22,7 +22,7 @@ from gateway.protocol import (
 from gateway.protocol.errors import RESUMABLE
 from gateway.transport.framing import length_prefixed
 from shard.frames.survey import DOT
-from shard.messages.play import Ending
+from shard.messages.players import Ending
 from tests.gateway.frames import frame, move, state
 
 PAGE = (Path(__file__).parents[2] / "docs/reference/protocol.md").read_text()

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from gateway.sessions.machine import PAUSE_SECONDS
 from gateway.sessions.relay import HEAD, MAX_EARLY_FRAMES
 from shard.machine import region_address
-from shard.messages.play import (
+from shard.messages.players import (
     FRAME_HEAD,
     SNAPSHOT,
     Attach,
@@ -21,7 +21,7 @@ from shard.messages.play import (
     Located,
     LoggedIn,
     LoginRequest,
-    Whereabouts,
+    PlayerLocation,
 )
 from tests.gateway.frames import batch, frame
 from tests.gateway.script import TICK, FakeLink, Script
@@ -118,18 +118,18 @@ def test_silent_player_is_attached_where_the_store_says_or_ended(script):
     script.wait(1)
     script.sent.clear()
     script.from_store(
-        Located([Whereabouts(7, 1, 4, None), Whereabouts(8, 1, None, Ending.EXPIRED)])
+        Located([PlayerLocation(7, 1, 4, None), PlayerLocation(8, 1, None, Ending.EXPIRED)])
     )
     assert script.take_items("attaches") == [(4, RESYNC)]
     assert script.take_runs() == [(4, [1])]
     assert (moved.goodbye, gone.goodbye) == (None, "expired")
 
 
-def test_late_whereabouts_do_not_disturb_a_player_whose_frames_are_back(script):
+def test_a_late_location_does_not_disturb_a_player_whose_frames_are_back(script):
     script.play()
     script.wait(1)
     script.frame(30, 10, region=2)
-    script.from_store(Located([Whereabouts(7, 1, 0, None)]))
+    script.from_store(Located([PlayerLocation(7, 1, 0, None)]))
     assert script.take_items("attaches") == []
 
 

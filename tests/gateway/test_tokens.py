@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from gateway.sessions import Policy
 from gateway.sessions.tokens import TokenRules
-from shard.messages.play import LoggedIn, LoginRequest
+from shard.messages.players import LoggedIn, LoginRequest
 from tests.gateway.script import FakeLink, Script
 
 SECRET = b"s" * 32
@@ -43,7 +43,7 @@ def test_a_token_has_an_account_that_no_guest_can_claim_and_its_claims_reach_the
 
     script.from_store(LoggedIn(login.nonce, 7, 1, 1, 0))
     [(_, attach)] = script.take_items("attaches")
-    assert (attach.application.name, msgpack.unpackb(attach.application.claims)["level"]) == (
+    assert (attach.details.name, msgpack.unpackb(attach.details.claims)["level"]) == (
         "ann",
         7,
     )

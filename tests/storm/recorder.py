@@ -3,7 +3,7 @@
 from shard.entities.owned import OwnedEntity
 from shard.machine import STORE, Role
 from shard.messages.operation import Examined
-from shard.messages.play import Frames
+from shard.messages.players import Frames
 from shard.messages.storage import Commit, Committed
 from tests.storm.trace import Body, CommittedTick, FaultWindow, Stored
 

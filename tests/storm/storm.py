@@ -9,7 +9,7 @@ from random import Random
 from cluster.coordinator.machine import DesiredState
 from cluster.simulation import LinkConditions, Simulation
 from cluster.store import open_store
-from shard.game import Rules
+from shard.game.rules import Rules
 from shard.machine import COORDINATOR, STORE, Role
 from shard.settings import WorldSettings
 from shard.views import View

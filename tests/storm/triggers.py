@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from shard.machine import Role
 from shard.messages.border import BorderBatch, Handoffs
-from shard.messages.play import Frames, Inputs, LoggedIn
+from shard.messages.players import Frames, Inputs, LoggedIn
 from shard.messages.storage import Commit, Committed, Purpose
 
 STEPS = [
@@ -67,7 +67,7 @@ class Triggers:
         if isinstance(message, LoggedIn):
             self.fire(process, "welcome", "gateway in the middle of a login")
         elif tick and isinstance(message, Inputs):
-            tick.attaching |= any(attach.application.name for attach in message.attaches)
+            tick.attaching |= any(attach.details.name for attach in message.attaches)
         elif tick and isinstance(message, Committed) and message.tick == tick.number:
             step = "before the commit's answer" if tick.sent == {Commit} else None
             self._reach(process, step)

@@ -24,7 +24,7 @@ from cluster.store.postgres import connection, lease, wire
 from cluster.store.postgres.connection import PostgresConnection, ServerSilent, connect, first_line
 from cluster.store.postgres.tables import read_rows
 from shard.machine import Message
-from shard.messages.layout import CurrentMap, SetMap
+from shard.messages.map_changes import CurrentMap, SetMap
 from shard.messages.storage import (
     EPOCHS_PER_GENERATION,
     NO_MEMBERS,

@@ -9,8 +9,8 @@ from cluster.store.fencing import LiveRegions
 from cluster.store.format import pack_map, with_reason
 from cluster.store.postgres.text import escaped_json, original_json
 from shard.machine import Message
-from shard.messages.layout import SetGoal
-from shard.messages.play import Locate, Located, LoggedIn, LoginDenied, LoginRequest, Occupied
+from shard.messages.map_changes import SetGoal
+from shard.messages.players import Locate, Located, LoggedIn, LoginDenied, LoginRequest, Occupied
 from shard.messages.storage import Arrival, Commit, GroupLink, Mail, Open, Record
 from shard.region_map import RegionMap
 
@@ -83,7 +83,7 @@ def request_line(region: int, message: Message, live: LiveRegions, tick: int) ->
             proof = message.nonce, hashlib.sha256(message.secret).digest()
             if message.resume is not None:
                 return _line("resume", message.resume, *proof, tick)
-            return _line("login", message.account, *proof, message.unvetted, tick)
+            return _line("login", message.account, *proof, message.unchecked, tick)
         case Locate():
             return _line("locate", message.claims)
         case SetGoal():

@@ -11,14 +11,14 @@ from cluster.store import limits
 from cluster.store.sqlite.groups import Memberships
 from cluster.store.sqlite.inboxes import Inboxes
 from cluster.store.sqlite.names import Names
-from shard.messages.play import (
+from shard.messages.players import (
     Claim,
     Ending,
     LoggedIn,
     LoginDenied,
     LoginRequest,
     Occupied,
-    Whereabouts,
+    PlayerLocation,
 )
 from shard.messages.storage import Record
 
@@ -65,7 +65,7 @@ class Accounts:
         if account.secret != secret:
             if account.age_of(login.nonce) is not None:
                 return LoginDenied(login.nonce, Ending.REPLACED)
-            if login.unvetted and account.owner is not None:
+            if login.unchecked and account.owner is not None:
                 return Occupied(login.nonce, account.entity, account.owner)
             session = account.next_ticket(tick)
             self._db.execute(
@@ -78,7 +78,7 @@ class Accounts:
         owner = self._log_back_in(account.entity, tick) if account.owner is None else account.owner
         return LoggedIn(login.nonce, account.entity, session, session, owner)
 
-    def locate(self, claim: Claim) -> Whereabouts:
+    def locate(self, claim: Claim) -> PlayerLocation:
         account = self._find("entity", claim.entity)
         if account is None or account.owner is None or claim.ticket > account.ticket:
             ending = Ending.EXPIRED
@@ -87,8 +87,8 @@ class Accounts:
         elif account.ticket != claim.ticket:
             ending = Ending.SUPERSEDED
         else:
-            return Whereabouts(claim.entity, claim.ticket, account.owner, None)
-        return Whereabouts(claim.entity, claim.ticket, None, ending)
+            return PlayerLocation(claim.entity, claim.ticket, account.owner, None)
+        return PlayerLocation(claim.entity, claim.ticket, None, ending)
 
     def logged_out(self, record: Record, tick: int) -> None:
         account = self._find("entity", record.id)

@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from shard.messages.play import EXACTLY, GUEST_PREFIX, TOKEN_PREFIX
+from shard.messages.players import EXACTLY, GUEST_PREFIX, TOKEN_PREFIX
 
 
 class Names:

@@ -25,8 +25,8 @@ from cluster.store.sqlite.layout import Layout
 from cluster.store.sqlite.names import Names
 from cluster.store.sqlite.rollback import contradicts, start_generation, stored_generation
 from shard.machine import Message
-from shard.messages.layout import AskMap, CurrentMap, SetGoal, SetMap
-from shard.messages.play import Locate, Located, LoginRequest
+from shard.messages.map_changes import AskMap, CurrentMap, SetGoal, SetMap
+from shard.messages.players import Locate, Located, LoginRequest
 from shard.messages.storage import (
     Arrival,
     Commit,

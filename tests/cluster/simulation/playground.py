@@ -1,6 +1,6 @@
 """A game with a command for everything that a test needs an entity to do."""
 
-from shard.game import Entity, Game, Player, Refused, View, command, message, owner, public, server
+from worldshard import Entity, Game, Player, Refused, View, command, message, owner, public, server
 
 PUBLIC_PROPERTIES = {
     "Tester": ["name", "mood"],

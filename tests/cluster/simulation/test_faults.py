@@ -8,7 +8,7 @@ import pytest
 from cluster.simulation import LinkConditions
 from shard.machine import STORE, gateway_address, region_address
 from shard.messages.border import BorderBatch, Handoffs
-from shard.messages.play import Frames
+from shard.messages.players import Frames
 from shard.messages.storage import Commit
 from shard.shard import Shard
 from tests.cluster.simulation.worlds import RULES, World, leaves

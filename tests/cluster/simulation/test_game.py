@@ -8,7 +8,7 @@ import pytest
 from cluster.simulation import Simulation
 from cluster.store import limits
 from shard.builtin_games import demo
-from shard.game import Rules
+from shard.game.rules import Rules
 from shard.machine import region_address
 from shard.settings import WorldSettings
 from tests.cluster.simulation import playground

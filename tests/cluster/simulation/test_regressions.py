@@ -6,7 +6,7 @@ import pytest
 
 from shard.machine import STORE, gateway_address, region_address
 from shard.messages.border import BorderBatch, Handoffs
-from shard.messages.play import Inputs
+from shard.messages.players import Inputs
 from tests.cluster.simulation.playground import Tester
 from tests.cluster.simulation.worlds import World
 

@@ -13,7 +13,7 @@ from cluster.simulation import Simulation
 from cluster.simulation.pool import SimulatedPool
 from cluster.store.sqlite.store import SqliteStore
 from shard.entities.territory import HANDOFFS_PER_TICK
-from shard.game import Rules
+from shard.game.rules import Rules
 from shard.machine import STORE, gateway_address, region_address
 from shard.messages.border import Handoffs
 from shard.messages.storage import Commit, Fenced

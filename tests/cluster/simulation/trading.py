@@ -7,7 +7,7 @@ from contextlib import closing
 from cluster.simulation import Simulation
 from cluster.store import open_store, stored_entities, stored_mail
 from shard.entities.owned import OwnedEntity
-from shard.game import Rules
+from shard.game.rules import Rules
 from shard.machine import STORE, region_address
 from shard.schema.encoding import unpack
 from shard.settings import WorldSettings

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from cluster.simulation import Simulation
 from shard.cameras import Camera
-from shard.game import Rules
+from shard.game.rules import Rules
 from shard.messages.storage import Commit
 from shard.settings import WorldSettings
 from shard.views import View

@@ -1,7 +1,7 @@
+from cluster.store.databases import database_at
 from cluster.store.format import TABLES
 from cluster.store.interface import StoreRequest
-from cluster.store.opening import database_at
-from shard.messages.play import Locate
+from shard.messages.players import Locate
 from shard.messages.storage import Mail, Record
 
 

@@ -3,7 +3,7 @@ import pytest
 from cluster.store import open_store
 from cluster.store.interface import StoreRequest
 from cluster.store.limits import MAIL_PER_COMMIT
-from shard.messages.play import Claim, Ending, LoginDenied, LoginRequest
+from shard.messages.players import Claim, Ending, LoginDenied, LoginRequest
 from shard.messages.storage import Commit, Committed, Fenced
 from shard.settings import WorldSettings
 from tests.cluster.store.records import contents, letter, locate, record

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from cluster.store import limits, open_store
 from cluster.store.interface import StoreRequest
-from shard.messages.layout import AskMap, SetGoal, SetMap
-from shard.messages.play import Claim, Locate, LoginRequest
+from shard.messages.map_changes import AskMap, SetGoal, SetMap
+from shard.messages.players import Claim, Locate, LoginRequest
 from shard.messages.storage import Acknowledged, Commit, Committed, Mail, Open, Record
 from shard.region_map import Cut
 from shard.settings import WorldSettings
@@ -64,7 +64,7 @@ class Requests:
                 0, LoginRequest(nonce, secret, resume=random.choice([*players, 77, 1 << 63]))
             )
         account = random.choice(["guest:", "token:"]) + random.choice(NAMES)
-        return StoreRequest(0, LoginRequest(nonce, secret, account, unvetted=self.chance(0.3)))
+        return StoreRequest(0, LoginRequest(nonce, secret, account, unchecked=self.chance(0.3)))
 
     def locate(self):
         claims = [

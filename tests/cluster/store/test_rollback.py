@@ -5,8 +5,8 @@ from msgspec.structs import replace
 
 from cluster.store import limits, open_store
 from cluster.store.interface import StoreRequest
-from shard.messages.layout import AskMap, SetMap
-from shard.messages.play import Claim, Ending, LoginRequest
+from shard.messages.map_changes import AskMap, SetMap
+from shard.messages.players import Claim, Ending, LoginRequest
 from shard.messages.storage import Acknowledged, Commit, Committed, Fenced, generation_of
 from shard.region_map import Cut
 from shard.settings import WorldSettings

@@ -10,9 +10,9 @@ import pytest
 
 from cluster.store import format, open_store, stored_entities
 from cluster.store.backup import back_up, restore
+from cluster.store.databases import database_at
 from cluster.store.errors import LeaseLost, Outage, StoreError
-from cluster.store.opening import database_at
-from shard.messages.play import LoginRequest
+from shard.messages.players import LoginRequest
 from shard.messages.storage import Commit
 from shard.settings import WorldSettings
 from tests.cluster.store.records import check_store, contents, letter, record

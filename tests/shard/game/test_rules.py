@@ -2,8 +2,9 @@ from types import ModuleType
 
 import pytest
 
-from shard.game import GameError, Rules
+from shard.game.rules import Rules
 from shard.settings import WorldSettings
+from worldshard import GameError
 
 IMPORTS = "from worldshard import *\n"
 GAME = "class G(Game): pass\n"

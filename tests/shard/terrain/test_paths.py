@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from shard.game import Rules
+from shard.game.rules import Rules
 from shard.settings import WorldSettings
 from shard.terrain import find_first_stretch, paths, search_arrays
 from shard.warmup import prepare_terrains
@@ -56,7 +56,7 @@ def follow(terrain, place, goal, horizon):
     while place != goal:
         assert place not in seen
         seen.add(place)
-        corner = tuple(paths.find_path(terrain._ground, *place, *goal, horizon)[0].tolist())
+        corner = tuple(paths.find_path(terrain._nav_grid, *place, *goal, horizon)[0].tolist())
         assert terrain.line_of_sight(place, corner)
         place, walked = corner, walked + maps.length(place, [corner])
     return walked
@@ -167,9 +167,9 @@ def test_a_large_terrain_is_prepared_before_a_tick_asks_for_it(monkeypatch):
 
     prepare_terrains(WorldSettings(width=300, height=300), Rules(Caves, []))
 
-    assert at_import._ground.chunks["measured"].all()
-    assert Terrain(maps.rooms(300, 9))._ground.chunks["measured"].all()
-    assert not Terrain(maps.rooms(300, 9, seed=1))._ground.chunks["measured"].any()
+    assert at_import._nav_grid.chunks["measured"].all()
+    assert Terrain(maps.rooms(300, 9))._nav_grid.chunks["measured"].all()
+    assert not Terrain(maps.rooms(300, 9, seed=1))._nav_grid.chunks["measured"].any()
     assert Terrain(maps.rooms(300, 9), cell=2).find_path((1, 1), (500, 1))[-1] == (500, 1)
 
 

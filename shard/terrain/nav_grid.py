@@ -60,7 +60,7 @@ PORTAL = np.dtype(
 CHUNK_STATE = np.dtype(
     [
         ("allowed", "i8"),  # during a search: a bit for each label that is in the corridor
-        ("costs", "i4"),  # where its areas' tables start in `Ground.costs`
+        ("costs", "i4"),  # where its areas' tables start in `NavGrid.costs`
         ("measured", "?"),  # those tables are filled in
     ],
     align=True,
@@ -91,7 +91,7 @@ class Cells(NamedTuple):
     """The width of the padded grid."""
 
 
-class Ground(NamedTuple):
+class NavGrid(NamedTuple):
     """The arrays of path searches. A search writes to them, so only one may run at a time."""
 
     blocked: Flags

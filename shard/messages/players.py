@@ -28,7 +28,7 @@ GATEWAY_SILENCE_SECONDS = 10.0
 
 
 class Ending(StrEnum):
-    """Why a connection no longer stands for its player."""
+    """Why a connection no longer controls its player."""
 
     REPLACED = "replaced"
     """The account has a newer session. The client must not resume."""
@@ -49,38 +49,38 @@ class LoginRequest(Message):
     secret: bytes
     """Random and kept by the client: a new session's secret, or that of the one to resume."""
     account: str = ""
-    """For a new session."""
+    """The account, for a new session."""
     resume: int | None = None
     """The entity whose session to resume."""
-    unvetted: bool = False
+    unchecked: bool = False
     """The game has yet to admit it, so it must not end a session that is under way."""
 
 
 class Occupied(Message):
-    """The account's player is on the map. Have this region vet the login, then ask again."""
+    """The account's player is on the map. Have this region check the login, then ask again."""
 
     nonce: bytes
     entity: int
     region: int
 
 
-class Application(msgspec.Struct, array_like=True):
+class LoginDetails(msgspec.Struct, array_like=True):
     """What the game is shown of a login."""
 
     name: str = ""
     options: bytes = b"\x80"
     """A msgpack map."""
     claims: bytes | None = None
-    """Those of its token as a msgpack map, or None for a guest."""
+    """The claims of its token as a msgpack map, or None for a guest."""
     admitted: bool = False
 
 
-class Vet(Message):
-    """Gateway to region."""
+class CheckLogin(Message):
+    """Gateway to region: does the game admit this login, which would replace another?"""
 
     nonce: bytes
     entity: int
-    application: Application
+    details: LoginDetails
 
 
 class Verdict(Message):
@@ -113,7 +113,7 @@ class Locate(Message):
     claims: list[Claim]
 
 
-class Whereabouts(msgspec.Struct, array_like=True):
+class PlayerLocation(msgspec.Struct, array_like=True):
     """Either the player's region or why the ticket no longer holds."""
 
     entity: int
@@ -123,7 +123,7 @@ class Whereabouts(msgspec.Struct, array_like=True):
 
 
 class Located(Message):
-    players: list[Whereabouts]
+    players: list[PlayerLocation]
 
 
 class Attach(msgspec.Struct, array_like=True):
@@ -135,7 +135,7 @@ class Attach(msgspec.Struct, array_like=True):
     entity: int
     session: int
     ticket: int
-    application: Application = msgspec.field(default_factory=Application)
+    details: LoginDetails = msgspec.field(default_factory=LoginDetails)
     """Read only by the session's first attach."""
 
 
@@ -179,8 +179,8 @@ Input = MoveInput | CallInput | CameraInput
 class InputBatch(msgspec.Struct, array_like=True):
     """Every input of a player that no frame has shown as applied, in order, or the oldest of them.
 
-    A region applies those above the last that it applied, so a run may be lost or repeated. It
-    drops the run of a player whom it does not own.
+    A region applies those above the last that it applied, so a batch may be lost or repeated. It
+    drops the batch of a player whom it does not own.
     """
 
     entity: int
@@ -196,7 +196,7 @@ class Inputs(Message):
     """Gateway to region. An empty one is a heartbeat."""
 
     attaches: list[Attach] = []
-    runs: list[InputBatch] = []
+    batches: list[InputBatch] = []
     detaches: list[Detach] = []
 
 
