@@ -81,7 +81,11 @@ class _DependencyCache(FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: object, context: object) -> object:
         """Numba's own first imports all that it could compile, which takes as long as loading."""
         rtsys.initialize(context)
-        return self._load_overload(signature, context)
+        try:
+            return self._load_overload(signature, context)
+        except (ImportError, AttributeError):  # an older release cached it for a class since moved
+            self.flush()
+            return None
 
     def _index_key(self, signature: object, codegen: object) -> object:
         return super()._index_key(signature, codegen), fingerprint(self._py_func)

@@ -30,6 +30,25 @@ def scale(x):
     return FACTOR * x
 """
 
+RECORD = """
+from typing import NamedTuple
+
+class {}(NamedTuple):
+    a: int
+    b: int
+"""
+
+USER = """
+from {} import {} as Record
+from shard.compiled import kernel
+
+@kernel
+def total(record):
+    return record.a + record.b
+
+print(total(Record(1, 2)), len(total.stats.cache_hits))
+"""
+
 
 def test_cached_kernel_is_recompiled_only_when_a_callee_in_another_file_changes(tmp_path):
     (tmp_path / "caller.py").write_text(CALLER)
@@ -43,6 +62,22 @@ def test_cached_kernel_is_recompiled_only_when_a_callee_in_another_file_changes(
     assert result_and_cache_hits(3) == ["6", "0"]
     assert result_and_cache_hits(3) == ["6", "1"]
     assert result_and_cache_hits(5) == ["10", "0"]
+
+
+@pytest.mark.parametrize(("module", "name"), [("new_home", "Pair"), ("home", "NewName")])
+def test_a_cache_that_names_a_moved_class_is_replaced(tmp_path, module, name):
+    environment = os.environ | {"PYTHONPATH": str(Path(shard.__file__).parents[1])}
+
+    def result_and_cache_hits(module, name):
+        for old in tmp_path.glob("*.py"):
+            old.unlink()
+        (tmp_path / f"{module}.py").write_text(RECORD.format(name))
+        (tmp_path / "user.py").write_text(USER.format(module, name))
+        command = [sys.executable, "-B", "-c", "import user"]
+        return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).split()
+
+    assert result_and_cache_hits("home", "Pair") == ["3", "0"]
+    assert result_and_cache_hits(module, name) == ["3", "0"]
 
 
 def test_a_subroutine_is_compiled_once_and_only_for_kernels():
