@@ -86,7 +86,7 @@ class Script:
         return taken
 
     def take_runs(self):
-        return [(to, [i.number for i in run.inputs]) for to, run in self.take_items("runs")]
+        return [(to, [i.number for i in run.inputs]) for to, run in self.take_items("batches")]
 
     def open(self):
         link = FakeLink()

@@ -9,7 +9,7 @@ def test_lost_inputs_are_resent_until_a_frame_shows_them_applied(script):
     link = script.play()
     script.say(link, 4, 1, 3, 4.5)
     script.say(link, 5, 2, "say", {})
-    assert script.take_items("runs") == [
+    assert script.take_items("batches") == [
         (0, InputBatch(7, 1, [MoveInput(1, 3, 4.5), CallInput(2, "say", b"\x80")]))
     ]
     script.frame(11, 10, applied=1)
@@ -58,7 +58,7 @@ def test_input_just_before_a_bye_is_not_lost(script):
 def test_ack_reaches_the_region_without_an_input(script):
     link = script.play()
     script.say(link, 6, 5)
-    assert script.take_items("runs") == [(0, InputBatch(7, 1, [], 5))]
+    assert script.take_items("batches") == [(0, InputBatch(7, 1, [], 5))]
     script.say(link, 6, 4)
     assert script.take_runs() == []
 

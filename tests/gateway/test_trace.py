@@ -77,7 +77,7 @@ REFUSED = {
     "fraction or thousands": ("time\tid\tx\ty\n0\t1\t1,234\t999\n", 2, "thousands"),
     "two places at once": (CLEAN + "0,1,9,9\n", 5, "on line 2"),
     "open quote": ('time,id,x,y,note\n0,1,1,1,"a\n1,1,2,2,b\n', 2, "quotation"),
-    "utf-16 cut short": (CLEAN.strip().encode("utf-16")[:-1], 1, "save the file as UTF-8"),
+    "utf-16 cut short": (CLEAN.strip().encode("utf-16")[:-1], 4, "y is"),
     "workbook": (b"PK\x03\x04\x00", 1, "as CSV"),
 }
 

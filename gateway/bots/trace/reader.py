@@ -15,7 +15,7 @@ from gateway.bots.trace.layout import TraceLayout, layout_from_columns, layout_f
 from gateway.bots.trace.numbers import find_notation
 from gateway.bots.trace.tracks import BadLine, Sample, Trace, TraceError, TraceOptionError, Track
 from gateway.protocol import printable
-from gateway.text import UNICODE, decode
+from gateway.text import decode
 
 _ARCHIVES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")
 _WHOLE_NUMBER = re.compile(r"(\d+)[.,]0{1,2}")
@@ -63,12 +63,10 @@ def read_trace(
 def _lines(data: bytes) -> list[str]:
     if data.startswith(_ARCHIVES):
         raise BadLine(1, "this is a workbook or an archive, not text; save or unpack it as CSV")
-    try:
-        # These two serve for any 8-bit code page: digits are the same, and ids stay different.
-        text = decode(data, [*UNICODE, "latin_1", "cp1251"], max_noise=0.5).replace("\ufeff", "")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise BadLine(line, "the encoding is unknown; save the file as UTF-8") from None
+    # The letters of an 8-bit code page become escapes, so different ids stay different. Only two
+    # such characters mean something in a trace, in `1 000` and in the unit of microseconds.
+    text = decode(data, "backslashreplace").replace("\N{ZERO WIDTH NO-BREAK SPACE}", "")
+    text = text.replace(r"\xa0", "\N{NO-BREAK SPACE}").replace(r"\xb5", "\N{MICRO SIGN}")
     if not text.strip():
         raise BadLine(1, "the file is empty; it needs samples of time, id, x and y")
     return list(io.StringIO(text))
