@@ -1,4 +1,4 @@
-"""A quick set of seeds, in which every kind of fault strikes."""
+"""A quick set of seeds, and a longer one in which every kind of fault strikes."""
 
 import os
 import subprocess
@@ -35,6 +35,7 @@ def test_the_promises_hold_while_the_map_changes(seed):
     assert outcome.counts["map change"]
 
 
+@pytest.mark.long
 def test_every_kind_of_fault_strikes():
     """Which seed has which fault shifts with the product, so this goes on until it has all."""
     kinds = [
