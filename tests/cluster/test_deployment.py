@@ -86,9 +86,11 @@ def test_a_store_in_a_jobs_folder_is_refused(world_of):
         deploy(world, "auto", print)
 
 
-def test_the_classes_that_a_released_host_pickles_keep_their_names():
+def test_the_classes_that_a_released_world_pickles_keep_their_names():
     for name in ("actors.host:HostState", "actors.host:Appointment", "launch.processes:ProcessId"):
         assert isinstance(resolve_name(f"cluster.{name}"), type)
+    resolve_name("cluster.launch.existing_ray.requests")
+    assert resolve_name("shard.regions:Rect")(0, 1, 2, 3).x1 == 2
 
 
 def test_the_actors_load_no_numba_until_a_host_needs_it():

@@ -1,6 +1,7 @@
 """The requests that the driver executes on an existing Ray cluster, one method for each."""
 
 import secrets
+import sys
 from typing import Any
 
 import ray
@@ -20,6 +21,10 @@ from cluster.launch.startup import await_start
 from cluster.run.code_bundle import pack
 from cluster.run.config import RunReference
 from shard.machine import COORDINATOR
+from shard.region_map import Rect
+
+# The status of a world that the first release runs has each Rect pickled under this module's name.
+sys.modules.setdefault("shard.regions", sys.modules[Rect.__module__])
 
 
 class RequestHandler:
@@ -53,7 +58,7 @@ class RequestHandler:
         return self._call("status")
 
     def command(self, request: dict[str, Any]) -> dict[str, Any]:
-        return self._call("command", request)
+        return self._call("command", request=request)
 
     def logs(self, selection: dict[str, Any], positions: dict[str, Any]) -> dict[str, Any]:
         return gather(self._world.name, selection, positions, self._seconds)
@@ -80,7 +85,8 @@ class RequestHandler:
 
         return {"status": await_start(poll, self._channel, log), "log": str(log)}
 
-    def _call(self, method: str, *arguments: object) -> dict[str, Any]:
+    def _call(self, method: str, **arguments: object) -> dict[str, Any]:
+        """Ray takes only keywords for an actor whose class, of another release, it cannot load."""
         world = self._world
         if not self._is_registered():
             raise UserError(
@@ -88,7 +94,7 @@ class RequestHandler:
                 f"start it with {world.command('up')}"
             )
         try:
-            call = getattr(ray.get_actor(str(COORDINATOR)), method).remote(*arguments)
+            call = getattr(ray.get_actor(str(COORDINATOR)), method).remote(**arguments)
             return dict(ray.get(call, timeout=self._seconds))
         except (RayError, ValueError):
             raise UserError(
