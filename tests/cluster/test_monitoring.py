@@ -12,7 +12,6 @@ import yaml
 from prometheus_client import REGISTRY
 
 from cluster.cli.monitoring import FILES, MonitoringOptions, write_monitoring
-from cluster.config import find_world
 from cluster.errors import UserError
 from cluster.metrics import series
 from grafana.generate import FOLDER, generate
@@ -30,9 +29,8 @@ def load(path):
 
 
 @pytest.fixture
-def world(tmp_path):
-    (tmp_path / "world.toml").write_text("[world]\nname = 'Ü: #1'\n[metrics]\nport = 9090")
-    return find_world(tmp_path / "world.toml")
+def world(world_of):
+    return world_of("[world]\nname = 'Ü: #1'\n[metrics]\nport = 9090")
 
 
 def test_the_dashboards_are_current():

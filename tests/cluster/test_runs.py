@@ -13,9 +13,8 @@ from cluster.run.files import Run, RunFiles
 
 
 @pytest.fixture
-def world(tmp_path):
-    (tmp_path / "w.toml").write_text("")
-    return find_world(tmp_path / "w.toml")
+def world(world_of):
+    return world_of()
 
 
 @pytest.fixture

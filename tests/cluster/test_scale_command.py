@@ -3,18 +3,16 @@
 import pytest
 
 from cluster.cli import scale as command
-from cluster.config import find_world
 from cluster.errors import UserError
 
 
 @pytest.fixture
-def world(tmp_path, monkeypatch):
+def world(world_of, monkeypatch):
     """It ends on 2 shards and 1 gateway, whatever it is asked for."""
     status = {"changing": None, "regions": [{}, {}], "gateways": [{}]}
     monkeypatch.setattr(command, "send_command", lambda *_: {"shards": 1, "gateways": 1})
     monkeypatch.setattr(command, "fetch_status", lambda _: status)
-    (tmp_path / "world.toml").write_text('[world]\ngame = "demo"')
-    return find_world(tmp_path / "world.toml")
+    return world_of('[world]\ngame = "demo"')
 
 
 @pytest.mark.parametrize(("shards", "gateways"), [(2, None), (None, 1), (2, 1)])
