@@ -12,7 +12,8 @@ MAX_CRASHES = 2
 """A message, input or login is quarantined once this many regions have died running it."""
 
 MAX_ENTITY_CRASHES = 3
-"""An entity is quarantined after this many deaths in its timers and hooks, or quarantined runs."""
+"""An entity is quarantined once this many regions have died in its timers and hooks, or once this
+many of its messages, inputs and logins are quarantined."""
 
 
 class CrashTracker:

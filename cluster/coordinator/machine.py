@@ -289,7 +289,7 @@ class Coordinator(Machine):
         return node in self.goal.drained or node in self._draining
 
     def _node_of(self, address: Address) -> str:
-        """Empty until the process that holds the address has reported."""
+        """The id of a member's node, or "" until its newest process has reported."""
         slot = self.members.slots.get(address)
         if slot and slot.process and slot.process.term == slot.term:
             return slot.process.node_id
@@ -303,7 +303,7 @@ class Coordinator(Machine):
 
 
 def _read_goal(stored: bytes) -> Goal:
-    """A damaged goal leaves the world as it is."""
+    """Decode the stored goal. If it is damaged, return the default, which asks for no change."""
     try:
         return msgspec.msgpack.decode(stored, type=Goal)
     except msgspec.DecodeError:

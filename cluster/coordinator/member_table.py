@@ -17,7 +17,7 @@ from shard.runtime.crash_marker import CodeRun
 
 log = logging.getLogger(__name__)
 
-Route = Callable[[Address, str | None], None]
+SetRoute = Callable[[Address, str | None], None]
 """Tells the links where an address is now, or with None that it has retired."""
 
 YOUNG_SECONDS = 10.0
@@ -78,7 +78,7 @@ class MemberSlot(msgspec.Struct, frozen=True):
 
 
 class MemberTable(Machine):
-    def __init__(self, started: float, timeout: float, route: Route) -> None:
+    def __init__(self, started: float, timeout: float, route: SetRoute) -> None:
         """A member that is silent for `timeout` seconds is replaced."""
         super().__init__()
         self.slots: dict[Address, MemberSlot] = {}

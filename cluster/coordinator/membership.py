@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from cluster.coordinator.member_table import Route
+from cluster.coordinator.member_table import SetRoute
 from cluster.coordinator.messages import (
     HEARTBEAT_SECONDS,
     Directory,
@@ -21,10 +21,10 @@ _MANY_ARRIVALS = 200
 
 
 class Membership(Machine):
-    """An endpoint is kept until its address retires, so the world runs without a coordinator."""
+    """Keeps each endpoint until its address retires, so it works while the coordinator is down."""
 
     def __init__(
-        self, machine: Machine, process: Process, report: Callable[[], Report], route: Route
+        self, machine: Machine, process: Process, report: Callable[[], Report], route: SetRoute
     ) -> None:
         super().__init__()
         self.world_started = False
@@ -89,7 +89,7 @@ class Membership(Machine):
 
 
 def _precedes_a_long_tick(message: Message) -> bool:
-    """If so, a heartbeat goes out before the tick, to ask the coordinator for more time."""
+    """Whether it brings many entities to load. A heartbeat then first asks for more time."""
     if isinstance(message, Committed):
         return len(message.arrivals) > _MANY_ARRIVALS
     return isinstance(message, Opened)

@@ -54,7 +54,7 @@ def not_owned(region: int, commit: Commit) -> Fenced:
 
 
 def unstorable(request: StoreRequest, reason: object) -> Fenced | None:
-    """A region would repeat such a commit for ever, so it is made to start again."""
+    """Log a request that cannot be stored. Fence a commit's region, which would retry for ever."""
     region, message = request
     log.error("refused a %s that cannot be stored: %s", type(message).__name__, reason)
     if isinstance(message, Commit):

@@ -11,7 +11,7 @@ BYTES_PER_COMMIT = 16 << 20
 
 INBOX = 10_000
 OFFLINE_INBOX = 1000
-"""Further messages for an entity, and for a logged-out player, return to their senders."""
+"""The most messages that wait for an entity, and for a logged-out player. Any more are returned."""
 
 DROPPED_EXAMPLES = 20
 """How many kinds of dropped mail PostgreSQL reports from one batch, for the log."""

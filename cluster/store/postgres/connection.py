@@ -57,7 +57,7 @@ class ServerSilent(psycopg.OperationalError):
 
 class PostgresConnection(psycopg.Connection[Row]):
     max_silence = SILENCE_SECONDS
-    """TCP's own time-outs miss a server or a proxy that takes bytes and does nothing."""
+    """Seconds to wait for an answer. TCP's timeouts miss a server that reads and never replies."""
 
     def wait(self, gen: Any, *args: Any, **kwargs: Any) -> Any:
         try:
@@ -169,8 +169,9 @@ def _connect_to_best(
 def _promoted_last(
     first: PostgresConnection, others: list[PostgresConnection]
 ) -> PostgresConnection:
-    """A primary that starts again after a failover is writable, and lacks all that came since.
+    """Of several primaries, pick the one that was promoted last.
 
+    An old primary that restarts after a failover is writable, but lacks every later commit.
     Each promotion starts a higher timeline. The timelines of unrelated servers cannot be compared.
     """
     chosen = first

@@ -92,7 +92,7 @@ def take(db: PostgresConnection, world: str, holder: str, run: str) -> None:
 
 
 def end_connections(db: PostgresConnection, holder: str) -> None:
-    """The server keeps its locks while it waits for a paused client to read a large answer."""
+    """End an earlier holder's connections, which keep their locks if it has paused mid-answer."""
     if holder:
         db.execute(
             "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "

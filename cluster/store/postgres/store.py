@@ -40,7 +40,7 @@ from shard.region_map import RegionMap
 BATCH_BYTES = 32 << 20
 
 _BYTES_A_SECOND = 2 << 20
-"""A batch gets one more second for each so many bytes."""
+"""A batch's timeout grows by one second for this many bytes."""
 
 _PLANS = {
     # Every search is by a key. A plan made while a table was small must still do when it is large.

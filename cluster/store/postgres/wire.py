@@ -114,7 +114,7 @@ def _line(*fields: object) -> bytes:
 
 
 def _changes(region: int, commit: Commit) -> dict[str, object]:
-    """One statement writes a row once, so of two entries for one entity the last is sent."""
+    """A commit's changes, with only each entity's last entry: a statement writes a row once."""
     records, groups = commit.records, commit.groups
     leaving = {r.id: r for r in records if r.owner != region}
     if len(leaving) != sum(r.owner != region for r in records):

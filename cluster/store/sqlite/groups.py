@@ -41,7 +41,7 @@ class Memberships:
     def place(
         self, entity: int, region: int | None, tick: int, groups: Iterable[str] | None = None
     ) -> None:
-        """After `tick`, `region` owns the entity, whose groups change if `groups` is given."""
+        """Record that `region` owns the entity after `tick`, and its new `groups` if given."""
         db = self._db
         before = dict(db.execute("SELECT name, region FROM members WHERE entity = ?", (entity,)))
         after = dict.fromkeys(before if groups is None else groups, region)
