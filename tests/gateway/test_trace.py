@@ -122,7 +122,7 @@ WITH_OPTIONS = {
     "header of other names": (2 * ("when,who,east,north\n" + BODY), "time,id,x,y", None),
     "header that is overruled": ("time,id,y,x\n" + BODY, "time,id,x,y", None),
     "header with frames": ("frame_id\tped\tx\ty\n" + TABS, None, 20),
-    "header with time in frames": ("time (frames)\tid\tx\ty\n" + TABS, None, 20),
+    "header with time in frames": ("time (frames)\tid\tx\ty\n" + TABS, "frame,id,x,y", 20),
 }
 
 
@@ -164,6 +164,7 @@ def test_following_an_errors_advice_reads_the_file(tmp_path, content, suggestion
         (OBSMAT + OBSMAT[:70], "frame,id,x,z,y", 20, "line 4: a sample has 8 cells and this 5"),
         (TABS + "late\t1\t1\t1", "frame,id,x,y", 20, "line 4: frame is 'late'"),
         (HEADER, "time,id,x,y", None, "no sample"),
+        ("time (frames)\tid\tx\ty\n" + TABS, None, 20, "line 1: .* call it frame"),
         (CLEAN, None, 20, "line 1: .* leave out --frame-rate"),
     ],
 )

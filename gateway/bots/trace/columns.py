@@ -35,10 +35,6 @@ _TRAILING_UNIT = re.compile(rf"(.+?) (?:in )?({_UNIT})")
 _BRACKETED_UNIT = re.compile(r"(.+?)[(\[](?:in )?(.*)[)\]]\W*")
 
 
-class BadColumns(Exception):
-    """The message continues a sentence that starts with "the header" or "--columns"."""
-
-
 class Columns(NamedTuple):
     indexes: tuple[int, ...]
     """The positions of the time or frame number, the id, x and y."""
@@ -46,11 +42,6 @@ class Columns(NamedTuple):
     """What the first of those holds: "time" or "frame"."""
     seconds: float
     """The length of one unit of that column."""
-
-
-class _Title(NamedTuple):
-    unit: str
-    column: int
 
 
 def missing_columns(names: Sequence[str]) -> list[str]:
@@ -61,12 +52,15 @@ def missing_columns(names: Sequence[str]) -> list[str]:
 
 
 def find_columns(names: Sequence[str], frame_rate: float | None) -> Columns:
-    """With a frame rate, the time is taken from the frame numbers."""
+    """With a frame rate, the time is taken from the frame numbers.
+
+    The message of a `ValueError` continues a sentence that starts with "the header" or "--columns".
+    """
     found, clock = _matches(names), "time" if frame_rate is None else "frame"
     if missing := missing_columns(names):
-        raise BadColumns(f"has no {' or '.join(missing)} column; {HOW_TO_NAME}")
+        raise ValueError(f"has no {' or '.join(missing)} column; {HOW_TO_NAME}")
     if not found[clock]:
-        raise BadColumns(
+        raise ValueError(
             "has frame numbers and no time column; add the recording's frames a second, "
             "as in `--frame-rate 25`"
             if frame_rate is None
@@ -74,25 +68,24 @@ def find_columns(names: Sequence[str], frame_rate: float | None) -> Columns:
         )
     for column in clock, "id", "x", "y":
         if len(found[column]) > 1:
-            raise BadColumns(f"has {len(found[column])} {column} columns; keep one")
-    time, walker, x, y = (found[column][0] for column in (clock, "id", "x", "y"))
-    if frame_rate is None and time.unit not in _SECONDS:
-        raise BadColumns(f"has the unknown time unit {time.unit!r}; use s, ms, us, ns, min or h")
-    if x.unit and y.unit and x.unit != y.unit:
-        raise BadColumns(f"has x in {x.unit} and y in {y.unit}; give both in one unit")
-    seconds = _SECONDS[time.unit] if frame_rate is None else 1 / frame_rate
-    return Columns((time.column, walker.column, x.column, y.column), clock, seconds)
+            raise ValueError(f"has {len(found[column])} {column} columns; keep one")
+    indexes, units = zip(*(found[column][0] for column in (clock, "id", "x", "y")), strict=True)
+    time_unit, _, x_unit, y_unit = units
+    if frame_rate is None and time_unit not in _SECONDS:
+        raise ValueError(f"has the unknown time unit {time_unit!r}; use s, ms, us, ns, min or h")
+    if x_unit and y_unit and x_unit != y_unit:
+        raise ValueError(f"has x in {x_unit} and y in {y_unit}; give both in one unit")
+    return Columns(indexes, clock, _SECONDS[time_unit] if frame_rate is None else 1 / frame_rate)
 
 
-def _matches(names: Sequence[str]) -> dict[str, list[_Title]]:
+def _matches(names: Sequence[str]) -> dict[str, list[tuple[int, str]]]:
+    """Return the index and the unit of every cell that has a column's best name."""
     by_name = defaultdict(list)
     for column, cell in enumerate(names):
         text = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", cell).casefold()  # splits camelCase
         parts = _BRACKETED_UNIT.fullmatch(text) or _TRAILING_UNIT.fullmatch(_words(text))
         name, unit = map(_words, parts.groups() if parts else (text, ""))
-        if name in _NAMES["time"] and unit in ("frame", "frames"):
-            name = "frame"
-        by_name[name].append(_Title(unit, column))
+        by_name[name].append((column, unit))
     return {
         column: next((by_name[name] for name in accepted if name in by_name), [])
         for column, accepted in _NAMES.items()

@@ -15,15 +15,12 @@ class Notation:
     def __init__(self, decimal: str, thousands: str) -> None:
         self.decimal = decimal
         grouped = rf"[1-9]\d{{0,2}}(?:[{thousands}{_SPACING}]\d{{3}})+"
-        self._pattern = re.compile(
+        self.pattern = re.compile(
             rf"[-+\N{{MINUS SIGN}}]?(?:(?:{grouped}|\d+)(?:[{decimal}]\d*)?|[{decimal}]\d+)"
             rf"(?:[eE][-+]?\d+)?",
             re.ASCII,
         )
         self._plain = str.maketrans(decimal, ".", thousands + _SPACING) | _MINUS
-
-    def fits(self, text: str) -> bool:
-        return self._pattern.fullmatch(text) is not None
 
     def read(self, text: str, line: int) -> float:
         value = float(text.translate(self._plain))
@@ -36,35 +33,33 @@ POINT = Notation(".", ",")
 COMMA = Notation(",", ".")
 
 
+def is_number(text: str) -> bool:
+    return any(notation.pattern.fullmatch(text) for notation in (POINT, COMMA))
+
+
 def find_notation(cells: Iterable[tuple[int, str, str]], delimiter: str) -> Notation:
     """Return the notation that every (line, column, text) fits."""
-    notation: Notation | None = None
-    deciding_line = 0
-    ambiguous: tuple[int, str] | None = None
+    possible, deciding_line = [POINT, COMMA], 0
+    marked: tuple[int, str] | None = None
     for line, column, text in cells:
-        if notation is not None and notation.fits(text):
-            continue
-        fitting = [candidate for candidate in (POINT, COMMA) if candidate.fits(text)]
+        fitting = [notation for notation in possible if notation.pattern.fullmatch(text)]
         if not fitting:
-            unit = " of seconds" if column == "time" else ""
-            raise BadLine(
-                line, f"{column} is {text[:40]!r}; write a number{unit} there or remove the line"
+            mark, unit = possible[0].decimal, " of seconds" if column == "time" else ""
+            advice = (
+                f"line {deciding_line} has {mark!r} as its decimal mark, so use one mark throughout"
+                if is_number(text)
+                else f"write a number{unit} there or remove the line"
             )
-        if notation is not None:
-            raise BadLine(
-                line,
-                f"{column} is {text[:40]!r}, but line {deciding_line} has {notation.decimal!r} as "
-                f"its decimal mark; use one mark throughout",
-            )
-        if len(fitting) == 1:
-            notation, deciding_line = fitting[0], line
-        elif "." in text or "," in text:
-            ambiguous = ambiguous or (line, text)
-    if notation is not None or ambiguous is None:
-        return notation or POINT
+            raise BadLine(line, f"{column} is {text[:40]!r}; {advice}")
+        if fitting != possible:
+            possible, deciding_line = fitting, line
+        if marked is None and ("." in text or "," in text):
+            marked = line, text
+    if len(possible) == 1 or marked is None:
+        return possible[0]
     # Every mark is followed by three digits. Trust it only where it is the delimiter's usual one.
     usual = COMMA if delimiter == ";" else POINT
-    line, text = ambiguous
+    line, text = marked
     if usual.decimal in text:
         return usual
     raise BadLine(

@@ -8,9 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
-from typing import NamedTuple
 
-from gateway.bots.trace.columns import BadColumns, find_columns
+from gateway.bots.trace.columns import find_columns
 from gateway.bots.trace.layout import TraceLayout, layout_from_columns, layout_from_header
 from gateway.bots.trace.numbers import find_notation
 from gateway.bots.trace.tracks import BadLine, Sample, Trace, TraceError, TraceOptionError, Track
@@ -21,14 +20,6 @@ _ARCHIVES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")
 _WHOLE_NUMBER = re.compile(r"(\d+)[.,]0{1,2}")
 _WITH_EXPONENT = re.compile(r"\d[.,]\d{1,30}[eE]\+\d\d\d?", re.ASCII)
 _FRAME_RATES = 0.001, 1_000_000
-
-
-class _Row(NamedTuple):
-    line: int
-    time: str
-    id: str
-    x: str
-    y: str
 
 
 def read_trace(
@@ -45,14 +36,14 @@ def read_trace(
         raise TraceOptionError(f"--frame-rate must be from {least} to {most}, not {frame_rate:g}")
     try:
         given = None if columns is None else find_columns(columns.split(","), frame_rate)
-    except BadColumns as error:
+    except ValueError as error:
         raise TraceOptionError(printable(f"--columns {error}", 2000)) from None
     try:
         lines = _lines(Path(path).read_bytes())
         layout = (
             layout_from_columns(lines, given) if given else layout_from_header(lines, frame_rate)
         )
-        return _trace(list(_rows(lines, layout)), layout)
+        return _trace(dict(_rows(lines, layout)), layout)
     except OSError as error:
         problem = f"{path}: {error.strerror}; give the path of a CSV file of time, id, x and y"
     except BadLine as error:
@@ -91,7 +82,8 @@ def _is_comment(cells: list[str]) -> bool:
     return cells[0].startswith("#") and (cells[0][:2].strip() == "#" or not any(cells[1:]))
 
 
-def _rows(lines: list[str], layout: TraceLayout) -> Iterator[_Row]:
+def _rows(lines: list[str], layout: TraceLayout) -> Iterator[tuple[int, list[str]]]:
+    """Yield each sample's line number, and its time, id, x and y."""
     width, indexes = layout.width, layout.columns.indexes
     needed = width if layout.delimiter == " " else max(indexes) + 1
     for line, cells in _records(lines, layout):
@@ -102,10 +94,9 @@ def _rows(lines: list[str], layout: TraceLayout) -> Iterator[_Row]:
             if len(cells) > width and layout.delimiter == ",":
                 advice = "if it has decimal commas, separate the cells with semicolons"
             raise BadLine(line, f"a sample has {width} cells and this {len(cells)}; {advice}")
-        row = _Row(line, *(cells[index] for index in indexes))
-        if not row.id:
+        if not cells[indexes[1]]:
             raise BadLine(line, "the id is empty; fill it in or remove the line")
-        yield row
+        yield line, [cells[index] for index in indexes]
 
 
 def _plain_id(text: str) -> str:
@@ -119,28 +110,27 @@ def _plain_id(text: str) -> str:
     return text
 
 
-def _trace(rows: list[_Row], layout: TraceLayout) -> Trace:
+def _trace(rows: dict[int, list[str]], layout: TraceLayout) -> Trace:
     if not rows:
         raise BadLine(layout.line, "no samples below the header; add one line for each")
-    names = layout.columns.clock, "x", "y"
+    _, clock, seconds = layout.columns
     numbers = (
-        (row.line, name, text)
-        for row in rows
-        for name, text in zip(names, (row.time, row.x, row.y), strict=True)
+        (line, column, text)
+        for line, (time, _, x, y) in rows.items()
+        for column, text in ((clock, time), ("x", x), ("y", y))
     )
     read = find_notation(numbers, layout.delimiter).read
     walkers: defaultdict[str, dict[float, tuple[float, float, int]]] = defaultdict(dict)
-    for line, time, walker, x, y in rows:
+    for line, (time, walker, x, y) in rows.items():
         walker = _plain_id(walker)
         place = read(x, line), read(y, line), line
         known = walkers[walker].setdefault(read(time, line), place)
         if known[:2] != place[:2]:
             raise BadLine(
                 line,
-                f"id {walker[:40]!r} is somewhere else at {names[0]} {time} on line {known[2]}; "
+                f"id {walker[:40]!r} is somewhere else at {clock} {time} on line {known[2]}; "
                 f"keep one of the two lines",
             )
-    seconds = layout.columns.seconds
     zero = min(min(places) for places in walkers.values())
     tracks = [
         Track(

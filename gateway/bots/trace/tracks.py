@@ -36,10 +36,6 @@ class Track:
     def start(self) -> float:
         return self.samples[0].time
 
-    @property
-    def end(self) -> float:
-        return self.samples[-1].time
-
     def sample_after(self, time: float) -> Sample | None:
         index = self._index_after(time)
         return self.samples[index] if index < len(self.samples) else None
