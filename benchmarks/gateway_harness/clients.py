@@ -37,7 +37,8 @@ class GoodClient:
         self.arrived = asyncio.Event()
         url = f"{'tcp' if number % 2 else 'ws'}://127.0.0.1:{port}"
         core = ClientCore(name=f"good-{number}")
-        self.connection = ClientConnection(url, core, self._note, lambda _: None)
+        self.connection = ClientConnection(url, core)
+        self.connection.on_frame, self.connection.on_end = self._note, lambda _: None
 
     @property
     def missed(self) -> int:

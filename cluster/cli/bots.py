@@ -1,9 +1,8 @@
 """`worldshard bots`: plays a running world with many clients."""
 
 import math
-import resource
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from cluster.config.gateway_options import load_certificate
 from cluster.errors import UsageError, UserError
 from cluster.launch.control import fetch_status
 from gateway.bots import BotReport, Trace, TraceError, TraceOptionError, read_trace, run_bots
-from gateway.client.endpoints import trusting
+from gateway.server.quotas import allow_open_files
 from gateway.sessions.tokens import sign
 
 _COUNT = 100
@@ -50,12 +49,15 @@ def play(
     trace = None if trace_file is None else _read(trace_file, columns, frame_rate)
     urls = [gateway["url"] for gateway in fetch_status(world)["gateways"]]
     token_for = _signer(world)
-    _allow_many_sockets()
+    allow_open_files(_OPEN_FILES)
     certificate = load_certificate(world)
-    with (
-        closing(Activity()) as activity,
-        trusting(certificate.trusting_context() if certificate else None),
-    ):
+    secure = urls and urls[0].startswith("wss:")
+    with closing(Activity()) as activity:
+
+        def show_progress(so_far: BotReport) -> None:
+            online = f"{so_far.online} of {so_far.bots} online"
+            activity.show("playing", f"{online}, {so_far.errors} errors")
+
         report = uvloop.run(
             run_bots(
                 urls,
@@ -64,8 +66,9 @@ def play(
                 trace=trace,
                 speed=speed,
                 seed=seed,
-                progress=lambda so_far: activity.show("playing", _summary(so_far)),
+                progress=show_progress,
                 token_for=token_for,
+                ssl=certificate.trusting_context() if certificate and secure else None,
             )
         )
     return report.as_dict()
@@ -110,14 +113,3 @@ def _signer(world: WorldConfig) -> Callable[[str], str] | None:
     if rules.public_keys:
         raise UserError("bots cannot sign tokens for a public key; set guests = true under [auth]")
     return lambda name: sign(rules, name, _TOKEN_SECONDS)
-
-
-def _summary(report: BotReport) -> str:
-    return f"{report.online} of {report.bots} online, {report.errors} errors"
-
-
-def _allow_many_sockets() -> None:
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    most = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, most), hard))

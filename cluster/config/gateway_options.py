@@ -21,7 +21,6 @@ def gateway_options(world: WorldConfig) -> Options:
         max_connections=table.max_connections,
         max_connections_per_address=table.address_limit,
         max_connects_per_second_per_address=table.connect_limit,
-        messages_per_second=table.messages_per_second,
     )
 
 

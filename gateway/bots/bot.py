@@ -3,6 +3,7 @@
 import math
 import time
 from contextlib import suppress
+from ssl import SSLContext
 from typing import Any
 
 import msgspec
@@ -20,12 +21,11 @@ _decode_summary = msgspec.msgpack.Decoder(FrameSummary).decode
 
 
 class Bot:
-    def __init__(self, url: str, report: BotReport, **login: Any) -> None:
+    def __init__(self, url: str, report: BotReport, ssl: SSLContext | None, **login: Any) -> None:
         self._view = BotView()
         self._core = ClientCore(**login, view=self._view)
-        self._connection = ClientConnection(
-            url, self._core, self._count, self._ended, resume_timeout=RESUME_SECONDS
-        )
+        self._connection = ClientConnection(url, self._core, resume_timeout=RESUME_SECONDS, ssl=ssl)
+        self._connection.on_frame, self._connection.on_end = self._count, self._ended
         self._connection.on_message = self._on_message
         self._report = report
         self._tick = self._applied = -1

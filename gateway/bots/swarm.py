@@ -2,19 +2,18 @@
 
 import asyncio
 import gc
-import math
 import random
 import secrets
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from ssl import SSLContext
 from typing import Any
 
 from gateway.bots.bot import Bot
 from gateway.bots.report import BotReport
 from gateway.bots.routes import Route, follow, spread, wander
 from gateway.bots.trace.tracks import Trace, Track
-from gateway.client.endpoints import parse_endpoints
 from gateway.client.errors import Disconnected
 from gateway.client.player import connect
 
@@ -33,21 +32,20 @@ async def run_bots(
     progress: Callable[[BotReport], object] | None = None,
     token_for: Callable[[str], str] | None = None,
     route: Route = wander,
+    ssl: SSLContext | None = None,
 ) -> BotReport:
     """Play through the gateways at `urls`, spreading the bots evenly over them.
 
     Without a trace, `count` bots walk by `route` for `seconds` after the last has joined, or until
     cancelled if that is None. With one, each track is a bot and `count` is not used; the trace
     plays at `speed` for `seconds`, or to its end. `progress` gets the report so far twice a second.
-    Bots are guests unless `token_for` makes a token from a name.
-
-    A bad argument raises `ValueError`. What goes wrong with the world is in the report.
+    Bots are guests unless `token_for` makes a token from a name. Their errors are in the report.
     """
-    _check(urls, count if trace is None else 1, seconds, speed)
-    tracks = 0
+    if not urls:
+        raise ValueError("bots need the URL of at least one gateway")
     if trace is not None:
-        tracks = sum(seconds is None or t.start / speed < seconds for t in trace.tracks)
-    swarm = _Swarm(urls, BotReport(bots=tracks or count), token_for)
+        count = sum(seconds is None or t.start / speed < seconds for t in trace.tracks)
+    swarm = _Swarm(urls, ssl, BotReport(bots=count), token_for)
     try:
         width, height = await swarm.measure_map()
     except Disconnected as error:
@@ -58,32 +56,24 @@ async def run_bots(
         if trace is None:
             await swarm.walk(width, height, seconds, seed, route)
         else:
-            await swarm.replay(trace.fitted(width, height).tracks[:tracks], seconds, speed)
+            await swarm.replay(trace.fitted(width, height).tracks[:count], seconds, speed)
         reporter.cancel()
     gc.unfreeze()
     swarm.update_report()
     return swarm.report
 
 
-def _check(urls: list[str], count: int, seconds: float | None, speed: float) -> None:
-    if not urls:
-        raise ValueError("bots need the URL of at least one gateway")
-    parse_endpoints(urls)
-    if count < 1:
-        raise ValueError(f"the count must be at least 1, not {count}")
-    if seconds is not None and not 0 < seconds < math.inf:
-        raise ValueError(f"the seconds must be a number above 0, not {seconds}")
-    if not 0 < speed < math.inf:
-        raise ValueError(f"the speed must be a number above 0, not {speed}")
-
-
 class _Swarm:
     def __init__(
-        self, urls: list[str], report: BotReport, token_for: Callable[[str], str] | None
+        self,
+        urls: list[str],
+        ssl: SSLContext | None,
+        report: BotReport,
+        token_for: Callable[[str], str] | None,
     ) -> None:
         self.report = report
         self._token_for = token_for
-        self._urls = urls
+        self._urls, self._ssl = urls, ssl
         self._prefix = f"bot-{secrets.token_hex(4)}"  # a name seen before would not start `at`
         self._bots: set[Bot] = set()
         self._started = time.monotonic()
@@ -148,7 +138,7 @@ class _Swarm:
         return {"name": name} if self._token_for is None else {"token": self._token_for(name)}
 
     async def _map_size(self, url: str) -> tuple[float, float]:
-        async with connect(url, **self._login("scout")) as scout:
+        async with connect(url, ssl=self._ssl, **self._login("scout")) as scout:
             return scout.map_size
 
     async def _stop_after(self, seconds: float | None, plays: list[asyncio.Task[None]]) -> None:
@@ -159,7 +149,7 @@ class _Swarm:
     @asynccontextmanager
     async def _bot(self, number: int, at: tuple[float, float]) -> AsyncIterator[Bot]:
         url = self._urls[number % len(self._urls)]
-        bot = Bot(url, self.report, **self._login(number), options={"at": at})
+        bot = Bot(url, self.report, self._ssl, **self._login(number), options={"at": at})
         self._bots.add(bot)
         try:
             await bot.join()

@@ -25,15 +25,16 @@ NOTICE_SECONDS = 30.0
 
 
 class ClientConnection:
-    """`on_frame` runs after each frame has been applied, and `on_end` once, when it is all over."""
+    """Set `on_frame` and `on_end` before `open`."""
+
+    on_frame: Callable[[Frame], None]
+    """Runs after each frame has been applied."""
+    on_end: Callable[[Disconnected], None]
 
     def __init__(
         self,
         url: str | Sequence[str],
         core: ClientCore,
-        on_frame: Callable[[Frame], None],
-        on_end: Callable[[Disconnected], None],
-        *,
         timeout: float = 30.0,
         resume_timeout: float | None = None,
         ssl: SSLContext | None = None,
@@ -48,7 +49,6 @@ class ClientConnection:
         """The URL of the gateway in use, or last tried."""
         self.on_message: Callable[[bytes], None] = self.receive
         """A bot replaces this with a filter, which calls `receive` for what it cannot handle."""
-        self._on_frame, self._on_end = on_frame, on_end
         self._timeout, self._resume_timeout = timeout, resume_timeout
         self._socket: ClientSocket | None = None
         self._second: tuple[ClientSocket, RedirectBuffer] | None = None
@@ -187,7 +187,7 @@ class ClientConnection:
         if frame is not None:
             if self._deadline is not None:
                 self._on_first_frame(self._deadline)
-            self._on_frame(frame)
+            self.on_frame(frame)
         elif self.core.ending is not None:
             socket.close()
         elif url := self.core.take_redirect():
@@ -252,4 +252,4 @@ class ClientConnection:
         if self.ending is None:
             self.ending = ending
             self._opened_or_ended.set()
-            self._on_end(ending)
+            self.on_end(ending)

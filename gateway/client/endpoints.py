@@ -1,16 +1,13 @@
 """Parses gateways' URLs, and picks the TLS context for each."""
 
 import functools
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Sequence
 from ssl import SSLContext, create_default_context
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 _SECURE = {"ws": False, "wss": True, "tcp": False, "tls": True}
 
-_trusted: ContextVar[SSLContext | None] = ContextVar("trusted", default=None)
 _system_context = functools.cache(create_default_context)
 
 
@@ -44,16 +41,6 @@ def redirected(current: Endpoint, url: str) -> Endpoint | None:
         return None
 
 
-@contextmanager
-def trusting(context: SSLContext | None) -> Iterator[None]:
-    """Within this, clients that are given no context use `context` and not the system's."""
-    token = _trusted.set(context)
-    try:
-        yield
-    finally:
-        _trusted.reset(token)
-
-
 def _parse(url: str, ssl: SSLContext | None) -> Endpoint:
     mistake = ValueError(
         f"{url!r} is not a gateway's URL, such as ws://127.0.0.1:7777 or tcp://127.0.0.1:7777"
@@ -70,7 +57,7 @@ def _parse(url: str, ssl: SSLContext | None) -> Endpoint:
     if not websocket and (not port or parts.path.strip("/") or parts.query):
         raise mistake
     if _SECURE[parts.scheme]:
-        return Endpoint(url, websocket, host, port, ssl or _trusted.get() or _system_context())
+        return Endpoint(url, websocket, host, port, ssl or _system_context())
     if ssl is not None:
         raise ValueError(f"ssl= is given, but {url} is not encrypted; use wss:// or tls://")
     return Endpoint(url, websocket, host, port, None)

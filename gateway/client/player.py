@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from copy import copy
 from ssl import SSLContext
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from gateway.client.backlog import Backlog
 from gateway.client.connection import ClientConnection
@@ -17,36 +17,17 @@ from shard.cameras import Camera
 from shard.views import View
 
 
-class _PendingCall(NamedTuple):
-    command: str
-    outcome: asyncio.Future[Any]
-
-
 class Client:
     """One player's session, from `connect`. Its state is current whether or not it is iterated."""
 
-    def __init__(
-        self,
-        url: str | Sequence[str],
-        core: ClientCore,
-        timeout: float,
-        resume_timeout: float | None,
-        ssl: SSLContext | None,
-    ) -> None:
-        self._core = core
-        self._connection = ClientConnection(
-            url,
-            core,
-            self._on_frame,
-            self._on_end,
-            timeout=timeout,
-            resume_timeout=resume_timeout,
-            ssl=ssl,
-        )
+    def __init__(self, connection: ClientConnection) -> None:
+        self._connection, self._core = connection, connection.core
+        connection.on_frame, connection.on_end = self._on_frame, self._on_end
         self._backlog = Backlog()
         self._changed = asyncio.Event()
-        self._pending: dict[int, _PendingCall] = {}
-        self.entities: Mapping[int, Entity] = core.entities
+        self._pending: dict[int, tuple[str, asyncio.Future[Any]]] = {}
+        """The command and the outcome of each unanswered call, by its input number."""
+        self.entities: Mapping[int, Entity] = self._core.entities
         """Everything in view but the player, by id."""
 
     @property
@@ -122,7 +103,7 @@ class Client:
         """
         self._check_alive()
         outcome = asyncio.get_running_loop().create_future()
-        self._pending[self._core.call(command, arguments)] = _PendingCall(command, outcome)
+        self._pending[self._core.call(command, arguments)] = command, outcome
         self._connection.flush()
         return await outcome
 
@@ -200,8 +181,9 @@ async def connect(
     default the world's grace period and 30 more.
     """
     core = ClientCore(name=name, token=token, options=options)
-    client = Client(url, core, login_timeout, resume_timeout, ssl)
-    await client._connection.open()
+    connection = ClientConnection(url, core, login_timeout, resume_timeout, ssl)
+    client = Client(connection)
+    await connection.open()
     try:
         yield client
     finally:

@@ -93,7 +93,7 @@ class ServerConnection(asyncio.BufferedProtocol):
         self.secure = self.linked = self.closing = self.pinged = False
         self.heard_at = context.clock()
         self._backlog, self._progress_at = 0, self.heard_at
-        rate = ALLOWANCE_FACTOR * context.options.messages_per_second
+        rate = ALLOWANCE_FACTOR * context.sessions.policy.messages_per_second
         self._allowance = TokenBucket(rate, rate + 2 * MAX_WAITING_MESSAGES, self.heard_at)
         self._socket = accepted
         self._loop = asyncio.get_running_loop()

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from gateway.protocol.limits import MESSAGES_PER_SECOND
 from gateway.server.certificate import Certificate
 from gateway.transport.addresses import Network
 
@@ -19,4 +18,3 @@ class Options:
     max_connections_per_address: int = 0
     max_connects_per_second_per_address: float = 0
     """For both limits by address, 0 means no limit."""
-    messages_per_second: float = MESSAGES_PER_SECOND

@@ -87,16 +87,22 @@ class Quotas:
         return self._connects[key]
 
 
-def raise_file_limit(connections: int) -> int:
-    """Raise the process's limit on open files. Return how many of `connections` fit under it."""
-    wanted = connections + SPARE_FILES
+def allow_open_files(wanted: int) -> int:
+    """Raise the process's limit on open files. Return how many of `wanted` it then allows."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if soft == resource.RLIM_INFINITY or soft >= wanted:
-        return connections
+        return wanted
     most = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
     with contextlib.suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
-        soft = most
+        return most
+    return soft
+
+
+def raise_file_limit(connections: int) -> int:
+    """Return how many of `connections` fit under the limit on open files, once it is raised."""
+    wanted = connections + SPARE_FILES
+    soft = allow_open_files(wanted)
     fitting = min(connections, max(soft - SPARE_FILES, soft // 2))
     if fitting < connections:
         _LOG.warning(

@@ -4,7 +4,7 @@ import math
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from gateway.protocol import Code, ProtocolError, pack_map
 from gateway.protocol.limits import MESSAGES_PER_SECOND, SECRET_BYTES
@@ -23,9 +23,7 @@ class Policy:
     messages_per_second: float = MESSAGES_PER_SECOND
 
 
-class Admission(NamedTuple):
-    login: LoginRequest
-    details: LoginDetails
+Admission = tuple[LoginRequest, LoginDetails]
 
 
 class HelloAuthenticator:
@@ -40,7 +38,7 @@ class HelloAuthenticator:
         nonce, options = self._random_bytes(NONCE_BYTES), bytes(greeting.options)
         if greeting.resume is not None:
             login = LoginRequest(nonce, greeting.resume.secret, resume=greeting.resume.entity)
-            return Admission(login, LoginDetails())
+            return login, LoginDetails()
         if greeting.name is None:
             claims = self._claims(greeting)
             prefix, packed = TOKEN_PREFIX, bytes(pack_map(claims, "a token's claims"))
@@ -52,9 +50,7 @@ class HelloAuthenticator:
             reason = "this world takes no guests; log in with a token"
             raise ProtocolError(reason, Code.UNAUTHORIZED)
         secret = self._random_bytes(SECRET_BYTES)
-        return Admission(
-            LoginRequest(nonce, secret, prefix + details.name, unchecked=True), details
-        )
+        return LoginRequest(nonce, secret, prefix + details.name, unchecked=True), details
 
     def admit_inspector(self, greeting: Greeting, *, local: bool) -> float:
         """Return how many seconds the inspector may stay."""

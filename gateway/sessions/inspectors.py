@@ -43,12 +43,8 @@ class Inspectors:
     def remove(self, session: Session) -> None:
         del self._unsent[session], self._expiries[session]
         if not self._unsent:
-            self._version, self._region_numbers, self._chart, self._due = (
-                (0, 0),
-                set(),
-                b"",
-                -math.inf,
-            )
+            self._version, self._region_numbers = (0, 0), set()
+            self._chart, self._due = b"", -math.inf
 
     def take_map(self, answer: CurrentMap) -> None:
         regions, world = answer.regions, self._settings

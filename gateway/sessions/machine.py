@@ -55,8 +55,8 @@ class Sessions(Machine):
         self.stats = Stats()
         self.on_refusal: Callable[[ClientLink, Code], None] = lambda link, code: None
         self._shut = False
-        self._policy = policy or Policy()
-        self._authenticator = HelloAuthenticator(self._policy, random_bytes)
+        self.policy = policy or Policy()
+        self._authenticator = HelloAuthenticator(self.policy, random_bytes)
         self._inspectors = Inspectors(settings, self.send)
         self._sessions: dict[ClientLink, Session] = {}
         self._players: dict[int, Session] = {}
@@ -85,7 +85,7 @@ class Sessions(Machine):
 
     def open(self, link: ClientLink, now: float, *, local: bool = True) -> None:
         """A `local` link is from this machine's own user, and not through a proxy."""
-        throttle = Throttle(self._policy.messages_per_second, now)
+        throttle = Throttle(self.policy.messages_per_second, now)
         session = self._sessions[link] = Session(link, link.send, local, throttle)
         self.stats.connections += 1
         if self.accepting:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import jwt
+from cryptography.hazmat.primitives.asymmetric import ec, ed448, ed25519, rsa
+from cryptography.hazmat.primitives.serialization import load_pem_public_key
 
 from gateway.protocol import Code, ProtocolError
 from shard.player_names import MAX_ACCOUNT_NAME, name_fault
@@ -44,8 +46,6 @@ class TokenRules:
 class Verifier:
     def __init__(self, rules: TokenRules) -> None:
         """Raise ValueError for a key that cannot be used."""
-        from cryptography.hazmat.primitives.serialization import load_pem_public_key
-
         self._rules = rules
         self._keys: list[tuple[Any, tuple[str, ...]]] = [
             (key, algorithms_of(key)) for key in map(load_pem_public_key, rules.public_keys)
@@ -115,8 +115,6 @@ def sign(
 
 def algorithms_of(public_key: Any) -> tuple[str, ...]:
     """The key alone decides how a token may be signed. The token's header has no say."""
-    from cryptography.hazmat.primitives.asymmetric import ec, ed448, ed25519, rsa
-
     if isinstance(public_key, rsa.RSAPublicKey) and public_key.key_size >= 2048:
         return ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512")
     if isinstance(public_key, ec.EllipticCurvePublicKey) and public_key.curve.name in _CURVES:

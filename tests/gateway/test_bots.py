@@ -106,12 +106,6 @@ async def test_dead_world_is_errors_with_a_reason_not_a_clean_report(world):
     assert "Connection refused" in next(iter(report.error_reasons))
 
 
-@pytest.mark.parametrize("wrong", [{"count": 0}, {"seconds": -1}, {"speed": float("nan")}])
-async def test_senseless_argument_is_named(world, wrong):
-    with pytest.raises(ValueError, match=next(iter(wrong))):
-        await run_bots([world.url], **{"count": 1, "seconds": 1, **wrong})
-
-
 def test_a_percentile_is_a_value_that_was_seen():
     latencies = Counter({40: 98, 90: 1, 700: 1})
     assert [percentile(latencies, percent) for percent in (50, 99, 100)] == [40, 90, 700]

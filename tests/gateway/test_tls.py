@@ -10,7 +10,7 @@ from benchmarks.gateway_harness.certificates import write_certificate
 from cluster.config import find_world
 from cluster.errors import UserError
 from cluster.launch.preflight import check_world
-from gateway.client.endpoints import trusting
+from gateway.bots import run_bots
 from gateway.server import Certificate, connection, listener
 from tests.gateway.fake_world import running, until
 from tests.gateway.tcp_peer import framed, tcp_peer
@@ -55,9 +55,8 @@ async def test_certificate_is_checked(secure, scheme, certificate, tmp_path):
     url = f"{scheme}://127.0.0.1:{secure.port}"
     with pytest.raises(Unreachable, match=r"not trusted .*mismatch"):
         await connect(url, name="ann", ssl=trust(tmp_path)).__aenter__()
-    with trusting(certificate.trusting_context()):
-        async with connect(url, name="ann"):
-            pass
+    bots = await run_bots([url], count=1, seconds=0.01, ssl=certificate.trusting_context())
+    assert (bots.connected, bots.errors) == (1, 0)
     with pytest.raises(Unreachable, match=r"not trusted .*self.signed"):
         await connect(url, name="ann").__aenter__()
 
@@ -72,8 +71,9 @@ async def test_tls_port_takes_no_player_in_the_clear_but_answers_a_health_check(
 
 
 async def test_tls_to_a_plain_gateway_fails_at_once(world, certificate):
-    with trusting(certificate.trusting_context()), pytest.raises(Unreachable, match="no TLS"):
-        await connect(f"tls://127.0.0.1:{world.port}", name="ann").__aenter__()
+    url, context = f"tls://127.0.0.1:{world.port}", certificate.trusting_context()
+    with pytest.raises(Unreachable, match="no TLS"):
+        await connect(url, name="ann", ssl=context).__aenter__()
 
 
 async def test_page_and_refusal_come_over_tls(certificate):
