@@ -129,6 +129,8 @@ class TradingWorld(Simulation):
 
     def stored_gold(self):
         place = self.location, self.settings
-        entities = (OwnedEntity.from_record(record, RULES) for record in stored_entities(*place))
+        entities = (
+            OwnedEntity.from_record(record, RULES.kinds) for record in stored_entities(*place)
+        )
         under_way = sum(unpack(mail.arguments).get("amount", 0) for mail in stored_mail(*place))
         return under_way + sum(entity.props["gold"] for entity in entities)
