@@ -1,7 +1,7 @@
 """Encodes and decodes messages, and validates everything that a client sent."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import msgspec
@@ -36,20 +36,16 @@ _UNREADABLE = (msgspec.DecodeError, ValueError, TypeError, OverflowError, Recurs
 
 _NIL = Raw(b"\xc0")
 
-_encoder = Encoder()
+encode: Callable[[ClientMessage | ServerMessage], bytes] = Encoder().encode
 _client_messages: Decoder[ClientMessage] = Decoder(ClientMessage)
 _server_messages: Decoder[ServerMessage] = Decoder(ServerMessage)
 _any_hello = Decoder(_HelloOfAnyVersion)
 _any_value: Decoder[Any] = Decoder()
 
 
-def encode(message: ClientMessage | ServerMessage) -> bytes:
-    return _encoder.encode(message)
-
-
 def pack_map(values: Mapping[str, Any], what: str) -> Raw:
     """Pack arguments or options, or raise `ProtocolError` if a gateway would refuse them."""
-    return Raw(_encoder.encode(_plain(values, what, MAX_NESTING)))
+    return Raw(msgspec.msgpack.encode(_plain(values, what, MAX_NESTING)))
 
 
 def decode_server_message(data: bytes) -> ServerMessage:

@@ -4,14 +4,19 @@ import asyncio
 import contextlib
 import socket
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from ssl import SSLContext
 
 import aiofastnet
 
 from gateway.protocol import Code
 from gateway.protocol.limits import MAX_WAITING_MESSAGES, MESSAGE_WEIGHT_BYTES
-from gateway.server.context import ServerContext
-from gateway.server.quotas import QuotaSlot
+from gateway.server.http import Response
+from gateway.server.options import Options
+from gateway.server.origins import Origins
+from gateway.server.quotas import Quotas, QuotaSlot
+from gateway.server.refusals import Refusals
+from gateway.sessions import Sessions
 from gateway.sessions.throttle import TokenBucket
 from gateway.transport.addresses import Address
 
@@ -35,6 +40,9 @@ STALL_SECONDS = 1.5
 PAUSE_AT_BYTES = 256 * 1024
 DRAINED_AT_BYTES = 16 * 1024
 
+READ_BYTES = 4096
+"""The size of one read. A client's allowance is checked after each."""
+
 READ_COST = 2
 """What a read costs, in messages, so that bytes which never complete a message are not free."""
 
@@ -48,6 +56,25 @@ MIN_READ_PAUSE_SECONDS = 0.05
 
 TLS_FIRST_BYTE = 0x16
 TLS_BUFFER_BYTES = 16 * 1024 + 512
+
+
+@dataclass(slots=True)
+class ServerContext:
+    """What the connections of one server share."""
+
+    sessions: Sessions
+    clock: Callable[[], float]
+    wake: Callable[[], None]
+    healthy: Callable[[], bool]
+    options: Options
+    quotas: Quotas
+    origins: Origins
+    pages: dict[str, Response]
+    refusals: Refusals
+    connections: set["ServerConnection"] = field(default_factory=set)
+    emptied: asyncio.Event = field(default_factory=asyncio.Event)
+    read_buffer: memoryview = field(default_factory=lambda: memoryview(bytearray(READ_BYTES)))
+    """Each read is copied out before the next, so one buffer serves all."""
 
 
 class ByteReceiver:

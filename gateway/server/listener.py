@@ -8,8 +8,7 @@ import socket
 from collections.abc import Callable
 
 from gateway.protocol import Code
-from gateway.server.connection import ServerConnection
-from gateway.server.context import ServerContext
+from gateway.server.connection import ServerConnection, ServerContext
 from gateway.server.handshake import Handshake
 from gateway.server.options import Options
 from gateway.server.origins import Origins
