@@ -34,22 +34,18 @@ class Activity:
 
     def __init__(self) -> None:
         self._console = console(stderr=True)
-        self._spinner: Status | None = None
+        self._spinner = Status("", console=self._console)
         self._step = ""
 
     def show(self, step: str, detail: str = "") -> None:
         line = f"{step} ({detail})" if detail else step
         if self._console.is_interactive:
-            if self._spinner is None:
-                self._spinner = Status("", console=self._console)
-                self._spinner.start()
             self._spinner.update(Text(printable(line)))
+            self._spinner.start()  # does nothing while it runs
         elif step != self._step:
             say(f"{line} ...", stderr=True)
         self._step = step
 
     def close(self) -> None:
-        if self._spinner is not None:
-            with contextlib.suppress(OSError):
-                self._spinner.stop()
-            self._spinner = None
+        with contextlib.suppress(OSError):
+            self._spinner.stop()

@@ -44,12 +44,13 @@ def run_world(world: WorldConfig, detach: bool) -> None:
         with closing(launcher.channel):
             tail = LogTail(RunFiles(world).log)
             started = stopping = False
+            message = None
             while launcher.channel.open:
                 if signals and not stopping:
                     stopping = True
                     activity.show("stopping")
                     launcher.supervisor.terminate()
-                for message in launcher.poll(0.1):
+                for message in launcher.channel.receive(0.1):
                     if isinstance(message, Progress):
                         activity.show(message.step, message.detail)
                     elif isinstance(message, Answer) and not stopping:
@@ -63,7 +64,7 @@ def run_world(world: WorldConfig, detach: bool) -> None:
                 if started:
                     for line in tail.new_lines():
                         say(line.expandtabs(), stderr=True)
-            launcher.finish()
+            launcher.finish(message)
     if not started:
         raise KeyboardInterrupt
     say(f"World {world.name!r} is saved and stopped.")

@@ -20,7 +20,6 @@ from cluster.launch.control import fetch_status
 RATE_SECONDS = 5.0
 """Counts come with heartbeats, so a rate over less time would be noisy."""
 
-_REGION_COUNTS = {"entities": "entities", "players": "players"}
 _REGION_RATES = {"ticks": "ticks", "skips": "skipped_ticks", "misses": "missed_deadlines"}
 _REGION_TOTALS = {"errors": "handler_errors", "restarts": "restarts"}
 _GATEWAY_RATES = {name: name for name in ("inputs", "frames", "bytes", "dropped", "refusals")}
@@ -67,9 +66,8 @@ def render(now: Reading, before: Reading) -> RenderableType:
         }
 
     regions = [
-        {"region": region["id"], "state": region["state"], "node": region["node"]}
-        | {"load": region.get("load")}
-        | {header: region.get(stat) for header, stat in _REGION_COUNTS.items()}
+        {"region": region["id"]}
+        | {key: region.get(key) for key in ("state", "node", "load", "entities", "players")}
         | rates("regions", region, _REGION_RATES)
         | {header: region.get(stat) for header, stat in _REGION_TOTALS.items()}
         for region in status["regions"]

@@ -4,6 +4,7 @@ Nothing here blocks. A batch is dropped when its peer is unknown or its peer's q
 """
 
 import functools
+import hmac
 import logging
 import operator
 from collections.abc import Iterable
@@ -11,8 +12,9 @@ from dataclasses import dataclass
 
 import msgspec
 import zmq
+from zmq.utils import z85
 
-from cluster.links.keys import KeyPair, LinkAuthenticator
+from cluster.links.keys import KeyPair
 from cluster.operating_system.network import PRIVATE, Binding, authority
 from shard.machine import Address, Envelope, Message
 
@@ -63,7 +65,8 @@ class Links:
         self._context = zmq.Context()
         self._context.linger = 0
         self._context.ipv6 = ":" in binding.host
-        self._authenticator = LinkAuthenticator(self._context, self._sender_keys)
+        self._authenticator = self._context.socket(zmq.REP)
+        self._authenticator.bind("inproc://zeromq.zap.01")  # before the inbox takes any peer
         self._inbox = self._context.socket(zmq.PULL)
         self._inbox.rcvhwm = QUEUED_BATCHES
         self._inbox.maxmsgsize = MAX_BATCH_BYTES
@@ -76,19 +79,19 @@ class Links:
             self.close()
             raise
         self.endpoint = self._inbox.getsockopt_string(zmq.LAST_ENDPOINT)
-
-    @property
-    def inbox_fd(self) -> int:
+        self.inbox_fd = self._inbox.fileno()
         """Edge-triggered: once it is readable, call `receive` until that returns None."""
-        return self._inbox.fileno()
-
-    @property
-    def authenticator_fd(self) -> int:
+        self.authenticator_fd = self._authenticator.fileno()
         """Edge-triggered: call `authenticate_peers` at the start, and whenever it is readable."""
-        return self._authenticator.socket.fileno()
 
     def authenticate_peers(self) -> None:
-        self.stats.refused_peers += self._authenticator.answer()
+        """Answer ZeroMQ's authentication requests (RFC 27). Only the senders' key is admitted."""
+        socket, admitted = self._authenticator, z85.decode(self._sender_keys.public)
+        while socket.poll(0):
+            version, request, _, _, _, mechanism, *credentials = socket.recv_multipart()
+            known = mechanism == b"CURVE" and hmac.compare_digest(credentials[0], admitted)
+            socket.send_multipart([version, request, b"200" if known else b"400", b"", b"", b""])
+            self.stats.refused_peers += not known
 
     def route(self, peer: Address, endpoint: str | None) -> None:
         """Send to `peer` at `endpoint` from now on, dropping what waited for its old one.

@@ -15,7 +15,6 @@ class Launcher:
 
     def __init__(self, world: WorldConfig, lock: Lock, detach: bool) -> None:
         self._files = RunFiles(world)
-        self._outcome: Stopped | Failed | None = None
         command = ["cluster.launch.private_ray.supervisor"]
         # The supervisor inherits this mask, and lifts it once it can stop in order.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
@@ -24,21 +23,14 @@ class Launcher:
             self.supervisor, self.channel = start_child(command, world, detach, *descriptors)
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
-    def poll(self, timeout: float) -> list[ChannelMessage]:
-        messages = self.channel.receive(timeout)
-        for message in messages:
-            if isinstance(message, Stopped | Failed):
-                self._outcome = message
-        return messages
-
-    def finish(self) -> None:
-        """Call this once the channel has closed. It cleans up, and raises if the world failed."""
+    def finish(self, last: ChannelMessage | None) -> None:
+        """Clean up once the channel has closed. Raise unless its last message was `Stopped`."""
         self.supervisor.wait()
         if (run := self._files.read()) and run.scratch is not None:
             self._files.clear_if_stopped(timeout=1.0)
-        if isinstance(self._outcome, Failed):
-            raise UserError(self._outcome.reason)
-        if self._outcome is None:
+        if isinstance(last, Failed):
+            raise UserError(last.reason)
+        if not isinstance(last, Stopped):
             raise UserError(
                 "the world's supervisor died, and the world with it; "
                 f"the store keeps what was committed; see {self._files.log}"
