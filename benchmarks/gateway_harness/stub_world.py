@@ -113,7 +113,9 @@ class StubWorld:
             self._wake()
         elif isinstance(message, players.Inputs):
             for attach in message.attaches:
-                stalls = self._accounts[attach.entity - 1].startswith(f"{players.GUEST_PREFIX}stall")
+                stalls = self._accounts[attach.entity - 1].startswith(
+                    f"{players.GUEST_PREFIX}stall"
+                )
                 size = STALLER_FRAME_BYTES if stalls else self._frame_bytes
                 self._players[attach.entity] = StubPlayer(size)
             for detach in message.detaches:
