@@ -54,7 +54,7 @@ class SimulatedPool:
 
     def set_goal(self, **changes: object) -> None:
         self._world.step_until(lambda: self.coordinator.current)
-        self._network.drive(COORDINATOR, partial(self.coordinator.set_goal, **changes))
+        self._network.drive(COORDINATOR, lambda now: self.coordinator.set_goal(now, **changes))
 
     def adopt(self, process: SimulatedProcess) -> None:
         """Tell the coordinator of a process that was running before it."""
