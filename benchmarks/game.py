@@ -83,7 +83,7 @@ class Rig:
         self.store = open_store(folder / "world.db", settings, 1, 0.0)
         opened = self.store.open_region(0, b"", 0.0)
         self.stats = ShardStats()
-        self.region = Region(0, settings, rules, self.stats, opened)
+        self.region = Region(0, settings, rules.game(settings), rules.kinds, self.stats, opened)
         self.handled = self.frame_bytes = 0
         self._tick = self.region.time.tick
         for _ in range(40):

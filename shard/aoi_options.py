@@ -3,4 +3,4 @@
 INDEXES = ("cross_list", "grid", "scan")
 
 MAX_PAIRS = 20_000_000
-"""The most pairs that a space keeps track of, unless it is told otherwise."""
+"""The most pairs that a space keeps track of, by default."""

@@ -56,14 +56,4 @@ class Steering(msgspec.Struct, omit_defaults=True):
     wanted: Camera | None = None
     due: float = 0.0
     free_from: float = -math.inf
-
-    def ask(self, camera: Camera, limits: CameraLimits, now: float) -> None:
-        self.wanted = limits.cut_down(checked_camera(camera))
-        self.due = max(now + limits.settle, self.free_from)
-
-    def take(self, limits: CameraLimits, now: float) -> Camera | None:
-        """The camera to apply now, if a request has settled."""
-        if self.wanted is None or now < self.due - 1e-7:  # rounding must not cost a tick
-            return None
-        camera, self.wanted, self.free_from = self.wanted, None, now + limits.interval
-        return camera
+    """When the interval after the last applied change ends."""

@@ -10,12 +10,7 @@ log = logging.getLogger("worldshard.mail")
 PERIOD_SECONDS = 60.0
 LINES_PER_PERIOD = 20
 
-_NOUNS = {
-    Purpose.MESSAGE: "message",
-    Purpose.REQUEST: "request",
-    Purpose.REPLY: "reply",
-    Purpose.EVENT: "group event",
-}
+_NOUNS = {Purpose.REQUEST: "request", Purpose.REPLY: "reply", Purpose.EVENT: "group event"}
 
 
 class DropLog:
@@ -39,16 +34,12 @@ class DropLog:
             "dropped a %s%s from %s to %s: %r%s; more like it are only counted for up to %g s",
             _NOUNS.get(mail.purpose, "message"),
             f" for {mail.handler[:200]!r}" if mail.handler else "",
-            _described(mail.target),
+            "the game" if mail.target == NOBODY else f"entity {mail.target}",
             _recipient(mail),
             str(mail.reason)[:300],
             f", and {why_not_returned}" if why_not_returned else "",
             PERIOD_SECONDS,
         )
-
-
-def _described(entity: int) -> str:
-    return "the game" if entity == NOBODY else f"entity {entity}"
 
 
 def _recipient(mail: Mail) -> str:

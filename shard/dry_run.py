@@ -8,7 +8,7 @@ import msgspec
 from shard.entities.course import Pursuit
 from shard.entities.owned import OwnedEntity
 from shard.game.game import checked_terrain, terrains_of
-from shard.game.pending import Asker, Continuation, split_reply, unpack_continuation
+from shard.game.pending import Asker, Continuation, Waiting, split_reply, unpack_continuation
 from shard.game.rules import Rules
 from shard.game.transaction import Transaction
 from shard.messages.storage import NOBODY, Mail, Opened, Purpose, Record
@@ -27,13 +27,14 @@ from shard.terrain import Terrain
 
 def try_populating(settings: WorldSettings, rules: Rules) -> None:
     """Run `populate` to no effect. Whatever it raises escapes."""
-    checked_terrain(rules.game(settings), 0)
+    game = rules.game(settings)
+    checked_terrain(game, 0)
     whole_map = RegionMap.even(settings.width, settings.height, 1)
     opened = Opened(b"", 0, 0.0, 0, whole_map, [], (1, 1 << 20), populate=True)
-    context = Region(0, settings, rules, ShardStats(), opened).context
-    context.game._current_transaction = running.transaction = Transaction(context, NOBODY)
+    context = Region(0, settings, game, rules.kinds, ShardStats(), opened).context
+    game._current_transaction = running.transaction = Transaction(context, NOBODY)
     try:
-        populate(context.game)
+        populate(game)
     finally:
         running.transaction = None
 
@@ -93,11 +94,13 @@ def _try_mail(mail: Mail, kinds: dict[int, Kind], rules: Rules) -> Iterator[str]
         if mail.purpose == Purpose.REPLY and not mail.returned:
             error, value = split_reply(mail)
             reply = value if error is None else None
-        for entity, continuation in _askers(asker, unpack_continuation(mail.continuation)):
-            if entity in kinds:
-                yield from _try_continuation(kinds[entity], continuation, reply)
-            if continuation.then is not None:
-                reply = None  # those further up get what that returns
+        waiting: Waiting = Asker(asker, unpack_continuation(mail.continuation))
+        while isinstance(waiting, Asker):
+            if waiting.entity in kinds:
+                yield from _try_continuation(kinds[waiting.entity], waiting.continuation, reply)
+            if waiting.continuation.then is not None:
+                reply = None  # the askers further up the chain get what that method returns
+            waiting = waiting.continuation.waiting
 
 
 def _try_message(mail: Mail, target: Kind | None, rules: Rules) -> Iterator[str]:
@@ -109,15 +112,9 @@ def _try_message(mail: Mail, target: Kind | None, rules: Rules) -> Iterator[str]
         f"give {name} a @message that takes its place, even one that does nothing, "
         f'and mark that @formerly("{mail.handler}")'
     )
-    if rules.kinds.taker_of(mail.handler) is None:
+    if rules.kinds.with_handler(mail.handler) is None:
         raise GameError(f"there is no {mail.handler}; {advice}")
     yield f"A waiting {mail.handler} will go back to its sender. To deliver it, {advice}."
-
-
-def _askers(asker: int, continuation: Continuation) -> Iterator[tuple[int, Continuation]]:
-    yield asker, continuation
-    if isinstance(continuation.waiting, Asker):
-        yield from _askers(continuation.waiting.entity, continuation.waiting.continuation)
 
 
 def _try_continuation(kind: Kind, continuation: Continuation, reply: bytes | None) -> Iterator[str]:

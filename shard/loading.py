@@ -9,7 +9,6 @@ from shard.entities.next_commit import NextCommit
 from shard.entities.owned import OwnedEntity, with_timers_paused
 from shard.entities.parts import COAST_SECONDS, Adoption
 from shard.entities.population import Population
-from shard.entities.schedule import SLACK
 from shard.messages.storage import Record
 from shard.players.logins import PendingLogins
 from shard.runtime.crash_marker import SET_ASIDE, Cause, CrashMarker
@@ -35,34 +34,31 @@ class Loader:
 
     def load(self, arriving: list[Incoming], recovered: list[Incoming]) -> None:
         """`recovered` are those that the region owned already when this process took it over."""
-        self._next_commit.draft.adopted += [incoming.record.id for incoming in arriving]
-        adopted = [self._load(incoming, arrives=True) for incoming in arriving]
-        adopted += [self._load(incoming, arrives=False) for incoming in recovered]
+        self._next_commit.draft.adopted += [record.id for record, _ in arriving]
+        adopted = [self._load(record, adoption) for record, adoption in arriving + recovered]
         self._stats.set_aside = len(self._set_aside)
         for owned in filter(None, adopted):
             self._runner.run_pending_hooks(owned)
         self._population.place_new()
 
-    def _load(self, incoming: Incoming, *, arrives: bool) -> OwnedEntity | None:
-        (record, tick, packed), time = incoming, self._time
+    def _load(self, record: Record, adoption: Adoption) -> OwnedEntity | None:
         if not record.state:
             self._logins.add(record)
             return None
-        # One that arrives was stored as it left. Any other may have run since it was stored.
-        last_run = None if arrives else time.of(tick) + SLACK
-        owned = self._decode(record, last_run)
+        owned = self._decode(record, adoption.last_run)
         if owned is None:
             return None
         if owned.awaits_login:
             self._logins.add(record, owned)
             return None
+        time, last_shown = self._time, self._time.of(adoption.last_tick)
         logs_in = owned.session is not None and owned.session.number < owned.newest_session
-        if arrives and not (logs_in or owned.pending_hooks):
+        if adoption.last_run is None and not (logs_in or owned.pending_hooks):
             self._stats.handoffs_in += 1
-            self._stats.handoff_latency.observe(round(time.now - time.of(tick), 6))
-        gap = time.before - time.of(tick)
-        pause = gap if gap > COAST_SECONDS else 0.0
-        self._population.adopt(owned, Adoption(tick, pause, last_run, packed))
+            self._stats.handoff_latency.observe(round(time.now - last_shown, 6))
+        if (gap := time.before - last_shown) > COAST_SECONDS:
+            adoption = adoption._replace(pause=gap)
+        self._population.adopt(owned, adoption)
         return owned
 
     def _decode(self, record: Record, last_run: float | None) -> OwnedEntity | None:

@@ -9,13 +9,14 @@ from shard.aoi import Changes
 from shard.border.exchange import Exchange
 from shard.border.far_watchers import FarWatchers
 from shard.border.ghosts import Ghosts
-from shard.border.handoff import HandoffLink, Incoming
+from shard.border.handoff import HandoffLink
 from shard.border.listing import Lister
 from shard.clock import GameTime
 from shard.entities import positions
 from shard.entities.next_commit import NextCommit
+from shard.entities.parts import Adoption
 from shard.entities.population import Population
-from shard.entities.schedule import Schedule
+from shard.entities.schedule import SLACK, Schedule
 from shard.entities.table import GHOST, OWNED, Table
 from shard.entities.territory import Territory
 from shard.entities.tombstones import Tombstones
@@ -28,7 +29,6 @@ from shard.frames.publisher import Publisher
 from shard.frames.survey import Surveyor
 from shard.game.context import ShardContext
 from shard.game.game import Game, seal, terrains_of
-from shard.game.rules import Rules
 from shard.interest.area_of_interest import AreaOfInterest
 from shard.interest.client_cameras import ClientCameras
 from shard.interest.groups import GroupLinks
@@ -53,10 +53,11 @@ from shard.players.logins import PendingLogins
 from shard.runtime.answers import Answers
 from shard.runtime.crash_marker import CrashMarker
 from shard.runtime.effects import Effects
-from shard.runtime.handler_runner import HandlerRunner
+from shard.runtime.handler_runner import HandlerRunner, populate
 from shard.runtime.mail import MailDelivery
 from shard.runtime.sensor_hooks import SensorHooks
 from shard.runtime.timers import Timers, next_timer
+from shard.schema.kinds import Kinds
 from shard.settings import WorldSettings
 from shard.stats import ShardStats
 
@@ -69,15 +70,16 @@ class Region:
         self,
         number: int,
         settings: WorldSettings,
-        rules: Rules,
+        game: Game,
+        kinds: Kinds,
         stats: ShardStats,
         opened: Opened,
         crash_marker: CrashMarker | None = None,
         on_error: Callable[[Exception], None] | None = None,
     ) -> None:
-        marker, kinds, game = crash_marker or CrashMarker(), rules.kinds, rules.game(settings)
+        marker = crash_marker or CrashMarker()
         seal(game)
-        for name in (rules.game.__name__, *(kind.name for kind in kinds)):
+        for name in (type(game).__name__, *(kind.name for kind in kinds)):
             stats.handler_failures[name] = 0  # a series that appears at 1 shows no increase
 
         # Entities.
@@ -105,9 +107,8 @@ class Region:
         self._searches = searches = Searches(settings.tick_seconds)
         self._pursuits = pursuits = Pursuits(table, aoi, searches, settings.view.reach)
         planner = WalkPlanner(terrains_of(game), searches)
-        self._movement = movement = Movement(
-            entities, table, planner, searches, pursuits, commit, time, settings.tick_seconds
-        )
+        movement = Movement(entities, table, planner, searches, pursuits, commit, time)
+        self._movement = movement
         self.teleporting = teleporting = movement.teleporting
 
         # Frames.
@@ -181,15 +182,16 @@ class Region:
         population.parts += answers, clients, publisher, limiter, logins, connections
 
         self.game_calls: list[Callable[[Game], object]] = []
-        """For the game object to run in the next tick."""
+        """Code that a test wants the game object to run in the next tick."""
         self._stats = stats
-        self._recovered = [Incoming(record, opened.last_tick, None) for record in opened.entities]
+        recovery = Adoption(opened.last_tick, last_run=time.of(opened.last_tick) + SLACK)
+        self._recovered = [(record, recovery) for record in opened.entities]
         self._must_populate = opened.populate
         self._inbox: list[Mail] = []
         self._adopted: list[int] = []
         self._examinations: list[tuple[Address, Examine]] = []
         self._replies: list[Envelope] = []
-        """To questions from other processes. They leave with the frames, after the commit."""
+        """Answers to other processes. They leave with the frames, after the commit."""
 
     def receive(self, sender: Address, message: Message) -> None:
         """Queue a message for the step that needs it."""
@@ -209,7 +211,7 @@ class Region:
                 self._surveyor.ask(sender.number)
 
     def simulate(self, tick: int, *, last: bool) -> Commit:
-        """Step 1, and the commit for step 2. The `last` commit of a process stores every walk."""
+        """Step 1. Return the commit for step 2. A process's `last` commit stores every walk."""
         began, territory = self._stats.stopwatch(), self.territory
         self._examine()
         self._begin_tick(tick)
@@ -225,7 +227,7 @@ class Region:
         return commit
 
     def tell_neighbours(self, committed: Committed) -> list[Envelope]:
-        """Step 3."""
+        """Step 3: take in the store's answer, and make the border batches."""
         began = self._stats.stopwatch()
         self._handoffs.stored, self._inbox = committed.arrivals, committed.mail
         self.next_commit.draft.followed += self._groups.follow(committed.links, committed.tick)
@@ -238,7 +240,7 @@ class Region:
         return batches
 
     def tell_clients(self) -> list[Envelope]:
-        """Step 5."""
+        """Step 5: update the ghosts and the views, and make the frames and the handoffs."""
         stats, updates, began = self._stats, self._updates, self._stats.stopwatch()
         resyncs = self.exchange.mirror()
         self._pursuits.awaits_ghosts = self.exchange.awaits_first_batch
@@ -288,7 +290,8 @@ class Region:
     def _run_game_code(self) -> None:
         runner, connections = self._runner, self._connections
         if self._must_populate:
-            self._must_populate, self.next_commit.draft.populated = False, runner.populate()
+            self._must_populate = False
+            self.next_commit.draft.populated = runner.run_game(populate, may_refuse=False) is None
         while self.game_calls:
             runner.run_game(self.game_calls.pop(0), seed=-1)
         self._sensor_hooks.run()

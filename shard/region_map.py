@@ -3,7 +3,6 @@
 Every point has exactly one region. A point on a cut belongs to the side of higher coordinates.
 """
 
-from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -18,19 +17,12 @@ class Rect(NamedTuple):
     def grown(self, by: float) -> "Rect":
         return Rect(self.x0 - by, self.y0 - by, self.x1 + by, self.y1 + by)
 
-    def joined(self, other: "Rect") -> "Rect":
-        return Rect(*map(min, self[:2], other[:2]), *map(max, self[2:], other[2:]))
-
     def holds(self, x: float, y: float) -> bool:
         return self.x0 <= x <= self.x1 and self.y0 <= y <= self.y1
 
     def touches(self, other: "Rect") -> bool:
-        return (
-            self.x0 <= other.x1
-            and other.x0 <= self.x1
-            and self.y0 <= other.y1
-            and other.y0 <= self.y1
-        )
+        along_x = self.x0 <= other.x1 and other.x0 <= self.x1
+        return along_x and self.y0 <= other.y1 and other.y0 <= self.y1
 
     def halves(self, axis: int, at: float) -> tuple["Rect", "Rect"]:
         if axis == 0:
@@ -77,18 +69,15 @@ class RegionMap(msgspec.Struct, frozen=True, array_like=True):
 
     def bounds(self) -> dict[int, Rect]:
         """Each region's rectangle, by id."""
-        return self.touching(self.area)
+        return _leaves(self.root, self.area)
 
     def covers(self) -> dict[int, Rect]:
         """Where each region's entities may be, by this version or by the one before."""
-        covers = {} if self.previous is None else dict(_leaves(self.previous, self.area, self.area))
+        covers = {} if self.previous is None else _leaves(self.previous, self.area)
         for region, bounds in self.bounds().items():
-            covers[region] = bounds.joined(covers.get(region, bounds))
+            old = covers.get(region, bounds)
+            covers[region] = Rect(*map(min, bounds[:2], old[:2]), *map(max, bounds[2:], old[2:]))
         return covers
-
-    def touching(self, rect: Rect) -> dict[int, Rect]:
-        """The regions that share a point with `rect`, edges and corners included."""
-        return dict(_leaves(self.root, self.area, rect))
 
 
 def _cut_evenly(area: Rect, first: int, count: int) -> Cut | int:
@@ -98,20 +87,12 @@ def _cut_evenly(area: Rect, first: int, count: int) -> Cut | int:
     low_count = count // 2
     at = area[axis] + (area[axis + 2] - area[axis]) * low_count / count
     low, high = area.halves(axis, at)
-    return Cut(
-        axis,
-        at,
-        _cut_evenly(low, first, low_count),
-        _cut_evenly(high, first + low_count, count - low_count),
-    )
+    low_side = _cut_evenly(low, first, low_count)
+    return Cut(axis, at, low_side, _cut_evenly(high, first + low_count, count - low_count))
 
 
-def _leaves(node: Cut | int, area: Rect, within: Rect) -> Iterator[tuple[int, Rect]]:
-    if not area.touches(within):
-        return
-    if isinstance(node, Cut):
-        low, high = area.halves(node.axis, node.at)
-        yield from _leaves(node.low, low, within)
-        yield from _leaves(node.high, high, within)
-    else:
-        yield node, area
+def _leaves(node: Cut | int, area: Rect) -> dict[int, Rect]:
+    if not isinstance(node, Cut):
+        return {node: area}
+    low, high = area.halves(node.axis, node.at)
+    return _leaves(node.low, low) | _leaves(node.high, high)

@@ -19,8 +19,6 @@ MAX_ALTITUDE = 2_000_000
 """Up or down, for the same reason."""
 
 _ORDINARY_VIEW = View(50, 55)
-_CAMERA_LIMITS = CameraLimits()
-_UNLIMITED = Bandwidth()
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,8 +46,8 @@ class WorldSettings:
     entry_ticks: int = 1
     steering: bool = False
     """Whether clients may steer a camera, unless the game says otherwise for a player."""
-    camera: CameraLimits = _CAMERA_LIMITS
-    bandwidth: Bandwidth = _UNLIMITED
+    camera: CameraLimits = field(default_factory=CameraLimits)
+    bandwidth: Bandwidth = field(default_factory=Bandwidth)
     handoff_margin: float = 4.0
     """How far past a border an entity walks before it changes owner."""
     grace: float = 10.0

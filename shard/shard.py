@@ -13,6 +13,7 @@ import math
 from collections import deque
 from collections.abc import Callable
 from enum import Enum, auto
+from functools import partial
 
 from shard.clock import WorldClock
 from shard.examination import load_of
@@ -68,10 +69,9 @@ class Shard(Machine):
         self.stats = ShardStats()
         self.region: Region | None = None
         self._settings = settings
-        self._rules = rules
         self._nonce = nonce
-        self._on_error = on_error
-        self._crash_marker = crash_marker
+        self._rules = rules
+        self._new_region = partial(Region, region, crash_marker=crash_marker, on_error=on_error)
         self._clock = WorldClock(settings.tick_rate)
         self._stopping = self._last_tick = self._populates = False
         self._newcomers = deque([0], maxlen=2)
@@ -164,15 +164,8 @@ class Shard(Machine):
         self.epoch, self._populates = opened.epoch, opened.populate
         self._acknowledged = Acknowledged(self._nonce, opened.last_tick, opened.ids[1])
         self._newcomers.append(len(opened.entities))
-        self.region = Region(
-            self.number,
-            self._settings,
-            self._rules,
-            self.stats,
-            opened,
-            self._crash_marker,
-            self._on_error,
-        )
+        game, kinds = self._rules.game(self._settings), self._rules.kinds
+        self.region = self._new_region(self._settings, game, kinds, self.stats, opened)
         self.tick = self.region.time.tick
         self._end_tick(now)
 

@@ -13,10 +13,9 @@ TIMED_IN_FULL, STRIDE = 64, 7
 
 
 def sampling_weights() -> Iterator[int]:
-    """For one tick's runs of game code: how many each stands for, or 0 if it is not timed."""
-    return chain(
-        repeat(1, TIMED_IN_FULL), cycle(STRIDE * (n == STRIDE // 2) for n in range(STRIDE))
-    )
+    """The weight in the statistics of each run of game code in a tick. One of 0 is not timed."""
+    one_in_a_stride = (STRIDE * (n == STRIDE // 2) for n in range(STRIDE))
+    return chain(repeat(1, TIMED_IN_FULL), cycle(one_in_a_stride))
 
 
 @dataclass(slots=True)
@@ -28,7 +27,7 @@ class ShardStats:
     entities: int = 0
     ghosts: int = 0
     players: int = 0
-    """Those with a connection."""
+    """Players that have a connection."""
     mirrored_watchers: int = 0
     """Far-seeing watchers of other regions that this one sends ghosts for."""
     set_aside: int = 0

@@ -4,15 +4,14 @@ import hashlib
 import math
 import operator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import msgspec
 
-ROUND_OR_BOXY = ("circle", "square", "sphere", "cube")
-PAIRED = ("rectangle", "cylinder")
-SHAPES = (*ROUND_OR_BOXY, *PAIRED, "all")
-
 Shape = Literal["circle", "square", "sphere", "cube", "rectangle", "cylinder", "all"]
+SHAPES: tuple[str, ...] = get_args(Shape)
+PAIRED = ("rectangle", "cylinder")
+"""The shapes whose radius is two numbers."""
 Extent = float | tuple[float, float]
 
 
@@ -40,9 +39,8 @@ class View:
             raise ValueError('the shape "all" takes no radius')
         if shape != "all":
             radius = _extent(radius, shape, "radius")
-            leave_radius = _extent(
-                radius if leave_radius is None else leave_radius, shape, "leave_radius"
-            )
+            leave_radius = radius if leave_radius is None else leave_radius
+            leave_radius = _extent(leave_radius, shape, "leave_radius")
             if any(map(operator.lt, _pair(leave_radius), _pair(radius))):
                 raise ValueError(f"leave_radius {leave_radius} is less than radius {radius}")
         object.__setattr__(self, "radius", radius)
@@ -145,4 +143,4 @@ class Visibility(msgspec.Struct, frozen=True, omit_defaults=True):
 
 PLAIN = Visibility()
 UNKNOWN = Visibility(seen=False)
-"""Stands for a ghost's visibility that was lost on the way, since it may have gone into hiding."""
+"""Used for a ghost whose visibility was lost on the way, since it may have gone into hiding."""

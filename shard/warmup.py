@@ -31,16 +31,16 @@ def warm_up() -> None:
     selection.warm_up()
     paths.warm_up()
     pursuits.warm_up()
-    settings = WorldSettings(
-        width=20, height=10, bandwidth=Bandwidth(max_visible=2), game={"npcs": 8}
-    )
+    limits = Bandwidth(max_visible=2)
+    settings = WorldSettings(width=20, height=10, bandwidth=limits, game={"npcs": 8})
     rules, regions = Rules.from_module(demo), RegionMap.even(20, 10, 2)
     world = []
     for number in (0, 1):
         player, ids = number + 1, (100 * number + 100, 100 * number + 200)
         new_account = Record(player, number, 0, 1, b"", b"")
+        game = rules.game(settings)
         opened = Opened(b"", 1, 0.0, 0, regions, [new_account], ids, populate=True)
-        world.append(Region(number, settings, rules, ShardStats(), opened))
+        world.append(Region(number, settings, game, rules.kinds, ShardStats(), opened))
         attach = Attach(player, 1, 1, LoginDetails(options=pack({"at": (10 * number + 5, 5)})))
         world[number].receive(gateway_address(0), Inputs([attach]))
     for number, region in enumerate(world):

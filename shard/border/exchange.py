@@ -1,4 +1,4 @@
-"""Steps 3 and 4: one batch to each region in reach, and the wait for theirs."""
+"""Steps 3 and 4 of a tick: one batch to each region in reach, and the wait for theirs."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from shard.border.far_watchers import FarWatchers
 from shard.border.ghosts import Ghosts
 from shard.border.listing import Lister
 from shard.border.peer import Peer
-from shard.border.selection import NO_INTERESTS, Need, among, select
+from shard.border.selection import NO_INTERESTS, among, select
 from shard.clock import GameTime
 from shard.entities import positions
 from shard.entities.parts import COAST_SECONDS
@@ -50,7 +50,7 @@ class Exchange:
         settings = self._settings
         self._covers: dict[int, Rect] = {}
         self._halos: dict[int, Rect] = {}
-        self._peers: defaultdict[int, Peer] = defaultdict(lambda: Peer(lagging=False))
+        self._peers: defaultdict[int, Peer] = defaultdict(Peer)
         self._follow_map()
         self._sources = set(self._halos)
         """The regions whose entities can be seen from here in this tick."""
@@ -100,28 +100,23 @@ class Exchange:
         self._sources = sources & territory.newest_regions
         self._awaited = (sources | self._far_receivers) & territory.newest_regions
         self._far_receivers = (asked.keys() | groups.regions) - {self._region}
-        await_reply = {
-            r for r, peer in self._peers.items() if peer.wanted_reply >= max(tick - 1, 0)
-        }
+        waiting = {r for r, peer in self._peers.items() if peer.wanted_reply >= max(tick - 1, 0)}
 
         # A region that drops out of reach gets one more batch, which clears its ghosts.
         concerned = sharing | asked.keys() | interests.keys() | new_owners
-        receivers, self._last_receivers = (
-            sorted(concerned | self._last_receivers | await_reply),
-            concerned,
-        )
-        batches, removals = [], list(self._removals.current)
-        table = self._table
+        receivers = sorted(concerned | self._last_receivers | waiting)
+        self._last_receivers = concerned
+        table, batches, removals = self._table, [], list(self._removals.current)
         watched = np.flatnonzero((table.player_watchers > 0) & (table.role == GHOST))
         watched_ids, their_sources = table.id[watched], table.source[watched]
         bounds = territory.cover.grown(1)
         self._lister.begin_tick()
         head = self._epoch, self._sender, tick
         for region in receivers:
-            halo = self._halos.get(region, NOWHERE)
-            need = Need(halo, asked.get(region, NO_INTERESTS), groups.rows_for(region))
-            rows = self._peers[region].shown = select(table, bounds, need)
-            listed = self._lister.list_for(self._peers[region], rows)
+            peer, halo = self._peers[region], self._halos.get(region, NOWHERE)
+            wanted = asked.get(region, NO_INTERESTS)
+            peer.shown = select(table, bounds, halo, wanted, groups.rows_for(region))
+            listed = self._lister.list_for(peer, peer.shown)
             asking = interests.get(region, NO_INTERESTS).tobytes()
             theirs = watched_ids[their_sources == region].tobytes()
             batch = BorderBatch(
@@ -140,7 +135,7 @@ class Exchange:
     def awaited(self) -> list[Peer]:
         tick = self._time.tick
         peers = (self._peers[region] for region in self._awaited)
-        return [peer for peer in peers if peer.closed < tick and not peer.lagging]
+        return [p for p in peers if not p.lagging and (p.newest is None or p.newest.tick < tick)]
 
     def mirror(self) -> list[Envelope]:
         """Bring the ghosts up to this tick, as far as the batches that have come allow."""

@@ -49,9 +49,8 @@ class FarWatchers:
         table = self._table
         far = np.flatnonzero(table.reach > self._settings.view.reach)
         areas = _boxes(table.positions[far, :2], table.reach[far])
-        reached = self._reached(
-            self._interests(far, areas, table.camera), self._territory.asked_covers
-        )
+        interests = self._interests(far, areas, table.camera)
+        reached = self._reached(interests, self._territory.asked_covers)
         return {region for region, reaching in reached if reaching.any()}
 
     def _interests(self, far: Ints, areas: Floats, cameras: Floats) -> Records:

@@ -6,26 +6,20 @@ entity comes from the store and its client gets a snapshot.
 """
 
 from collections import OrderedDict
-from typing import NamedTuple
 
 from shard.clock import GameTime
+from shard.entities.parts import Adoption
 from shard.entities.population import Population
 from shard.entities.tombstones import MAX_SENT, Tombstones
 from shard.interest.removals import Removals
 from shard.machine import Envelope, region_address
-from shard.messages.border import Handoff, Handoffs
+from shard.messages.border import Handoffs
 from shard.messages.storage import Arrival, Opened, Record
 
 REMEMBERED_TICKS = 256
 """How long a repeat of a handoff message is recognised. An older one is ignored outright."""
 
-
-class Incoming(NamedTuple):
-    record: Record
-    tick: int
-    """The last on which its old owner had it."""
-    packed: list[bytes] | None
-    """None if it has come from the store."""
+Incoming = tuple[Record, Adoption]
 
 
 class HandoffLink:
@@ -40,7 +34,7 @@ class HandoffLink:
         time: GameTime,
     ) -> None:
         self.stored: list[Arrival] = []
-        """Those in the store's last answer."""
+        """The arrivals in the store's last answer."""
         self._epoch = opened.epoch
         self._population = population
         self._removals = removals
@@ -53,7 +47,7 @@ class HandoffLink:
 
     def new_owners(self) -> set[int]:
         """The regions that will get `messages` in this tick."""
-        return {d.new_owner for d in self._population.departures}.union(self._removals.forwarded)
+        return {to for _, to, _ in self._population.departures}.union(self._removals.forwarded)
 
     def messages(self) -> list[Envelope]:
         """Call it once the tick's frames are encoded."""
@@ -62,7 +56,7 @@ class HandoffLink:
         batches = {region: Handoffs(*head, [], removals=removals) for region, removals in forwarded}
         for owned, new_owner, record in self._population.departures:
             batch = batches.setdefault(new_owner, Handoffs(*head, []))
-            batch.entities.append(Handoff(record, self._population.pack(owned)))
+            batch.entities.append((record, self._population.pack(owned)))
             if owned.session and not batch.tombstones:
                 batch.tombstones = self._tombstones.newest(MAX_SENT)
         return [Envelope(region_address(region), batch) for region, batch in batches.items()]
@@ -72,17 +66,17 @@ class HandoffLink:
         self._removals.expect(message.removals)
         for record, packed in message.entities if message.tick >= self._horizon else ():
             if (record.id, record.hop) not in self._adopted:
-                self._direct[record.id] = Incoming(record, message.tick, packed)
+                self._direct[record.id] = record, Adoption(message.tick, packed=packed)
 
     def take_arrivals(self) -> list[Incoming]:
-        """Those to adopt on this tick."""
+        """The entities to adopt on this tick."""
         tick = self._time.tick
-        known = {a.record.id: Incoming(a.record, a.tick, None) for a in self.stored}
-        due = [incoming for incoming in (known | self._direct).values() if incoming.tick < tick]
+        known = {a.record.id: (a.record, Adoption(a.tick)) for a in self.stored}
+        due = [(r, past) for r, past in (known | self._direct).values() if past.last_tick < tick]
         self.stored = []
-        for incoming in due:
-            self._direct.pop(incoming.record.id, None)
-            self._adopted[incoming.record.id, incoming.record.hop] = tick
+        for record, _ in due:
+            self._direct.pop(record.id, None)
+            self._adopted[record.id, record.hop] = tick
         self._horizon = max(self._horizon, tick - REMEMBERED_TICKS)
         while self._adopted and next(iter(self._adopted.values())) < self._horizon:
             self._adopted.popitem(last=False)

@@ -10,12 +10,10 @@ MAX_WAITING_BATCHES = 32
 
 
 class Peer:
-    def __init__(self, *, lagging: bool) -> None:
+    def __init__(self) -> None:
         self.epoch = 0
-        self.lagging = lagging
+        self.lagging = False
         """It missed a deadline, and is not waited for until it has caught up."""
-        self.closed = -1
-        """The highest tick that it has closed."""
         self.mirrored = -1
         """The tick of the last of its batches that was applied."""
         self.announced = self.delivered = -1
@@ -29,8 +27,8 @@ class Peer:
         self.shown: Ints = np.empty(0, np.int64)
         """Our rows in the last batch to it."""
         self.watches = b""
-        """Those of our entities that its players see, as of its last batch."""
-        self._newest: BorderBatch | None = None
+        """The packed ids of our entities that its players see, as of its last batch."""
+        self.newest: BorderBatch | None = None
         self._waiting: dict[int, BorderBatch] = {}
         self._interests: dict[int, bytes] = {}
 
@@ -43,7 +41,7 @@ class Peer:
 
     def contradicts(self, batch: BorderBatch) -> bool:
         """Whether a process of that region has started without its predecessor's last commit."""
-        known = self._newest
+        known = self.newest
         if known is None or known.sender == batch.sender:
             return False
         older, newer = (known, batch) if known.epoch < batch.epoch else (batch, known)
@@ -53,11 +51,10 @@ class Peer:
         self.listed[:] = -1
 
     def receive(self, batch: BorderBatch) -> None:
-        if self._newest is None or batch.tick > self._newest.tick:
-            self._newest = batch
+        if self.newest is None or batch.tick > self.newest.tick:
+            self.newest = batch
         if batch.tick <= self.mirrored:
             return
-        self.closed = max(self.closed, batch.tick)
         if batch.handoffs_follow:
             self.announced = max(self.announced, batch.tick)
         if batch.wants_reply:

@@ -1,7 +1,5 @@
 """Picks the owned entities that another region needs ghosts of."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from shard.arrays import Flags, Floats, Ints, Records
@@ -17,30 +15,23 @@ _CELLS = 32
 NO_INTERESTS: Records = np.empty(0, INTEREST)
 
 
-class Need(NamedTuple):
-    """Why a region needs ghosts: they are in its halo, in its interests or in its groups."""
-
-    halo: Rect
-    interests: Records
-    members: Ints
-
-
-def select(table: Table, bounds: Rect, need: Need) -> Ints:
-    rows = inside(table, need.halo)
-    if not len(need.members) and not len(need.interests):
+def select(table: Table, bounds: Rect, halo: Rect, interests: Records, members: Ints) -> Ints:
+    """The rows in a region's `halo` or its `interests`, and the `members` of its groups."""
+    rows = inside(table, halo)
+    if not len(members) and not len(interests):
         return rows
     owned, chosen = table.role == OWNED, np.zeros(len(table.id), np.bool_)
-    chosen[rows] = chosen[need.members] = True
-    if len(need.interests):
-        areas = np.ascontiguousarray(need.interests["area"])
+    chosen[rows] = chosen[members] = True
+    if len(interests):
+        areas = np.ascontiguousarray(interests["area"])
         _add_in_areas(chosen, owned, table.positions, areas, np.array(bounds))
-        if (teams := need.interests["team"].copy()).any():
+        if (teams := interests["team"].copy()).any():
             _add_units(chosen, table.positions, table.reach, table.team * owned, areas, teams)
     return np.flatnonzero(chosen)
 
 
 def warm_up() -> None:
-    select(Table(), NOWHERE, Need(NOWHERE, np.ones(1, INTEREST), np.empty(0, np.int64)))
+    select(Table(), NOWHERE, NOWHERE, np.ones(1, INTEREST), np.empty(0, np.int64))
     among(*np.zeros((3, 1), np.int64))
 
 

@@ -46,7 +46,7 @@ class PlayerSession(msgspec.Struct, omit_defaults=True, gc=False):
     leaves_at: float | None = None
     """When the grace period ends. None while it is connected."""
     joined: bool = False
-    """The game has been told of a login, and not yet of the logout."""
+    """The game has admitted a login, and `on_logout` has not run since."""
     applied: int = 0
     """The number of its last input that has taken effect."""
     results: list[tuple[int, bytes]] = msgspec.field(default_factory=list)
@@ -170,10 +170,6 @@ class OwnedEntity(StoredState, kw_only=True):
     hop: int = 0
     newest_session: int = 0
     row: int = OFF_MAP
-
-    @property
-    def own_leg(self) -> Leg:
-        return Leg.unpack(self.packed_leg)
 
     @property
     def leg(self) -> Leg:

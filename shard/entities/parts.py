@@ -21,7 +21,7 @@ class Adoption(NamedTuple):
     pause: float = 0.0
     """For how many seconds an outage kept any region from running it."""
     last_run: float | None = None
-    """In a recovery: the last time at which it can have run since it was stored."""
+    """In a recovery, the last time at which it can have run. A handoff stored it as it left."""
     packed: list[bytes] | None = None
     """What each part packed for it, if it came straight from its last owner."""
 

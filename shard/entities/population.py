@@ -5,7 +5,6 @@ the recovery from a crash all go through `adopt`. Both leave the details to the 
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,14 +19,6 @@ from shard.messages.storage import Record
 _SPAWNED = Adoption()
 
 
-class Departure(NamedTuple):
-    """An entity that is still shown here on this tick, and has a new owner from the next."""
-
-    owned: OwnedEntity
-    new_owner: int
-    record: Record
-
-
 @dataclass
 class Population:
     _table: Table
@@ -38,7 +29,8 @@ class Population:
     def __post_init__(self) -> None:
         self.entities: dict[int, OwnedEntity] = {}
         self.parts: list[EntityPart] = []
-        self.departures: list[Departure] = []
+        self.departures: list[tuple[OwnedEntity, int, Record]] = []
+        """The exported entities that this tick still shows, each with its new owner and record."""
         self._unplaced: dict[int, tuple[OwnedEntity, Adoption]] = {}
 
     def add(self, owned: OwnedEntity, adoption: Adoption = _SPAWNED) -> None:
@@ -68,7 +60,7 @@ class Population:
             self._remove(owned)
         else:
             self._table.clients[owned.row]["new_owner"] = new_owner
-            self.departures.append(Departure(owned, new_owner, record))
+            self.departures.append((owned, new_owner, record))
 
     def pack(self, owned: OwnedEntity) -> list[bytes]:
         """A departing entity's `Adoption.packed`. Call it once its last frame here is encoded."""

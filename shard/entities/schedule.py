@@ -1,4 +1,4 @@
-"""A heap of the entities that have something due, such as a timer or the end of a walk."""
+"""A heap of the entities that have something due, such as a timer, a corner or a logout."""
 
 import heapq
 import math
@@ -26,9 +26,9 @@ class Schedule:
         elif (due := self._due(owned)) < math.inf:
             heapq.heappush(self._heap, (due, owned.id))
 
-    def take_due(self, now: float) -> list[OwnedEntity]:
+    def take_due(self, until: float) -> list[OwnedEntity]:
         taken = {}
-        while self._heap and self._heap[0][0] <= now + SLACK:
+        while self._heap and self._heap[0][0] <= until:
             due, entity = heapq.heappop(self._heap)
             owned = self._entities.get(entity)
             if owned and self._due(owned) == due:

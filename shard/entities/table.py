@@ -181,9 +181,8 @@ class Table:
         assert len(used) + len(self.removed) + len(self._free) == len(self.id), "a row has leaked"
         assert self.player_watchers.min(initial=0) >= 0, "an entity left a view that it was not in"
         assert not self.player_watchers[self._free].any(), "a free row is still in a view"
-        assert (self.role[self.clients["gateway"] != NO_GATEWAY] == OWNED).all(), (
-            "a ghost has a client"
-        )
+        connected = self.clients["gateway"] != NO_GATEWAY
+        assert (self.role[connected] == OWNED).all(), "a ghost has a client"
 
     def _compact_states(self, room: int) -> None:
         starts = self.state_spans[:, 0]
@@ -205,10 +204,7 @@ class Table:
         self.clients = padded(self.clients, size, NO_CLIENT)
         if len(self.camera):
             self._fit_cameras()
-        for name in (
-            *("role", "positions", "legs", "version", "source", "as_of", "in_transit"),
-            *("asked_reach", "reach", "team", "visibility", "moved", "leg_changed", "state_spans"),
-            *("kind", "layer", "player_watchers", "watched", "public_bytes", "velocities"),
-        ):
-            setattr(self, name, padded(getattr(self, name), size))
+        for name, column in vars(self).items():
+            if isinstance(column, np.ndarray) and name not in ("states", "camera", "asked_camera"):
+                setattr(self, name, padded(column, size))
         self._free += range(size - 1, old - 1, -1)

@@ -38,7 +38,7 @@ class Tombstones(EntityPart):
         self._learned |= {e: tick for e, tick in tombstones.items() if e not in self._ticks}
 
     def close_tick(self) -> list[int]:
-        """Remember this tick's. Return those that handoffs have brought since the last call."""
+        """Remember this tick's destructions. Return the entities newly learned of from handoffs."""
         tick = self._time.tick
         self._ticks |= dict.fromkeys(self._destroyed, tick)
         learned = [entity for entity, at in self._learned.items() if at <= tick]

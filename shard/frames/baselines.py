@@ -176,10 +176,8 @@ def _distances(seen: Ints, shown: Records, centres: Floats) -> Floats:
     distances = np.empty(len(seen))
     for i in range(len(seen)):
         x, y = shown[seen[i]].x, shown[seen[i]].y
-        own, camera = (
-            (x - centres[0]) ** 2 + (y - centres[1]) ** 2,
-            (x - centres[2]) ** 2 + (y - centres[3]) ** 2,
-        )
+        own = (x - centres[0]) ** 2 + (y - centres[1]) ** 2
+        camera = (x - centres[2]) ** 2 + (y - centres[3]) ** 2
         distances[i] = np.sqrt(min(own, camera))
     return distances
 

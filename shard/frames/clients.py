@@ -1,6 +1,5 @@
 """Copies players' sessions into the table's `clients` column, from which frames are encoded."""
 
-import struct
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -10,9 +9,7 @@ from shard.entities.table import NO_GATEWAY, Table
 from shard.entities.updates import Updates
 from shard.interest.view_updater import ViewUpdater
 from shard.messages.players import SNAPSHOT
-from shard.schema.encoding import pack
-
-_TICK = struct.Struct("<q")
+from shard.schema.encoding import pack, unpack
 
 
 @dataclass
@@ -26,7 +23,7 @@ class ClientRows(EntityPart):
         self._changed: defaultdict[OwnedEntity, list[bytes]] = defaultdict(list)
         """Each player whose session has changed, with the results that no frame has carried."""
         self._snapshots: dict[OwnedEntity, bool] = {}
-        """Those that are to get a snapshot, and whether their client has had a view before."""
+        """The players that are to get a snapshot, and whether each has had a view before."""
 
     def session_changed(self, owned: OwnedEntity, *results: bytes) -> None:
         self._changed[owned] += results
@@ -72,9 +69,9 @@ class ClientRows(EntityPart):
 
     def pack(self, owned: OwnedEntity) -> bytes:
         last_frame = self._table.clients[owned.row]["last_frame"]
-        return b"" if last_frame == SNAPSHOT else _TICK.pack(last_frame)
+        return b"" if last_frame == SNAPSHOT else pack(int(last_frame))
 
     def unpack(self, owned: OwnedEntity, packed: bytes) -> None:
         """Its next frame builds on the last owner's last, so it needs no snapshot."""
-        [self._table.clients[owned.row]["last_frame"]] = _TICK.unpack(packed)
+        self._table.clients[owned.row]["last_frame"] = unpack(packed)
         del self._snapshots[owned]

@@ -65,10 +65,8 @@ class FrameEncoder:
     def _add_updates(self, changes: Changes) -> None:
         table, updates = self._table, self._updates
         self._add_enters_and_leaves(changes)
-        if len(leg_changed := np.flatnonzero(table.leg_changed & (table.role != FREE))):
-            self._add(
-                assembly.MOVES, items.move_items(table, leg_changed), *self._audience(leg_changed)
-            )
+        if len(turned := np.flatnonzero(table.leg_changed & (table.role != FREE))):
+            self._add(assembly.MOVES, items.move_items(table, turned), *self._audience(turned))
         if changed := self._present(updates.changes):
             encoded = items.encoded_items(changed.values())
             self._add(assembly.CHANGES, encoded, *self._audience(np.array(list(changed))))
@@ -97,9 +95,8 @@ class FrameEncoder:
         last_events = items.encoded_items([removal.events for removal in removals.current])
         if self._has_limited:
             positions = np.array([removal.position for removal in removals.current])[places]
-            fits = self._limiter.fit_events(
-                watchers, positions, np.diff(last_events.offsets)[places]
-            )
+            sizes = np.diff(last_events.offsets)[places]
+            fits = self._limiter.fit_events(watchers, positions, sizes)
             watchers, places = watchers[fits], places[fits]
         self._add(assembly.EVENTS, last_events, watchers, places)
 
@@ -110,9 +107,7 @@ class FrameEncoder:
             chosen = np.flatnonzero(sends.action & action)
             return sends.client[chosen], sends.subject[chosen]
 
-        watchers, ids = with_action(baselines.LEAVE)
-        self._add(assembly.LEFT, items.id_items(ids), watchers)
-        self._add_removals(watchers, ids)
+        self._add_leaves(*with_action(baselines.LEAVE))
         watchers, ids = with_action(baselines.KEEP)
         self._add(assembly.PENDING, items.id_items(ids), watchers)
         self._add_states(*with_action(baselines.STATE))
@@ -159,9 +154,8 @@ class FrameEncoder:
                 if not self._limited[row]:
                     lost = np.setdiff1d(known["id"], seen["id"], assume_unique=True)
                     gone.append((np.full(len(lost), row), lost))
-                rows = rows[
-                    ~np.isin(seen.view(f"V{seen.itemsize}"), known.view(f"V{seen.itemsize}"))
-                ]
+                as_bytes = f"V{seen.itemsize}"
+                rows = rows[~np.isin(seen.view(as_bytes), known.view(as_bytes))]
             stated.append((np.full(len(rows), row), rows))
         needs_state = [row for row in self._updates.needs_state if table.role[row] != FREE]
         if needs_state:
@@ -171,11 +165,8 @@ class FrameEncoder:
             pairs = self._pairs_with_changed_alliance()
             stated.append(tuple(pairs[continuing[pairs[:, 0]]].T))
 
-        watchers, ids = map(np.concatenate, zip(*gone, strict=True))
-        self._add(assembly.LEFT, items.id_items(ids), watchers)
-        self._add_removals(watchers, ids)
-        watchers, rows = map(np.concatenate, zip(*stated, strict=True))
-        self._add_states(watchers, rows)
+        self._add_leaves(*map(np.concatenate, zip(*gone, strict=True)))
+        self._add_states(*map(np.concatenate, zip(*stated, strict=True)))
 
     def _pairs_with_changed_alliance(self) -> Ints:
         """The pairs in which a change of team has shown or hidden team properties."""
@@ -189,7 +180,8 @@ class FrameEncoder:
         changed_pairs: Ints = pairs[were != table.allied(watchers, targets)]
         return changed_pairs
 
-    def _add_removals(self, watchers: Ints, left: Ints) -> None:
+    def _add_leaves(self, watchers: Ints, left: Ints) -> None:
+        self._add(assembly.LEFT, items.id_items(left), watchers)
         removals = self._removals
         if not removals.current:
             return
@@ -199,11 +191,8 @@ class FrameEncoder:
         self._add(assembly.EVENTS, last_events, *removals.old_audience(watchers, left))
 
     def _present(self, by_row: dict[int, list[bytes]]) -> dict[int, list[bytes]]:
-        return {
-            row: entries
-            for row, entries in by_row.items()
-            if entries and self._table.role[row] != FREE
-        }
+        roles = self._table.role
+        return {row: entries for row, entries in by_row.items() if entries and roles[row] != FREE}
 
     def _audience(self, rows: Ints) -> tuple[Ints, Ints]:
         """Pairs of a watcher and the place in `rows` of an entity that it sees or is."""

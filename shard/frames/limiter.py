@@ -57,9 +57,9 @@ class BandwidthLimiter(EntityPart):
         self._arrived[owned.row], client["credit"], client["event_credit"] = msgpack.decode(packed)
 
     def select(self, rows: Ints) -> tuple[Ints, Flags]:
-        """Those of these rows that are to have a baseline, and which get an ordinary frame even so.
+        """Pick the rows that need a baseline, and flag those that still get an ordinary frame.
 
-        One whose limits are new gets that once, and one whose limits are gone is caught up once.
+        A client with new limits gets one such frame. One whose limits are gone is caught up once.
         """
         if self._arrived:
             self._add_arrived()

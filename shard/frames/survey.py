@@ -83,5 +83,4 @@ class Surveyor:
         )
         figures = {name: getattr(self._stats, name) for name in _FIGURES} | {"epoch": self._epoch}
         names = [kind.name for kind in kinds]
-        tick = self._time.tick
-        return pack((SURVEY, self._region, tick, figures, names, dots.tobytes()))
+        return pack((SURVEY, self._region, self._time.tick, figures, names, dots.tobytes()))

@@ -21,7 +21,6 @@ _OTHER_ENGINES_HOOKS = {
     **dict.fromkeys(("on_create", "on_init"), "use on_spawn"),
 }
 
-
 _DECLARE_IT = "declare it with public(), team(), owner() or server(), or annotate it as a ClassVar"
 
 
@@ -105,9 +104,7 @@ def _check_hooks(cls: type, base: type, hooks: tuple[str, ...]) -> None:
         if name.startswith("on_") and not hasattr(base, name) and not mark_of(member):
             if hasattr(Player, name):
                 raise GameError(f"{cls.__name__}.{name} would never run on a {base.__name__}")
-            if name in _OTHER_ENGINES_HOOKS:
-                raise GameError(
-                    f"{cls.__name__}.{name} is not a hook; {_OTHER_ENGINES_HOOKS[name]}"
-                )
+            if advice := _OTHER_ENGINES_HOOKS.get(name):
+                raise GameError(f"{cls.__name__}.{name} is not a hook; {advice}")
             if alike := difflib.get_close_matches(name, hooks, n=1, cutoff=0.85):
                 raise GameError(f"{cls.__name__}.{name} is not a hook; did you mean {alike[0]}?")

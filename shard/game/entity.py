@@ -37,10 +37,9 @@ class Entity(Watcher, Walker):
         After a `teleport`, those are the ones that see it where it lands.
         """
         transaction = self._current_transaction
-        landing = transaction.leg.start > transaction.now
-        (transaction.held_events if landing else transaction.events).append(
-            event_entry(transaction, name, fields)
-        )
+        teleporting = transaction.leg.start > transaction.now
+        events = transaction.held_events if teleporting else transaction.events
+        events.append(event_entry(transaction, name, fields))
 
 
 class Player(Entity):

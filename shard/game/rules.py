@@ -16,11 +16,12 @@ _BASES = BaseClasses(Player, Entity, Service)
 
 class Rules:
     def __init__(self, game: type[Game], classes: Iterable[type[StoredObject]]) -> None:
-        self.game, classes = game, dict.fromkeys(classes)
+        self.game = game
         check_game_class(game)
-        for cls in classes:
+        self.kinds = Kinds()
+        for number, cls in enumerate(dict.fromkeys(classes)):
             check_entity_class(cls, _BASES.of(cls))
-        self.kinds = Kinds(Kind(cls, number, _BASES) for number, cls in enumerate(classes))
+            self.kinds.add(Kind(cls, number, _BASES))
         seal_class(game)
 
     @classmethod

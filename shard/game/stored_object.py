@@ -2,19 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import (
-    TYPE_CHECKING,
-    Any,
-    ClassVar,
-    Concatenate,
-    ParamSpec,
-    TypeVar,
-    dataclass_transform,
-    overload,
-)
+from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, TypeVar, dataclass_transform, overload
 
 from shard.entities.owned import Timer
-from shard.game.api_base import ApiBase, Named, Target, address_of, post
+from shard.game.api_base import ApiBase, Named, P, Target, address_of, post
 from shard.game.pending import Pending
 from shard.game.transaction import NO_TRANSACTION, EntityTransaction
 from shard.messages.storage import NOBODY, Mail, Purpose
@@ -25,7 +16,6 @@ from shard.schema.properties import Property
 if TYPE_CHECKING:
     from shard.game.game import Game
 
-P = ParamSpec("P")
 R = TypeVar("R")
 
 MIN_PERIOD = 0.001
@@ -211,8 +201,6 @@ def _set_timer(
         raise ValueError(f"a timer cannot be set {seconds} seconds ahead")
     if len(transaction.timers) == MAX_TIMERS:
         raise ValueError(f"an entity can have {MAX_TIMERS} timers at most")
-    timer = Timer(
-        transaction.new_number(), transaction.now + float(seconds), period, method.__name__, packed
-    )
-    transaction.timers += (timer,)
-    return timer.number
+    number, due = transaction.new_number(), transaction.now + float(seconds)
+    transaction.timers += (Timer(number, due, period, method.__name__, packed),)
+    return number

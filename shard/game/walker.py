@@ -35,10 +35,8 @@ class Walker(StoredObject):
     @altitude.setter
     def altitude(self, altitude: float) -> None:
         transaction = self._current_transaction
-        transaction.motion = (
-            transaction.leg._replace(z=checked_altitude(altitude)),
-            transaction.course,
-        )
+        leg = transaction.leg._replace(z=checked_altitude(altitude))
+        transaction.motion = leg, transaction.course
 
     @property
     def velocity(self) -> tuple[float, float]:
@@ -51,19 +49,17 @@ class Walker(StoredObject):
 
     @property
     def terrain(self) -> Terrain | None:
-        """That of its layer."""
+        """The terrain of its layer."""
         return _terrain(self._current_transaction)
 
     def distance_to(self, other: "Walker | Sequence[float]") -> float:
         """On the map's plane, to an entity or a point."""
-        return math.dist(self._current_transaction.place[:2], _point(other))
+        return math.dist(_point(self), _point(other))
 
     def has_line_of_sight(self, other: "Walker | Sequence[float]") -> bool:
         """Whether no blocked cell of the terrain lies between it and an entity or a point."""
         terrain = _terrain(self._current_transaction)
-        return terrain is None or terrain.line_of_sight(
-            self._current_transaction.place[:2], _point(other)
-        )
+        return terrain is None or terrain.line_of_sight(_point(self), _point(other))
 
     def move_to(self, x: float, y: float, speed: float | None = None) -> None:
         """Walk in a straight line until `on_arrive` or, at a wall, `on_blocked`."""
@@ -184,10 +180,7 @@ def _terrain(transaction: EntityTransaction) -> Terrain | None:
 def _start_walk(
     transaction: EntityTransaction, goal: Point, walk_type: WalkType, speed: float | None
 ) -> None:
-    order = Route(
-        (), _speed(transaction, speed), None, goal, walk_type, speed is not None, waiting=True
-    )
-    planner, time = transaction.context.planner, transaction.context.time.before
-    transaction.motion = planner.plan(
-        transaction.owned, transaction.read("layer"), transaction.leg, order, time
-    )
+    context, fixed_speed = transaction.context, speed is not None
+    order = Route((), _speed(transaction, speed), None, goal, walk_type, fixed_speed, waiting=True)
+    owned, layer, leg = transaction.owned, transaction.read("layer"), transaction.leg
+    transaction.motion = context.planner.plan(owned, layer, leg, order, context.time.before)

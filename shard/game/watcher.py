@@ -119,7 +119,7 @@ class Watcher(StoredObject):
     ) -> int:
         """Run its own methods for whoever comes within `radius` or goes, whatever their stealth.
 
-        Each is told of the classes that its argument is annotated with. Return the trap's number.
+        Each runs for the classes that its argument is annotated with. Return the trap's number.
         """
         transaction = self._current_transaction
         limit = min(transaction.context.settings.view.reach, 1e9)
@@ -167,7 +167,7 @@ class Watcher(StoredObject):
         return found
 
     def on_enter(self, other: Any) -> None:
-        """`other` has come into its view. Annotate it with the classes to be told of."""
+        """`other` has come into its view. Annotate it with the classes to run for."""
 
     def on_leave(self, other: Any) -> None:
         """`other` has left its view. All it still shows is its id, its class and `destroyed`."""

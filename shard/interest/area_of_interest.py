@@ -28,7 +28,6 @@ SEEN = np.dtype(
 )
 """An entity in a watcher's view, with enough to tell whether the watcher knows it as it is."""
 
-
 Probe = tuple[tuple[float, float, float], Visibility]
 """The position and visibility of something that is not in the space, to ask who would see it."""
 
@@ -66,13 +65,13 @@ class AreaOfInterest(EntityPart):
             entry_ticks=settings.entry_ticks,
         )
         self.last_views: dict[int, LastView] = {}
-        """For each watcher handed over for this tick."""
+        """By row, for each watcher that a handoff has brought on this tick."""
         self.piled_up = False
         """The last update withheld pairs past the limit."""
         self.indexed: Flags = np.empty(0, np.bool_)
         """By row: it was in the space at the last update."""
         self.old_teams: dict[int, int] = {}
-        """For the rows that have changed team in this tick."""
+        """The previous team of each row that has changed team in this tick."""
         self._table = table
         self._visibilities: dict[int, Visibility] = {}
         self._viewports: dict[int, Viewport] = {}
@@ -170,17 +169,14 @@ class AreaOfInterest(EntityPart):
         self.space.add_many(ids, [position for position, _ in probes])
         for probe, (_, visibility) in zip(ids.tolist(), probes, strict=True):
             if visibility != PLAIN:
-                self._set_probe_visibility(probe, visibility)
+                self._change_visibility(probe, PLAIN, visibility)
+                for watcher in visibility.revealed_to:
+                    self._unreveal(probe, watcher)  # the space has it, and no later row needs it
         first = _without_probes(self._update_space())
         pairs = self.space.watcher_pairs(ids) - (0, _FIRST_PROBE)
         self.space.remove_many(ids)
         second = _without_probes(self._update_space())  # lazy options may have let more enter
         return Changes(*map(np.concatenate, zip(first, second, strict=True))), pairs
-
-    def _set_probe_visibility(self, probe: int, visibility: Visibility) -> None:
-        self._change_visibility(probe, PLAIN, visibility)
-        for watcher in visibility.revealed_to:
-            self._unreveal(probe, watcher)  # the space has it, and no later row will need it
 
     def _update_space(self) -> Changes:
         was_piled_up, self.piled_up = self.piled_up, False

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from shard.cameras import Camera, Steering, held_on_map
+from shard.cameras import Camera, Steering, checked_camera, held_on_map
 from shard.clock import GameTime
 from shard.entities.owned import OwnedEntity, PlayerSession
 from shard.entities.parts import Adoption, EntityPart
+from shard.entities.schedule import SLACK
 from shard.interest.view_updater import ViewUpdater
 from shard.messages.players import CameraInput
 from shard.settings import WorldSettings
@@ -19,20 +20,18 @@ class ClientCameras(EntityPart):
     _unsettled: dict[OwnedEntity, Steering] = field(default_factory=dict)
 
     def request(self, owned: OwnedEntity, session: PlayerSession, asked: CameraInput) -> None:
-        settings, camera = (
-            self._settings,
-            Camera(asked.x, asked.y, asked.half_width, asked.half_depth),
-        )
-        camera = held_on_map(camera, settings.width, settings.height)
+        settings = self._settings
+        camera = Camera(asked.x, asked.y, asked.half_width, asked.half_depth)
+        camera = checked_camera(held_on_map(camera, settings.width, settings.height))
         steering = self._unsettled[owned] = session.steering = session.steering or Steering()
-        steering.ask(camera, settings.camera, self._time.now)
+        steering.wanted = settings.camera.cut_down(camera)
+        steering.due = max(self._time.now + settings.camera.settle, steering.free_from)
 
     def apply_limits(self, owned: OwnedEntity) -> None:
         """Cut down or take away a camera that its client set under other limits."""
         if owned.steered and owned.camera is not None:
-            camera = (
-                self._settings.camera.cut_down(owned.camera) if self._may_steer(owned) else None
-            )
+            limits = self._settings.camera
+            camera = limits.cut_down(owned.camera) if self._may_steer(owned) else None
             if camera != owned.camera:
                 owned.camera = camera
                 self._views.changed(owned)
@@ -43,16 +42,18 @@ class ClientCameras(EntityPart):
             session = owned.session
             if session is None or session.steering is not steering or session.kicked is not None:
                 continue  # the session that asked for it is over
-            camera = steering.take(self._settings.camera, self._time.now)
-            if steering.wanted is not None:
+            if self._time.now < steering.due - SLACK:
                 self._unsettled[owned] = steering
-            elif camera is not None and self._may_steer(owned):
+                continue
+            camera, steering.wanted = steering.wanted, None
+            steering.free_from = self._time.now + self._settings.camera.interval
+            if self._may_steer(owned):
                 owned.camera, owned.steered = camera, True
                 self._views.changed(owned)
 
     def restore(self, owned: OwnedEntity, adoption: Adoption) -> None:
         self.apply_limits(owned)
-        if owned.session and owned.session.steering:
+        if owned.session and owned.session.steering and owned.session.steering.wanted:
             self._unsettled[owned] = owned.session.steering
 
     def release(self, owned: OwnedEntity) -> None:

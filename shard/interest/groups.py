@@ -26,7 +26,7 @@ class GroupLinks:
 
     @property
     def regions(self) -> set[int]:
-        """Those that share a group with this one."""
+        """The regions that share a group with this one."""
         return set(self._links)
 
     def rows_for(self, region: int) -> Ints:

@@ -63,9 +63,8 @@ class GameQueries:
             return None
         in_reach = np.hypot(*table.positions[row, :2] - self._centre(owned)) <= self._reach
         on_layer = table.layer[row] == self._views.layer_of(owned)
-        return (
-            self.view_of(entity) if in_reach and on_layer and aoi.visibility_of(row).seen else None
-        )
+        found = in_reach and on_layer and aoi.visibility_of(row).seen
+        return self.view_of(entity) if found else None
 
     def sees(self, owned: OwnedEntity, entity: int) -> bool:
         return type(entity) is int and entity in self._aoi.seen_by(owned.row)
@@ -87,7 +86,7 @@ class GameQueries:
         )
 
     def departed(self, entity: int, kind: str, destroyed: bool) -> Any:
-        """The same for an entity that has left a view. None if the game has lost its class."""
+        """Like `view_of`, for an entity that has left a view. None if its class is gone."""
         try:
             return entity_view(self._kinds.named(kind), entity, None, destroyed=destroyed)
         except GameError:

@@ -25,7 +25,7 @@ class Removals:
         self._aoi = aoi
         self._territory = territory
         self._early: dict[int, Removal] = {}
-        """By entity: those that have been sent here for a later tick."""
+        """By entity: the removals that have been sent here for a later tick."""
         self._as_shown: Flags = np.empty(0, np.bool_)
         self.destroyed: dict[int, int] = {}
         """By destroyed entity: its place in `current`."""
@@ -34,10 +34,10 @@ class Removals:
     def begin_tick(self, tick: int) -> None:
         self._tick = tick
         self.current: list[Removal] = []
-        """Those to show on this tick. Until step 4, they are all this region's own."""
+        """The removals to show on this tick. Those of ghosts are added after step 4."""
         self.destroyed.clear()
         self.forwarded: defaultdict[int, list[Removal]] = defaultdict(list)
-        """By region: those that go there with the handoffs, to be shown on the next tick."""
+        """By region: the removals that go with the handoffs, to be shown on the next tick."""
         self._pairs = _NO_PAIRS
         """Rows of (watcher, place in `current`), as the area of interest has answered."""
         self._jumped = _NO_PAIRS[:, 0]

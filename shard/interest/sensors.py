@@ -64,7 +64,7 @@ class Sensors(EntityPart):
         self._aoi = aoi
         self._kinds = kinds
         self._rows: dict[int, dict[int, int]] = {}
-        """By entity and sensor."""
+        """The row of each sensor, by entity and sensor number."""
         self._owners: dict[int, tuple[OwnedEntity, int]] = {}
         """By row: the entity and the sensor."""
         self._trap_rows: Ints | None = None
@@ -77,9 +77,7 @@ class Sensors(EntityPart):
         self._filters: dict[frozenset[type], int] = {frozenset(): 0}
         self._passes: Flags = np.zeros((1, len(kinds)), np.bool_)
         self._players = np.array([kind.is_player for kind in kinds], np.bool_)
-        self._has_watch_hooks = np.array(
-            [bool(kind.hooks & WATCH_HOOKS) for kind in kinds], np.bool_
-        )
+        self._has_watch_hooks = np.array([bool(k.hooks & WATCH_HOOKS) for k in kinds], np.bool_)
 
     def update(self, owned: OwnedEntity, layer: int) -> None:
         """Give an entity the sensors that it has asked for, and no others."""
@@ -95,9 +93,8 @@ class Sensors(EntityPart):
                 row = self._table.add(next(self._trap_ids), TRAP, leg, leg.start)
                 rows[sensor] = self._open(row, owned, sensor)
                 self._aoi.set_viewport(row, Viewport(View(trap.radius)))
-            self._aoi.set_visibility(
-                rows[sensor], Visibility(layer, False, detection=_EVERY_STEALTH)
-            )
+            unseen = Visibility(layer, seen=False, detection=_EVERY_STEALTH)
+            self._aoi.set_visibility(rows[sensor], unseen)
         if rows:
             self._rows[owned.id] = rows
 
@@ -137,13 +134,12 @@ class Sensors(EntityPart):
             table.remove(row)
         self._dropped.clear()
         if self._trap_rows is None:
-            pairs = [(row, r.row) for row, (r, sensor) in self._owners.items() if sensor]
+            pairs = [(row, owned.row) for row, (owned, sensor) in self._owners.items() if sensor]
             self._trap_rows = np.array(pairs, np.int64).reshape(-1, 2).T.copy()
         traps, owners = self._trap_rows
         if len(traps):
-            places = table.positions.take(owners, axis=0)
             table.moved[traps] = table.moved[owners]
-            table.positions[traps] = places
+            table.positions[traps] = table.positions.take(owners, axis=0)
 
     def note_watched(self, watched_elsewhere: Iterable[Ints], landed: Collection[int]) -> None:
         """Call it before the views are updated: other regions report a tick late, so we do too.

@@ -80,23 +80,20 @@ class ViewUpdater(EntityPart):
         return self._hiding(owned).layer
 
     def restore(self, owned: OwnedEntity, adoption: Adoption) -> None:
-        """Hold its view to today's world file, and note what has been announced for it already."""
+        """Limit its view by today's world file, and note what has been announced for it."""
         if owned.has_world_view:
             owned.view = self._settings.view
         elif owned.view is not None and self._settings.max_radius is not None:
             owned.view = cut_to(owned.view, self._settings.max_radius)
         # The store has announced its groups. An owner that sent it has announced the rest.
-        direct = adoption.packed is not None
-        self._remember(
-            owned, self._far_request(owned) if direct else _FarRequest(groups=owned.groups)
-        )
+        from_store = adoption.packed is None
+        announced = _FarRequest(groups=owned.groups) if from_store else self._far_request(owned)
+        self._remember(owned, announced)
 
     def place(self, owned: OwnedEntity, adoption: Adoption) -> None:
-        watches = (
-            owned.view or owned.camera or owned.session or owned.traps or owned.kind.view_hooks
-        )
+        watches = owned.view or owned.camera or owned.traps or owned.kind.view_hooks
         hides = owned.groups or owned.revealed_to or not TRAITS.isdisjoint(owned.props)
-        if watches or hides or self._table.visibility[owned.row]:
+        if watches or hides or owned.session or self._table.visibility[owned.row]:
             self._pending[owned.id] = owned
 
     def release(self, owned: OwnedEntity) -> None:
@@ -111,9 +108,7 @@ class ViewUpdater(EntityPart):
     def apply_changes(self, teleporting: Container[int]) -> None:
         """One that is `teleporting` stays as hidden as it was until it has landed."""
         pending, self._pending = self._pending, {}
-        self._earlier = {
-            entity: old for entity, old in self._earlier.items() if entity in teleporting
-        }
+        self._earlier = {e: hiding for e, hiding in self._earlier.items() if e in teleporting}
         for owned in pending.values():
             asked = self._far_request(owned)
             announced = self._announced.get(owned.id, _NOTHING)

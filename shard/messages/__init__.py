@@ -1,39 +1,8 @@
 """The typed records that regions, gateways and the store send each other."""
 
 from shard.machine import Message
-from shard.messages.border import BorderBatch, Handoffs, Resync
-from shard.messages.map_changes import AskMap, CurrentMap, SetGoal, SetMap
-from shard.messages.operation import AskLoad, Evacuate, Examine, Examined, Load
-from shard.messages.players import (
-    CheckLogin,
-    Frames,
-    Inputs,
-    Locate,
-    Located,
-    LoggedIn,
-    LoginDenied,
-    LoginRequest,
-    Occupied,
-    Verdict,
-)
-from shard.messages.storage import Commit, Committed, Fenced, Open, Opened
-from shard.messages.survey import Inspect, Surveyed
+from shard.messages import border, map_changes, operation, players, storage, survey
 
-WORLD_MESSAGES: tuple[type[Message], ...] = (
-    *(BorderBatch, Handoffs, Resync),
-    *(
-        Frames,
-        Inputs,
-        Locate,
-        Located,
-        LoggedIn,
-        LoginRequest,
-        LoginDenied,
-        Occupied,
-        Verdict,
-        CheckLogin,
-    ),
-    *(Commit, Committed, Fenced, Open, Opened),
-    *(AskMap, CurrentMap, SetGoal, SetMap, Inspect, Surveyed),
-    *(AskLoad, Evacuate, Examine, Examined, Load),
-)
+_MODULES = {m.__name__ for m in (border, map_changes, operation, players, storage, survey)}
+
+WORLD_MESSAGES = tuple(cls for cls in Message.__subclasses__() if cls.__module__ in _MODULES)

@@ -1,7 +1,5 @@
 """Between regions. Nothing here is resent: a gap is mended by a snapshot or from the store."""
 
-from typing import NamedTuple
-
 import msgspec
 
 from shard.machine import Message
@@ -80,22 +78,17 @@ class Snapshot(msgspec.Struct, array_like=True):
     velocity: tuple[float, float]
 
 
-class Handoff(NamedTuple):
-    record: Record
-    packed: list[bytes]
-    """What each `EntityPart` of the old owner has packed for it."""
-
-
 class Handoffs(Message):
     """The entities that changed owner in the commit of `tick`, sent when their frames are out."""
 
     epoch: int
     tick: int
-    entities: list[Handoff]
+    entities: list[tuple[Record, list[bytes]]]
+    """Each with what the old owner's `EntityPart`s have packed for it."""
     tombstones: dict[int, int] = {}
     """If there are players among them: the latest destructions, each with its tick."""
     removals: list[Removal] = []
-    """Those that ended in the receiver's region, after a teleport."""
+    """The entities that left the map in the receiver's region, after a teleport."""
 
 
 class Resync(Message):

@@ -17,15 +17,6 @@ GUEST_PREFIX, TOKEN_PREFIX = "guest:", "token:"
 EXACTLY = "="
 """Begins the address of one account. One that begins with ":" means either kind of that name."""
 
-MAX_UNANSWERED = 1024
-"""A region applies no more calls of a player who has this many unacknowledged results."""
-
-INPUTS_PER_TICK = 64
-"""A region applies at most this many inputs of one player in a tick. The rest wait."""
-
-GATEWAY_SILENCE_SECONDS = 10.0
-"""A region counts the players of a gateway as disconnected after hearing nothing for this long."""
-
 
 class Ending(StrEnum):
     """Why a connection no longer controls its player."""

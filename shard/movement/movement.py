@@ -38,13 +38,13 @@ class Movement(EntityPart):
     _pursuits: Pursuits
     _next_commit: NextCommit
     _time: GameTime
-    _tick_seconds: float
 
     def __post_init__(self) -> None:
         self.teleporting: dict[int, OwnedEntity] = {}
-        """Those that teleported in this tick, and are still shown where they were."""
+        """The entities that teleported in this tick, and are still shown where they were."""
         self._changed: dict[int, OwnedEntity] = {}
-        self._routes = Schedule(self._entities, partial(_due, hook_delay=self._tick_seconds))
+        self._due = partial(_due, hook_delay=self._time.of(1))
+        self._routes = Schedule(self._entities, self._due)
 
     def begin_tick(self) -> list[OwnedEntity]:
         """Land the previous tick's teleports, and return those entities."""
@@ -74,8 +74,8 @@ class Movement(EntityPart):
             if owned and isinstance(order := owned.own_course, Route) and awaits_search(order):
                 layer = owned.trait("layer")
                 self.set_motion(owned, *planner.plan(owned, layer, owned.leg, order, time.before))
-        for owned in self._routes.take_due(time.now):
-            route, due = owned.own_course, _due(owned, self._tick_seconds)
+        for owned in self._routes.take_due(time.now + SLACK):
+            route, due = owned.own_course, self._due(owned)
             is_due = due <= time.now + SLACK
             if is_due and isinstance(route, Route) and route.hook and not route.waypoints:
                 owned.set_motion(owned.leg.as_of(due), None)
@@ -173,6 +173,6 @@ def _due(owned: OwnedEntity, hook_delay: float) -> float:
     route = owned.own_course
     if not (isinstance(route, Route) and (route.waypoints or route.hook)):
         return math.inf
-    leg = owned.own_leg
+    leg = owned.leg
     end = leg.until if leg.until < math.inf else leg.start
     return end if route.waypoints else end + hook_delay

@@ -43,10 +43,8 @@ class WalkPlanner:
         hook = ending if ending in owned.kind.hooks else None
         if not (hook or unreached or order.walk_type or order.fixed_speed):
             return leg, None
-        waypoints = tuple(corners[1:])
-        return leg, Route(
-            waypoints, order.speed, hook, unreached, order.walk_type, order.fixed_speed
-        )
+        rest = tuple(corners[1:])
+        return leg, Route(rest, order.speed, hook, unreached, order.walk_type, order.fixed_speed)
 
     def _find_way(
         self, owned: OwnedEntity, terrain: Terrain | None, start: Point, order: Route

@@ -123,15 +123,14 @@ class Pursuits:
         return self._table.leg(row)
 
     def with_progress(self, row: int, pursuit: Pursuit) -> Pursuit:
-        return replace(
-            pursuit, progress=PursuitProgress(*self._states[row].item()[:_PROGRESS_FIELDS])
-        )
+        progress = PursuitProgress(*self._states[row].item()[:_PROGRESS_FIELDS])
+        return replace(pursuit, progress=progress)
 
     def saved(self, row: int) -> None:
         """The follower's leg is being stored, so its next turn has to be reported."""
         self._states[row]["unsaved"] = False
 
-    def look_again(self, row: int) -> None:
+    def recheck_target(self, row: int) -> None:
         """Call it when what a follower can see through may have changed."""
         if row in self._terrain_of:
             self._states[row]["target_row"] = -1
@@ -143,10 +142,8 @@ class Pursuits:
         for terrain in list(self._followers):
             if terrain not in self._rows:
                 self._rows[terrain] = np.array(sorted(self._followers[terrain]))
-            rows, nav = (
-                self._rows[terrain],
-                NO_TERRAIN if terrain is None else search_arrays(terrain),
-            )
+            rows = self._rows[terrain]
+            nav = NO_TERRAIN if terrain is None else search_arrays(terrain)
             if terrain in self._first_delayed:
                 rows = np.roll(rows, -rows.searchsorted(self._first_delayed.pop(terrain)))
             for row in _outdated(rows, self._states, columns).tolist():

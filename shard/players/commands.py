@@ -11,15 +11,7 @@ from shard.entities.owned import Entities, OwnedEntity, PlayerSession
 from shard.frames.clients import ClientRows
 from shard.game.pending import Caller
 from shard.interest.client_cameras import ClientCameras
-from shard.messages.players import (
-    INPUTS_PER_TICK,
-    MAX_UNANSWERED,
-    CallInput,
-    CameraInput,
-    InputBatch,
-    Inputs,
-    MoveInput,
-)
+from shard.messages.players import CallInput, CameraInput, InputBatch, Inputs, MoveInput
 from shard.messages.storage import generation_of
 from shard.players.request_queue import RequestQueue
 from shard.runtime.answers import Answers
@@ -27,6 +19,12 @@ from shard.runtime.crash_marker import SET_ASIDE, Cause, CrashMarker
 from shard.runtime.failures import CHANGES_LOST, Failure, Outcome
 from shard.runtime.handler_runner import HandlerRunner
 from shard.schema.encoding import unpack
+
+MAX_UNANSWERED = 1024
+"""A region applies no more calls of a player who has this many unacknowledged results."""
+
+INPUTS_PER_TICK = 64
+"""A region applies at most this many inputs of one player in a tick. The rest wait."""
 
 
 def _newness(batch: InputBatch) -> tuple[int, ...]:

@@ -1,6 +1,6 @@
 """Players' connections: joining, resuming, the grace period, kicks and logging out."""
 
-import heapq
+import math
 from collections import defaultdict
 from collections.abc import Container
 from dataclasses import dataclass
@@ -11,23 +11,20 @@ from shard.entities.next_commit import NextCommit
 from shard.entities.owned import OwnedEntity, PlayerSession
 from shard.entities.parts import Adoption, EntityPart
 from shard.entities.population import Population
+from shard.entities.schedule import Schedule
 from shard.frames.assembly import last_frame
 from shard.frames.clients import ClientRows
 from shard.frames.publisher import Publisher
-from shard.messages.players import (
-    GATEWAY_SILENCE_SECONDS,
-    Attach,
-    Detach,
-    Dismissal,
-    Ending,
-    Inputs,
-)
+from shard.messages.players import Attach, Detach, Dismissal, Ending, Inputs
 from shard.messages.storage import generation_of
 from shard.players.logins import LOGIN_SECONDS, PendingLogins
 from shard.players.request_queue import RequestQueue
 from shard.runtime.effects import Effects
 from shard.runtime.failures import CHANGES_LOST
 from shard.runtime.handler_runner import HandlerRunner
+
+GATEWAY_SILENCE_SECONDS = 10.0
+"""A region counts the players of a gateway as disconnected after hearing nothing for this long."""
 
 
 @dataclass
@@ -50,8 +47,7 @@ class Connections(EntityPart):
         self._generation = generation_of(self._next_commit.draft.epoch)
         self._attaches: RequestQueue[Attach] = RequestQueue(time, lambda a: (a.ticket,))
         self._detaches: RequestQueue[Detach] = RequestQueue(time, lambda d: (d.ticket, d.logout))
-        self._deadlines: list[tuple[float, int]] = []
-        """A heap of the end of each grace period, with its player."""
+        self._logouts = Schedule(self._entities, _end_of_grace)
         self._gateways_heard: dict[int, float] = {}
 
     def receive(self, gateway: int, inputs: Inputs) -> None:
@@ -77,19 +73,16 @@ class Connections(EntityPart):
                         self._disconnect(owned, owned.session, logout=False)
 
     def log_out_absent(self) -> None:
-        """Those that were kicked, and those whose grace period is over."""
+        """Log out the players that were kicked, and those whose grace period is over."""
         kicked, self._effects.kicked = self._effects.kicked, []
         for owned in filter(None, map(self._entities.get, kicked)):
             # One with pending hooks leaves on this tick, and takes the kick along.
             if owned.session and owned.session.kicked is not None and not owned.pending_hooks:
                 self._end_session(owned, Ending.KICKED, owned.session.kicked)
-                self._log_out(owned, owned.session)
+                self._log_out(owned)
         self._logins.expire()
-        while self._deadlines and self._deadlines[0][0] <= self._time.now:
-            deadline, entity = heapq.heappop(self._deadlines)
-            player = self._entities.get(entity)
-            if player and player.session and player.session.leaves_at == deadline:
-                self._log_out(player, player.session)
+        for owned in self._logouts.take_due(self._time.now):
+            self._log_out(owned)
 
     def dismiss_destroyed(self) -> None:
         for owned in self._effects.destroyed_players:
@@ -110,27 +103,26 @@ class Connections(EntityPart):
             session.gateway, session.leaves_at = None, self._time.now + LOGIN_SECONDS
         if session.gateway is not None:
             self._gateways_heard[session.gateway] = self._time.now
-        elif session.leaves_at is not None:
-            heapq.heappush(self._deadlines, (session.leaves_at, owned.id))
+        self._logouts.update(owned)
 
     def resume_after(self, pause: float) -> None:
         """A pause of the region counts against no grace period, and as no gateway's silence."""
         self._gateways_heard = dict.fromkeys(self._gateways_heard, self._time.now)
-        self._deadlines = [(deadline + pause, entity) for deadline, entity in self._deadlines]
-        for owned in filter(None, map(self._entities.get, {e for _, e in self._deadlines})):
+        for owned in self._entities.values():
             self._extend_grace(owned, pause)
 
     def check_invariants(self) -> None:
-        deadlines = set(self._deadlines)
+        self._logouts.check_invariants()
         for owned in self._entities.values():
             if (session := owned.session) and session.gateway is None:
-                assert (session.leaves_at, owned.id) in deadlines, f"{owned.id} would never log out"
+                assert session.leaves_at is not None, f"{owned.id} would never log out"
             elif session:
                 assert session.gateway in self._gateways_heard, f"{owned.id} would never time out"
 
     def _extend_grace(self, owned: OwnedEntity, pause: float) -> None:
         if pause and owned.session and owned.session.leaves_at is not None:
             owned.session.leaves_at += pause
+            self._logouts.update(owned)
             self._next_commit.store(owned)
 
     def _attach(self, attach: Attach, gateway: int) -> bool:
@@ -161,7 +153,7 @@ class Connections(EntityPart):
             session = PlayerSession(attach.session, joined=session.joined, kicked=session.kicked)
             owned.session, owned.newest_session = session, attach.session
             if not was_pending and (reason := logins.refusal(owned.id, attach.details)):
-                self._log_out(owned, session)
+                self._log_out(owned)
                 return dismiss(Ending.REFUSED, reason)
         elif attach.ticket > session.ticket and session.generation < self._generation:
             # Only the gateway of its last connection knew which of its calls have been lost.
@@ -201,7 +193,7 @@ class Connections(EntityPart):
 
     def _disconnect(self, owned: OwnedEntity, session: PlayerSession, *, logout: bool) -> None:
         session.gateway, session.leaves_at = None, self._time.now + (0 if logout else self._grace)
-        heapq.heappush(self._deadlines, (session.leaves_at, owned.id))
+        self._logouts.update(owned)
         self._next_commit.store(owned)
         self._clients.session_changed(owned)
         if not logout:
@@ -216,8 +208,13 @@ class Connections(EntityPart):
             dismissal = Dismissal(owned.id, session.ticket, ending, reason, frame)
             self.dismissals[session.gateway].append(dismissal)
 
-    def _log_out(self, owned: OwnedEntity, session: PlayerSession) -> None:
-        if session.joined:
+    def _log_out(self, owned: OwnedEntity) -> None:
+        if owned.session and owned.session.joined:
             self._runner.run(owned, methodcaller("on_logout"))
         if owned.id in self._entities:
             self._population.export(owned, None)
+
+
+def _end_of_grace(owned: OwnedEntity) -> float:
+    leaves_at = owned.session.leaves_at if owned.session else None
+    return math.inf if leaves_at is None else leaves_at

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import takewhile
 from operator import methodcaller
-from typing import TypeVar
 from zlib import crc32
 
 from shard.clock import GameTime
@@ -27,8 +26,6 @@ from shard.runtime.crash_marker import SET_ASIDE, Cause, CrashMarker
 from shard.runtime.failures import Failure
 from shard.runtime.handler_runner import HandlerRunner
 from shard.schema.encoding import pack, unpack
-
-T = TypeVar("T")
 
 LOGIN_SECONDS = 10.0
 """How long a player who has logged in at the store waits here for its gateway, at the least."""
@@ -91,7 +88,7 @@ class PendingLogins(EntityPart):
         self._next_commit.store_last(record)
 
     def expire(self) -> None:
-        """Cancel those whose gateway has not come, and have the others' mail held."""
+        """Cancel the logins whose attach is overdue. The store holds back the others' mail."""
         for late in list(takewhile(lambda p: p.deadline <= self._time.now, self._pending.values())):
             self.cancel(late.record.id)
         self._next_commit.draft.hold_mail_for = list(self._pending)
@@ -117,8 +114,7 @@ class PendingLogins(EntityPart):
         if details.admitted:
             return None
         admit = methodcaller("admit", _login_of(details))
-        outcome = self._run(details, partial(self._runner.run_game, admit, entity))
-        return _reason(outcome, "admit") if isinstance(outcome, Failure) else None
+        return self._run(details, "admit", partial(self._runner.run_game, admit, entity))
 
     def resume_after(self, pause: float) -> None:
         for pending in self._pending.values():
@@ -137,23 +133,18 @@ class PendingLogins(EntityPart):
                 game.admit(login)
             return game.new_player(login)
 
-        outcome = self._run(details, partial(self._runner.new_player, record.id, make))
-        if isinstance(outcome, Failure):
-            return _reason(outcome, "create")
-        outcome.hop, outcome.newest_session = record.hop, record.session
-        return None
+        return self._run(details, "create", partial(self._runner.new_player, record, make))
 
-    def _run(self, details: LoginDetails, code: Callable[[], T]) -> T | Failure:
+    def _run(self, details: LoginDetails, action: str, code: Callable[[], object]) -> str | None:
+        """Run game code for a login, and return the reason if that fails."""
         checksum = crc32(details.name.encode() + details.options)
         may_run = self._crash_marker.enter(Cause.LOGIN, 0, checksum)
         outcome = code() if may_run else Failure("refused", SET_ASIDE)
         self._crash_marker.leave()
-        return outcome
-
-
-def _reason(failure: Failure, action: str) -> str:
-    given = failure.code == "refused" and failure.reason
-    return given or f"the game could not {action} the player"
+        if not isinstance(outcome, Failure):
+            return None
+        given = outcome.code == "refused" and outcome.reason
+        return given or f"the game could not {action} the player"
 
 
 def _login_of(details: LoginDetails) -> Login:

@@ -75,10 +75,8 @@ class Answers(EntityPart):
     def _send(self, owned: OwnedEntity, waiting: Waiting, encoded: bytes) -> None:
         """`encoded` is an error code or nil, then a reason or a value."""
         if isinstance(waiting, Asker):
-            continuation = pack_continuation(waiting.continuation)
-            reply = Mail(
-                owned.id, waiting.entity, "", b"\x92" + encoded, Purpose.REPLY, continuation
-            )
+            reply = Mail(owned.id, waiting.entity, "", b"\x92" + encoded, Purpose.REPLY)
+            reply.continuation = pack_continuation(waiting.continuation)
             self._next_commit.draft.sent.append(reply)
         elif waiting is not None and owned.session and is_waiting(waiting, owned):
             del owned.session.waiting[waiting.number]

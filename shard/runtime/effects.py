@@ -97,11 +97,9 @@ class Effects:
         owned.view, owned.camera = transaction.view, transaction.camera
         owned.revealed_to, owned.traps = transaction.revealed_to, transaction.traps
         sensors, reported = {OWN_VIEW, *(trap.number for trap in owned.traps)}, owned.reported or {}
-        owned.reported = {
-            number: ids for number, ids in reported.items() if number in sensors
-        } or None
+        owned.reported = {n: ids for n, ids in reported.items() if n in sensors} or None
         self._view_changed(owned)
 
     def _view_changed(self, owned: OwnedEntity) -> None:
         self._views.changed(owned)
-        self._pursuits.look_again(owned.row)
+        self._pursuits.recheck_target(owned.row)

@@ -1,4 +1,4 @@
-"""How game code fails, and what its caller is told. Only a local world shows exceptions."""
+"""How game code fails, and what its caller gets. Only a local world shows exceptions."""
 
 import logging
 import sys

@@ -16,7 +16,7 @@ from shard.game.game import Game
 from shard.game.pending import Pending, Waiting, forward_reply
 from shard.game.transaction import NO_TRANSACTION, EntityTransaction, Transaction
 from shard.game.walker import revise_walk
-from shard.messages.storage import NOBODY
+from shard.messages.storage import NOBODY, Record
 from shard.runtime.crash_marker import Cause, CrashMarker
 from shard.runtime.effects import Effects
 from shard.runtime.failures import FAILED, Failure, Outcome, reason_of, with_exception
@@ -96,19 +96,18 @@ class HandlerRunner:
         self._apply_spawns()
         return result
 
-    def populate(self) -> bool:
-        """Return whether that went well."""
-        return self.run_game(populate, may_refuse=False) is None
+    def new_player(self, record: Record, make: Callable[[Game], Player]) -> OwnedEntity | Failure:
+        """Spawn the player that `make` describes, for the empty record of a new account."""
 
-    def new_player(self, entity_id: int, make: Callable[[Game], Player]) -> OwnedEntity | Failure:
         def build(game: Game) -> OwnedEntity:
             player = make(game)
             if not isinstance(player, Player):
                 raise TypeError(f"new_player must return a Player, not {player!r}")
-            return self._context.build(player, entity_id)
+            return self._context.build(player, record.id)
 
-        outcome = self.run_game(build, entity_id)
+        outcome = self.run_game(build, record.id)
         if not isinstance(outcome, Failure):
+            outcome.hop, outcome.newest_session = record.hop, record.session
             self._spawns.append(outcome)
             self._apply_spawns()
         return outcome
@@ -178,6 +177,6 @@ def _encoded_result(code: Callable[[Any], object], waiting: Waiting, entity: Any
 
 
 def populate(game: Game) -> None:
-    """It runs once and on one shard, so what it changes of the game object must not last."""
+    """`populate` runs once and on one shard, so its changes to the game object must not last."""
     with changes_undone():
         game.populate()

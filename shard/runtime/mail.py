@@ -77,7 +77,8 @@ class MailDelivery:
     def _deliver(self, owned: OwnedEntity, mail: Mail) -> str | None:
         """Return the reason if the entity cannot take it."""
         if mail.returned:
-            self._deliver_returned(owned, mail)
+            if why_dropped := self._deliver_returned(owned, mail):
+                self._drop(mail, why_dropped)
         elif mail.purpose == Purpose.EVENT:
             if owned.session and not owned.connected:
                 return "its target's client is not connected"
@@ -137,14 +138,14 @@ class MailDelivery:
         self._answers.send(owned, waiting, outcome)
         return taken
 
-    def _deliver_returned(self, owned: OwnedEntity, mail: Mail) -> None:
+    def _deliver_returned(self, owned: OwnedEntity, mail: Mail) -> str | None:
+        """Give mail back to its sender. Return the reason if that has no use for it."""
         if mail.reason is None:
             refused = mail.purpose == Purpose.MESSAGE and mail.continuation
             mail.reason = unpack(mail.continuation) if refused else UNRECORDED
         if mail.purpose == Purpose.REQUEST:
-            if not self._continue(owned, mail, "refused", pack(mail.reason)):
-                self._drop(mail, "no `otherwise` or client is waiting for it")
-            return
+            taken = self._continue(owned, mail, "refused", pack(mail.reason))
+            return None if taken else "no `otherwise` or client is waiting for it"
         target = named_at(mail.name) if mail.name else mail.sender
         if mail.purpose == Purpose.REPLY:
             error, value = split_reply(mail)
@@ -153,23 +154,20 @@ class MailDelivery:
                 why = f"its target was {'set aside' if set_aside else 'destroyed'} midway"
                 self._answers.send(owned, waiting, Failure("unknown", why))
             if error is not None:
-                self._drop(mail, "a request that failed leaves nothing to take back")
-                return
+                return "a request that failed leaves nothing to take back"
             if not is_readable(value):
-                self._drop(mail, UNREADABLE)
-                return
+                return UNREADABLE
             reason = mail.reason if set_aside else "its asker is gone"
             undelivered = Undelivered(target, "reply", {"value": unpack(value)}, reason)
         elif is_readable(mail.arguments):
             name, arguments = as_sent_today(self._kinds, mail.handler, mail.arguments)
             undelivered = Undelivered(target, name, arguments, mail.reason)
         else:
-            self._drop(mail, UNREADABLE)
-            return
-        if "on_undelivered" in owned.kind.hooks:
-            self._runner.run(owned, methodcaller("on_undelivered", undelivered))
-        else:
-            self._drop(mail, f"{owned.kind.name} has no on_undelivered")
+            return UNREADABLE
+        if "on_undelivered" not in owned.kind.hooks:
+            return f"{owned.kind.name} has no on_undelivered"
+        self._runner.run(owned, methodcaller("on_undelivered", undelivered))
+        return None
 
 
 def _call_back(callback: Callback, first: bytes, entity: Any) -> Any:

@@ -40,7 +40,7 @@ class Timers(EntityPart):
                 if owned.timers:
                     self._next_commit.store(owned)
         self._retiring, now = retiring, self._time.now + SLACK
-        for owned in self._schedule.take_due(self._time.now):
+        for owned in self._schedule.take_due(now):
             # One with pending hooks leaves on this tick, for the region that is to run them.
             due = () if owned.pending_hooks else (t for t in owned.timers if t.due <= now)
             for timer in sorted(due, key=lambda t: t.due):

@@ -30,7 +30,7 @@ class EntityView:
 
     def read(self, name: str) -> Any:
         if self._props is None:
-            self._refuse()
+            self.__getattr__(name)
         props = self._props()
         if name not in props:
             raise AttributeError(
@@ -40,13 +40,10 @@ class EntityView:
         check = self._kind.checks.get(name)
         return _frozen(check(props[name]) if check else props[name])
 
-    def __getattr__(self, name: str) -> NoReturn:
-        self._refuse()
-
     def __setattr__(self, name: str, value: object) -> NoReturn:
-        self._refuse()
+        self.__getattr__(name)
 
-    def _refuse(self) -> NoReturn:
+    def __getattr__(self, name: str) -> NoReturn:
         shown = "its public properties and its place"
         if self._props is None:
             shown = "its id, its class and `destroyed`, since it has left"

@@ -5,15 +5,7 @@ from collections.abc import Callable
 from copy import deepcopy
 from functools import cache, cached_property
 from types import UnionType
-from typing import (
-    Any,
-    NotRequired,
-    TypeVar,
-    Union,
-    get_args,
-    get_origin,
-    overload,
-)
+from typing import Any, NotRequired, TypeVar, Union, get_args, get_origin, overload
 from zlib import crc32
 
 from shard.schema.encoding import pack_limited
@@ -154,9 +146,8 @@ def hook_classes(entity_class: type, method: Callable[..., Any]) -> tuple[type, 
     if len(parameters) != 1:
         raise GameError(f"{method.__qualname__} must take one argument, the other entity")
     hint = annotations_of(method).get(parameters[0].name, Any)
+    hint = entity_class if hint is Any else hint
     classes = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
-    if hint is Any:
-        return (entity_class,)
     if not all(isinstance(cls, type) and issubclass(cls, entity_class) for cls in classes):
         raise GameError(
             f"{method.__qualname__}, argument {parameters[0].name}: "

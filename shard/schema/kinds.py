@@ -1,7 +1,7 @@
 """A kind: the properties, handlers and hooks of one entity or service class, gathered once."""
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,8 +12,6 @@ from shard.schema.handlers import Handler, handler_of, hook_classes, mark_of
 from shard.schema.migrations import all_names, former_names, renamed_methods
 from shard.schema.properties import Audience, Property
 from shard.schema.property_types import Check, annotations_of, strict_form
-
-_ENTER_AND_LEAVE = ("on_enter", "on_leave")
 
 
 class BaseClasses(NamedTuple):
@@ -40,16 +38,14 @@ class Kind:
         self.messages = self._handlers(members, "message")
         self.renamed_methods = renamed_methods(cls)
         self.addressed = dict(self._addresses())
-        """Its messages by each address that it answers to, former ones included."""
+        """Its message handlers, by each address that mail may give, former ones included."""
         if self.commands and not self.is_player:
             raise GameError(f"{self.name} has a command, so it must derive from Player")
         self.hooks = overridden(cls, base, hooks_of(base))
         """The names of the hooks that it has code for."""
-        self.view_hooks = {
-            hook: self.hook_classes(members[hook])
-            for hook in _ENTER_AND_LEAVE
-            if hook in self.hooks
-        }
+        self.view_hooks = sorted(self.hooks & {"on_enter", "on_leave"})
+        for hook in self.view_hooks:
+            self.hook_classes(members[hook])  # raises if its argument is wrongly annotated
 
         properties = {name: m for name, m in members.items() if isinstance(m, Property)}
         audiences = {a: [n for n, p in properties.items() if p.audience is a] for a in Audience}
@@ -64,7 +60,12 @@ class Kind:
         }
         for old in self._renamed_properties.keys() & properties.keys():
             raise GameError(f"{self.name}.{old} is in use, and is another property's former name")
-        self.checks = {name: self._check_for(name, hints) for name in properties}
+        self.checks: dict[str, Check] = {}
+        for name in properties:
+            where = f"{self.name}.{name}"
+            if name not in hints:
+                raise GameError(f"{where} needs a type annotation")
+            self.checks[name] = Check(strict_form(hints[name], where), where)
         try:
             self.defaults = {
                 name: self.checked(name, p.default) for name, p in properties.items() if p.stored
@@ -179,12 +180,6 @@ class Kind:
             yield handler_of(member).address, handler
             yield from ((f"{cls}.{member.__name__}", handler) for cls in classes)
 
-    def _check_for(self, name: str, hints: dict[str, Any]) -> Check:
-        where = f"{self.name}.{name}"
-        if name not in hints:
-            raise GameError(f"{where} needs a type annotation")
-        return Check(strict_form(hints[name], where), where)
-
     def _handlers(self, members: dict[str, Any], mark: str) -> dict[str, Handler]:
         handlers: dict[str, Handler] = {}
         for member in members.values():
@@ -202,15 +197,16 @@ class Kind:
 class Kinds(list[Kind]):
     """All of a game's kinds, by number."""
 
-    def __init__(self, kinds: Iterable[Kind]) -> None:
-        super().__init__(kinds)
+    def __init__(self) -> None:
         self._by_name: dict[str, Kind] = {}
-        for kind in self:
-            for name in all_names(kind.cls):
-                if self._by_name.setdefault(name, kind) is not kind:
-                    raise GameError(f"two entity classes are named {name}; rename one")
 
-    def taker_of(self, address: str) -> Kind | None:
+    def add(self, kind: Kind) -> None:
+        self.append(kind)
+        for name in all_names(kind.cls):
+            if self._by_name.setdefault(name, kind) is not kind:
+                raise GameError(f"two entity classes are named {name}; rename one")
+
+    def with_handler(self, address: str) -> Kind | None:
         """Some kind that has a handler for messages with this address."""
         return next((kind for kind in self if address in kind.addressed), None)
 

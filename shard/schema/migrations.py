@@ -16,7 +16,7 @@ def formerly(*names: str) -> Callable[[T], T]:
 
     A `@message` that has come from another class names that too, as in "Merchant.sell".
     """
-    if not (names and all(_is_name(name) for name in names)):
+    if not (names and all(isinstance(n, str) and n.split(".")[-1].isidentifier() for n in names)):
         raise GameError('@formerly takes the earlier names, as in @formerly("old_name")')
 
     def mark(renamed: T) -> T:
@@ -26,10 +26,6 @@ def formerly(*names: str) -> Callable[[T], T]:
         return renamed
 
     return mark
-
-
-def _is_name(name: object) -> bool:
-    return isinstance(name, str) and name.rpartition(".")[2].isidentifier()
 
 
 def migrate_arguments(function: Callable[[dict[str, Any]], object], /) -> Callable[[T], T]:
@@ -51,7 +47,8 @@ def migrate_reply(function: Callable[[Any], object], /) -> Callable[[T], T]:
 def _migration_mark(decorator: Callable[..., Any], function: object) -> Callable[[T], T]:
     name = decorator.__name__
     usage = f"write @{name}(function) once above a method, with a function of one argument"
-    if not callable(function) or _is_method(function):
+    is_method = inspect.isfunction(function) and "self" in inspect.signature(function).parameters
+    if is_method or not callable(function):
         raise GameError(usage)
 
     def mark(method: T) -> T:
@@ -61,10 +58,6 @@ def _migration_mark(decorator: Callable[..., Any], function: object) -> Callable
         return method
 
     return mark
-
-
-def _is_method(function: object) -> bool:
-    return inspect.isfunction(function) and "self" in inspect.signature(function).parameters
 
 
 def migration_of(

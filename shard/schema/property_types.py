@@ -20,16 +20,7 @@ from typing import (
     get_type_hints,
 )
 
-from pydantic import (
-    ConfigDict,
-    Field,
-    StrictBool,
-    StrictBytes,
-    StrictStr,
-    TypeAdapter,
-    ValidationError,
-    with_config,
-)
+from pydantic import ConfigDict, Field, Strict, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict, is_typeddict
 
 from shard.schema.errors import GameError
@@ -39,11 +30,9 @@ _MAX_NESTING = 8
 _SCALARS: dict[object, object] = {
     None: None,
     NoneType: None,
-    bool: StrictBool,
     int: Annotated[int, Field(strict=True)],
     float: Annotated[float, Field(strict=True, allow_inf_nan=False)],
-    str: StrictStr,
-    bytes: StrictBytes,
+    **{scalar: Annotated[scalar, Strict()] for scalar in (bool, str, bytes)},
 }
 
 

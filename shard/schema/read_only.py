@@ -18,7 +18,7 @@ import numpy as np
 
 class _Running(threading.local):
     transaction: object = None
-    """That of the handler or hook that is running, if one is."""
+    """The transaction of the handler or hook that is running, if one is."""
     originals: dict[int, tuple[Any, Any]] | None = None
     """Within `changes_undone`: each changed container, and a copy of it as it was."""
 

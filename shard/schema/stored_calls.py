@@ -59,7 +59,7 @@ def reply_for(kind: Kind, handler: Handler, packed: bytes) -> dict[str, Any]:
 
 def as_sent_today(kinds: Kinds, address: str, packed: bytes) -> tuple[str, dict[str, Any]]:
     """The name and the arguments of a message that has come back, migrated if that is possible."""
-    kind = kinds.taker_of(address)
+    kind = kinds.with_handler(address)
     if kind is None:
         return address.rpartition(".")[2], unpack_untyped(packed)
     handler = kind.addressed[address]

@@ -9,7 +9,7 @@ from cluster.coordinator.membership import Membership
 from cluster.coordinator.messages import Directory, Process, Report
 from cluster.coordinator.status import describe, targets
 from shard.machine import COORDINATOR, STORE, Machine, gateway_address, region_address
-from shard.messages import Resync
+from shard.messages.border import Resync
 from shard.messages.storage import Committed
 from shard.region_map import Rect
 from shard.runtime.crash_marker import Cause, CodeRun

@@ -26,7 +26,7 @@ from cluster.operating_system.network import Binding
 from cluster.run import code_bundle
 from cluster.run.files import RunFiles
 from shard.machine import STORE
-from shard.messages import Resync
+from shard.messages.border import Resync
 
 SAMPLES = sorted((Path(__file__).parents[2] / "configs").glob("*.toml"))
 

@@ -14,7 +14,7 @@ from cluster.metrics.server import CommandEndpoint, MetricsServer
 from cluster.metrics.timing import TickTimer
 from gateway.sessions.stats import Stats
 from shard.machine import STORE, Machine
-from shard.messages import Resync
+from shard.messages.border import Resync
 from shard.stats import ShardStats
 
 

@@ -35,8 +35,8 @@ class Recorder(EntityPart):
 def calls(monkeypatch):
     calls, build = [], Region.__init__
 
-    def build_with_recorder(self, number, *rest):
-        build(self, number, *rest)
+    def build_with_recorder(self, number, *rest, **options):
+        build(self, number, *rest, **options)
         self.population.parts.append(Recorder(number, calls))
 
     monkeypatch.setattr(Region, "__init__", build_with_recorder)

@@ -30,7 +30,7 @@ def test_a_point_belongs_to_the_one_region_whose_low_edges_hold_it(count, x, y):
 
 
 def test_regions_that_meet_only_at_a_corner_touch():
-    regions = RegionMap.even(600, 600, 4)
+    quarters = RegionMap.even(600, 600, 4).bounds().values()
 
-    assert list(regions.touching(regions.bounds()[0])) == [0, 1, 2, 3]
-    assert list(regions.touching(Rect(0, 0, 299, 600))) == [0, 1]
+    assert all(quarter.touches(Rect(0, 0, 300, 300)) for quarter in quarters)
+    assert [q.touches(Rect(0, 0, 299, 600)) for q in quarters] == [True, True, False, False]

@@ -38,6 +38,7 @@ def rules_of(source):
         (GAME + "class W(Entity):\n def on_enter(self, o: int): pass", "argument o: annotate"),
         (GAME + "class S(Service): n: int = public(0)", r"S\.n: nobody sees a service"),
         (GAME + "class W(Entity): at: int = server(0)", "belongs to the entity API"),
+        (GAME + "class V(Entity): a = public(1)\nclass W(Entity): b: int = 3", r"V\.a needs"),
         (GAME + "class W(Entity): hp: int = 3", r"W\.hp would not be stored"),
         ("class G(Game):\n def new_player(self): pass", r"G\.new_player must be a method of"),
         (
