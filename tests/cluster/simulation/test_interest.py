@@ -181,7 +181,7 @@ def test_a_ghost_that_may_have_gone_into_hiding_is_not_shown():
     world = World(2, checked=False)
     ann, bob = world.join("ann", 195, 100), world.join("bob", 205, 100)
     world.network.filters.append(
-        lambda _, sent: not (isinstance(sent.message, BorderBatch) and sent.message.news)
+        lambda _, sent: not (isinstance(sent.message, BorderBatch) and sent.message.updates)
     )
     world.do(bob, "become", traits={"stealth": 1})
     world.step(2)
