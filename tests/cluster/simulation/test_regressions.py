@@ -129,7 +129,7 @@ def test_the_death_of_one_whose_hiding_was_missed_is_not_shown(stealth, holds):
     assert any(frame.destroyed for frame in ann.frames) == (not stealth)
 
 
-@pytest.mark.parametrize("repeated", ["runs", "detaches"])
+@pytest.mark.parametrize("repeated", ["batches", "detaches"])
 def test_a_late_repeat_from_a_session_that_logged_out_does_nothing_to_the_next(repeated):
     world, sent = World(1, checked=False), []
     ann = world.join("ann", 10, 100)
