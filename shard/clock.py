@@ -46,7 +46,7 @@ class WorldClock:
         self._leapt = min(max(self._leapt - setback, 0.0), self._offset - least)
 
     def error(self, world_time: float, asked: float, answered: float) -> float:
-        """How far out this clock must be, by such a reading."""
+        """The least error of this clock that such a reading of the store's shows, in seconds."""
         return max(world_time - answered - self._offset, self._offset - world_time + asked, 0.0)
 
     def tick_at(self, now: float) -> int:

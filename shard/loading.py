@@ -7,7 +7,7 @@ from shard.border.handoff import Incoming
 from shard.clock import GameTime
 from shard.entities.next_commit import NextCommit
 from shard.entities.owned import OwnedEntity, with_timers_paused
-from shard.entities.parts import COAST_SECONDS, Adoption
+from shard.entities.parts import Adoption
 from shard.entities.population import Population
 from shard.messages.storage import Record
 from shard.players.logins import PendingLogins
@@ -15,6 +15,7 @@ from shard.runtime.crash_marker import SET_ASIDE, Cause, CrashMarker
 from shard.runtime.handler_runner import HandlerRunner
 from shard.schema.errors import GameError
 from shard.schema.kinds import Kinds
+from shard.settings import COAST_SECONDS
 from shard.stats import ShardStats
 
 log = logging.getLogger("worldshard.shard")
@@ -23,7 +24,6 @@ log = logging.getLogger("worldshard.shard")
 @dataclass
 class Loader:
     _population: Population
-    _set_aside: set[int]
     _kinds: Kinds
     _logins: PendingLogins
     _runner: HandlerRunner
@@ -36,7 +36,7 @@ class Loader:
         """`recovered` are those that the region owned already when this process took it over."""
         self._next_commit.draft.adopted += [record.id for record, _ in arriving]
         adopted = [self._load(record, adoption) for record, adoption in arriving + recovered]
-        self._stats.set_aside = len(self._set_aside)
+        self._stats.set_aside = len(self._population.set_aside)
         for owned in filter(None, adopted):
             self._runner.run_pending_hooks(owned)
         self._population.place_new()
@@ -69,7 +69,7 @@ class Loader:
                 raise GameError(SET_ASIDE)
             owned = OwnedEntity.from_record(record, self._kinds)
         except GameError as error:
-            self._set_aside.add(record.id)
+            self._population.set_aside.add(record.id)
             log.error("entity %d stays in the store, unused: %s", record.id, error)
             if paused := with_timers_paused(record, last_run):
                 self._next_commit.draft.records.append(paused)

@@ -42,7 +42,7 @@ from shard.messages.border import BatchSender, BorderBatch, Handoffs, Resync
 from shard.messages.operation import Examine, Examined
 from shard.messages.players import FRAME_HEAD, CheckLogin, Frames, Inputs
 from shard.messages.storage import Commit, Committed, Mail, Opened
-from shard.messages.survey import Inspect
+from shard.messages.survey import AskSurveys
 from shard.movement.movement import Movement
 from shard.movement.planner import WalkPlanner
 from shard.movement.pursuits import Pursuits
@@ -90,8 +90,7 @@ class Region:
         self.next_commit = commit = NextCommit(number, opened.epoch, opened.ids, time)
         self.population = population = Population(table, territory, commit, time)
         self.entities = entities = population.entities
-        self.set_aside: set[int] = set()
-        """Owned entities that the game's code cannot load, or that keep crashing it."""
+        self.set_aside = population.set_aside
         self._updates = updates = Updates()
 
         # Who sees whom.
@@ -159,25 +158,15 @@ class Region:
         # Players.
         self._logins = logins = PendingLogins(population, runner, commit, marker, time)
         self._connections = connections = Connections(
-            population,
-            self.set_aside,
-            logins,
-            runner,
-            effects,
-            clients,
-            publisher,
-            commit,
-            time,
-            settings.grace,
+            population, logins, runner, effects, clients, publisher, commit, time, settings.grace
         )
         self._commands = Commands(
             entities, teleporting, runner, answers, cameras, clients, commit, marker, time
         )
-        self._loader = Loader(
-            population, self.set_aside, kinds, logins, runner, commit, marker, stats, time
-        )
+        self._loader = Loader(population, kinds, logins, runner, commit, marker, stats, time)
 
-        # Each part sees what the earlier ones have done to an entity that enters or leaves.
+        # `cameras` must limit a camera before `views` announces it, `answers` must edit results
+        # before `clients` copies them, and `movement` must stop a walk before `publisher` shows it.
         population.parts += timers, movement, cameras, views, sensors, aoi, tombstones
         population.parts += answers, clients, publisher, limiter, logins, connections
 
@@ -201,13 +190,14 @@ class Region:
                 self._commands.receive(sender.number, message)
             case BorderBatch() | Resync():
                 self.exchange.receive(sender.number, message)
-            case Handoffs() if self.exchange.receive(sender.number, message):
-                self._handoffs.receive(message)
+            case Handoffs():
+                if self.exchange.receive(sender.number, message):
+                    self._handoffs.receive(message)
             case CheckLogin():
                 self._logins.receive(sender, message)
             case Examine():
                 self._examinations.append((sender, message))
-            case Inspect():
+            case AskSurveys():
                 self._surveyor.ask(sender.number)
 
     def simulate(self, tick: int, *, last: bool) -> Commit:
@@ -281,8 +271,7 @@ class Region:
         self._publisher.begin_tick(self._movement.begin_tick())
         self._runner.begin_tick()
         if gap > PAUSE_SECONDS:
-            for part in self.population.parts:
-                part.resume_after(gap)
+            self.population.resume_after(gap)
         recovered, self._recovered = self._recovered, []
         self._loader.load(self._handoffs.take_arrivals(), recovered)
         self._clients.publish()
@@ -314,7 +303,7 @@ class Region:
         connections.dismiss_destroyed()
 
     def _move_and_publish(self) -> None:
-        """Until this, the table has held everyone as of the previous tick."""
+        """Bring the table, which still shows the previous tick, up to what game code has done."""
         self.population.place_new()
         self._movement.apply_changes()
         self._publisher.publish()

@@ -18,6 +18,9 @@ MAX_MAP_SIDE = 4_000_000
 MAX_ALTITUDE = 2_000_000
 """Up or down, for the same reason."""
 
+COAST_SECONDS = 0.25
+"""How long a ghost keeps walking without word from its owner. A longer gap is a pause."""
+
 _ORDINARY_VIEW = View(50, 55)
 
 

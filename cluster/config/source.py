@@ -12,7 +12,7 @@ from gateway.text import decode
 
 MAX_BYTES = 4 * 1024 * 1024
 
-_EXAMPLES = 'write text in quotes, as in name = "demo", and others as in width = 0.5 or fog = true'
+_EXAMPLES = 'lines look like [world], name = "text in quotes", width = 0.5 or fog = true'
 
 _HEADER = re.compile(r"\s*\[\[?([^\]]+)\]")
 _ASSIGNMENT = re.compile(r"([^=#]+)=")
@@ -27,7 +27,9 @@ def read_text(path: Path, kind: str) -> str:
             raise UserError(f"{path} is too large for a {kind}: the limit is {MAX_BYTES:,} bytes")
         return decode(raw)
     except OSError as error:
-        raise UserError(f"cannot read the {kind} {path}: {error.strerror}") from None
+        raise UserError(
+            f"cannot read the {kind} {path}: {error.strerror}; check its path"
+        ) from None
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UserError(

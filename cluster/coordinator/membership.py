@@ -4,13 +4,7 @@ import math
 from collections.abc import Callable
 
 from cluster.coordinator.member_table import SetRoute
-from cluster.coordinator.messages import (
-    HEARTBEAT_SECONDS,
-    Directory,
-    Heartbeat,
-    Process,
-    Report,
-)
+from cluster.coordinator.messages import HEARTBEAT_SECONDS, Directory, Heartbeat, Process, Report
 from shard.machine import COORDINATOR, Address, Envelope, Machine, Message
 from shard.messages.storage import Committed, Opened
 from shard.runtime.crash_marker import CodeRun

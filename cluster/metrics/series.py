@@ -60,7 +60,7 @@ GATEWAY_SERIES = (
         "goodbyes", "goodbyes_total", "Connections that the gateway ended.", "code", tuple(Code)
     ),
     Series(
-        "door_refusals",
+        "unanswered_refusals",
         "door_refusals_total",
         "Sockets closed with no answer.",
         "code",

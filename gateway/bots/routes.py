@@ -18,7 +18,7 @@ MIN_STEP_SECONDS = 0.05
 
 _PLASTIC = 1.324717957244746  # the plastic ratio, on which the R2 sequence is built
 
-Route = Callable[[Bot, float, float, random.Random], Awaitable[None]]
+Behaviour = Callable[[Bot, float, float, random.Random], Awaitable[None]]
 """Steers a bot on a map of some width and height, for as long as it plays."""
 
 

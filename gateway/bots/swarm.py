@@ -12,7 +12,7 @@ from typing import Any
 
 from gateway.bots.bot import Bot
 from gateway.bots.report import BotReport
-from gateway.bots.routes import Route, follow, spread, wander
+from gateway.bots.routes import Behaviour, follow, spread, wander
 from gateway.bots.trace.tracks import Trace, Track
 from gateway.client.errors import Disconnected
 from gateway.client.player import connect
@@ -31,7 +31,7 @@ async def run_bots(
     seed: int = 0,
     progress: Callable[[BotReport], object] | None = None,
     token_for: Callable[[str], str] | None = None,
-    route: Route = wander,
+    route: Behaviour = wander,
     ssl: SSLContext | None = None,
 ) -> BotReport:
     """Play through the gateways at `urls`, spreading the bots evenly over them.
@@ -86,7 +86,7 @@ class _Swarm:
         return await self._map_size(self._urls[-1])
 
     async def walk(
-        self, width: float, height: float, seconds: float | None, seed: int, route: Route
+        self, width: float, height: float, seconds: float | None, seed: int, route: Behaviour
     ) -> None:
         joining = self.report.bots
         all_joined = asyncio.Event()

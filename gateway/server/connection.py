@@ -18,7 +18,7 @@ from gateway.server.quotas import Quotas, QuotaSlot
 from gateway.server.refusals import Refusals
 from gateway.sessions import Sessions
 from gateway.sessions.throttle import TokenBucket
-from gateway.transport.addresses import Address
+from gateway.transport.addresses import IpAddress
 
 HANDSHAKE_SECONDS = 5.0
 """The time from the accept to the end of the HTTP request or TCP's first byte, including TLS."""
@@ -111,7 +111,7 @@ class ServerConnection(asyncio.BufferedProtocol):
     """It is set when the connection gets its first receiver."""
 
     def __init__(
-        self, context: ServerContext, accepted: socket.socket, peer: Address, slot: QuotaSlot
+        self, context: ServerContext, accepted: socket.socket, peer: IpAddress, slot: QuotaSlot
     ) -> None:
         self.context, self.peer, self.slot = context, peer, slot
         self.client = peer

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from gateway.server.certificate import Certificate
-from gateway.transport.addresses import Network
+from gateway.transport.addresses import IpNetwork
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,7 +13,7 @@ class Options:
     viewer: bool = True
     certificate: Certificate | None = None
     origins: tuple[str, ...] = ()
-    trusted_proxies: tuple[Network, ...] = ()
+    trusted_proxies: tuple[IpNetwork, ...] = ()
     max_connections: int = 10_000
     max_connections_per_address: int = 0
     max_connects_per_second_per_address: float = 0

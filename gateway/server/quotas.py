@@ -8,7 +8,7 @@ from http import HTTPStatus
 from typing import NamedTuple
 
 from gateway.sessions.throttle import TokenBucket
-from gateway.transport.addresses import Address
+from gateway.transport.addresses import IpAddress
 
 _LOG = logging.getLogger("worldshard.gateway")
 
@@ -45,7 +45,7 @@ class Quotas:
         self._connects: dict[bytes, TokenBucket] = {}
         self.explanations = TokenBucket(EXPLANATIONS_PER_SECOND, EXPLANATIONS_PER_SECOND, now)
 
-    def admit(self, address: Address | None, now: float) -> QuotaSlot:
+    def admit(self, address: IpAddress | None, now: float) -> QuotaSlot:
         """`address` is None behind a proxy, where `assign` gives it once the headers are read."""
         slot = QuotaSlot()
         if self._count >= self._total:
@@ -57,7 +57,7 @@ class Quotas:
             self.assign(slot, address, now)
         return slot
 
-    def assign(self, slot: QuotaSlot, address: Address, now: float) -> None:
+    def assign(self, slot: QuotaSlot, address: IpAddress, now: float) -> None:
         key = address.packed[:8]  # one household has a whole IPv6 /64
         count = self._open.get(key, 0)
         if 0 < self._per_address <= count:

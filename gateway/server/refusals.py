@@ -6,7 +6,7 @@ from collections.abc import Callable
 from http import HTTPStatus
 
 from gateway.sessions import Stats
-from gateway.transport.addresses import Address
+from gateway.transport.addresses import IpAddress
 
 _LOG = logging.getLogger("worldshard.gateway")
 
@@ -21,15 +21,15 @@ class Refusals:
         self._quiet_until: dict[str, float] = {}
         self._unlogged: Counter[str] = Counter()
 
-    def unanswered(self, address: Address, code: str) -> None:
-        self._stats.door_refusals[code] += 1
+    def unanswered(self, address: IpAddress, code: str) -> None:
+        self._stats.unanswered_refusals[code] += 1
         self.log(address, f"{code}, closed with no answer")
 
-    def by_http(self, address: Address, status: HTTPStatus) -> None:
+    def by_http(self, address: IpAddress, status: HTTPStatus) -> None:
         self._stats.http_refusals[str(status.value)] += 1
         self.log(address, f"HTTP {status.value}")
 
-    def log(self, address: Address, code: str) -> None:
+    def log(self, address: IpAddress, code: str) -> None:
         now = self._clock()
         if now < self._quiet_until.get(code, now):
             self._unlogged[code] += 1

@@ -8,7 +8,7 @@ from gateway.protocol.messages import Chart
 from gateway.sessions.session import Session
 from shard.machine import STORE, Address, Message, region_address
 from shard.messages.map_changes import AskMap, CurrentMap
-from shard.messages.survey import Inspect
+from shard.messages.survey import AskSurveys
 from shard.settings import WorldSettings
 
 ASK_SECONDS = 1.0
@@ -76,7 +76,7 @@ class Inspectors:
             self._due = now + ASK_SECONDS
             self._send(STORE, AskMap())
             for region in sorted(self._region_numbers):
-                self._send(region_address(region), Inspect())
+                self._send(region_address(region), AskSurveys())
         return min(self._due, *self._expiries.values())
 
     def _send_chart(self, session: Session) -> None:

@@ -15,7 +15,7 @@ from shard.settings import WorldSettings
 
 _NO_APPLICATION = players.LoginDetails()
 
-Answer = players.LoggedIn | players.LoginDenied | players.Occupied | players.Verdict
+LoginAnswer = players.LoggedIn | players.LoginDenied | players.Occupied | players.Verdict
 
 
 class LoginFlow:
@@ -47,7 +47,7 @@ class LoginFlow:
         self._retries.start(session, now)
         self._send(STORE, session.login)
 
-    def take(self, answer: Answer, now: float) -> None:
+    def take(self, answer: LoginAnswer, now: float) -> None:
         if (session := self._by_nonce.get(answer.nonce)) is None:
             return
         match answer:

@@ -3,10 +3,11 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Set
+from typing import assert_never
 
 from msgspec.structs import astuple
 
-from gateway.protocol.messages import Ack, CallMessage, CameraMessage, ClientMessage, MoveMessage
+from gateway.protocol.messages import Ack, CallMessage, CameraMessage, MoveMessage
 from gateway.sessions.deadlines import Deadlines
 from gateway.sessions.session import Session, SessionState
 from gateway.sessions.stats import Stats
@@ -34,7 +35,9 @@ class RegionSender:
         self._resends: Deadlines[Session] = Deadlines(RESEND_TICKS * settings.tick_seconds)
         self._logouts: Deadlines[tuple[int, int]] = Deadlines(LOGOUT_MEMORY_SECONDS)
 
-    def take_input(self, session: Session, message: ClientMessage, now: float) -> None:
+    def take_input(
+        self, session: Session, message: MoveMessage | CameraMessage | CallMessage | Ack, now: float
+    ) -> None:
         """Turn a client's message into the region's input. None is sent before the welcome."""
         inputs, is_input = session.inputs, True
         match message:
@@ -49,6 +52,8 @@ class RegionSender:
                 if message.number <= inputs.acknowledged:
                     return
                 inputs.acknowledged, is_input = message.number, False
+            case _:
+                assert_never(message)
         self._stats.inputs += is_input
         if session.state is SessionState.PLAYING:
             if is_input and not session.timed_input and inputs.unapplied:

@@ -27,7 +27,7 @@ class Stats:
     """By code."""
     http_refusals: Counter[str] = field(default_factory=Counter)
     """By status. A failed health check is not one."""
-    door_refusals: Counter[str] = field(default_factory=Counter)
+    unanswered_refusals: Counter[str] = field(default_factory=Counter)
     """Sockets closed with no answer, by code: `too_many`, `timeout` or `bad_tls`."""
     latency: Histogram = field(default_factory=Histogram)
     """Seconds from an input to the frame that shows it applied, sampled one at a time."""

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
 from typing import NamedTuple
 
-Address = IPv4Address | IPv6Address
-Network = IPv4Network | IPv6Network
+IpAddress = IPv4Address | IPv6Address
+IpNetwork = IPv4Network | IPv6Network
 
 _AUTHORITY = r"(?:\[([0-9a-f:.]+)\]|([a-z0-9._-]+))(?::([0-9]{1,5}))?"
 _HOST = re.compile(_AUTHORITY)
@@ -41,7 +41,7 @@ def host_of(authority: str) -> str:
     return "" if found is None else found[1] or found[2]
 
 
-def parse_address(text: str) -> Address | None:
+def parse_address(text: str) -> IpAddress | None:
     try:
         address = ip_address(text)
     except ValueError:
@@ -55,11 +55,11 @@ def is_loopback(host: str) -> bool:
     return host.lower() == "localhost" if address is None else address.is_loopback
 
 
-def is_within(address: Address, networks: Sequence[Network]) -> bool:
+def is_within(address: IpAddress, networks: Sequence[IpNetwork]) -> bool:
     return any(address in network for network in networks)
 
 
-def forwarded_client(header: str, proxy: Address, trusted: Sequence[Network]) -> Address:
+def forwarded_client(header: str, proxy: IpAddress, trusted: Sequence[IpNetwork]) -> IpAddress:
     """Return the last untrusted hop of X-Forwarded-For. A client can forge the hops before it."""
     nearest = proxy
     for hop in reversed(header.split(",")[-16:]):

@@ -20,11 +20,8 @@ from shard.aoi.rooms.rooms import Rooms
 from shard.aoi.visibility.geometry import RECTANGLE
 from shard.aoi.visibility.revealed_pairs import RevealedPairs
 from shard.aoi.visibility.rules import IN_ROOMS
-from shard.aoi_options import INDEXES
 
-INDEX_CLASSES: dict[str, type[Index]] = dict(
-    zip(INDEXES, (CrossList, GridIndex, Scan), strict=True)
-)
+INDEX_CLASSES: dict[str, type[Index]] = {"cross_list": CrossList, "grid": GridIndex, "scan": Scan}
 
 
 class OwnViews:

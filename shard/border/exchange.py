@@ -14,7 +14,6 @@ from shard.border.peer import Peer
 from shard.border.selection import NO_INTERESTS, among, select
 from shard.clock import GameTime
 from shard.entities import positions
-from shard.entities.parts import COAST_SECONDS
 from shard.entities.table import GHOST, Table
 from shard.entities.territory import Territory
 from shard.interest.groups import GroupLinks
@@ -23,7 +22,7 @@ from shard.machine import Envelope, region_address
 from shard.messages.border import BatchSender, BorderBatch, Handoffs, Resync
 from shard.messages.storage import generation_of
 from shard.region_map import NOWHERE, Rect
-from shard.settings import WorldSettings
+from shard.settings import COAST_SECONDS, WorldSettings
 
 FORGET_SECONDS = 1.0
 """How long an interest, or a ghost that nobody here can see, outlasts its last mention."""
@@ -184,7 +183,7 @@ class Exchange:
         self._forget_retired()
 
     def _forget_retired(self) -> None:
-        """Our last batch to such a region, or a late one from it, makes a peer of it again."""
+        """Drop retired peers. A late batch can bring one back, so this is repeated."""
         territory = self._territory
         for region in self._peers.keys() - self._covers.keys() - territory.newest_regions:
             if region < territory.newest.next_region:  # else it is newer than our map

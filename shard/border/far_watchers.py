@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shard.arrays import Flags, Floats, Ints, Records
-from shard.entities.owned import Entities
+from shard.entities.owned import EntitiesById
 from shard.entities.table import Table
 from shard.entities.territory import Territory
 from shard.region_map import Rect
@@ -26,7 +26,7 @@ INTEREST = np.dtype([("region", "<i8"), ("team", "<i8"), ("area", "<f8", 4)])
 class FarWatchers:
     _table: Table
     _territory: Territory
-    _teleporting: Entities
+    _teleporting: EntitiesById
     _settings: WorldSettings
 
     def wanted_next_tick(self) -> dict[int, Records]:

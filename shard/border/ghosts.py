@@ -27,7 +27,7 @@ from shard.messages.border import BorderBatch, GhostUpdate
 from shard.views import UNKNOWN, Visibility
 
 
-class _Columns(NamedTuple):
+class _GhostColumns(NamedTuple):
     role: Bytes
     version: Ints
     visibility: Ints
@@ -38,7 +38,7 @@ class _Columns(NamedTuple):
     leg_changed: Flags
 
     @classmethod
-    def of(cls, table: Table) -> "_Columns":
+    def of(cls, table: Table) -> "_GhostColumns":
         return cls(*[getattr(table, name) for name in cls._fields])
 
 
@@ -74,7 +74,7 @@ class Ghosts:
             if row >= 0 and table.role[row] == GHOST and table.as_of[row] < batch.tick:
                 self._apply_update(row, int(listings[update.place]["version"]), update, batch.tick)
         whole, unsure = _apply_listings(
-            _Columns.of(table), rows, listings, legs, sender, batch.tick, self._time.before
+            _GhostColumns.of(table), rows, listings, legs, sender, batch.tick, self._time.before
         )
         for row in unsure.tolist():
             self._set_visibility(row, UNKNOWN)
@@ -93,7 +93,9 @@ class Ghosts:
         One that is between two owners is `spared` for some ticks more.
         """
         sources, ticks = np.array(sorted(closed.items()), np.int64).T.copy()
-        for row in _outdated(_Columns.of(self._table), sources, ticks, otherwise, spared).tolist():
+        for row in _outdated(
+            _GhostColumns.of(self._table), sources, ticks, otherwise, spared
+        ).tolist():
             self._table.remove(row)
 
     def _find_rows(self, peer: Peer, batch: BorderBatch, listings: Records, legs: Records) -> Ints:
@@ -154,7 +156,7 @@ def _previous_rows(ours: Ints, listings: Records, ids: Ints, roles: Bytes) -> tu
 
 @kernel
 def _apply_listings(
-    table: _Columns,
+    table: _GhostColumns,
     rows: Ints,
     listings: Records,
     legs: Records,
@@ -189,7 +191,9 @@ def _differ(leg: Any, old: Any) -> bool:
 
 
 @kernel
-def _outdated(table: _Columns, sources: Ints, ticks: Ints, otherwise: int, spared: int) -> Ints:
+def _outdated(
+    table: _GhostColumns, sources: Ints, ticks: Ints, otherwise: int, spared: int
+) -> Ints:
     """`sources` is sorted. Region ids are never reused, so an array indexed by them would grow."""
     rows, count = np.empty(len(table.role), np.int64), 0
     for row in range(len(rows)):

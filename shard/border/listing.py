@@ -20,7 +20,7 @@ LISTING = np.dtype(
 _NEEDS_STATE, _HAS_EVENTS = 1, 2
 
 
-class _Columns(NamedTuple):
+class _ListingColumns(NamedTuple):
     id: Ints
     version: Ints
     visibility: Ints
@@ -40,7 +40,9 @@ class Lister:
         marks = np.zeros(len(table.id), np.uint8)
         marks[[*updates.changes, *updates.team_changes, *updates.visibility_changed]] = _NEEDS_STATE
         marks[list(updates.events)] |= _HAS_EVENTS
-        self._columns = _Columns(table.id, table.version, table.visibility, table.source, marks)
+        self._columns = _ListingColumns(
+            table.id, table.version, table.visibility, table.source, marks
+        )
 
     def list_for(self, peer: Peer, rows: Ints) -> tuple[bytes, bytes, list[GhostUpdate]]:
         """The listings, legs and updates of these owned entities."""
@@ -64,7 +66,7 @@ class Lister:
 
 
 @kernel
-def _fill(listings: Records, rows: Ints, columns: _Columns, listed: Ints) -> Ints:
+def _fill(listings: Records, rows: Ints, columns: _ListingColumns, listed: Ints) -> Ints:
     """Return the place and row of each entity with updates, and whether it needs its state."""
     notable, count = np.empty((len(rows), 3), np.int64), 0
     for place, row in enumerate(rows):

@@ -77,7 +77,7 @@ class Peer:
             del self._interests[min(self._interests)]
 
     def interests(self, tick: int, oldest: int) -> Records | None:
-        """What it last asked for before `tick`, unless that was before `oldest` too."""
+        """The newest interests that it sent on a tick from `oldest` to just before `tick`."""
         asked = max((t for t in self._interests if oldest <= t < tick), default=None)
         if asked is None or not self._interests[asked]:
             return None

@@ -26,8 +26,8 @@ class Route(msgspec.Struct, tag=0, frozen=True, gc=False, array_like=True):
     hook: str | None
     """The name of the hook to run at the end."""
     goal: Point | None = None
-    """Where it was sent, if its legs do not end there. If it has waypoints too, the last is this
-    goal, and the way to it is searched when the one before is reached."""
+    """The goal, if the planned legs stop short of it. In a route with waypoints it is also the
+    last waypoint, and the rest of the path is searched when the one before it is reached."""
     walk_type: WalkType = WalkType.STRAIGHT
     fixed_speed: bool = True
     """If not, the walk follows the entity's `speed` property."""

@@ -191,7 +191,7 @@ class OwnedEntity(StoredState, kw_only=True):
     def set_motion(self, leg: Leg, course: Course | None) -> None:
         self.packed_leg, self.own_course, self.steered_by = leg.pack(), course, None
 
-    def trait(self, name: str) -> Any:
+    def prop(self, name: str) -> Any:
         """The value of a property, which for a built-in one need not be stored."""
         return self.props[name] if name in self.props else self.kind.built_in[name]
 
@@ -225,5 +225,4 @@ class OwnedEntity(StoredState, kw_only=True):
         return Record(self.id, owner, self.hop, self.newest_session, self.pack_motion(), state)
 
 
-Entities = Mapping[int, OwnedEntity]
-"""By id."""
+EntitiesById = Mapping[int, OwnedEntity]

@@ -9,9 +9,6 @@ from typing import NamedTuple
 
 from shard.entities.owned import OwnedEntity
 
-COAST_SECONDS = 0.25
-"""How long a ghost keeps walking without word from its owner. A longer gap is a pause."""
-
 
 class Adoption(NamedTuple):
     """What a region knows of an entity's past when it adopts it. The defaults fit a login."""
@@ -47,7 +44,7 @@ class EntityPart:
         """It has been given a row in the table, after a spawn or an adoption."""
 
     def release(self, owned: OwnedEntity) -> None:
-        """It has been exported or destroyed: forget it. This is the inverse of `place`."""
+        """It has been exported or destroyed: forget it. It may never have been placed."""
 
     def resume_after(self, pause: float) -> None:
         """The whole region has stood still for so many seconds."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from shard.clock import GameTime
 from shard.entities.next_commit import NextCommit
-from shard.entities.owned import OFF_MAP, Entities, OwnedEntity
+from shard.entities.owned import OFF_MAP, EntitiesById, OwnedEntity
 from shard.entities.parts import Adoption, EntityPart
 from shard.entities.table import GHOST, OWNED, Table
 from shard.entities.territory import Territory
@@ -28,13 +28,15 @@ class Population:
 
     def __post_init__(self) -> None:
         self.entities: dict[int, OwnedEntity] = {}
+        self.set_aside: set[int] = set()
+        """Owned entities that the game's code cannot load, or that keep crashing it."""
         self.parts: list[EntityPart] = []
         self.departures: list[tuple[OwnedEntity, int, Record]] = []
         """The exported entities that this tick still shows, each with its new owner and record."""
         self._unplaced: dict[int, tuple[OwnedEntity, Adoption]] = {}
 
-    def add(self, owned: OwnedEntity, adoption: Adoption = _SPAWNED) -> None:
-        """Own an entity. `place_new` will put it on the map."""
+    def spawn(self, owned: OwnedEntity, adoption: Adoption = _SPAWNED) -> None:
+        """Own a new entity. `place_new` will put it on the map."""
         self.entities[owned.id] = owned
         if not owned.kind.is_service:
             self._unplaced[owned.id] = owned, adoption
@@ -45,7 +47,7 @@ class Population:
 
     def adopt(self, owned: OwnedEntity, adoption: Adoption) -> None:
         """Own an entity that has been loaded from its record."""
-        self.add(owned, adoption)
+        self.spawn(owned, adoption)
         for part in self.parts:
             part.restore(owned, adoption)
 
@@ -73,7 +75,7 @@ class Population:
         return self._territory.may_keep(*owned.leg.at(self._time.before))
 
     def place_new(self) -> None:
-        """Put each added entity on the map, or pass it on if it lies in another region."""
+        """Put each new or adopted entity on the map, or pass it on if it lies in another region."""
         unplaced, self._unplaced = self._unplaced, {}
         for owned, adoption in unplaced.values():
             if self.keeps(owned):
@@ -81,7 +83,7 @@ class Population:
             else:
                 self.export(owned, self._territory.owner_at(*owned.leg.at(self._time.before)))
 
-    def export_outsiders(self, teleporting: Entities) -> None:
+    def export_outsiders(self, teleporting: EntitiesById) -> None:
         """Export whoever has walked out of the region, or is about to land outside it."""
         table, territory = self._table, self._territory
         for row in territory.departures(table).tolist():
@@ -104,6 +106,10 @@ class Population:
             table.in_transit[row] = table.source[row] != self._territory.region
         self.departures.clear()
 
+    def resume_after(self, pause: float) -> None:
+        for part in self.parts:
+            part.resume_after(pause)
+
     def check_invariants(self) -> None:
         table = self._table
         placed = {e.id: e.row for e in self.entities.values() if not e.kind.is_service}
@@ -125,7 +131,7 @@ class Population:
         table.source[row] = table.clients[row]["new_owner"] = self._territory.region
         for part in self.parts:
             part.place(owned, adoption)
-        for part, packed in zip(self.parts, adoption.packed or (), strict=False):
+        for part, packed in zip(self.parts, adoption.packed or (), strict=bool(adoption.packed)):
             if packed:
                 part.unpack(owned, packed)
 

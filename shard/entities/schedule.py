@@ -4,7 +4,7 @@ import heapq
 import math
 from collections.abc import Callable, Iterator
 
-from shard.entities.owned import Entities, OwnedEntity
+from shard.entities.owned import EntitiesById, OwnedEntity
 
 SLACK = 1e-7
 """Seconds by which rounding may put a timer after the tick that it is meant for."""
@@ -13,7 +13,7 @@ SLACK = 1e-7
 class Schedule:
     """An entry may be out of date, so each is checked against its entity when it comes up."""
 
-    def __init__(self, entities: Entities, due: Callable[[OwnedEntity], float]) -> None:
+    def __init__(self, entities: EntitiesById, due: Callable[[OwnedEntity], float]) -> None:
         """`due` gives an entity's next time, or infinity for none."""
         self._entities = entities
         self._due = due

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from shard.arrays import Bytes, Flags, Floats, Ints, Records, padded, roomier
 from shard.cameras import Camera, corners
 from shard.entities.leg import LEG, Leg
-from shard.messages.border import Snapshot
+from shard.messages.border import PublicState
 from shard.messages.players import SNAPSHOT
 
 FREE, OWNED, GHOST, TRAP = range(4)
@@ -154,9 +154,9 @@ class Table:
         both, split = self.states[start:end].tobytes(), self.public_bytes[row]
         return both[:split], both[split:]
 
-    def snapshot(self, row: int) -> Snapshot:
+    def snapshot(self, row: int) -> PublicState:
         motion = tuple(self.positions[row].tolist()), tuple(self.velocities[row].tolist())
-        return Snapshot(int(self.kind[row]), self.state(row)[0], *motion)
+        return PublicState(int(self.kind[row]), self.state(row)[0], *motion)
 
     def set_state(self, row: int, states: tuple[bytes, bytes], version: int) -> None:
         state, self.public_bytes[row] = states[0] + states[1], len(states[0])

@@ -286,7 +286,7 @@ def _spend(
     sends: SendList,
     count: int,
 ) -> tuple[int, bool]:
-    """Most urgent first, and nothing jumps one that does not fit, or a large one would starve."""
+    """Send the most urgent first. Stop at one that does not fit, or a large one would starve."""
     all_fit = due.size.sum() <= room
     for sent in range(len(due.place)):
         i = sent if all_fit else due.urgency.argmax()

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from shard.entities.owned import OFF_MAP, Entities, OwnedEntity
+from shard.entities.owned import OFF_MAP, EntitiesById, OwnedEntity
 from shard.entities.parts import Adoption, EntityPart
 from shard.entities.table import NO_GATEWAY, Table
 from shard.entities.updates import Updates
@@ -14,7 +14,7 @@ from shard.schema.encoding import pack, unpack
 
 @dataclass
 class ClientRows(EntityPart):
-    _teleporting: Entities
+    _teleporting: EntitiesById
     _table: Table
     _views: ViewUpdater
     _updates: Updates

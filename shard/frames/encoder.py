@@ -53,7 +53,7 @@ class FrameEncoder:
         return _by_gateway(tick, table.id[rows], clients, data, ends)
 
     def _begin(self, rows: Ints, limited: Ints) -> None:
-        """`rows` get a frame. Of other entities, the `limited` get only what the limiter picks."""
+        """Start a frame for each of `rows`. The limiter picks what the `limited` see of others."""
         self._rows = rows
         self._frame_of = np.full(len(self._table.id), -1)
         self._frame_of[rows] = np.arange(len(rows))

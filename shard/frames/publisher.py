@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from shard.clock import GameTime
 from shard.entities.next_commit import NextCommit
-from shard.entities.owned import OFF_MAP, Entities, OwnedEntity
+from shard.entities.owned import OFF_MAP, EntitiesById, OwnedEntity
 from shard.entities.parts import Adoption, EntityPart
 from shard.entities.table import NO_VERSION, Table
 from shard.entities.updates import Updates
@@ -23,8 +23,8 @@ from shard.schema.encoding import pack
 
 @dataclass
 class Publisher(EntityPart):
-    _entities: Entities
-    _teleporting: Entities
+    _entities: EntitiesById
+    _teleporting: EntitiesById
     _table: Table
     _aoi: AreaOfInterest
     _views: ViewUpdater

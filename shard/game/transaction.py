@@ -72,7 +72,7 @@ class EntityTransaction(Transaction):
     def read(self, name: str) -> Any:
         if name in self.writes:
             return self.writes[name]
-        value = self.owned.trait(name)
+        value = self.owned.prop(name)
         if isinstance(value, list | dict | tuple):
             value = self.writes[name] = self.owned.kind.checks[name](value)
         return value

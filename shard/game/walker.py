@@ -148,7 +148,7 @@ def revise_walk(transaction: EntityTransaction) -> None:
     if "speed" in writes:
         motion = planner.at_speed(owned, layer, motion, _speed(transaction, None), time)
     # A walk that this handler started may have been planned on a layer that it has left again.
-    if "layer" in writes and (transaction.motion is not None or layer != owned.trait("layer")):
+    if "layer" in writes and (transaction.motion is not None or layer != owned.prop("layer")):
         motion = planner.on_layer(owned, layer, motion, time)
     if motion is not before:
         transaction.motion = motion

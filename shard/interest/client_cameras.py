@@ -60,5 +60,5 @@ class ClientCameras(EntityPart):
         self._unsettled.pop(owned, None)
 
     def _may_steer(self, owned: OwnedEntity) -> bool:
-        allowed = owned.trait("steers_camera")
+        allowed = owned.prop("steers_camera")
         return self._settings.steering if allowed is None else bool(allowed)

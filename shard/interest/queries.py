@@ -12,7 +12,7 @@ from shard.entities.owned import OFF_MAP, OwnedEntity
 from shard.entities.table import Table
 from shard.interest.area_of_interest import AreaOfInterest
 from shard.interest.view_updater import ViewUpdater
-from shard.messages.border import Snapshot
+from shard.messages.border import PublicState
 from shard.region_map import Rect
 from shard.schema.encoding import unpack
 from shard.schema.entity_view import entity_view
@@ -72,7 +72,7 @@ class GameQueries:
     def watched(self, owned: OwnedEntity) -> bool:
         return owned.row != OFF_MAP and bool(self._table.watched[owned.row])
 
-    def view_of(self, entity: int, snapshot: Snapshot | None = None) -> Any:
+    def view_of(self, entity: int, snapshot: PublicState | None = None) -> Any:
         """A read-only object of the entity's class, from `snapshot` or else from the table."""
         shown = snapshot or self._table.snapshot(self._table.last_row_of(entity))
         return entity_view(

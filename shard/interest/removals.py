@@ -86,7 +86,7 @@ class Removals:
         return changes
 
     def old_audience(self, watchers: Ints, left: Ints) -> tuple[Ints, Ints]:
-        """Of watchers and the ids that have left their views: the watchers that get last events.
+        """Given watchers and the ids that have left their views, pick those that get last events.
 
         Return them with the place of each removal in `current`.
         """

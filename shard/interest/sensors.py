@@ -19,7 +19,7 @@ from shard.entities.parts import Adoption, EntityPart
 from shard.entities.table import OWNED, TRAP, Table
 from shard.interest.area_of_interest import AreaOfInterest, Viewport
 from shard.interest.removals import Removals
-from shard.messages.border import Snapshot
+from shard.messages.border import PublicState
 from shard.schema.kinds import Kinds
 from shard.views import View, Visibility
 
@@ -37,7 +37,7 @@ class Readings(msgspec.Struct, array_like=True):
     inside: dict[int, list[int]] = {}
     destroyed: dict[int, list[int]] = {}
     """By sensor: those that it saw destroyed."""
-    entered: dict[int, Snapshot] = {}
+    entered: dict[int, PublicState] = {}
     """In a handoff: those that its enter hooks have yet to run for. The new owner may lack them."""
 
 

@@ -44,8 +44,8 @@ class _Hiding(NamedTuple):
 
     @classmethod
     def of(cls, owned: OwnedEntity) -> "_Hiding":
-        trait = owned.trait
-        return cls(trait("layer"), trait("seen"), trait("stealth"), owned.revealed_to)
+        prop = owned.prop
+        return cls(prop("layer"), prop("seen"), prop("stealth"), owned.revealed_to)
 
 
 @dataclass
@@ -142,30 +142,30 @@ class ViewUpdater(EntityPart):
     def _far_request(self, owned: OwnedEntity) -> _FarRequest:
         view, settings = self._view(owned), self._settings
         far = view.reach if view is not None and view.reach > settings.view.reach else 0.0
-        team = owned.trait("team") if settings.fog and owned.camera else 0
+        team = owned.prop("team") if settings.fog and owned.camera else 0
         return _FarRequest(far, owned.camera, team, owned.groups)
 
     def _view(self, owned: OwnedEntity) -> View | None:
         # Another region works a unit's view out again for its cameras, and can match it only if
         # it does not depend on the past.
-        if owned.view is not None and self._settings.fog and owned.trait("team"):
+        if owned.view is not None and self._settings.fog and owned.prop("team"):
             return View(owned.view.radius, shape=owned.view.shape)
         return owned.view
 
     def _limit_bandwidth(self, owned: OwnedEntity) -> None:
         client = self._table.clients[owned.row]
         for name, world_wide in self._settings.bandwidth._asdict().items():
-            client[name] = world_wide if owned.trait(name) is None else owned.trait(name)
+            client[name] = world_wide if owned.prop(name) is None else owned.prop(name)
         client["limited"] = any(client[name] for name in Bandwidth._fields)
 
     def _visibility(
         self, owned: OwnedEntity, hiding: _Hiding, announced: _FarRequest, view: View | None
     ) -> Visibility:
-        (layer, seen, stealth, revealed_to), trait = hiding, owned.trait
+        (layer, seen, stealth, revealed_to), prop = hiding, owned.prop
         return Visibility(
-            *(layer, seen, stealth, trait("detection"), trait("team"), revealed_to),
+            *(layer, seen, stealth, prop("detection"), prop("team"), revealed_to),
             tuple(group for group in owned.groups if group in announced.groups),
-            view if self._settings.fog and trait("team") else None,
+            view if self._settings.fog and prop("team") else None,
         )
 
     def _apply(self, owned: OwnedEntity, asked: _FarRequest, announced: _FarRequest) -> None:

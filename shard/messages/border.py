@@ -69,7 +69,7 @@ class BorderBatch(Message):
     """The sender is retiring and has handed everything over, so it is not to be waited for."""
 
 
-class Snapshot(msgspec.Struct, array_like=True):
+class PublicState(msgspec.Struct, array_like=True):
     """What game code is shown of another entity."""
 
     kind: int

@@ -198,4 +198,4 @@ class Fenced(Message):
     """0 in answer to an `Open` of a region that has retired."""
     reason: str
     tick: int | None = None
-    """Of the commit at fault, if a late copy of one that was stored could look the same."""
+    """The tick of the refused commit, where a late repeat of a stored one is refused alike."""

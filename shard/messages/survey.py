@@ -3,7 +3,7 @@
 from shard.machine import Message
 
 
-class Inspect(Message):
+class AskSurveys(Message):
     """Send surveys for the next few seconds."""
 
 

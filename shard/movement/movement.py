@@ -17,7 +17,7 @@ from shard.clock import GameTime
 from shard.entities.course import Course, Pursuit, Route
 from shard.entities.leg import Leg
 from shard.entities.next_commit import NextCommit
-from shard.entities.owned import OFF_MAP, Entities, OwnedEntity
+from shard.entities.owned import OFF_MAP, EntitiesById, OwnedEntity
 from shard.entities.parts import Adoption, EntityPart
 from shard.entities.schedule import SLACK, Schedule
 from shard.entities.table import OWNED, Table
@@ -31,7 +31,7 @@ Hooks = Iterator[tuple[OwnedEntity, Callable[[Any], object]]]
 
 @dataclass
 class Movement(EntityPart):
-    _entities: Entities
+    _entities: EntitiesById
     _table: Table
     _planner: WalkPlanner
     _searches: Searches
@@ -72,7 +72,7 @@ class Movement(EntityPart):
         for entity in self._searches.next_in_line():
             owned = self._entities.get(entity)
             if owned and isinstance(order := owned.own_course, Route) and awaits_search(order):
-                layer = owned.trait("layer")
+                layer = owned.prop("layer")
                 self.set_motion(owned, *planner.plan(owned, layer, owned.leg, order, time.before))
         for owned in self._routes.take_due(time.now + SLACK):
             route, due = owned.own_course, self._due(owned)
@@ -113,7 +113,7 @@ class Movement(EntityPart):
             if owned.id not in self.teleporting:
                 self._table.set_leg(owned.row, owned.leg.as_of(self._time.before))
                 if isinstance(course := owned.course, Pursuit):
-                    self._pursuits.start(owned, course, self._planner.terrain(owned.trait("layer")))
+                    self._pursuits.start(owned, course, self._planner.terrain(owned.prop("layer")))
                 elif awaits_search(course):
                     self._searches.wait(searcher_of(owned), owned.id)
 

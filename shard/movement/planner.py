@@ -71,7 +71,7 @@ class WalkPlanner:
         """The walk on from the end of the present leg, which is reached at `time`."""
         if len(route.waypoints) == 1 and route.goal is not None:
             order = replace(route, waypoints=(), hook=None, waiting=True)
-            return self.plan(owned, owned.trait("layer"), owned.leg, order, time)
+            return self.plan(owned, owned.prop("layer"), owned.leg, order, time)
         leg = owned.leg.towards(*route.waypoints[0], route.speed, time)
         return leg, replace(route, waypoints=route.waypoints[1:])
 

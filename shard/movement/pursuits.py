@@ -15,7 +15,7 @@ from shard.clock import GameTime
 from shard.compiled import inlined, kernel
 from shard.entities.course import Pursuit, PursuitProgress
 from shard.entities.leg import Leg
-from shard.entities.owned import Entities, OwnedEntity
+from shard.entities.owned import EntitiesById, OwnedEntity
 from shard.entities.positions import set_standing
 from shard.entities.table import Table
 from shard.interest.area_of_interest import AreaOfInterest
@@ -66,7 +66,7 @@ class Outcomes(NamedTuple):
     """They had a way to their target, or have only just started, and have none."""
 
 
-class _Columns(NamedTuple):
+class _FollowerColumns(NamedTuple):
     id: Ints
     layer: Ints
     visibility: Ints
@@ -77,7 +77,7 @@ class _Columns(NamedTuple):
     leg_changed: Flags
 
     @classmethod
-    def of(cls, table: Table, present: Flags) -> "_Columns":
+    def of(cls, table: Table, present: Flags) -> "_FollowerColumns":
         motion = table.positions, table.legs, table.leg_changed
         return cls(table.id, table.layer, table.visibility, present, *motion)
 
@@ -103,7 +103,7 @@ class Pursuits:
         self._states = padded(self._states, len(self._table.id))
         self._states[row] = (
             *(*astuple(pursuit.progress), pursuit.lose_hidden, False, False, 0),
-            *(pursuit.target, -1, owned.trait("layer"), pursuit.distance, pursuit.speed),
+            *(pursuit.target, -1, owned.prop("layer"), pursuit.distance, pursuit.speed),
         )
         self._terrain_of[row] = terrain
         self._followers.setdefault(terrain, set()).add(row)
@@ -135,10 +135,10 @@ class Pursuits:
         if row in self._terrain_of:
             self._states[row]["target_row"] = -1
 
-    def steer(self, entities: Entities, time: GameTime) -> Outcomes:
+    def steer(self, entities: EntitiesById, time: GameTime) -> Outcomes:
         """Call it before the walk, while everyone stands where they were on the previous tick."""
         outcomes, searches = Outcomes([], [], []), self._searches
-        columns = _Columns.of(self._table, self._aoi.indexed)
+        columns = _FollowerColumns.of(self._table, self._aoi.indexed)
         for terrain in list(self._followers):
             if terrain not in self._rows:
                 self._rows[terrain] = np.array(sorted(self._followers[terrain]))
@@ -170,19 +170,19 @@ class Pursuits:
         state = self._states[owned.row]
         row = state["target_row"] = self._table.last_row_of(int(state["target"]))
         if state["lose_hidden"] and row >= 0:
-            senses = owned.trait("detection"), owned.trait("team"), owned.groups
+            senses = owned.prop("detection"), owned.prop("team"), owned.groups
             state["hidden"] = self._aoi.visibility_of(row).hides_from(owned.id, *senses)
             state["visibility"] = self._table.visibility[row]
 
 
 def warm_up() -> None:
     table, rows, states = Table(), np.empty(0, np.int64), np.empty(0, FOLLOWER_STATE)
-    columns = _Columns.of(table, table.leg_changed)
+    columns = _FollowerColumns.of(table, table.leg_changed)
     _steer(_outdated(rows, states, columns), states, columns, NO_TERRAIN, 0, 0.0, 0.0)
 
 
 @inlined
-def _has_target(state: Any, columns: _Columns) -> bool:
+def _has_target(state: Any, columns: _FollowerColumns) -> bool:
     at = state.target_row
     return bool(
         0 <= at < len(columns.present) and columns.present[at] and columns.id[at] == state.target
@@ -190,7 +190,7 @@ def _has_target(state: Any, columns: _Columns) -> bool:
 
 
 @kernel
-def _outdated(rows: Ints, states: Records, columns: _Columns) -> Ints:
+def _outdated(rows: Ints, states: Records, columns: _FollowerColumns) -> Ints:
     """The followers whose target has to be looked up again."""
     found, count = np.empty(len(rows), np.int64), 0
     for row in rows:
@@ -207,7 +207,7 @@ def _outdated(rows: Ints, states: Records, columns: _Columns) -> Ints:
 def _steer(
     rows: Ints,
     states: Records,
-    columns: _Columns,
+    columns: _FollowerColumns,
     nav: NavGrid,
     last_work: int,
     reach: float,

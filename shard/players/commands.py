@@ -7,11 +7,11 @@ from typing import NoReturn
 
 from shard.clock import GameTime
 from shard.entities.next_commit import NextCommit
-from shard.entities.owned import Entities, OwnedEntity, PlayerSession
+from shard.entities.owned import EntitiesById, OwnedEntity, PlayerSession
 from shard.frames.clients import ClientRows
 from shard.game.pending import Caller
 from shard.interest.client_cameras import ClientCameras
-from shard.messages.players import CallInput, CameraInput, InputBatch, Inputs, MoveInput
+from shard.messages.players import CallInput, InputBatch, Inputs, MoveInput
 from shard.messages.storage import generation_of
 from shard.players.request_queue import RequestQueue
 from shard.runtime.answers import Answers
@@ -33,8 +33,8 @@ def _newness(batch: InputBatch) -> tuple[int, ...]:
 
 @dataclass
 class Commands:
-    _entities: Entities
-    _teleporting: Entities
+    _entities: EntitiesById
+    _teleporting: EntitiesById
     _runner: HandlerRunner
     _answers: Answers
     _cameras: ClientCameras
@@ -77,13 +77,11 @@ class Commands:
             may_run = self._crash_marker.enter(Cause.INPUT, owned.id, number)
             if isinstance(entry, CallInput):
                 caller = self._answers.expect(owned, session, entry.number)
-                outcome = (
-                    self._call(owned, entry, caller) if may_run else Failure("failed", SET_ASIDE)
-                )
-                self._answers.send(owned, caller, outcome)
+                set_aside = None if may_run else Failure("failed", SET_ASIDE)
+                self._answers.send(owned, caller, set_aside or self._call(owned, entry, caller))
             elif may_run and isinstance(entry, MoveInput):
                 self._runner.run(owned, methodcaller("on_move", entry.x, entry.y))
-            elif may_run and isinstance(entry, CameraInput):
+            elif may_run and not isinstance(entry, MoveInput):  # a new input fails the type check
                 self._cameras.request(owned, session, entry)
             self._crash_marker.leave()
         return True
@@ -103,7 +101,7 @@ class Commands:
     def _fail_lost_calls(
         self, owned: OwnedEntity, session: PlayerSession, awaited: list[int]
     ) -> None:
-        """A call is stored before it is shown as applied, so only the store can have lost one."""
+        """Fail the calls that a frame has shown as applied, and that the store has lost since."""
         if session.generation != self._generation:
             session.generation = self._generation
             self._next_commit.store(owned)

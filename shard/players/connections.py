@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Container
 from dataclasses import dataclass
 from operator import methodcaller
 
@@ -30,7 +29,6 @@ GATEWAY_SILENCE_SECONDS = 10.0
 @dataclass
 class Connections(EntityPart):
     _population: Population
-    _set_aside: Container[int]
     _logins: PendingLogins
     _runner: HandlerRunner
     _effects: Effects
@@ -133,7 +131,7 @@ class Connections(EntityPart):
             return True
 
         logins = self._logins
-        if attach.entity in self._set_aside:
+        if attach.entity in self._population.set_aside:
             return dismiss(Ending.REFUSED, "this player cannot be run, and has been set aside")
         if was_pending := attach.entity in logins:
             if not logins.is_newest(attach.entity, attach.session):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from shard.clock import GameTime
 from shard.entities.next_commit import NextCommit
-from shard.entities.owned import Entities, OwnedEntity, PlayerSession
+from shard.entities.owned import EntitiesById, OwnedEntity, PlayerSession
 from shard.entities.parts import Adoption, EntityPart
 from shard.frames.clients import ClientRows
 from shard.game.pending import Asker, Caller, Waiting, pack_continuation
@@ -19,7 +19,7 @@ REPLY_SECONDS = 60.0
 
 @dataclass
 class Answers(EntityPart):
-    _entities: Entities
+    _entities: EntitiesById
     _clients: ClientRows
     _next_commit: NextCommit
     _time: GameTime

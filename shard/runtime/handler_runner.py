@@ -115,7 +115,7 @@ class HandlerRunner:
     def _apply_spawns(self) -> None:
         while self._spawns:
             owned = self._spawns.popleft()
-            self._population.add(owned)
+            self._population.spawn(owned)
             self._run_pending_hooks(owned)
 
     def _run_pending_hooks(self, owned: OwnedEntity) -> None:
@@ -140,7 +140,7 @@ class HandlerRunner:
             if transaction.destroyed:
                 entity.on_destroy()
             written = transaction.writes
-            changes = kind.changes(owned.trait, written) if written else {}
+            changes = kind.changes(owned.prop, written) if written else {}
             if ("speed" in written or "layer" in written) and not kind.is_service:
                 revise_walk(transaction)
         except Refused as refusal:

@@ -9,7 +9,7 @@ from typing import Any
 from shard.clock import GameTime
 from shard.dropped_mail import DropLog
 from shard.entities.next_commit import NextCommit
-from shard.entities.owned import Entities, OwnedEntity
+from shard.entities.owned import EntitiesById, OwnedEntity
 from shard.frames.publisher import Publisher
 from shard.game.api_base import named_at
 from shard.game.pending import Asker, Callback, split_reply, unpack_continuation
@@ -33,7 +33,7 @@ UNREADABLE = "its value cannot be decoded"
 
 @dataclass
 class MailDelivery:
-    _entities: Entities
+    _entities: EntitiesById
     _set_aside: Container[int]
     _kinds: Kinds
     _runner: HandlerRunner

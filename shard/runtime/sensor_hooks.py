@@ -10,7 +10,7 @@ from operator import methodcaller
 from typing import Any
 
 from shard.entities.next_commit import NextCommit
-from shard.entities.owned import Entities, OwnedEntity
+from shard.entities.owned import EntitiesById, OwnedEntity
 from shard.interest.queries import GameQueries
 from shard.interest.sensors import WATCH_HOOKS, Readings, Sensors, methods_of
 from shard.runtime.handler_runner import HandlerRunner
@@ -19,7 +19,7 @@ from shard.schema.kinds import Kind
 
 @dataclass
 class SensorHooks:
-    _entities: Entities
+    _entities: EntitiesById
     _sensors: Sensors
     _queries: GameQueries
     _runner: HandlerRunner

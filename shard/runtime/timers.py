@@ -13,7 +13,7 @@ from typing import Any
 
 from shard.clock import GameTime
 from shard.entities.next_commit import NextCommit
-from shard.entities.owned import Entities, OwnedEntity, Timer
+from shard.entities.owned import EntitiesById, OwnedEntity, Timer
 from shard.entities.parts import Adoption, EntityPart
 from shard.entities.schedule import SLACK, Schedule
 from shard.runtime.handler_runner import HandlerRunner
@@ -26,7 +26,7 @@ def next_timer(owned: OwnedEntity) -> float:
 
 @dataclass
 class Timers(EntityPart):
-    _entities: Entities
+    _entities: EntitiesById
     _schedule: Schedule
     _runner: HandlerRunner
     _next_commit: NextCommit
@@ -34,7 +34,7 @@ class Timers(EntityPart):
     _retiring: bool = False
 
     def fire(self, *, retiring: bool) -> None:
-        """Of a region that is `retiring`, the store may pass any entity on as it is stored."""
+        """A `retiring` region stores each firing, as its entities may be taken at any time."""
         if retiring and not self._retiring:
             for owned in self._entities.values():
                 if owned.timers:

@@ -8,7 +8,7 @@ from shard.schema.read_only import SCALARS, changeable
 
 T = TypeVar("T")
 
-Names = str | tuple[str, ...]
+FormerNames = str | tuple[str, ...]
 """What a property was called before, and may still be stored as."""
 
 
@@ -19,22 +19,22 @@ class Audience(Enum):
     SERVER = "server"
 
 
-def public(default: T, *, formerly: Names = ()) -> T:
+def public(default: T, *, formerly: FormerNames = ()) -> T:
     """A property that everyone who sees the entity is shown."""
     return cast(T, Property(Audience.PUBLIC, default, formerly))
 
 
-def team(default: T, *, formerly: Names = ()) -> T:
+def team(default: T, *, formerly: FormerNames = ()) -> T:
     """A property that is shown to those of the entity's team who see it, and to its own client."""
     return cast(T, Property(Audience.TEAM, default, formerly))
 
 
-def owner(default: T, *, formerly: Names = ()) -> T:
+def owner(default: T, *, formerly: FormerNames = ()) -> T:
     """A property that only the player's own client is shown."""
     return cast(T, Property(Audience.OWNER, default, formerly))
 
 
-def server(default: T, *, formerly: Names = ()) -> T:
+def server(default: T, *, formerly: FormerNames = ()) -> T:
     """A property that no client is shown."""
     return cast(T, Property(Audience.SERVER, default, formerly))
 
@@ -48,7 +48,12 @@ class Property:
     """Reads and writes go to the transaction, which keeps them only if the handler returns."""
 
     def __init__(
-        self, audience: Audience, default: object, formerly: Names = (), *, stored: bool = True
+        self,
+        audience: Audience,
+        default: object,
+        formerly: FormerNames = (),
+        *,
+        stored: bool = True,
     ) -> None:
         self.formerly = (formerly,) if isinstance(formerly, str) else tuple(formerly)
         self.audience = audience

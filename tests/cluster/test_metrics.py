@@ -108,7 +108,7 @@ def test_a_label_of_client_errors_has_the_same_values_whatever_is_counted():
     registry, stats = CollectorRegistry(), Stats()
     registry.register(StatsCollector(lambda: stats, GATEWAY_SERIES, {}))
     before = labels()
-    for counts in (stats.goodbyes, stats.http_refusals, stats.door_refusals):
+    for counts in (stats.goodbyes, stats.http_refusals, stats.unanswered_refusals):
         counts.update(["timeout", "404", *(f"made up {number}" for number in range(50))])
     assert labels() == before
     assert registry.get_sample_value("worldshard_goodbyes_total", {"code": "timeout"}) == 1

@@ -63,3 +63,10 @@ def test_handoff_recovery_logout_and_login_all_reach_a_part(calls):
     assert after(lambda: world.crash(1)) == [(1, "restore"), (1, "place")]
     assert after(ann.log_out) == [(1, "save", None), (1, "release")]
     assert after(lambda: world.join("ann")) == [(1, "restore"), (1, "place")]
+
+
+def test_every_part_is_listed_in_its_region():
+    region = World(demo, config={"game": {"npcs": 0}})._simulation.shards[0].region
+    defined = {cls for cls in EntityPart.__subclasses__() if cls.__module__.startswith("shard.")}
+
+    assert set(map(type, region.population.parts)) == defined

@@ -23,9 +23,9 @@ async def test_refusals_are_all_counted_and_logged_sparingly_with_no_clients_tex
             await peer.next(2)
     monkeypatch.setattr(connection, "HANDSHAKE_SECONDS", 0.01)
     _, silent = await asyncio.open_connection("127.0.0.1", world.port)
-    await until(lambda: stats.door_refusals)
+    await until(lambda: stats.unanswered_refusals)
     silent.close()
-    counted = stats.http_refusals, stats.goodbyes, stats.door_refusals
+    counted = stats.http_refusals, stats.goodbyes, stats.unanswered_refusals
     assert counted == ({"404": 3}, {"unauthorized": 3}, {"timeout": 1})
     codes = "HTTP 404", "unauthorized", "timeout, closed with no answer"
     assert caplog.messages == [f"refused 127.0.0.1: {code}" for code in codes]

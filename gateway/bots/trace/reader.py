@@ -133,10 +133,7 @@ def _trace(rows: dict[int, list[str]], layout: TraceLayout) -> Trace:
             )
     zero = min(min(places) for places in walkers.values())
     tracks = [
-        Track(
-            walker,
-            tuple(Sample((t - zero) * seconds, *places[t][:2]) for t in sorted(places)),
-        )
+        Track(walker, tuple(Sample((t - zero) * seconds, *places[t][:2]) for t in sorted(places)))
         for walker, places in walkers.items()
     ]
     return Trace(tuple(sorted(tracks, key=lambda track: (track.start, len(track.id), track.id))))

@@ -1,4 +1,4 @@
-"""Game code in a running world: turns, mail, timers, logins, and the demo."""
+"""Game code in a running world: transactions, mail, timers, logins, and the demo."""
 
 from random import Random
 
