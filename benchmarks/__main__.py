@@ -17,7 +17,7 @@ DEFAULT = (
     "store",
     "metrics",
 )
-LONG = ("soak", "chaos", "balance")
+LONG = ("growth", "writers", "soak", "chaos", "balance")
 
 
 def main() -> None:

@@ -27,7 +27,8 @@ def members(status: Status) -> list[tuple[str, int]] | None:
     everyone = [
         *(("region", region) for region in status["regions"]),
         *(("gateway", gateway) for gateway in status["gateways"]),
-        *((role, status[role]) for role in ("store", "coordinator")),
+        *(("store", writer) for writer in status["writers"]),
+        ("coordinator", status["coordinator"]),
     ]
     if status["spares"] and all(member["state"] == "running" for _, member in everyone):
         return [(role, member["pid"]) for role, member in everyone]

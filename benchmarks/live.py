@@ -84,7 +84,10 @@ class LiveWorld:
     def names(self) -> dict[int, str]:
         """Each member's name, such as "region-0", by its process id."""
         status = self.status()
-        return {status[name]["pid"]: name for name in ("store", "coordinator")} | {
+        return {
+            **{writer["pid"]: "store" for writer in status["writers"]},
+            status["coordinator"]["pid"]: "coordinator",
+        } | {
             member["pid"]: f"{role}-{member['id']}"
             for role in ("region", "gateway")
             for member in status[f"{role}s"]
@@ -92,7 +95,7 @@ class LiveWorld:
 
     def restarts(self) -> int:
         status = self.status()
-        members = (*status["regions"], *status["gateways"], status["store"])
+        members = (*status["regions"], *status["gateways"], *status["writers"])
         return sum(member["restarts"] for member in members)
 
     def check_undisturbed(self, names: dict[int, str]) -> None:

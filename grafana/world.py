@@ -179,7 +179,7 @@ def _processes() -> list[Panel]:
         ),
         graph(
             "Store requests",
-            "Commits and logins. The world is paused while the store is stalled.",
+            "Commits and logins. A writer's regions are paused while it is stalled.",
             "short",
             {
                 "a second": WORLD.rate("store_requests_total"),

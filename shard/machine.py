@@ -32,11 +32,16 @@ class Address(NamedTuple):
 
 
 STORE = Address(Role.STORE)
+"""The first writer. What a region or a gateway sends here, its process passes to its own writer."""
 COORDINATOR = Address(Role.COORDINATOR)
 
 
 def region_address(region: int) -> Address:
     return Address(Role.REGION, region)
+
+
+def writer_address(writer: int) -> Address:
+    return Address(Role.STORE, writer)
 
 
 def gateway_address(gateway: int) -> Address:

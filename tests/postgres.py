@@ -106,6 +106,12 @@ class Server:
         written = primary._ask("SELECT pg_current_wal_flush_lsn()::text")
         self._await(f"SELECT pg_last_wal_replay_lsn() >= '{written}'")
 
+    def wait_for_standby_in_commits(self):
+        with self._connect() as db:
+            db.execute("ALTER SYSTEM SET synchronous_standby_names = '*'")
+            db.execute("SELECT pg_reload_conf()")
+        self._await("SELECT EXISTS (SELECT FROM pg_stat_replication WHERE sync_state = 'sync')")
+
     def stop_following(self):
         """From its return on, this standby gets nothing more."""
         with self._connect() as db:

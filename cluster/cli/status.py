@@ -28,7 +28,8 @@ def show_status(status: dict[str, Any]) -> None:
         | {key: gateway[key] for key in ("url", "clients")}
         for gateway in status["gateways"]
     ]
-    services = [{"service": name, **_process(status[name])} for name in ("store", "coordinator")]
+    services = [{"service": name, **_process(writer)} for name, writer in _writers(status).items()]
+    services.append({"service": "coordinator", **_process(status["coordinator"])})
     services.append(
         {"service": "spares", "state": f"{status['spares']} ready", "node": None, "pid": None}
     )
@@ -40,6 +41,11 @@ def show_status(status: dict[str, Any]) -> None:
         say(remark)
 
 
+def _writers(status: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    several = {f"store-{writer['id']}": writer for writer in status.get("writers", ())}
+    return several if len(several) > 1 else {"store": status["store"]}
+
+
 def headline(status: dict[str, Any]) -> str:
     return f"World {status['world']!r} is {'up' if status['started'] else 'starting'}."
 
@@ -49,8 +55,16 @@ def remarks(status: dict[str, Any]) -> Iterator[str]:
         for member in status[f"{kind}s"]:
             if member["state"] == "down":
                 yield f"{kind}-{member['id']} is down: {member['last_failure']}"
-    if status["store"]["state"] == "down":
-        yield f"The store is down: {status['store']['last_failure']}"
+    writers = _writers(status)
+    for name, writer in writers.items():
+        subject = "The store" if len(writers) == 1 else name
+        if writer["state"] == "down":
+            yield f"{subject} is down: {writer['last_failure']}"
+        elif trouble := writer["trouble"]:
+            paused = "The world is" if len(writers) == 1 else f"The regions of {name} are"
+            yield f"{paused} paused until the store can go on: {trouble}"
+        elif (ticks := writer.get("commit_ticks", 0)) > 1:
+            yield f"{subject} is slow: a commit takes {ticks:.1f} ticks, so regions skip ticks."
     # A world that an earlier release runs has neither key.
     for node, address in status.get("draining", {}).items():
         yield f"Ray is draining node {address or '?'} ({node[:8]}), so the world is leaving it."
@@ -62,9 +76,7 @@ def remarks(status: dict[str, Any]) -> Iterator[str]:
         yield f"It is waiting for room: {status['shortage']}."
     if status["crowded_region"] is not None:
         yield f"Region {status['crowded_region']} has a crowd that more borders do not relieve."
-    if trouble := status["store"]["trouble"]:
-        yield f"The world is paused until the store can go on: {trouble}"
-    members = [status["store"], *status["regions"]]
+    members = [*writers.values(), *status["regions"]]
     for what in ("messages", "events"):
         if dropped := sum(member.get(f"dropped_{what}", 0) for member in members):
             yield f"Undeliverable {what} dropped: {dropped:,}. The log says which, and why."

@@ -1,6 +1,7 @@
 """Every key of the world file, with its default and its range."""
 
 from ipaddress import ip_network
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -139,6 +140,7 @@ class ClusterTable(ConfigTable):
     ports: PortRange = (31000, 31999)
     store: Text = Field(default="state/world.db", repr=False)
     store_sync: bool = False
+    store_writers: Whole | None = Field(default=None, ge=1, le=32)
     spares: Whole = Field(default=1, ge=0, le=64)
     hang_timeout: Number = Field(default=2.0, ge=1, le=3600)
     handoff_margin: Number = Field(default=_DEFAULT.handoff_margin, ge=0, le=MAX_MAP_SIDE)
@@ -162,6 +164,12 @@ class ClusterTable(ConfigTable):
             raise Conflict(("cluster", "min_shards"), "is for autoscaling; set max_shards too")
         if self.max_shards is not None and self.max_shards < self.min_shards:
             raise Conflict(("cluster", "max_shards"), "is less than min_shards; raise it")
+        return self
+
+    @model_validator(mode="after")
+    def _a_file_has_one_writer(self) -> Self:
+        if (self.store_writers or 1) > 1 and isinstance(parse_location(self.store), Path):
+            raise Conflict(("cluster", "store_writers"), "is for PostgreSQL; SQLite has one writer")
         return self
 
     @field_validator("store")

@@ -21,6 +21,7 @@ from shard.machine import (
     Role,
     gateway_address,
     region_address,
+    writer_address,
 )
 from shard.messages.map_changes import AskMap, CurrentMap, SetGoal, SetMap
 from shard.messages.operation import AskLoad, Examined, Load
@@ -33,6 +34,8 @@ BUSY_SECONDS, IDLE_SECONDS = 0.1, 0.5
 
 REGRESS_SECONDS = 3.0
 """If the store answers with an older map for this long, the database has lost commits."""
+
+REGIONS_PER_WRITER = 48
 
 DRAIN_WAIT_SHARE = 1 / 3
 """The regions of a draining node wait for new processes for this share of its remaining time.
@@ -59,6 +62,8 @@ class DesiredState:
     autoscale: Autoscale | None = None
     min_side: float = 10.0
     store_can_move: bool = False
+    writers: int = 1
+    """0 is as many as the regions need."""
 
 
 class Coordinator(Machine):
@@ -126,10 +131,10 @@ class Coordinator(Machine):
             return f"moving borders: map version {current.regions.version}"
         gateways = {at.number for at in slots if at.role is Role.GATEWAY}
         if gateways != set(range(self.gateways)) or any(
-            self._is_drained(at) for at in slots if at != STORE
+            self._is_drained(at) for at in slots if at.role is not Role.STORE
         ):
             return "moving clients between gateways"
-        if self._store_must_move():
+        if self._store_must_move() or self._drained_writers():
             return "moving the store"
         if any(slot.state != "running" for slot in slots.values()):
             return "starting processes"
@@ -213,6 +218,9 @@ class Coordinator(Machine):
         wanted = dict.fromkeys(map(region_address, sorted(answer.regions.covers())))
         self._region_count = len(wanted)
         self.members.require(wanted, now)
+        self.members.require([*map(writer_address, range(self._writer_count()))], now)
+        for writer in self._drained_writers():
+            self.members.lost(writer, self.members.slots[writer].term, "its node is drained", now)
         self._outbox += self._gateway_scaler.reconcile(
             self.gateways, {*self.goal.drained, *self._draining}, now
         )
@@ -280,6 +288,16 @@ class Coordinator(Machine):
             return self.shards
         staying = len(self.current.regions.bounds()) - len(evicted)
         return max(1, min(self.shards, staying + self._spares()))
+
+    def _writer_count(self) -> int:
+        """It doubles, so that half of each writer's regions stay with it."""
+        needed = math.ceil(self._region_count / REGIONS_PER_WRITER)
+        return self._desired.writers or max(2, 1 << (needed - 1).bit_length())
+
+    def _drained_writers(self) -> list[Address]:
+        """Those after the first, which need no spare to move."""
+        writers = (at for at in self.members.slots if at.role is Role.STORE and at != STORE)
+        return list(filter(self._is_drained, writers))
 
     def _store_must_move(self) -> bool:
         return self._desired.store_can_move and self._is_drained(STORE)

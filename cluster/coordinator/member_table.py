@@ -11,8 +11,15 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from cluster.coordinator.messages import HEARTBEAT_SECONDS, Directory, Heartbeat, Process, Report
-from shard.machine import Address, Machine, Message
+from cluster.coordinator.messages import (
+    HEARTBEAT_SECONDS,
+    Directory,
+    DirectoryChange,
+    Heartbeat,
+    Process,
+    Report,
+)
+from shard.machine import Address, Machine, Message, Role, writer_address
 from shard.runtime.crash_marker import CodeRun
 
 log = logging.getLogger(__name__)
@@ -92,6 +99,7 @@ class MemberTable(Machine):
         self.on_recovery: Callable[[float], None] = lambda seconds: None
         self._timeout = timeout
         self._version = (started, 0)
+        self._last_change = DirectoryChange(self._version, False, [], (), [])
         self._route = route
         self._quarantined: tuple[CodeRun, ...] = ()
         self._last_term = self._awake_at = started
@@ -111,7 +119,7 @@ class MemberTable(Machine):
     def retire(self, address: Address) -> None:
         self.orders.append(EndMember(address, self.slots.pop(address).term))
         self._route(address, None)
-        self._publish()
+        self._publish((address, None))
 
     def member_started(self, address: Address, term: float, now: float) -> None:
         """Record a process that has started, for this coordinator or for an earlier one."""
@@ -144,6 +152,8 @@ class MemberTable(Machine):
             failures=failures,
             cause=cause,
         )
+        if address.role is Role.STORE and self._writers() != [0]:
+            self._publish()
 
     def receive(self, sender: Address, message: Message, now: float) -> None:
         if not isinstance(message, Heartbeat):
@@ -166,14 +176,19 @@ class MemberTable(Machine):
         )
         starts = not self.world_started and (message.world_started or self._all_run())
         self.world_started |= starts
+        writer_opens = sender.role is Role.STORE and report.ready and slot.state != "running"
         if process != slot.process:
             self._route(sender, process.endpoint)
-        if process != slot.process or starts:
+            self._publish((sender, process.endpoint))
+        elif starts or writer_opens:
             self._publish()
+        began, changes = self._version
+        if process != slot.process or message.version not in ((began, changes - 1), self._version):
+            self.send(sender, self._directory())
         elif message.version == self._version:
             self.send(sender, Directory(self._version, self.world_started, [], self._quarantined))
-        else:
-            self.send(sender, self._directory())
+        else:  # most likely the heartbeat and the change have crossed
+            self.send(sender, self._last_change)
 
     def advance(self, now: float) -> float:
         if now < self._awake_at and not self._has_pending_starts:
@@ -226,10 +241,26 @@ class MemberTable(Machine):
     def _directory(self) -> Directory:
         endpoints = [(at, slot.process.endpoint) for at, slot in self.slots.items() if slot.process]
         members = list(self.slots) if self.complete else []
-        return Directory(self._version, self.world_started, endpoints, self._quarantined, members)
+        return Directory(
+            self._version,
+            self.world_started,
+            endpoints,
+            self._quarantined,
+            members,
+            self._writers(),
+        )
 
-    def _publish(self) -> None:
+    def _writers(self) -> list[int]:
+        """Any writer can serve any region, so those that run take the work of the others."""
+        numbers = sorted(at.number for at in self.slots if at.role is Role.STORE)
+        running = [n for n in numbers if self.slots[writer_address(n)].state == "running"] or [0]
+        return [n if n in running else running[n % len(running)] for n in numbers]
+
+    def _publish(self, *endpoints: tuple[Address, str | None]) -> None:
         self._version = (self._version[0], self._version[1] + 1)
-        directory = self._directory()
-        for address, _ in directory.endpoints:
-            self.send(address, directory)
+        self._last_change = DirectoryChange(
+            self._version, self.world_started, [*endpoints], self._quarantined, self._writers()
+        )
+        for address, slot in self.slots.items():
+            if slot.process:
+                self.send(address, self._last_change)

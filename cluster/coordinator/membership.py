@@ -4,9 +4,25 @@ import math
 from collections.abc import Callable
 
 from cluster.coordinator.member_table import SetRoute
-from cluster.coordinator.messages import HEARTBEAT_SECONDS, Directory, Heartbeat, Process, Report
-from shard.machine import COORDINATOR, Address, Envelope, Machine, Message
-from shard.messages.storage import Committed, Opened
+from cluster.coordinator.messages import (
+    HEARTBEAT_SECONDS,
+    Directory,
+    DirectoryChange,
+    Heartbeat,
+    Process,
+    Report,
+)
+from shard.machine import (
+    COORDINATOR,
+    STORE,
+    Address,
+    Envelope,
+    Machine,
+    Message,
+    Role,
+    writer_address,
+)
+from shard.messages.storage import Commit, Committed, Open, Opened
 from shard.runtime.crash_marker import CodeRun
 
 _STARTING_HEARTBEAT_SECONDS = 0.1
@@ -18,12 +34,20 @@ class Membership(Machine):
     """Keeps each endpoint until its address retires, so it works while the coordinator is down."""
 
     def __init__(
-        self, machine: Machine, process: Process, report: Callable[[], Report], route: SetRoute
+        self,
+        address: Address,
+        machine: Machine,
+        process: Process,
+        report: Callable[[], Report],
+        route: SetRoute,
     ) -> None:
         super().__init__()
         self.world_started = False
         self.on_quarantined: Callable[[tuple[CodeRun, ...]], None] = lambda quarantined: None
         self._heartbeat_first = False
+        self._address, self._writer = address, STORE
+        self._request: Commit | Open | None = None
+        """A region's latest, which a new writer gets at once instead of at its next repeat."""
         self._machine = machine
         self._process = process
         self._report = report
@@ -44,23 +68,36 @@ class Membership(Machine):
         self._next_beat, self._unanswered = -math.inf, 0
 
     def receive(self, sender: Address, message: Message, now: float) -> None:
-        if sender != COORDINATOR or not isinstance(message, Directory):
+        if sender != COORDINATOR or not isinstance(message, Directory | DirectoryChange):
             self._machine.receive(sender, message, now)
+            self._request = None if sender.role is Role.STORE else self._request
             self._heartbeat_first |= _precedes_a_long_tick(message)
             return
         self._unanswered = 0
         self.world_started |= message.world_started
-        late = message.version[0] == self._version[0] and message.version < self._version
-        if message.endpoints and not late:
-            self._version, self._knows_peers = message.version, True
-            self.on_quarantined(message.quarantined)
-            for address, endpoint in message.endpoints:
-                self._route(address, endpoint)
-                self._routed.add(address)
-            if message.members:
-                for address in self._routed.difference(message.members):
-                    self._route(address, None)
-                    self._routed.remove(address)
+        began, changes = self._version
+        if isinstance(message, DirectoryChange):
+            if self._knows_peers and message.version == (began, changes + 1):
+                self._take(message)
+        elif message.endpoints and (message.version[0] != began or message.version[1] >= changes):
+            self._take(message)
+            for address in self._routed.difference(message.members or self._routed):
+                self._set_route(address, None)
+
+    def _take(self, directory: Directory | DirectoryChange) -> None:
+        self._version, self._knows_peers = directory.version, True
+        self.on_quarantined(directory.quarantined)
+        writers = directory.writers or [0]
+        writer = writer_address(writers[self._address.number % len(writers)])
+        if self._request and (writer != self._writer or writer in dict(directory.endpoints)):
+            self.send(writer, self._request)
+        self._writer = writer
+        for address, endpoint in directory.endpoints:
+            self._set_route(address, endpoint)
+
+    def _set_route(self, address: Address, endpoint: str | None) -> None:
+        self._route(address, endpoint)
+        (self._routed.discard if endpoint is None else self._routed.add)(address)
 
     def advance(self, now: float) -> float:
         if self._heartbeat_first:
@@ -79,7 +116,13 @@ class Membership(Machine):
         self._machine.check_invariants()
 
     def take_outbox(self) -> list[Envelope]:
-        return self._machine.take_outbox() + super().take_outbox()
+        sent = self._machine.take_outbox()
+        for _, message in sent:
+            if isinstance(message, Commit | Open):
+                self._request = message
+        if self._writer != STORE:
+            sent = [Envelope(self._writer, e.message) if e.to == STORE else e for e in sent]
+        return sent + super().take_outbox()
 
 
 def _precedes_a_long_tick(message: Message) -> bool:

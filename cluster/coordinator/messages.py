@@ -49,7 +49,7 @@ class Heartbeat(Message):
 
 
 class Directory(Message):
-    """The members' endpoints. It answers a heartbeat, and is also sent whenever it changes."""
+    """The members' endpoints. It answers a heartbeat."""
 
     version: tuple[float, int]
     """When this coordinator started, and how many changes it has made."""
@@ -61,6 +61,20 @@ class Directory(Message):
     members: list[Address] = msgspec.field(default_factory=list)
     """Every address that the world has, running or not. Any other has retired. Empty whenever
     `endpoints` is, and until the coordinator has read the region map."""
+    writers: list[int] = msgspec.field(default_factory=list)
+    """The region or gateway with number n uses the store's writer `writers[n % len(writers)]`."""
 
 
-COORDINATOR_MESSAGES: tuple[type[Message], ...] = (Heartbeat, Directory)
+class DirectoryChange(Message):
+    """Leads from the version before to this one. A member that lacks that one ignores it, and is
+    brought up to date at its next heartbeat. So a change does not grow with the world."""
+
+    version: tuple[float, int]
+    world_started: bool
+    endpoints: list[tuple[Address, str | None]]
+    """None for an address that has retired."""
+    quarantined: tuple[CodeRun, ...]
+    writers: list[int]
+
+
+COORDINATOR_MESSAGES: tuple[type[Message], ...] = (Heartbeat, Directory, DirectoryChange)

@@ -14,7 +14,7 @@ _ALWAYS = {Role.REGION: ("entities", "ghosts", "players", "load"), Role.GATEWAY:
 def describe(
     slots: Mapping[Address, MemberSlot], coordinator: Process, gateway_url: GatewayUrl
 ) -> dict[str, Any]:
-    regions, gateways = [], []
+    regions, gateways, writers = [], [], []
     for address, slot in sorted(slots.items()):
         if address.role == Role.REGION:
             bounds = slot.report.bounds if slot.report else None
@@ -22,10 +22,13 @@ def describe(
         elif address.role == Role.GATEWAY:
             url = gateway_url(address.number, slot.process.node if slot.process else None)
             gateways.append({"id": address.number, "url": url, **_member(address, slot)})
+        elif address.role == Role.STORE:
+            writers.append({"id": address.number, **_member(address, slot)})
     return {
         "regions": regions,
         "gateways": gateways,
         "store": _member(STORE, slots.get(STORE, MemberSlot())),
+        "writers": writers,
         "coordinator": {
             "state": "running",
             "node": coordinator.node,

@@ -19,12 +19,12 @@ from cluster.metrics.collector import StatsCollector
 from cluster.metrics.series import LINK_SERIES, Series
 from cluster.metrics.server import CommandEndpoint, MetricsServer, Pages
 from cluster.run.config import RunConfig
-from shard.machine import COORDINATOR, Address, Machine, Role
+from shard.machine import COORDINATOR, STORE, Address, Machine
 from shard.messages import WORLD_MESSAGES
 from shard.runtime.crash_marker import CodeRun
 
 COORDINATOR_SECONDS = 10.0
-"""The store restarts a coordinator that is silent for this long. Other members wait longer."""
+"""The first writer restarts a coordinator that is silent for this long. The others wait longer."""
 
 
 class Appointment(NamedTuple):
@@ -116,11 +116,11 @@ class MemberProcess(WorldProcess):
 
     def _drive_member(self, machine: Machine, report: Callable[[], Report]) -> None:
         process = self._serve_metrics(port=0, pages={})
-        self._membership = Membership(machine, process, report, self.links.route)
+        self._membership = Membership(self._address, machine, process, report, self.links.route)
         self._drive(self._membership)
 
     async def _watch_coordinator(self, restart: Callable[[], None]) -> None:
-        timeout = COORDINATOR_SECONDS * (1 if self._address.role is Role.STORE else 3)
+        timeout = COORDINATOR_SECONDS * (1 if self._address == STORE else 3)
         await asyncio.sleep(timeout)
         while True:
             if self._membership.unanswered_for > timeout:

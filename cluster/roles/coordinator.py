@@ -39,7 +39,8 @@ class CoordinatorProcess(WorldProcess):
         layout = self._world.file.cluster
         autoscale = layout.autoscale and Autoscale(*layout.autoscale)
         min_side, embedded = 2 * layout.handoff_margin + 1, isinstance(self._world.store, Path)
-        desired = DesiredState(layout.gateways, layout.balance, autoscale, min_side, not embedded)
+        store = not embedded, 1 if embedded else layout.store_writers or 0
+        desired = DesiredState(layout.gateways, layout.balance, autoscale, min_side, *store)
         self._coordinator = Coordinator(
             self._members, desired, self._world.gateway_url, lambda: pool.spares
         )

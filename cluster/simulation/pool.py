@@ -94,7 +94,8 @@ class SimulatedPool:
         node = self.node_of(process.address)
         identity = Process(process.term, node, process.pid, str(process.pid), "", node)
         report = partial(self._report, process.machine)
-        process.wrapper = Membership(process.machine, identity, report, process.routes.__setitem__)
+        route = process.routes.__setitem__
+        process.wrapper = Membership(process.address, process.machine, identity, report, route)
         return process.wrapper
 
     def _report(self, machine: Machine) -> Report:

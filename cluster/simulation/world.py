@@ -10,7 +10,7 @@ import jwt
 
 from cluster.simulation.client import SimulatedClient
 from cluster.simulation.network import Network, SimulatedProcess
-from cluster.store import Location, open_store
+from cluster.store import Location, Store, open_store
 from cluster.store.batching import BatchingStoreService
 from gateway.client.core import ClientCore
 from gateway.sessions import Policy, Sessions
@@ -117,13 +117,26 @@ class Simulation:
             )
             self.network.start(address, sessions, clock_offset)
         else:
-            last = self.store_process  # the new process reads the same computer's clock
-            now = self.network.now
-            offset = last.clock(now) - now if last else 0.0
-            wake = partial(self.network.wake, STORE)
-            service = BatchingStoreService(lambda: self.store, wake, self.store_thread)
-            self.network.start(address, service, offset)
-            self.store_process = self.network.processes[address]
+            self._start_writer(address, clock_offset)
+
+    def _start_writer(self, address: Address, clock_offset: float) -> None:
+        """All writers share one connection, and each remembers for itself."""
+        first, network = self.store_process, self.network
+        if address == STORE:  # the new process reads the same computer's clock
+            clock_offset = first.clock(network.now) - network.now if first else 0.0
+            store = self.store
+            store.forget()
+        else:
+            store = Store(self.store.connection)
+            store.dropped = self.store.dropped
+            store.shared_time = lambda now: (self.store_process or process).clock(network.now)
+        wake = partial(network.wake, address)
+        network.start(
+            address, BatchingStoreService(lambda: store, wake, self.store_thread), clock_offset
+        )
+        process = network.processes[address]
+        if address == STORE:
+            self.store_process = process
 
     def kill(self, address: Address) -> None:
         self.network.kill(address)

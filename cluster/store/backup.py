@@ -16,8 +16,8 @@ from cluster.store.errors import StoreError
 from cluster.store.format import TABLES, Row, Rows
 from cluster.store.interface import log
 from cluster.store.location import Location, parse_location
-from cluster.store.sqlite.file import SqliteFile, fill
-from cluster.store.sqlite.store import rows_of, transaction
+from cluster.store.sqlite.connection import transaction
+from cluster.store.sqlite.file import SqliteFile, fill, world_in
 from shard.settings import WorldSettings
 
 
@@ -63,7 +63,7 @@ def restore(location: Location, settings: WorldSettings, path: Path, overwrite: 
     with backup.reading() as db:
         if db is None:
             raise StoreError(f"{path} is empty; name a file that `worldshard backup` wrote")
-        database_at(location, settings).replace(partial(_rows_without_run, db), overwrite)
+        database_at(location, settings).replace(partial(_rows_without_run, world_in(db)), overwrite)
         return _entities(db)
 
 
@@ -99,11 +99,11 @@ def _digest(db: sqlite3.Connection) -> bytes:
     return digest.digest()
 
 
-def _rows_without_run(db: sqlite3.Connection, table: str) -> Iterable[Row]:
+def _rows_without_run(rows: Rows, table: str) -> Iterable[Row]:
     if table != "world":
-        return rows_of(db, table)
+        return rows(table)
     run = TABLES["world"].index("run")
-    return [(*row[:run], "", *row[run + 1 :]) for row in rows_of(db, table)]
+    return [(*row[:run], "", *row[run + 1 :]) for row in rows(table)]
 
 
 def _entities(db: sqlite3.Connection) -> int:

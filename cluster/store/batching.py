@@ -5,7 +5,8 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 
 from cluster.store.errors import Outage
-from cluster.store.interface import REQUESTS, Store, StoreRequest, log
+from cluster.store.interface import log
+from cluster.store.logic.store import REQUESTS, Store, StoreRequest
 from shard.histogram import Histogram
 from shard.machine import Address, Machine, Message
 from shard.messages.storage import Commit, Committed, Open, Opened
@@ -15,6 +16,13 @@ IDLE_SECONDS = 1.0
 
 RETRY_SECONDS = 0.25
 SLOW_SECONDS = 2.0
+RECOVERED_SECONDS = 5.0
+"""The log waits this long to say that the store works again, since a full disk comes and goes."""
+
+GATHER_SECONDS = 0.002, 0.015
+"""Regions tick together. If batches take long, one waits for their other commits for up to half
+that time, within these bounds. A commit that misses a batch would take two round trips."""
+
 SIZE_SECONDS = 10.0
 MAX_WAITING = 20_000
 
@@ -28,6 +36,7 @@ class BatchingStoreService(Machine):
         open_store: Called on the thread, and again after each `Outage` that it raises.
         wake: Called from the thread when `advance` is due.
         thread: Runs the batches. The simulation passes one that works on virtual time.
+        side: Gets the requests that are not a region's, so that no commit waits for their reads.
     """
 
     def __init__(
@@ -35,13 +44,14 @@ class BatchingStoreService(Machine):
         open_store: Callable[[], Store],
         wake: Callable[[], object],
         thread: Executor | None = None,
+        side: "BatchingStoreService | None" = None,
     ) -> None:
         super().__init__()
         self.store: Store | None = None
-        self.trouble: str | None = None
-        """Why requests go unanswered. Their senders wait and ask again."""
+        self._trouble: str | None = None
         self._open_store = open_store
         self._wake = wake
+        self._side = side
         self._thread = thread or ThreadPoolExecutor(1, "store")
         self._waiting: _Batch = {}
         self._batch: _Batch = {}
@@ -49,12 +59,28 @@ class BatchingStoreService(Machine):
         self._began = self._retry_at = -math.inf
         self._failed_to_write = False
         self._sized_at = -math.inf
-        self.batch_duration = Histogram()
-        self.requests = self.size = self.dropped_mail = self.dropped_events = 0
+        self.measures_size = True
+        self._logged_trouble: str | None = None
+        self._troubled_at = self._waiting_since = -math.inf
+        self._committers: dict[Address, float] = {}
+        """When each region that has lately sent a commit last did."""
+        self.commit_seconds = 0.0
+        """How long a batch of commits has lately taken."""
+        self.batch_duration: Histogram = side.batch_duration if side else Histogram()
+        self._requests = self.size = self.dropped_mail = self.dropped_events = 0
+
+    @property
+    def trouble(self) -> str | None:
+        """Why requests go unanswered. Their senders wait and ask again."""
+        return self._trouble or (self._side.trouble if self._side else None)
 
     @property
     def stalled(self) -> int:
         return int(self.trouble is not None)
+
+    @property
+    def requests(self) -> int:
+        return self._requests + (self._side.requests if self._side else 0)
 
     def start(self) -> Future[list[Message | None]]:
         """Open the store ahead of the first request."""
@@ -62,27 +88,45 @@ class BatchingStoreService(Machine):
 
     def close(self) -> None:
         self._wake = lambda: None
+        if self._side:
+            self._side.close()
         self._thread.shutdown()
         if self.store is not None:
             self.store.close()
 
     def receive(self, sender: Address, message: Message, now: float) -> None:
-        if isinstance(message, REQUESTS) and len(self._waiting) < MAX_WAITING:
+        if self._side and not isinstance(message, Commit | Open):
+            self._side.receive(sender, message, now)
+        elif isinstance(message, REQUESTS) and len(self._waiting) < MAX_WAITING:
             key = _request_key(sender, message)
+            if not self._waiting:
+                self._waiting_since = now
             if key not in self._batch:
                 self._waiting.setdefault(key, (sender, message))
 
     def advance(self, now: float) -> float:
+        if self._side is None or self.store is None:
+            return self._advance(now)
+        due = self._side.advance(now)
+        self._outbox += self._side.take_outbox()
+        return min(due, self._advance(now))
+
+    def _advance(self, now: float) -> float:
         if self._answers is not None and self._answers.done():
             self._finish(self._answers, now)
         if self._answers is None:
-            due = self._retry_at if self._waiting else self._began + IDLE_SECONDS
+            due = (
+                max(self._retry_at, self._gathered_at())
+                if self._waiting
+                else self._began + IDLE_SECONDS
+            )
             if now < due:
                 return due
             self._begin(now)
         if now < self._began + SLOW_SECONDS:
             return self._began + SLOW_SECONDS
-        self._set_trouble(self.trouble or f"the database has not answered for {SLOW_SECONDS:g} s")
+        silent = f"the database has not answered for {SLOW_SECONDS:g} s"
+        self._set_trouble(self._trouble or silent, now)
         return math.inf
 
     def check_invariants(self) -> None:
@@ -96,12 +140,22 @@ class BatchingStoreService(Machine):
         commits = [(to, a.epoch, a.tick) for to, a in self._outbox if isinstance(a, Committed)]
         assert len(commits) == len(set(commits)), f"a commit is answered twice: {commits}"
 
-    def _set_trouble(self, trouble: str | None) -> None:
-        if trouble is None and self.trouble is not None:
+    def _gathered_at(self) -> float:
+        least, most = GATHER_SECONDS
+        patience = min(self.commit_seconds / 2, most)
+        if patience < least or len(self._waiting) >= len(self._committers):
+            return -math.inf
+        return self._waiting_since + patience
+
+    def _set_trouble(self, trouble: str | None, now: float) -> None:
+        self._trouble = trouble
+        if trouble is not None:
+            if trouble != self._logged_trouble:
+                log.error("all that this writer serves is paused: %s", trouble)
+            self._logged_trouble, self._troubled_at = trouble, now
+        elif self._logged_trouble and now - self._troubled_at >= RECOVERED_SECONDS:
             log.info("the store works again")
-        elif trouble != self.trouble:
-            log.error("the world is paused: %s", trouble)
-        self.trouble = trouble
+            self._logged_trouble = None
 
     def _begin(self, now: float) -> None:
         self._batch, self._waiting, self._began = self._waiting, {}, now
@@ -114,8 +168,8 @@ class BatchingStoreService(Machine):
     def _serve(self, requests: list[StoreRequest], now: float) -> list[Message | None]:
         if self.store is None:
             self.store = self._open_store()
-        if now - self._sized_at >= SIZE_SECONDS:
-            self.size, self._sized_at = self.store.size(), now
+        if self.measures_size and now - self._sized_at >= SIZE_SECONDS:
+            self.size, self._sized_at = self.store.connection.size(), now
         answers = self.store.serve(requests, now)
         dropped = self.store.dropped
         self.dropped_mail, self.dropped_events = dropped.messages, dropped.events
@@ -127,16 +181,23 @@ class BatchingStoreService(Machine):
         try:
             answers = done.result()
         except Outage as outage:
-            self._set_trouble(str(outage))
+            self._set_trouble(str(outage), now)
             self._retry_at = now + RETRY_SECONDS
             self._failed_to_write |= writes
             return
         if batch:
-            self.requests += len(batch)
+            self._requests += len(batch)
             self.batch_duration.observe(now - self._began)
+        if committers := [to for to, message in batch.values() if isinstance(message, Commit)]:
+            # One long batch, such as a large region's first, says little of the next.
+            taken = min(now - self._began, 2 * self.commit_seconds + 0.05)
+            self.commit_seconds += (taken - self.commit_seconds) / 4
+            recent = self._committers | dict.fromkeys(committers, now)
+            since = self._began - IDLE_SECONDS
+            self._committers = {region: at for region, at in recent.items() if at > since}
         if writes or not self._failed_to_write:  # a full disk can still be read
             self._failed_to_write = False
-            self._set_trouble(None)
+            self._set_trouble(None, now)
         for (sender, _), answer in zip(batch.values(), answers, strict=True):
             if answer is not None:
                 self.send(sender, answer)

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 from itertools import starmap
 from pathlib import Path
 
-from cluster.store.format import Rows, with_reason
-from cluster.store.interface import Database, Store, log
+from cluster.store.format import TABLES, Rows, unpack_mail
+from cluster.store.interface import Database, log
 from cluster.store.location import Location, parse_location
+from cluster.store.logic.store import Store
 from cluster.store.sqlite.file import SqliteFile
 from shard.messages.storage import Mail, Record
 from shard.settings import WorldSettings
@@ -41,7 +42,12 @@ def open_store(
     as it is. A process that had it open is fenced. With `sync`, SQLite flushes each commit.
     If `shards` is 0 the world must exist already, and `Outage` is raised if it does not.
     """
-    return database_at(location, settings).open(shards, now, run, sync)
+    return Store(database_at(location, settings).open(shards, now, run, sync))
+
+
+def join_store(location: Location, settings: WorldSettings, run: str) -> Store:
+    """Write to a world beside the process that has opened it for `run`."""
+    return Store(database_at(location, settings).join(run))
 
 
 def stored_entities(
@@ -49,7 +55,8 @@ def stored_entities(
 ) -> Iterator[Record] | None:
     """Every entity, or None if the world is not populated yet."""
     with database_at(location, settings, warn).snapshot() as rows:
-        if rows is None or not any(populated for *_, populated, _run, _goal in rows("world")):
+        populated = TABLES["world"].index("populated")
+        if rows is None or not any(row[populated] for row in rows("world")):
             return None
         return entities_in(rows)
 
@@ -71,4 +78,4 @@ def entities_in(rows: Rows) -> Iterator[Record]:
 
 
 def mail_in(rows: Rows) -> list[Mail]:
-    return [with_reason(Mail(*columns)) for _number, _owner, *columns in rows("mail")]
+    return [unpack_mail(body) for *_, body in rows("mail")]

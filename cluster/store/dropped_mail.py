@@ -1,7 +1,5 @@
 """Counts and logs the mail that a store could neither deliver nor return."""
 
-from collections.abc import Iterable
-
 from shard.dropped_mail import DropLog
 from shard.messages.storage import NOBODY, Mail, Purpose
 
@@ -13,15 +11,14 @@ class DroppedMail:
         self.messages = self.events = 0
         self._log = DropLog()
 
-    def add(self, messages: int, events: int, examples: Iterable[Mail], now: float) -> None:
-        """Call this once the transaction is committed. Each example is in its returned form."""
-        self.messages += messages
-        self.events += events
-        for mail in examples:
-            self._log.write(mail, now, _why_not_returned(mail))
-
-
-def _why_not_returned(mail: Mail) -> str:
-    if mail.purpose == Purpose.EVENT:
-        return ""
-    return "the game takes no mail back" if mail.target == NOBODY else "its sender is gone"
+    def add(self, dropped: list[Mail], now: float) -> None:
+        """Call this once the transaction is committed. The mail is in its returned form."""
+        for mail in dropped:
+            if mail.purpose == Purpose.EVENT:
+                self.events += 1
+                self._log.write(mail, now)
+            else:
+                self.messages += 1
+                is_the_games = mail.target == NOBODY
+                why = "the game takes no mail back" if is_the_games else "its sender is gone"
+                self._log.write(mail, now, why)

@@ -1,33 +1,34 @@
 """The two interfaces that each kind of database implements."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
-from cluster.store.dropped_mail import DroppedMail
 from cluster.store.format import Row, Rows
-from shard.machine import Message
-from shard.messages.map_changes import AskMap, SetGoal, SetMap
-from shard.messages.players import Locate, LoggedIn, LoginDenied, LoginRequest, Occupied
-from shard.messages.storage import Arrival, Commit, Committed, Fenced, Open, Opened
-from shard.region_map import RegionMap
+from cluster.store.statements import Statement
 
 log = logging.getLogger("worldshard.store")
 
-REQUESTS = Commit, Open, LoginRequest, Locate, AskMap, SetMap, SetGoal
+Calls = Mapping[Statement, Sequence[Row]]
+"""Statements, each with a row of parameters for every time that it is to run."""
 
 
-class StoreRequest(NamedTuple):
-    region: int
-    """The sender of a `Commit` or an `Open`."""
-    message: Message
+class Conflict(Exception):
+    """A transaction had no effect, because of what another has done. It may be planned again."""
+
+    def __init__(self, statement: Statement | None = None) -> None:
+        self.statement = statement
+        """The one that met other rows than it expected. None if it was a wait for a lock."""
 
 
 class Database(Protocol):
     """The place where one world is kept, or is to be. Each call may raise `StoreError`."""
 
-    def open(self, shards: int, now: float, run: str, sync: bool) -> "Store": ...
+    def open(self, shards: int, now: float, run: str, sync: bool) -> "Connection": ...
+
+    def join(self, run: str) -> "Connection":
+        """A further writer's connection. Raise `Outage` until `run` has opened the world."""
 
     def await_release(self) -> None:
         """Raise if the world runs on another machine, or wait for a dead run's lease to lapse."""
@@ -40,43 +41,26 @@ class Database(Protocol):
         """Store this world, whole or not at all."""
 
 
-class Store(Protocol):
-    """An open world, for one thread at a time. Repeating a request changes nothing, and any call
-    may raise `Outage` or `LeaseLost`."""
+class Connection(Protocol):
+    """An open world, for one thread at a time. Any call may raise `Outage` or `LeaseLost`."""
 
-    regions: RegionMap
-    dropped: DroppedMail
     db: Any
     """The database's own connection."""
 
-    def serve(self, requests: Sequence[StoreRequest], now: float) -> list[Message | None]:
-        """Apply the requests in order, each whole or not at all, and answer once all are stored.
+    def run(self, writes: Calls, reads: Calls) -> dict[Statement, list[Row]]:
+        """Commit `writes` as one transaction, and then return the rows of each of `reads`.
 
-        An empty batch checks that the store still works, and that this process still holds it.
+        Both run in the order in which statements.py defines them. Each read may see a later moment
+        than the one before. Raise `Conflict`, or ValueError for a value that cannot be stored.
         """
+
+    def shared_time(self, now: float) -> float:
+        """A reading of this process's clock, on the clock of the one that opened the world."""
+
+    def rows(self, table: str) -> Iterator[Row]:
+        """A table as it is stored, in the order of its key."""
 
     def size(self) -> int:
         """In bytes, with indexes and free space."""
 
-    def world_time(self, now: float) -> float: ...
-
-    def arrivals(self, region: int) -> list[Arrival]: ...
-
-    def rows(self, table: str) -> Iterator[Row]: ...
-
     def close(self) -> None: ...
-
-    def open_region(self, region: int, nonce: bytes, now: float) -> Opened | Fenced:
-        answer: Opened | Fenced = self._ask(Open(nonce), now, region)
-        return answer
-
-    def commit(self, region: int, commit: Commit, now: float) -> Committed | Fenced:
-        answer: Committed | Fenced = self._ask(commit, now, region)
-        return answer
-
-    def login(self, login: LoginRequest, now: float) -> LoggedIn | LoginDenied | Occupied:
-        answer: LoggedIn | LoginDenied | Occupied = self._ask(login, now)
-        return answer
-
-    def _ask(self, message: Message, now: float = 0.0, region: int = 0) -> Any:
-        return self.serve([StoreRequest(region, message)], now)[0]

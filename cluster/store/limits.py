@@ -1,4 +1,4 @@
-"""The sizes that both stores keep to."""
+"""The sizes that the store keeps to."""
 
 ID_BLOCK = 1 << 20
 
@@ -13,8 +13,12 @@ INBOX = 10_000
 OFFLINE_INBOX = 1000
 """The most messages that wait for an entity, and for a logged-out player. Any more are returned."""
 
-DROPPED_EXAMPLES = 20
-"""How many kinds of dropped mail PostgreSQL reports from one batch, for the log."""
+JOURNAL_BYTES, JOURNAL_BYTES_EACH = 64 << 10, 2000
+"""A pass of compaction starts when a journal has grown by the first, and by the second for each
+entity or message that the pass will write."""
+
+ROWS_PER_SLICE = 64
+"""The fewest rows of entities that a commit writes, or of the journal deletes, for compaction."""
 
 REMEMBERED_CONNECTIONS = 16
 """How many of an account's logins are remembered, so that a repeat is not taken for a new one."""

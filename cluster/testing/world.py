@@ -21,7 +21,6 @@ from cluster.errors import UserError
 from cluster.simulation import Simulation
 from cluster.simulation.pool import SimulatedPool
 from cluster.store.databases import entities_in, mail_in
-from cluster.store.sqlite.names import Names
 from cluster.testing.client import Client
 from shard.dry_run import try_loading
 from shard.entities.owned import OwnedEntity
@@ -215,8 +214,8 @@ class World:
         pool.close()
 
     def _id_of(self, named: Named) -> int | None:
-        names = Names(self._simulation.store.db, self.regions)
-        return (names.existing_service if named.kind else names.player)(address_of(named))
+        store = self._simulation.store
+        return (store.service_named if named.kind else store.player_named)(address_of(named))
 
     def _as_game(self, code: Callable[[Game], T]) -> T:
         results: list[T] = []

@@ -8,9 +8,17 @@ from cluster.coordinator.member_table import QUICK_RETRIES, EndMember, MemberTab
 from cluster.coordinator.membership import Membership
 from cluster.coordinator.messages import Directory, Process, Report
 from cluster.coordinator.status import describe, targets
-from shard.machine import COORDINATOR, STORE, Machine, gateway_address, region_address
+from shard.machine import (
+    COORDINATOR,
+    STORE,
+    Machine,
+    Message,
+    gateway_address,
+    region_address,
+    writer_address,
+)
 from shard.messages.border import Resync
-from shard.messages.storage import Committed
+from shard.messages.storage import Commit, Committed
 from shard.region_map import Rect
 from shard.runtime.crash_marker import Cause, CodeRun
 
@@ -39,7 +47,7 @@ class Member:
         self.address, self.term, self.routes, self.inner = address, term, {}, Inner()
         self.report, self.paused = Report(ready=True), False
         self.machine = Membership(
-            self.inner, process(pid, term), lambda: self.report, self.routes.__setitem__
+            address, self.inner, process(pid, term), lambda: self.report, self.routes.__setitem__
         )
 
 
@@ -107,6 +115,46 @@ def test_every_member_learns_every_endpoint_though_directories_were_lost():
 
 def test_a_settled_world_is_not_sent_its_directory_again(world):
     assert {len(directory.endpoints) for directory in world.run(2)} == {0}
+
+
+def test_a_new_endpoint_is_all_that_the_others_are_sent(world):
+    world.kill(REGION)
+    sizes = [len(directory.endpoints) for directory in world.run(2)]
+
+    assert [size for size in sizes if size > 1] == [3]  # the newcomer needs them all
+    assert [member.routes for member in world.members] == [EVERYONE | {REGION: "tcp://4"}] * 3
+
+
+def test_a_member_that_missed_a_change_catches_up(world):
+    world.kill(REGION)
+    world.run(0.1, lose_directories=True)
+    world.kill(GATEWAY)
+    world.run(1)
+
+    assert world.holder(STORE).routes == EVERYONE | {REGION: "tcp://4", GATEWAY: "tcp://5"}
+
+
+def test_the_regions_of_a_writer_that_is_down_use_another_until_it_is_back(world):
+    second, region = writer_address(1), region_address(1)
+    world.table.require([second, region], world.now)
+
+    def writer():
+        member = world.holder(region)
+        member.inner.send(STORE, Message())
+        return member.machine.take_outbox()[0].to
+
+    world.run(1)
+    assert writer() == second
+    world.holder(region).inner.send(STORE, unanswered := Commit(1, 1))
+    world.holder(region).machine.take_outbox()
+    world.kill(second)
+    for to, change in world.table.take_outbox():
+        if to != second:
+            world.holder(to).machine.receive(COORDINATOR, change, world.now)
+    assert world.holder(region).machine.take_outbox() == [(STORE, unanswered)]
+    assert writer() == STORE
+    world.run(1)
+    assert writer() == second
 
 
 def test_the_world_starts_when_all_are_ready_and_a_dead_region_does_not_undo_it():

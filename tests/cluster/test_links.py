@@ -193,7 +193,7 @@ async def test_sockets_to_retired_regions_are_closed(links):
     coordinator, store, regions = links(COORDINATOR), links(STORE), links(REGION)
     members = MemberTable(0.0, math.inf, coordinator.route)
     process = Process(0.0, "", 0, regions.endpoint, "")
-    member = Membership(Recorder(), process, Report, store.route)
+    member = Membership(STORE, Recorder(), process, Report, store.route)
 
     def start(address):
         members.member_started(address, 0.0, 0.0)

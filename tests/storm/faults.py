@@ -130,8 +130,8 @@ def partition(storm, random):
         for there in (address for address in addresses if address not in side):
             for link in [(here, there), (there, here)][: 1 + both_ways]:
                 storm.network.sever(*link, seconds, holds=holds)
-                if STORE in link:
-                    storm.recorder.excuse(there if here == STORE else here, seconds)
+                if Role.STORE in (here.role, there.role):
+                    storm.recorder.excuse(there if here.role is Role.STORE else here, seconds)
                 elif COORDINATOR in link:
                     storm.recorder.excuse(COORDINATOR, seconds)
 

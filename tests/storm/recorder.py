@@ -1,7 +1,7 @@
 """Watches the regions and the store, and writes what they do into the trace."""
 
 from shard.entities.owned import OwnedEntity
-from shard.machine import STORE, Role
+from shard.machine import Role
 from shard.messages.operation import Examined
 from shard.messages.players import Frames
 from shard.messages.storage import Commit, Committed
@@ -67,7 +67,10 @@ class Recorder:
         """Record that a process cannot be expected to work for the next `seconds`."""
         self.faults_end = max(self.faults_end, self.world.network.now + seconds)
         if address.role in (Role.STORE, Role.REGION):
-            now, region = self.world.network.now, None if address == STORE else address.number
+            now, region = (
+                self.world.network.now,
+                None if address.role is Role.STORE else address.number,
+            )
             self.trace.fault_windows.append(FaultWindow(region, now, now + seconds))
 
     def excuse_jump(self, process):

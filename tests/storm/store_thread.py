@@ -18,7 +18,8 @@ class StoreThread(Executor):
     def submit(self, serve, requests, now):
         storm, future = self._storm, Future()
         storm.counts["batch of several requests"] += len(requests) > 1
-        store = partial(self._store, storm.network.processes[STORE], future, serve, requests, now)
+        process = next(p for p in storm.network.living if p.machine is serve.__self__)
+        store = partial(self._store, process, future, serve, requests, now)
         storm.network.at(max(storm.now, self.stalled_until) + self._latency(), store)
         return future
 

@@ -80,7 +80,7 @@ class Storm:
         self.network.is_routed = self._is_routed
         self.network.on_link_fault = self._link_fault
         self._cluster_deaths = 0
-        self._location, self._gateways = store, gateways
+        self._location, self._gateways, self._writers = store, gateways, 1 + seed % 3
         self.isolated = {}
         """The `Isolation` of each process that the pool has been unable to reach."""
         self.store_thread = self.world.store_thread = StoreThread(self)
@@ -160,7 +160,8 @@ class Storm:
 
     def _start_coordinator(self):
         self.note("the coordinator starts")
-        self.pool = FaultyPool(self, DesiredState(self._gateways, balance=self._balances()))
+        desired = DesiredState(self._gateways, balance=self._balances(), writers=self._writers)
+        self.pool = FaultyPool(self, desired)
 
     def _balances(self):
         return False
@@ -247,14 +248,15 @@ class Storm:
     def _sending(self, process, envelope):
         self.recorder.sending(process, envelope)
         self.triggers.sending(process, envelope.message)
-        if process in self.network.zombies and envelope.to not in (STORE, COORDINATOR):
+        if process in self.network.zombies and envelope.to.role in (Role.REGION, Role.GATEWAY):
             self.counts["message from a zombie"] += 1
 
     def _link_fault(self, kind, sender, to):
         self.counts[f"message {kind}"] += 1
-        if STORE in (sender, to) and kind not in ("repeated", "reordered"):
+        if Role.STORE in (sender.role, to.role) and kind not in ("repeated", "reordered"):
             self.recorder.excuse(
-                to if sender == STORE else sender, self.conditions.lateness * (kind == "late")
+                to if sender.role is Role.STORE else sender,
+                self.conditions.lateness * (kind == "late"),
             )
 
     def _raised(self, error):

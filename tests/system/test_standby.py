@@ -1,4 +1,4 @@
-"""A real world loses its database and the store's actor together, as when one zone holds both."""
+"""A real world loses its database and a writer together, as when one zone holds both."""
 
 import os
 import signal
@@ -43,4 +43,28 @@ async def test_a_standby_that_lags_is_promoted_and_gold_is_kept(new_world):
 
         assert [region["restarts"] for region in world.status()["regions"]] == [1, 1]
         assert world.run("logs", "--level", "error").stdout.count("the database has lost") == 1
+        world.run("down")
+
+
+@pytest.mark.long
+async def test_a_synchronous_standby_is_promoted_and_no_region_notices(new_world):
+    with new_server() as primary, primary.standby() as standby:
+        primary.wait_for_standby_in_commits()
+        world = new_world(shards=2)
+        world.edit(
+            "[cluster]", f'[cluster]\nstore = "{primary.url_at(standby.port, primary.port)}"'
+        )
+        world.run("up", "--detach")
+        async with (
+            connect(world.url, name="ann", options={"at": [10, 10]}) as ann,
+            connect(world.url, name="bob", options={"at": [390, 10]}) as bob,
+        ):
+            assert await ann.call("give", to=bob.me.id, amount=700) == 300
+            primary.crash()
+            standby.promote()
+            await bob.call("give", to=ann.me.id, amount=1)
+            await until(lambda: (ann.me.props["gold"], bob.me.props["gold"]) == (301, 1699))
+
+        assert [region["restarts"] for region in world.status()["regions"]] == [0, 0]
+        assert "the database has lost" not in world.run("logs").stdout
         world.run("down")

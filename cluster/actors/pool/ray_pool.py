@@ -158,10 +158,13 @@ class RayProcessPool:
         there = [handle for handle in self._handles if handle.node == node]
         return sum(handle.role is role for handle in there), len(there)
 
-    def _place(self, role: Role | None, tied_to: list[Node] | None) -> Placement | None:
+    def _place(
+        self, role: Role | None, tied_to: list[Node] | None, is_free: bool = False
+    ) -> Placement | None:
         """Return None to decide later. A member tied to some nodes starts even without room."""
         if tied_to is None:
-            placement = placing.spread(self._living, self._cpus, lambda n: self._crowding(n, role))
+            cpus = 0.0 if is_free else self._cpus
+            placement = placing.spread(self._living, cpus, lambda n: self._crowding(n, role))
             any_suspect = any(node.suspect and not node.unreachable for node in self._living)
             return None if placement.node is None and any_suspect else placement
         healthy = [node for node in tied_to if not node.suspect]
@@ -175,11 +178,14 @@ class RayProcessPool:
         """Give each waiting appointment a spare. A gateway or a store may get a new host."""
         for appointment in list(self._waiting):
             role, tied_to = appointment.address.role, self._candidates(appointment.address)
-            ready = self._ready(tied_to)
+            # A further writer reserves no CPU, so a cluster that has room for one has it for all.
+            # Nor does it need a spare, since the others do its work while it starts.
+            is_extra = role is Role.STORE and appointment.address != STORE
+            ready = [] if is_extra else self._ready(tied_to)
             if ready and (role is Role.REGION or self.spares > self._regions_waiting()):
                 handle = min(ready, key=lambda handle: self._crowding(handle.node, role))
                 self._refill_at = time.monotonic() + REFILL_SECONDS
-            elif role is not Role.REGION and (placement := self._place(role, tied_to)):
+            elif role is not Role.REGION and (placement := self._place(role, tied_to, is_extra)):
                 handle = self._create(placement)
             else:
                 continue

@@ -1,1 +1,1 @@
-"""The store on PostgreSQL. Its logic is in sql/, so that a batch is one round trip."""
+"""The store on PostgreSQL."""

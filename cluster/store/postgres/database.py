@@ -1,5 +1,6 @@
 """Creates, checks, opens, reads and replaces a world's schema in a PostgreSQL database."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
@@ -9,26 +10,27 @@ import psycopg
 from cluster.store.errors import GONE, LeaseLost, Outage, StoreError
 from cluster.store.format import (
     TABLES,
-    Migration,
     Rows,
+    as_of_today,
     check_identity,
     check_tables,
     current_format,
-    migrations_from,
     new_world,
+    spooled,
+    tables_of,
     without_start_tick,
 )
 from cluster.store.location import PostgresUrl, plain_name
 from cluster.store.postgres import lease
 from cluster.store.postgres.connection import PostgresConnection, connect, translated_errors
-from cluster.store.postgres.store import PostgresStore
 from cluster.store.postgres.tables import (
     drop_functions,
-    install_functions,
+    install_procedure,
     read_rows,
     script,
     write_rows,
 )
+from cluster.store.postgres.writer import NOT_OPENED, PostgresWriter
 from shard.settings import WorldSettings
 
 _BULK_SECONDS = 600.0
@@ -45,8 +47,8 @@ class PostgresDatabase:
         self._schema = f"worldshard_{plain_name(settings.name)}"
         self._place = f"the schema {self._schema} of {url}"
 
-    def open(self, shards: int, now: float, run: str, sync: bool) -> PostgresStore:
-        holder = lease.new_holder()
+    def open(self, shards: int, now: float, run: str, sync: bool) -> PostgresWriter:
+        holder, began = lease.new_holder(), time.monotonic()
         db = connect(self._url, self._schema, holder, writable=True)
         try:
             with translated_errors(self._url):
@@ -54,16 +56,36 @@ class PostgresDatabase:
                     raise Outage(GONE)
                 if not self._tables(db):
                     self._create(db)
-                elif not self._pending_migrations(db):
-                    self._check(db)
+                self._check(db)
                 with self._holding(db, holder, run):
-                    self._migrate(db)
+                    if (version := self._check(db)) < current_format():
+                        db.max_silence = _BULK_SECONDS
+                        with spooled(as_of_today(version, partial(read_rows, db))) as rows:
+                            _rewrite(db, rows)
                     if _is_blank(db):
                         write_rows(db, new_world(self._settings, shards))
-                    self._check(db)
-                    install_functions(db)
-                    _set_clock(db, self._settings.tick_rate, now, run)
-                return PostgresStore(self._url, self._schema, holder, db)
+                    if not run or db.one("SELECT run FROM world") != (run,):
+                        install_procedure(db)
+                        _set_clock(db, self._settings.tick_rate, now, run)
+                writer = PostgresWriter(self._url, self._schema, holder, db)
+                _keep_time_from_going_back(writer, now, time.monotonic() - began)
+                writer.run({}, {})  # which stores the server's lead, for the other writers
+                return writer
+        except BaseException:
+            db.close()
+            raise
+
+    def join(self, run: str) -> PostgresWriter:
+        name = lease.new_holder()
+        db = connect(self._url, self._schema, name, writable=True)
+        try:
+            with translated_errors(self._url):
+                if (
+                    not self._tables(db)
+                    or not db.execute("SELECT FROM world WHERE run = %s", (run,)).rowcount
+                ):
+                    raise Outage(NOT_OPENED)
+                return PostgresWriter(self._url, self._schema, name, db, joined_run=run)
         except BaseException:
             db.close()
             raise
@@ -81,15 +103,11 @@ class PostgresDatabase:
             if not self._tables(db):
                 yield None
                 return
-            if due := self._pending_migrations(db):
-                lease.await_free(db, self._settings.name)
             db.max_silence = _BULK_SECONDS
             with db.transaction(force_rollback=True):
                 db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-                if due:
-                    self._migrate(db)
-                self._check(db)
-                yield None if _is_blank(db) else partial(read_rows, db)
+                version = self._check(db)
+                yield None if _is_blank(db) else as_of_today(version, partial(read_rows, db))
 
     def replace(self, rows: Rows, overwrite: bool) -> None:
         holder = lease.new_holder()
@@ -97,18 +115,12 @@ class PostgresDatabase:
             if not (tables := self._tables(db)):
                 self._create(db)
             else:
-                self._pending_migrations(db)
+                self._version(db)
                 lease.await_free(db, self._settings.name)
                 if not overwrite and not ("world" in tables and _is_blank(db)):
                     raise StoreError(f"{self._place} holds a world; add --replace to discard that")
             with self._holding(db, holder, ""):
-                db.max_silence = _BULK_SECONDS
-                drop_functions(db)
-                db.execute(f"DROP TABLE IF EXISTS {', '.join(TABLES)}")
-                db.execute(script("tables"))
-                db.execute("UPDATE format SET version = %s", (current_format(),))
-                write_rows(db, rows)
-                db.execute(f"ANALYZE {', '.join(TABLES)}")
+                _rewrite(db, rows)
 
     @contextmanager
     def _session(self, name: str = "worldshard", *, writable: bool) -> Iterator[PostgresConnection]:
@@ -149,27 +161,34 @@ class PostgresDatabase:
                 + f"INSERT INTO format VALUES ({current_format()})"
             )
 
-    def _pending_migrations(self, db: PostgresConnection) -> list[Migration]:
+    def _version(self, db: PostgresConnection) -> int:
         tables = self._tables(db)
         if "version" not in tables.get("format", ()):
             raise StoreError(f"{self._place} holds another program's tables; change world.name")
         versions = db.execute("SELECT version FROM format").fetchall()
-        due = migrations_from(versions[0][0] if len(versions) == 1 else 0, self._place)
+        version: int = versions[0][0] if len(versions) == 1 else 0
+        tables_of(version, self._place)
         if "lease" not in tables or db.one("SELECT count(*) FROM lease") != (1,):
             raise StoreError(f"{self._place} has a damaged lease; drop it and restore a backup")
-        return due
+        return version
 
-    def _migrate(self, db: PostgresConnection) -> None:
-        for migration in self._pending_migrations(db):
-            db.max_silence = _BULK_SECONDS
-            for statement in migration.postgres:
-                db.execute(statement)
-            db.execute("UPDATE format SET version = version + 1")
-
-    def _check(self, db: PostgresConnection) -> None:
-        check_tables(self._place, self._tables(db))
+    def _check(self, db: PostgresConnection) -> int:
+        """Return the version of its format."""
+        check_tables(self._place, version := self._version(db), self._tables(db))
         if not _is_blank(db):
             check_identity(self._place, db.execute, self._settings)
+        return version
+
+
+def _rewrite(db: PostgresConnection, rows: Rows) -> None:
+    """Make the schema hold this world in the current format. Call it within a transaction."""
+    db.max_silence = _BULK_SECONDS
+    drop_functions(db)
+    db.execute(f"DROP TABLE IF EXISTS {', '.join(TABLES)}")
+    db.execute(script("tables"))
+    db.execute("UPDATE format SET version = %s", (current_format(),))
+    write_rows(db, rows)
+    db.execute(f"ANALYZE {', '.join(TABLES)}")
 
 
 def _about_standby(db: PostgresConnection) -> str:
@@ -188,15 +207,17 @@ def _is_blank(db: PostgresConnection) -> bool:
     return db.one("SELECT EXISTS (SELECT FROM world) OR EXISTS (SELECT FROM regions)") == (False,)
 
 
+def _keep_time_from_going_back(writer: PostgresWriter, now: float, age: float) -> None:
+    """The lease's lead is of no use if the server has changed too. `now` is `age` seconds old."""
+    [last] = writer.db.one("SELECT origin + (SELECT max(tick) FROM regions) / tick_rate FROM world")
+    if (behind := last - writer.shared_time(now)) > age + 1:
+        writer.clock.offset += behind
+
+
 def _set_clock(db: PostgresConnection, tick_rate: float, now: float, run: str) -> None:
-    old_run, old_rate, regions = db.one("SELECT run, tick_rate, regions FROM world")
-    if run and run == old_run:  # this machine's clock may be behind its predecessor's
-        db.execute(
-            "UPDATE world SET origin = "
-            "least(origin, %s - (SELECT max(tick) FROM regions) / tick_rate)",
-            (now,),
-        )
-        return
+    """For a new run."""
+    old_rate, regions = db.one("SELECT tick_rate, regions FROM world")
+    db.execute("UPDATE lease SET clock_lead = NULL")
     scale = tick_rate / old_rate
     if scale != 1:
         db.execute("UPDATE regions SET tick = ceil(tick * %s)", (scale,))

@@ -1,4 +1,4 @@
-"""Which process may write. Each batch checks and renews the lease in its own transaction.
+"""Which run may write. Each batch checks the lease, and the run's first writer holds it.
 
 A process of the same run takes it over at once. Another run waits until it is released or lapses.
 """

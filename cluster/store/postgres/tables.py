@@ -1,4 +1,4 @@
-"""Installs the SQL functions, and reads and writes whole tables in the form that a backup has."""
+"""Installs the procedure, and reads and writes whole tables in the form that a backup has."""
 
 from collections.abc import Iterator
 from importlib.resources import files
@@ -6,14 +6,10 @@ from typing import Any
 
 import msgspec
 
-from cluster.store.format import TABLES, Row, Rows
+from cluster.store.format import TABLES, Row, Rows, order_of
+from cluster.store.postgres import procedure
 from cluster.store.postgres.connection import PostgresConnection
 from cluster.store.postgres.text import escaped, original
-
-_FUNCTIONS = (
-    *("values", "names", "groups", "inboxes", "accounts"),
-    *("rollback", "layout", "commits", "batches"),
-)
 
 
 def script(name: str) -> str:
@@ -26,20 +22,20 @@ def drop_functions(db: PostgresConnection) -> None:
         "WHERE pronamespace = current_schema()::regnamespace"
     )
     if old:
-        db.execute(f"DROP FUNCTION {old}")
+        db.execute(f"DROP ROUTINE {old}")
 
 
-def install_functions(db: PostgresConnection) -> None:
-    """The functions belong to the release, and not to the stored format."""
+def install_procedure(db: PostgresConnection) -> None:
+    """It belongs to the release, and not to the stored format."""
     drop_functions(db)
-    db.execute("\n".join(map(script, _FUNCTIONS)))
+    db.execute(procedure.definition())
 
 
-def read_rows(db: PostgresConnection, table: str) -> Iterator[Row]:
+def read_rows(db: PostgresConnection, table: str, columns: tuple[str, ...] = ()) -> Iterator[Row]:
     """Call this within a transaction."""
-    key = "entity, name" if table == "members" else "1"
+    listed = ", ".join(columns or TABLES[table])
     with db.cursor(f"rows_of_{table}", binary=True) as cursor:
-        cursor.execute(f"SELECT {', '.join(TABLES[table])} FROM {table} ORDER BY {key}")
+        cursor.execute(f"SELECT {listed} FROM {table} ORDER BY {order_of(table)}")
         while rows := cursor.fetchmany(5000):
             yield from rows if table == "entities" else (tuple(map(_portable, r)) for r in rows)
 
@@ -49,11 +45,8 @@ def write_rows(db: PostgresConnection, rows: Rows) -> None:
     for table, columns in TABLES.items():
         with db.cursor().copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN") as copy:
             for row in rows(table):
-                values = [escaped(value) if type(value) is str else value for value in row]
-                if table == "accounts":
-                    values[-1] = msgspec.msgpack.decode(row[-1]) if row[-1] else []
-                copy.write_row(values)
-        if "number" in columns:
+                copy.write_row([escaped(value) if type(value) is str else value for value in row])
+        if columns[0] == "number":
             db.execute(
                 f"SELECT setval(pg_get_serial_sequence('{table}', 'number'), max(number)) "
                 f"FROM {table}"
@@ -61,6 +54,7 @@ def write_rows(db: PostgresConnection, rows: Rows) -> None:
 
 
 def _portable(value: Any) -> Any:
+    """Format 1 had arrays and booleans."""
     if isinstance(value, list):
         return msgspec.msgpack.encode(value) if value else b""
     if isinstance(value, bool):

@@ -1,1 +1,1 @@
-"""The store on SQLite. Its behaviour is the specification for any other database."""
+"""The store on SQLite."""

@@ -13,17 +13,22 @@ from cluster.store.errors import GONE, Outage, StoreError
 from cluster.store.format import (
     TABLES,
     Rows,
+    as_of_today,
     check_identity,
     check_tables,
     current_format,
     damaged,
-    migrations_from,
     new_world,
+    spooled,
+    tables_of,
     without_start_tick,
 )
+from cluster.store.sqlite.connection import SqliteConnection, rows_of, transaction
 from cluster.store.sqlite.schema import APPLICATION_ID, SCHEMA
-from cluster.store.sqlite.store import SqliteStore, rows_of, transaction
 from shard.settings import WorldSettings
+
+OLDEST_SQLITE = 3, 37
+"""The first with STRICT tables."""
 
 WAL_BYTES = 16 << 20
 """The log is cut back to this after a long reader or a large commit has made it grow."""
@@ -33,8 +38,10 @@ class SqliteFile:
     def __init__(self, path: Path | None, settings: WorldSettings) -> None:
         self._path = path
         self._settings = settings
+        self._when_full = StoreError
 
-    def open(self, shards: int, now: float, run: str, sync: bool) -> SqliteStore:
+    def open(self, shards: int, now: float, run: str, sync: bool) -> SqliteConnection:
+        self._when_full = StoreError if shards else Outage  # a world that runs waits for room
         with self.reading(checked_for=run) as found:
             if found is None and not shards:
                 raise Outage(GONE)
@@ -48,14 +55,17 @@ class SqliteFile:
                 with transaction(db):
                     if _is_empty(db):
                         fill(db, new_world(self._settings, shards))
-                    self._migrate(db)
+                    _migrate(db)
                     _set_clock(db, self._settings.tick_rate, now, run)
                     db.execute("DROP TABLE IF EXISTS seal")  # it was a backup
                     db.execute("UPDATE lease SET holder = holder + 1")
-                    return SqliteStore(db)
+                    return SqliteConnection(db)
             except BaseException:
                 db.close()
                 raise
+
+    def join(self, run: str) -> SqliteConnection:
+        raise StoreError("SQLite has one writer; use PostgreSQL for more")
 
     def await_release(self) -> None:
         """There is nothing to wait for: the lock file says whether the world is running."""
@@ -63,7 +73,7 @@ class SqliteFile:
     @contextmanager
     def snapshot(self) -> Iterator[Rows | None]:
         with self.reading() as db:
-            yield None if db is None else partial(rows_of, db)
+            yield None if db is None else world_in(db)
 
     def replace(self, rows: Rows, overwrite: bool) -> None:
         path = self._path
@@ -82,10 +92,16 @@ class SqliteFile:
 
     @contextmanager
     def reading(self, checked_for: str = "") -> Iterator[sqlite3.Connection | None]:
-        """The checked world at one moment, in the current format. The file is not changed.
+        """The checked world at one moment. The file is not changed.
 
         The check of every page is skipped if the run `checked_for` has opened the file before.
         """
+        if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+            raise StoreError(
+                f"the store needs SQLite {'.'.join(map(str, OLDEST_SQLITE))} or later, and this "
+                f"Python has {sqlite3.sqlite_version}; use a Python with a newer one, such as "
+                "conda-forge's"
+            )
         with self._translated_errors():
             if self._path is None or not self._path.exists():
                 yield None
@@ -97,35 +113,25 @@ class SqliteFile:
                     yield None
                     return
                 self._check_application_id(db)
-                if not migrations_from(_version(db), self._path):
-                    self._check(db, checked_for)
-                    yield db
-                    return
-                with closing(sqlite3.connect("", isolation_level=None)) as copy:
-                    db.backup(copy)
-                    self._migrate(copy)
-                    self._check(copy, "")
-                    yield copy
+                self._check(db, checked_for)
+                yield db
 
     def _check_application_id(self, db: sqlite3.Connection) -> None:
         if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
             raise StoreError(f"{self._path} is another program's database; change cluster.store")
 
     def _check(self, db: sqlite3.Connection, checked_for: str) -> None:
+        tables = tables_of(_version(db), self._path)
         columns = "SELECT name FROM pragma_table_info(?)"
-        found = {table: [name for (name,) in db.execute(columns, (table,))] for table in TABLES}
-        check_tables(self._path, {table: names for table, names in found.items() if names})
+        found = {table: [name for (name,) in db.execute(columns, (table,))] for table in tables}
+        check_tables(
+            self._path, _version(db), {table: names for table, names in found.items() if names}
+        )
         if not _last_opened_by(db, checked_for):
             verdict = db.execute("PRAGMA quick_check(1)").fetchone()[0]
             if verdict != "ok":
                 raise damaged(self._path, " ".join(verdict.split()))
         check_identity(self._path, db.execute, self._settings)
-
-    def _migrate(self, db: sqlite3.Connection) -> None:
-        for migration in migrations_from(_version(db), self._path):
-            for statement in migration.sqlite:
-                db.execute(statement)
-            db.execute(f"PRAGMA user_version = {_version(db) + 1}")
 
     def _is_taken(self, path: Path) -> bool:
         if not path.exists():
@@ -146,12 +152,27 @@ class SqliteFile:
             if code == sqlite3.SQLITE_BUSY:
                 raise Outage(f"{problem}; end the process that is writing to it") from None
             if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
-                raise StoreError(f"{problem}; make room on its disk") from None
+                raise self._when_full(f"{problem}; make room on its disk") from None
             if code == sqlite3.SQLITE_ERROR:
                 raise damaged(self._path, error) from None
             raise StoreError(f"{problem}; cluster.store must name a writable file") from None
         except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
             raise damaged(self._path, error) from None
+
+
+def world_in(db: sqlite3.Connection) -> Rows:
+    return as_of_today(_version(db), partial(rows_of, db))
+
+
+def _migrate(db: sqlite3.Connection) -> None:
+    """Call it within a transaction."""
+    if _version(db) < current_format():
+        with spooled(world_in(db)) as rows:
+            [(holder,)] = db.execute("SELECT holder FROM lease")
+            for table in ("lease", *TABLES):
+                db.execute(f"DROP TABLE IF EXISTS {table}")
+            fill(db, rows)
+            db.execute("UPDATE lease SET holder = ?", (holder,))
 
 
 def fill(db: sqlite3.Connection, rows: Rows) -> None:
@@ -173,6 +194,7 @@ def _connect(path: Path | None, sync: bool) -> sqlite3.Connection:
     db.execute(f"PRAGMA fullfsync = {int(sync)}")
     db.execute(f"PRAGMA journal_size_limit = {WAL_BYTES}")
     db.execute("PRAGMA cache_size = -65536")
+    db.execute("PRAGMA secure_delete = FAST")  # some builds write each freed page once more
     db.execute("PRAGMA temp_store = MEMORY")
     return db
 
@@ -203,7 +225,7 @@ def _set_clock(db: sqlite3.Connection, tick_rate: float, now: float, run: str) -
     """Legs and timers are stored in seconds, so a new tick rate changes only tick numbers."""
     if _last_opened_by(db, run):  # this process's clock may be behind its predecessor's
         db.execute(
-            "UPDATE world SET origin = "
+            "UPDATE world SET changes = changes + 1, origin = "
             "min(origin, ? - (SELECT max(tick) FROM regions) / tick_rate)",
             (now,),
         )

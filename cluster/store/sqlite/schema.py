@@ -12,7 +12,8 @@ CREATE TABLE world (
     next_id INTEGER NOT NULL,
     populated INTEGER NOT NULL,
     run TEXT NOT NULL,           -- the `up` that last set the clock going
-    goal BLOB NOT NULL           -- the coordinator's
+    goal BLOB NOT NULL,          -- the coordinator's
+    changes INTEGER NOT NULL     -- of `origin` and `regions`, which writers remember
 ) STRICT;
 
 CREATE TABLE lease (
@@ -28,13 +29,20 @@ CREATE TABLE regions (
     settled INTEGER NOT NULL     -- the version of the map that it had settled into then, or 0
 ) STRICT;
 
+CREATE TABLE journal (
+    region INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    entry BLOB NOT NULL,         -- a JournalEntry
+    PRIMARY KEY (region, number)
+) STRICT;
+
 CREATE TABLE entities (
     id INTEGER PRIMARY KEY,
     owner INTEGER,               -- NULL for a player who is logged out
     home INTEGER,                -- where that player logged out
     arrives INTEGER,             -- the tick of a handoff that the owner has not adopted yet
     hop INTEGER NOT NULL,
-    leg BLOB NOT NULL,
+    leg BLOB NOT NULL,           -- this and the next may be older than the owner's journal
     state BLOB NOT NULL
 ) STRICT;
 CREATE INDEX entities_by_owner ON entities (owner, arrives);
@@ -55,17 +63,12 @@ CREATE TABLE services (
 
 CREATE TABLE mail (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
-    owner INTEGER,               -- always the target's
-    sender INTEGER NOT NULL,
+    owner INTEGER,               -- the target's, or if it has none, the region that is to check
     target INTEGER NOT NULL,
-    handler TEXT NOT NULL,       -- if it is returned, then maybe a line break and the reason
-    arguments BLOB NOT NULL,
-    purpose INTEGER NOT NULL,
-    sequel BLOB NOT NULL,
-    name TEXT NOT NULL,          -- that it was sent to, if any
-    returned INTEGER NOT NULL
+    priority INTEGER NOT NULL,   -- 0, or less for what had reached the target before it moved
+    body BLOB NOT NULL           -- a Mail
 ) STRICT;
-CREATE INDEX mail_by_owner ON mail (owner);
+CREATE INDEX mail_by_owner ON mail (owner, priority);
 CREATE INDEX mail_by_target ON mail (target);
 
 CREATE TABLE members (
@@ -75,6 +78,11 @@ CREATE TABLE members (
     PRIMARY KEY (entity, name)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX members_by_group ON members (name, region);
+
+CREATE TABLE group_versions (
+    bucket INTEGER PRIMARY KEY,  -- from a hash of a group's name
+    version INTEGER NOT NULL     -- raised by each change of where its members are
+) STRICT;
 
 CREATE TABLE group_links (
     number INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -93,7 +93,7 @@ def test_a_socket_dropped_on_the_handoff_tick_leaves_no_copy_after_the_grace_per
     assert world.owners(ann.me.id) == []
     assert world.total("entities") == 1
     assert not bob.entities
-    assert world.store.db.execute("SELECT count(owner) FROM entities").fetchone() == (1,)
+    assert world.store.connection.db.execute("SELECT count(owner) FROM entities").fetchone() == (1,)
 
 
 def test_a_thousand_unwatched_npcs_keep_their_ids_and_one_owner_each():
@@ -104,7 +104,9 @@ def test_a_thousand_unwatched_npcs_keep_their_ids_and_one_owner_each():
     assert len(set(ids)) == 1000
     assert all(sorted(world.oracle.states_by_tick[world.tick - age]) == ids for age in range(100))
     assert world.total("handoffs_out") > 1000
-    stored = dict(world.store.db.execute("SELECT id, owner FROM entities WHERE arrives IS NULL"))
+    stored = dict(
+        world.store.connection.db.execute("SELECT id, owner FROM entities WHERE arrives IS NULL")
+    )
     held = {s.id: s.region for region in world.shards for s in entity_states(world, region)}
     assert stored == held
 

@@ -64,7 +64,7 @@ def test_mail_keeps_its_order_while_sender_and_receiver_jump_between_regions():
     world.step(5)
 
     assert bob.me.props["heard"] == list(range(60))
-    assert world.store.db.execute("SELECT count(*) FROM mail").fetchone() == (0,)
+    assert world.store.connection.db.execute("SELECT count(*) FROM mail").fetchone() == (0,)
 
 
 def test_mail_that_nobody_can_take_comes_back_once():
@@ -125,7 +125,7 @@ def test_a_refused_login_is_told_why_and_leaves_nothing_stored(name, options, re
     assert client.core.ending.code == "refused"
     assert reason in client.core.ending.reason
     counts = "SELECT (SELECT count(*) FROM entities), (SELECT count(*) FROM accounts)"
-    assert world.store.db.execute(counts).fetchone() == (0, 0)
+    assert world.store.connection.db.execute(counts).fetchone() == (0, 0)
 
 
 def test_a_login_that_races_a_logout_gets_the_player():
@@ -259,7 +259,7 @@ def test_an_entity_that_the_game_cannot_load_is_set_aside_and_its_mail_comes_bac
     world = World(1, checked=False)
     ann = world.join("ann", 10, 10)
     chest = world.do(ann, "bury", x=12, y=12)
-    world.store.db.execute(
+    world.store.connection.db.execute(
         "UPDATE entities SET state = CAST(replace(state, 'Chest', 'Crate') AS BLOB) WHERE id = ?",
         (chest,),
     )
@@ -268,4 +268,4 @@ def test_an_entity_that_the_game_cannot_load_is_set_aside_and_its_mail_comes_bac
     world.step_until(lambda: ann.me.props["came_back"])
 
     assert f"entity {chest} stays in the store" in caplog.text
-    assert world.store.db.execute("SELECT count(*) FROM entities").fetchone() == (2,)
+    assert world.store.connection.db.execute("SELECT count(*) FROM entities").fetchone() == (2,)

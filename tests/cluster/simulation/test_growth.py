@@ -37,9 +37,13 @@ def sizes(root):
 
 
 def rows(store):
-    tables = store.db.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall()
+    tables = store.connection.db.execute(
+        "SELECT name FROM sqlite_schema WHERE type = 'table'"
+    ).fetchall()
     count = "SELECT count(*) FROM {}"
-    return Counter({name: store.db.execute(count.format(name)).fetchone()[0] for (name,) in tables})
+    return Counter(
+        {name: store.connection.db.execute(count.format(name)).fetchone()[0] for (name,) in tables}
+    )
 
 
 def test_nothing_grows_with_the_number_of_reshards_and_gateway_changes():

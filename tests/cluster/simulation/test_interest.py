@@ -158,7 +158,7 @@ def test_a_party_stays_in_view_through_teleports_logouts_and_a_crash():
     world.do(bob, "use", method="leave_group", arguments=["party"])
     world.step(5)
     assert not ann.entities
-    assert world.store.db.execute("SELECT count(*) FROM group_links").fetchone() == (0,)
+    assert world.store.connection.db.execute("SELECT count(*) FROM group_links").fetchone() == (0,)
 
 
 def test_views_heal_after_every_rule_has_been_used_on_lossy_links():

@@ -11,7 +11,7 @@ from cluster.coordinator.balancer import Autoscale
 from cluster.coordinator.machine import DesiredState
 from cluster.simulation import Simulation
 from cluster.simulation.pool import SimulatedPool
-from cluster.store.sqlite.store import SqliteStore
+from cluster.store import Store
 from shard.entities.territory import HANDOFFS_PER_TICK
 from shard.game.rules import Rules
 from shard.machine import STORE, gateway_address, region_address
@@ -215,11 +215,11 @@ def test_a_crowd_on_one_spot_is_reported_and_not_split_for_ever(balance):
 def test_a_store_that_has_lost_a_map_change_is_followed_back():
     world = World(1, runners=10, checked=False)
     earlier = sqlite3.connect(":memory:")
-    world.store.db.backup(earlier)
+    world.store.connection.db.backup(earlier)
     pool = SimulatedPool(world, DesiredState(balance=False))
     reach(world, pool, shards=2)
-    earlier.backup(world.store.db)
-    world.store = SqliteStore(world.store.db)
+    earlier.backup(world.store.connection.db)
+    world.store = Store(world.store.connection)
     world.start(STORE)
     world.step_until(lambda: list(world.shards) == [0] and world.shards[0].running)
 

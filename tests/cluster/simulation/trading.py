@@ -86,7 +86,7 @@ class TradingWorld(Simulation):
         settings = WorldSettings(width=400, height=400, view=View(40, 45), grace=30.0, game=game)
         super().__init__(settings, RULES, shards=shards, store=store, **options)
         self.location = store
-        self.store.db.execute("UPDATE world SET run = 'this run'")
+        self.store.connection.db.execute("UPDATE world SET run = 'this run'")
 
     def join(self, name, **options):
         client = self.connect(name, gateway=options.pop("gateway", 0), options=options)
@@ -104,7 +104,7 @@ class TradingWorld(Simulation):
     def copy_file(self, name="copy.db"):
         """What a power cut leaves of a SQLite store, if no later commit reaches the disk."""
         with closing(sqlite3.connect(self.location.with_name(name))) as copy:
-            self.store.db.backup(copy)
+            self.store.connection.db.backup(copy)
         return self.location.with_name(name)
 
     def move_store(self, location):

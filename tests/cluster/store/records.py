@@ -1,6 +1,6 @@
 from cluster.store.databases import database_at
 from cluster.store.format import TABLES
-from cluster.store.interface import StoreRequest
+from cluster.store.logic.store import StoreRequest
 from shard.messages.players import Locate
 from shard.messages.storage import Mail, Record
 

@@ -1,8 +1,8 @@
 import pytest
 
 from cluster.store import open_store
-from cluster.store.interface import StoreRequest
 from cluster.store.limits import MAIL_PER_COMMIT
+from cluster.store.logic.store import StoreRequest
 from shard.messages.players import Claim, Ending, LoginDenied, LoginRequest
 from shard.messages.storage import Commit, Committed, Fenced
 from shard.settings import WorldSettings
@@ -156,7 +156,7 @@ def test_a_repeat_of_an_older_login_does_not_replace_the_newer(store):
     "bad",
     [
         Commit(1, 2, records=[record(7, 0), record(2, 0)]),
-        Commit(1, 2, records=[record(7, 0)], sent=[letter(1 << 63, 1)]),
+        Commit(1, 2, records=[record(7, 0)], sent=[letter(1, 1 << 63)]),
         Commit(1, 2, records=[record(7, 0)], walkers=[1], legs=[]),
     ],
 )

@@ -9,7 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 from cluster.store import limits, open_store
-from cluster.store.interface import StoreRequest
+from cluster.store.logic.store import StoreRequest
 from shard.messages.map_changes import AskMap, SetGoal, SetMap
 from shard.messages.players import Claim, Locate, LoginRequest
 from shard.messages.storage import Acknowledged, Commit, Committed, Mail, Open, Record
@@ -31,6 +31,8 @@ class Requests:
         self.tick = 0
         self.next_id = 1 << 40
         self.sent = []
+        self.given = {}
+        """The numbers of the mail in each region's last answer."""
 
     def batch(self, rows, regions):
         self.rows, self.regions = rows, regions
@@ -105,7 +107,7 @@ class Requests:
         new = self.some([self.next_id, self.next_id + 1], 1)
         records = [self.record(id_, region) for id_ in dict.fromkeys(self.some(own) + new)]
         walkers = self.some(own) * random.choice([1, 2])
-        mail = [number for number, owner, *_ in self.rows["mail"] if owner == region]
+        mail = self.given.get(region, [])
         links = [number for number, to, *_ in self.rows["group_links"] if to == region]
         staying = [
             id_ for id_ in own + new if all(r.id != id_ or r.owner == region for r in records)
@@ -123,7 +125,7 @@ class Requests:
             services={f"Bank:{name}": b"new" for name in self.some(NAMES, 6)},
             want_ids=self.chance(0.05),
             populated=self.chance(0.02),
-            groups={r.id: tuple(self.some(NAMES[2:])) for r in self.some(records)},
+            groups={r.id: tuple(self.some(NAMES[2:6])) for r in self.some(records)},
             followed=self.some(links, 8),
             map_version=self.regions.version - self.chance(0.1),
             settled=self.chance(0.9),
@@ -164,17 +166,17 @@ class Renumbering:
     """PostgreSQL skips the numbers that a refused request drew, so only their order must agree."""
 
     def __init__(self):
-        self.real = {"mail": {}, "group_links": {}}
+        self.mail, self.links = {}, {}
 
     def learn(self, expected, rows):
-        for table, real in self.real.items():
-            real.update({a[0]: b[0] for a, b in zip(expected[table], rows[table], strict=False)})
+        pairs = zip(expected["group_links"], rows["group_links"], strict=True)
+        self.links.update({a[0]: b[0] for a, b in pairs})
 
     def request(self, request):
         region, message = request
         if isinstance(message, Commit):
-            consumed = [self.real["mail"][number] for number in message.consumed]
-            followed = [self.real["group_links"][number] for number in message.followed]
+            consumed = [self.mail[number] for number in message.consumed]
+            followed = [self.links[number] for number in message.followed]
             message = replace(message, consumed=consumed, followed=followed)
         return StoreRequest(region, message)
 
@@ -213,6 +215,10 @@ def test_both_stores_answer_random_requests_alike(postgres_url, monkeypatch, see
             assert postgres.regions == sqlite.regions
             assert postgres.dropped.messages == sqlite.dropped.messages
             assert postgres.dropped.events == sqlite.dropped.events
+            for (region, _), answer, other in zip(batch, answers, others, strict=True):
+                if isinstance(answer, Committed):
+                    requests.given[region] = given = [mail.number for mail in answer.mail]
+                    numbers.mail.update(zip(given, (m.number for m in other.mail), strict=True))
             seen.update(type(answer).__name__ for answer in answers)
         assert seen["Committed"] > 50
         assert sqlite.regions.version > 1

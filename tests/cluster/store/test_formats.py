@@ -1,18 +1,30 @@
 """Every release opens and plays the worlds that earlier ones stored."""
 
+import os
 import shutil
-from contextlib import closing
+import sqlite3
+from contextlib import closing, contextmanager
+from multiprocessing import get_context
 from pathlib import Path
 
+import psycopg
 import pytest
 
 from cluster.config import find_world
 from cluster.config.game import load_rules
 from cluster.simulation import Simulation
+from cluster.store import open_store
 from cluster.store.backup import restore
-from cluster.store.format import current_format
+from cluster.store.databases import database_at
+from cluster.store.format import MIGRATIONS, TABLES, current_format, spooled
+from cluster.store.location import plain_name
+from cluster.store.postgres import database as postgres_database
+from cluster.store.postgres.tables import script
+from cluster.store.sqlite import file as sqlite_file
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
+FIRST = FIXTURES / "format-1" / "world.backup"
+SCHEMA = "worldshard_" + plain_name("format-1")
 
 
 @pytest.mark.parametrize("version", range(1, current_format() + 1))
@@ -45,3 +57,67 @@ def test_a_world_of_each_format_plays_on(version, store_location):
     assert bob.me.id in ann.entities
     assert [gull.props["cries"] >= 5 for gull in gulls] == [True] * 4
     assert errors == []
+
+
+def store_format_1(location):
+    """Put the fixture's tables there as they are, with no migration."""
+    if isinstance(location, Path):
+        location.parent.mkdir()
+        shutil.copy(FIRST, location)
+        return
+    types = {"INTEGER": "bigint", "REAL": "float8", "TEXT": "text", "BLOB": "bytea"}
+    source = sqlite3.connect(f"file:{FIRST}?immutable=1", uri=True)
+    with closing(source), psycopg.connect(location) as db:
+        db.execute(f"CREATE SCHEMA {SCHEMA}; SET search_path = {SCHEMA}")
+        db.execute(script("lease") + "INSERT INTO format VALUES (1)")
+        for table in MIGRATIONS[0].tables:
+            declared = source.execute(f"PRAGMA table_info({table})")
+            columns = [f"{name} {types[kind]}" for _, name, kind, *_ in declared]
+            db.execute(f"CREATE TABLE {table} ({', '.join(columns)})")
+            for row in source.execute(f"SELECT * FROM {table}"):
+                db.execute(f"INSERT INTO {table} VALUES ({', '.join(['%s'] * len(row))})", row)
+
+
+def stored_format(location):
+    if isinstance(location, Path):
+        with closing(sqlite3.connect(location)) as db:
+            return db.execute("PRAGMA user_version").fetchone()[0]
+    with psycopg.connect(location) as db:
+        return db.execute(f"SELECT version FROM {SCHEMA}.format").fetchone()[0]
+
+
+def whole_world(location, settings):
+    """All but the row that holds the clock."""
+    with database_at(location, settings).snapshot() as rows:
+        return {table: list(rows(table)) for table in TABLES if table != "world"}
+
+
+def die_while_migrating(location, settings):
+    """The old tables are gone by then, and some of the new ones are filled."""
+
+    @contextmanager
+    def fatal(rows):
+        with spooled(rows) as copy:
+            yield lambda table: os._exit(9) if table == "mail" else copy(table)
+
+    sqlite_file.spooled = postgres_database.spooled = fatal
+    open_store(location, settings, 2, 0.0)
+
+
+def test_a_migration_is_whole_or_not_at_all_and_reading_makes_none(store_location):
+    settings = find_world(FIRST.with_name("world.toml")).settings
+    store_format_1(store_location)
+    before = whole_world(store_location, settings)
+    assert all(before[table] for table in ("entities", "accounts", "mail"))
+
+    dying = get_context("spawn").Process(
+        target=die_while_migrating, args=(store_location, settings)
+    )
+    dying.start()
+    dying.join()
+    assert dying.exitcode == 9
+    assert (stored_format(store_location), whole_world(store_location, settings)) == (1, before)
+
+    open_store(store_location, settings, 2, 0.0).close()
+    assert stored_format(store_location) == current_format()
+    assert whole_world(store_location, settings) == before

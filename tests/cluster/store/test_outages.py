@@ -1,18 +1,20 @@
 """A database that is full, down, silent or held by another process."""
 
 import socket
+import sqlite3
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import closing
 
 import psycopg
 import pytest
 
+from cluster.cli.status import remarks
 from cluster.store import open_store
 from cluster.store.batching import BatchingStoreService
 from cluster.store.errors import Outage, StoreError
-from cluster.store.postgres import connection, lease
+from cluster.store.postgres import connection, lease, writer
 from shard.machine import region_address
 from shard.messages.storage import Commit, Committed
 from shard.settings import WorldSettings
@@ -50,15 +52,66 @@ class Driven:
 def test_a_full_disk_pauses_the_store_until_there_is_room(tmp_path):
     store = open_store(tmp_path / "world.db", SETTINGS, 1, 0.0)
     before, large = contents(store), commit(1, bytes(100_000))
-    store.db.execute("PRAGMA max_page_count = 1")
+    store.connection.db.execute("PRAGMA max_page_count = 1")
     with closing(Driven(store)) as driven:
         driven.until(lambda: driven.service.trouble, large)
         assert "disk is full" in driven.service.trouble
         assert (driven.answers, contents(store)) == ([], before)
 
-        store.db.execute("PRAGMA max_page_count = 1000")
+        store.connection.db.execute("PRAGMA max_page_count = 1000")
         driven.until(lambda: driven.answers, large)
         assert (type(driven.answers[0]), driven.service.trouble) == (Committed, None)
+
+
+class Finished(Executor):
+    def submit(self, call, *arguments):
+        future = Future()
+        try:
+            future.set_result(call(*arguments))
+        except Outage as outage:
+            future.set_exception(outage)
+        return future
+
+
+def serve_at(service, message, now, seconds):
+    """Have the service find that its batch took `seconds`."""
+    service.receive(region_address(0), message, now)
+    service.advance(now)
+    service.advance(now + seconds)
+
+
+def test_a_disk_that_is_full_off_and_on_is_logged_once(caplog):
+    caplog.set_level("INFO")
+    with closing(open_store(None, SETTINGS, 1, 0.0)) as store:
+        service = BatchingStoreService(lambda: store, lambda: None, Finished())
+        for second in range(1, 20):
+            pages = 1 if second < 10 and second % 2 else 10_000
+            store.connection.db.execute(f"PRAGMA max_page_count = {pages}")
+            serve_at(service, commit(second, bytes(100_000)), second, 0.001)
+
+    assert ["disk is full" in line for line in caplog.messages] == [True, False]
+    assert caplog.messages[1] == "the store works again"
+
+
+@pytest.mark.parametrize(("seconds", "is_slow"), [([0.01] * 9 + [0.6], False), ([0.6] * 10, True)])
+def test_status_says_that_the_store_is_slow_but_not_for_one_long_batch(seconds, is_slow):
+    with closing(open_store(None, SETTINGS, 1, 0.0)) as store:
+        service = BatchingStoreService(lambda: store, lambda: None, Finished())
+        for tick, taken in enumerate(seconds, 1):
+            serve_at(service, commit(tick), tick, taken)
+    ticks = service.commit_seconds * SETTINGS.tick_rate
+    status = dict.fromkeys(["changing", "shortage", "crowded_region"]) | {
+        "store": {"state": "running", "trouble": None, "commit_ticks": ticks},
+        **{name: [] for name in ("regions", "gateways", "refused_nodes", "set_aside")},
+    }
+
+    assert ["The store is slow" in remark for remark in remarks(status)] == [True] * is_slow
+
+
+def test_too_old_a_sqlite_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    with pytest.raises(StoreError, match=r"needs SQLite 3\.37 or later"):
+        open_store(tmp_path / "world.db", SETTINGS, 1, 0.0)
 
 
 def test_the_store_goes_on_by_itself_after_the_server_crashes(
@@ -81,16 +134,15 @@ def test_the_store_goes_on_by_itself_after_the_server_crashes(
 def test_all_that_waits_shares_one_transaction(postgres_url):
     store = open_store(postgres_url, SETTINGS, 8, 0.0)
     with closing(Driven(store)) as driven:
-        before = lease.read(store.db).batches
         for region in [*range(8), 3]:
             driven.service.receive(region_address(region), Commit(0, 1), 0.0)
         driven.until(lambda: driven.answers)
         assert len(driven.answers) == 8
-        assert store.db.one("SELECT count(DISTINCT xmin::text) FROM regions") == (1,)
-        assert lease.read(store.db).batches > before
+        assert store.connection.db.one("SELECT count(DISTINCT xmin::text) FROM regions") == (1,)
 
 
 def test_a_silent_server_is_given_up_on_and_the_commit_counts_once(postgres_url, monkeypatch):
+    monkeypatch.setitem(writer._SETTINGS, "lock_timeout", "0")
     with closing(open_store(postgres_url, SETTINGS, 1, 0.0)) as store:
         with psycopg.connect(postgres_url) as blocker, monkeypatch.context() as patch:
             blocker.execute("LOCK worldshard_demo.entities")
@@ -103,8 +155,8 @@ def test_a_silent_server_is_given_up_on_and_the_commit_counts_once(postgres_url,
 
 def test_a_process_that_stalls_inside_a_transaction_does_not_block_its_successor(postgres_url):
     with closing(open_store(postgres_url, SETTINGS, 1, 0.0, "run")) as old:
-        old.db.execute("BEGIN")
-        old.commit(0, commit(1), 0.0)
+        old.connection.db.execute("BEGIN")
+        old.connection.db.execute("UPDATE regions SET tick = 1; UPDATE lease SET batches = 0")
         with closing(open_store(postgres_url, SETTINGS, 1, 0.0, "run")) as new:
             new.commit(0, commit(2), 0.0)
             assert [row[0] for row in new.rows("entities")] == [2]

@@ -6,7 +6,7 @@ import pytest
 
 from cluster.cli.status import remarks
 from cluster.store import limits, open_store, stored_mail
-from cluster.store.interface import StoreRequest
+from cluster.store.logic.store import StoreRequest
 from shard.messages.players import LoginRequest
 from shard.messages.storage import Commit, DeliveryFailure, Mail, Purpose
 from shard.settings import WorldSettings

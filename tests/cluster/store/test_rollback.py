@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from cluster.store import limits, open_store
-from cluster.store.interface import StoreRequest
+from cluster.store.logic.store import StoreRequest
 from shard.messages.map_changes import AskMap, SetMap
 from shard.messages.players import Claim, Ending, LoginRequest
 from shard.messages.storage import Acknowledged, Commit, Committed, Fenced, generation_of
@@ -112,7 +112,9 @@ def test_mail_that_the_store_does_not_have_cannot_be_consumed(store):
 def test_a_lost_ticket_expires_and_is_not_given_again(store):
     first = store.login(LoginRequest(b"n1", b"s1", "ann"), 1.0)
     lost = store.login(LoginRequest(b"n2", b"s2", "ann"), 2.0)
-    store.db.execute(f"UPDATE accounts SET session = {first.session}, ticket = {first.ticket}")
+    store.connection.db.execute(
+        f"UPDATE accounts SET session = {first.session}, ticket = {first.ticket}"
+    )
 
     assert locate(store, Claim(lost.entity, lost.session, lost.ticket)).ending is Ending.EXPIRED
     assert store.login(LoginRequest(b"n3", b"s3", "ann"), 3.0).session > lost.ticket

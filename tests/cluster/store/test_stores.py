@@ -8,12 +8,12 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from cluster.store import format, open_store, stored_entities
+from cluster.store import format, limits, open_store, stored_entities
 from cluster.store.backup import back_up, restore
 from cluster.store.databases import database_at
 from cluster.store.errors import LeaseLost, Outage, StoreError
 from shard.messages.players import LoginRequest
-from shard.messages.storage import Commit
+from shard.messages.storage import Commit, Record
 from shard.settings import WorldSettings
 from tests.cluster.store.records import check_store, contents, letter, record
 
@@ -94,25 +94,29 @@ def test_a_newer_damaged_or_other_world_is_refused_untouched(location, statement
         assert db.execute(state).fetchall() == before
 
 
-def test_an_older_format_is_migrated_by_opening_it_and_not_by_a_check(
-    location, tmp_path, monkeypatch
-):
-    back_up(location, SETTINGS, tmp_path / "old", False)
-    step = ("UPDATE entities SET hop = hop + 7",)
-    monkeypatch.setattr(format, "MIGRATIONS", [format.Migration(step, step)])
+def test_a_publication_of_all_tables_holds_up_no_write(postgres_server, postgres_url):
+    with database(postgres_server.admin_url) as db:
+        db.execute("CREATE PUBLICATION everything FOR ALL TABLES")
+        try:
+            played(postgres_url).close()
+            with closing(open_store(postgres_url, SETTINGS, 2, 0.0)) as store:
+                assert store.commit(0, Commit(1, 201, destroyed=[1]), 0.0).tick == 201
+        finally:
+            db.execute("DROP PUBLICATION everything")
 
-    def hop():
-        with database(location) as db:
-            return db.execute("SELECT hop FROM entities WHERE id = 1").fetchone()[0]
 
-    check_store(location, SETTINGS)
-    assert hop() == 0
-    for _ in range(2):
-        open_store(location, SETTINGS, 2, 0.0).close()
-    assert hop() == 7
-    restore(location, SETTINGS, tmp_path / "old", True)
-    open_store(location, SETTINGS, 2, 0.0).close()
-    assert hop() == 7
+def test_a_restored_backlog_stays_in_order_through_a_handoff(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAIL_PER_COMMIT", 5)
+    first, second = tmp_path / "first.db", tmp_path / "second.db"
+    with closing(played(first)) as store:
+        store.commit(0, Commit(1, 201, sent=[letter(1, 1, str(n)) for n in range(8)]), 0.0)
+        back_up(first, SETTINGS, tmp_path / "backup", False)
+    restore(second, SETTINGS, tmp_path / "backup", False)
+    with closing(open_store(second, SETTINGS, 2, 0.0)) as store:
+        store.commit(0, Commit(1, 202, records=[Record(1, 1, 1, 0, b"leg", b"state")]), 0.0)
+        mail = store.commit(1, Commit(0, 202), 0.0).mail
+
+    assert [each.handler for each in mail] == ["hello", "0", "1", "2", "3"]
 
 
 def test_a_snapshot_is_one_cut_and_holds_no_commit_up(store_location):

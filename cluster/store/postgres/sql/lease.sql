@@ -7,7 +7,7 @@ CREATE TABLE lease (
     run text NOT NULL,
     machine text NOT NULL,
     renewed timestamptz,         -- NULL once it is given up
-    batches bigint NOT NULL,     -- ever stored, which shows another run that this one is alive
+    batches bigint NOT NULL,     -- raised by each renewal, which shows another run that this is alive
     past_runs text[] NOT NULL    -- none of these may take it again
 ) WITH (fillfactor = 10, vacuum_truncate = false);
 INSERT INTO lease VALUES ('', '', '', NULL, 0, '{}');

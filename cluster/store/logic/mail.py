@@ -1,0 +1,215 @@
+"""Routes mail: into the sender's own region's inbox, or through the mail table, or back.
+
+A region takes all that the table holds for it into its inbox before it adds mail of its own, and an
+entity that leaves takes its inbox along, ahead of the table's mail. So one sender's mail to one
+target stays in order as either of them moves.
+
+Mail is posted without a look at its target. If that turns out to be gone, logged out or full, the
+region that then has the mail deals with it.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from msgspec import msgpack
+from msgspec.structs import replace
+
+from cluster.store import limits
+from cluster.store import statements as sql
+from cluster.store.format import pack_mail
+from cluster.store.logic.plan import Plan
+from cluster.store.logic.region_state import RegionState
+from shard.messages.players import EXACTLY, GUEST_PREFIX, TOKEN_PREFIX
+from shard.messages.storage import NO_MEMBERS, NOBODY, Commit, DeliveryFailure, Mail, Purpose
+
+_NEED_A_PLAYER_ONLINE = Purpose.REQUEST, Purpose.EVENT
+
+
+class AddressBook:
+    """What a writer remembers of mail's targets from one plan to the next."""
+
+    def __init__(self) -> None:
+        self.services: dict[str, int] = {}
+        self.allowances: dict[int, int] = {}
+        """By target: how much more may be posted to it before its rows are counted again."""
+
+    def clear(self) -> None:
+        self.services.clear()
+        self.allowances.clear()
+
+
+class Names:
+    """Finds the entities behind the names that mail can be sent to."""
+
+    def __init__(self, plan: Plan, book: AddressBook) -> None:
+        self._plan = plan
+        self._book = book
+        self.services: dict[str, int] = {}
+        """Those that this plan has used."""
+
+    def want(self, commit: Commit) -> None:
+        plan = self._plan
+        plan.want(
+            sql.SERVICE, (name for name in commit.services if name not in self._book.services)
+        )
+        for mail in filter(_is_by_name, commit.sent):
+            if mail.purpose == Purpose.EVENT:
+                plan.want(sql.MEMBERS, [mail.name])
+            elif mail.name not in commit.services:
+                plan.want(sql.ACCOUNT_NAMED, _accounts(mail.name))
+
+    def addressed(self, commit: Commit) -> Iterator[Mail]:
+        """The commit's mail, with ids in place of names."""
+        for mail in commit.sent:
+            if mail.target != NOBODY or not _is_by_name(mail):
+                yield mail
+            elif mail.purpose == Purpose.EVENT:
+                yield from (replace(mail, target=member) for member in self._members(mail, commit))
+            elif mail.name in commit.services:
+                yield replace(mail, target=self._service(mail.name, commit))
+            elif mail.purpose == Purpose.LOOKUP:
+                outcome = msgpack.encode((None, self.player(mail.name, commit)))
+                yield Mail(NOBODY, mail.sender, "", outcome, Purpose.REPLY, mail.continuation)
+            else:
+                yield replace(mail, target=self.player(mail.name, commit) or NOBODY)
+
+    def player(self, address: str, commit: Commit | None = None) -> int | None:
+        """A player has its name from the commit of its first state until it is destroyed."""
+        for account in _accounts(address):
+            for entity, *_, size in self._plan.read(sql.ACCOUNT_NAMED, account):
+                is_new = commit and any(r.id == entity and r.state for r in commit.records)
+                if (size or is_new) and not (commit and entity in commit.destroyed):
+                    return int(entity)
+        return None
+
+    def _members(self, event: Mail, commit: Commit) -> list[int]:
+        """The group's members that are on the map once the commit is stored, or else NOBODY."""
+        members = dict.fromkeys(entity for (entity,) in self._plan.read(sql.MEMBERS, event.name))
+        for entity, groups in commit.groups.items():
+            if event.name in groups:
+                members[entity] = None
+            else:
+                members.pop(entity, None)
+        gone = {*commit.destroyed, *(r.id for r in commit.records if r.owner is None)}
+        return [entity for entity in members if entity not in gone] or [NOBODY]
+
+    def _service(self, name: str, commit: Commit) -> int:
+        """A service that does not exist, or that this commit destroys, is made in some region."""
+        plan, entity = self._plan, self.services.get(name)
+        if entity is None:
+            known = self._book.services.get(name)
+            [(entity,)] = [(known,)] if known else plan.read(sql.SERVICE, name) or [(None,)]
+            if entity is not None:
+                plan.write(sql.STILL_SERVICE, entity)
+        if entity is None or entity in commit.destroyed:
+            entity, _ = plan.take_ids(1)
+            home, state = plan.world.home_for(entity), commit.services[name]
+            plan.write(sql.WRITE_ENTITY, entity, home, home, commit.tick, 0, b"", state)
+            plan.write(sql.HOLD_REGION, home)
+            plan.write(sql.ADD_SERVICE, entity, name)
+        self.services[name] = entity
+        return entity
+
+
+class Router:
+    def __init__(self, plan: Plan, book: AddressBook) -> None:
+        self.dropped: list[Mail] = []
+        """The mail that could be neither delivered nor returned, in its returned form."""
+        self._plan = plan
+        self._book = book
+        self._full: set[int] = set()
+        self._parked: Counter[int] = Counter()
+
+    def post(self, mail: Mail, region: int) -> Mail | None:
+        """Put it in the mail table. Return what is to be sent in its place, if it is refused."""
+        if mail.target == NOBODY:
+            by_name = NO_MEMBERS if mail.purpose == Purpose.EVENT else DeliveryFailure.NO_SUCH_NAME
+            return self.refuse(mail, by_name if mail.name else DeliveryFailure.GONE)
+        if not (must_be_kept(mail) or self._has_room(mail.target)):
+            return self.refuse(mail, DeliveryFailure.INBOX_FULL)
+        self._plan.write(sql.POST, mail.target, region, pack_mail(mail))
+        return None
+
+    def refuse(self, mail: Mail, reason: str) -> Mail | None:
+        """Return it in the form that goes back to its sender, or drop it."""
+        if mail.may_return:
+            return mail.turned_back(reason)
+        self.dropped.append(mail if mail.returned else mail.turned_back(reason))
+        return None
+
+    def sort_out(self, state: RegionState, mail: Mail, priority: int) -> None:
+        """Deal with a row of the mail table whose target the region is not known to have."""
+        plan, region = self._plan, state.region
+        [(owner, size, waiting)] = plan.read(sql.TARGET, mail.target) or [(None, 0, 0)]
+        is_limited = owner is None and not must_be_kept(mail)
+        if not size:
+            self.send_back(region, mail, DeliveryFailure.GONE)
+        elif owner == region:
+            state.owned.add(mail.target)
+        elif is_limited and mail.purpose in _NEED_A_PLAYER_ONLINE:
+            self.send_back(region, mail, DeliveryFailure.LOGGED_OUT)
+        elif (
+            is_limited
+            and not priority
+            and waiting + self._parked[mail.target] >= limits.OFFLINE_INBOX
+        ):
+            self.send_back(region, mail, DeliveryFailure.INBOX_FULL)
+        else:
+            self._parked[mail.target] += 1
+            plan.write(sql.READDRESS, mail.target, mail.number, region)
+
+    def send_back(self, region: int, mail: Mail, reason: str) -> None:
+        """Take a row out of the mail table, and return it to its sender."""
+        self._plan.write(sql.TAKE_MAIL, mail.target, mail.number, region)
+        if returned := self.refuse(mail, reason):
+            self.post(returned, region)
+
+    def _has_room(self, target: int) -> bool:
+        """A region that runs limits its own inboxes. This bounds the table while one does not."""
+        step = math.ceil(limits.INBOX / 10)
+        allowance = self._book.allowances.get(target, step)
+        if allowance <= 0 and target not in self._full:
+            [(_, _, waiting)] = self._plan.read(sql.TARGET, target) or [(None, 0, 0)]
+            waiting += sum(row[0] == target for row in self._plan.writes.get(sql.POST, ()))
+            allowance = min(step, limits.INBOX - waiting)
+        if allowance <= 0:
+            self._full.add(target)
+            return False
+        self._book.allowances[target] = allowance - 1
+        return True
+
+
+class InboxSizes:
+    """Holds a region's inboxes to their limit. It counts only once they could have reached it."""
+
+    def __init__(self, waiting: list[Mail]) -> None:
+        self.waiting = waiting
+        self._counts: defaultdict[int, int] | None = None
+
+    def add(self, mail: Mail) -> bool:
+        """Return False if its target's inbox is full."""
+        if len(self.waiting) >= limits.INBOX:
+            if self._counts is None:
+                self._counts = defaultdict(int, Counter(each.target for each in self.waiting))
+            if self._counts[mail.target] >= limits.INBOX and not must_be_kept(mail):
+                return False
+            self._counts[mail.target] += 1
+        self.waiting.append(mail)
+        return True
+
+
+def must_be_kept(mail: Mail) -> bool:
+    """It may carry what was paid, so no limit applies to it."""
+    return mail.returned or mail.purpose == Purpose.REPLY
+
+
+def _is_by_name(mail: Mail) -> bool:
+    return mail.target == NOBODY and bool(mail.name) and not mail.returned
+
+
+def _accounts(address: str) -> list[str]:
+    """A token's account comes before a guest's, so that no guest can take its mail."""
+    if address.startswith(EXACTLY):
+        return [address[1:]]
+    return [prefix + address.removeprefix(":") for prefix in (TOKEN_PREFIX, GUEST_PREFIX)]
