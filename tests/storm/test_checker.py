@@ -203,7 +203,7 @@ def test_an_invariant_names_the_cause(sabotage, complaint, monkeypatch):
     monkeypatch.setattr(storm.Storm, "_raised", reraise)
 
     with pytest.raises(AssertionError, match=complaint):
-        run_seed(0)
+        list(map(run_seed, range(12)))  # not every storm does what the sabotage spoils
 
 
 def test_nothing_but_the_coordinator_replaces_a_process_that_hangs(monkeypatch):
@@ -245,10 +245,14 @@ def test_a_region_may_wait_once_after_a_clock_jump_however_many_commits_are_lost
             later = (c for c in self.trace.history if c.region == 0 and c.tick > dropped[-1])
             waits.extend(b.time - a.time for a, b in pairwise(later))
 
-    outcome = run_seed(3, kind=Jumping)
+    for seed in range(3, 15):  # whether it has to wait depends on the links' delays
+        waits.clear()
+        outcome = run_seed(seed, kind=Jumping)
+        assert outcome.violations == {}
+        if long_waits := sum(wait > 2.5 / outcome.trace.tick_rate for wait in waits):
+            break
 
-    assert sum(wait > 2.5 / outcome.trace.tick_rate for wait in waits) == 1
-    assert outcome.violations == {}
+    assert long_waits == 1
 
 
 def test_the_checker_catches_a_store_that_has_lost_a_player():
