@@ -14,7 +14,7 @@ Calls = Mapping[Statement, Sequence[Row]]
 """Statements, each with a row of parameters for every time that it is to run."""
 
 
-class Conflict(Exception):
+class WriteConflict(Exception):
     """A transaction had no effect, because of what another has done. It may be planned again."""
 
     def __init__(self, statement: Statement | None = None) -> None:
@@ -51,7 +51,7 @@ class Connection(Protocol):
         """Commit `writes` as one transaction, and then return the rows of each of `reads`.
 
         Both run in the order in which statements.py defines them. Each read may see a later moment
-        than the one before. Raise `Conflict`, or ValueError for a value that cannot be stored.
+        than the one before. Raise `WriteConflict`, or ValueError for a value that cannot be stored.
         """
 
     def shared_time(self, now: float) -> float:

@@ -26,7 +26,7 @@ class Statement:
     gives: str = ""
     """Only a read has any."""
     expects: Literal["one", "none"] | None = None
-    """How many rows each run must change or find. If not, the transaction is a `Conflict`."""
+    """How many rows each run must change or find. If not, the transaction is a `WriteConflict`."""
     number: int = field(init=False)
 
     def __post_init__(self) -> None:

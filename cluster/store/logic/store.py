@@ -10,7 +10,7 @@ from cluster.store import statements as sql
 from cluster.store.dropped_mail import DroppedMail
 from cluster.store.errors import Outage
 from cluster.store.format import Row, with_journals_applied
-from cluster.store.interface import Conflict, Connection, log
+from cluster.store.interface import Connection, WriteConflict, log
 from cluster.store.logic.accounts import Accounts
 from cluster.store.logic.answers import Incoming, arrival_of, mail_for
 from cluster.store.logic.commit import CommitPlanner, NotOwned, note_commit
@@ -172,8 +172,8 @@ class Store:
         for attempt in range(ATTEMPTS):
             try:
                 return serve(requests, now)
-            except (Conflict, NotOwned, ValueError) as error:
-                statement = error.statement if isinstance(error, Conflict) else None
+            except (WriteConflict, NotOwned, ValueError) as error:
+                statement = error.statement if isinstance(error, WriteConflict) else None
                 if statement is sql.STILL_SERVICE:
                     self._book.services.clear()
                 elif statement is sql.HOLD_REGION:
@@ -184,7 +184,7 @@ class Store:
                 elif isinstance(error, ValueError):
                     return [_unstorable(requests[0], error)]
                 elif isinstance(message, Commit):
-                    met_a_lock = isinstance(error, Conflict) and statement is None
+                    met_a_lock = isinstance(error, WriteConflict) and statement is None
                     if met_a_lock and (attempt or region in self._blocked):
                         self._blocked.add(region)
                         return [None]
@@ -263,7 +263,7 @@ class Store:
         self, states: dict[int, RegionState], incoming: Incoming, now: float
     ) -> Incoming:
         """Send on the mail that these regions cannot deliver, and read what they have then."""
-        with suppress(Conflict):  # what is left stays in the table until their next commits
+        with suppress(WriteConflict):  # what is left stays in the table until their next commits
             for _ in range(SORTING_ROUNDS):
                 if not incoming.has_undeliverable:
                     break
@@ -330,7 +330,7 @@ class Store:
 
 def _state_of(plan: Plan, region: int) -> RegionState:
     if not (rows := plan.read(sql.REGION, region)):
-        raise Conflict(sql.ADVANCE)  # it has just retired
+        raise WriteConflict(sql.ADVANCE)  # it has just retired
     state = RegionState(region, rows[0], plan.read(sql.JOURNAL, region))
     state.learn(plan.read(sql.OWNED, region))
     return state

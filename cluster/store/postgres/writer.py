@@ -9,7 +9,7 @@ from psycopg import errors
 
 from cluster.store.errors import LeaseLost, Outage
 from cluster.store.format import Row
-from cluster.store.interface import Calls, Conflict
+from cluster.store.interface import Calls, WriteConflict
 from cluster.store.location import PostgresUrl
 from cluster.store.postgres import connection, lease, procedure
 from cluster.store.postgres.clocks import SharedClock
@@ -84,12 +84,12 @@ class PostgresWriter:
                 values = self._name, self._joined_run, lead, ints, data
                 [(answer, *clocks)] = db.execute(_CALL, values, prepare=False, binary=True)
             except _MET_A_WRITER:
-                raise Conflict from None
+                raise WriteConflict from None
             except _UNSTORABLE as error:
                 raise ValueError(first_line(error)) from None
             except psycopg.Error as error:
                 if error.sqlstate == procedure.CONFLICT:
-                    raise Conflict(STATEMENTS[int(first_line(error))]) from None
+                    raise WriteConflict(STATEMENTS[int(first_line(error))]) from None
                 raise LeaseLost if error.sqlstate == procedure.LEASE_LOST else error from None
         self.clock.observe(now, *clocks)
         self._renewed_at = self._renewed_at if lead is None else now

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cluster.store.errors import LeaseLost, Outage
 from cluster.store.format import TABLES, Row, order_of
-from cluster.store.interface import Calls, Conflict
+from cluster.store.interface import Calls, WriteConflict
 from cluster.store.statements import STATEMENTS, Statement
 
 
@@ -74,7 +74,7 @@ class SqliteConnection:
         else:
             count = self.db.executemany(_TEXTS[statement], calls[statement]).rowcount
         if statement.expects and count != len(calls[statement]) * (statement.expects == "one"):
-            raise Conflict(statement)
+            raise WriteConflict(statement)
 
     def _read(self, query: Statement, calls: Calls) -> list[Row]:
         execute, text = self.db.cursor().execute, _TEXTS[query]

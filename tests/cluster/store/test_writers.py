@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from cluster.store import Store, join_store, limits, open_store, stored_mail
 from cluster.store import statements as sql
-from cluster.store.interface import Conflict
+from cluster.store.interface import WriteConflict
 from cluster.store.logic.store import StoreRequest
 from cluster.store.postgres import writer
 from shard.messages.map_changes import SetMap
@@ -321,7 +321,7 @@ def test_mail_that_is_left_in_the_table_by_a_conflict_is_not_overtaken(pair):
     def with_a_handoff_between_reads(writes, reads):
         if sql.ADVANCE not in writes:
             if sql.MAIL in reads:
-                raise Conflict
+                raise WriteConflict
             return run(writes, reads)
         found = run(writes, reads)
         theirs.commit(1, Commit(0, 2, records=[record(12, 0)]), 0.0)
