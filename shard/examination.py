@@ -11,15 +11,13 @@ from shard.entities.table import NO_GATEWAY, OWNED, Table
 from shard.interest.area_of_interest import AreaOfInterest
 from shard.messages.operation import Load
 
-SAMPLE = 1024
-
 CLIENT_COST, WATCHER_COST = 10.0, 0.1
 """Added to every entity's cost of 1. Only a first guess: the balancer goes by measured load."""
 
 
-def load_of(table: Table, map_version: int, load: float) -> Load:
+def load_of(table: Table, map_version: int, load: float, sample_size: int) -> Load:
     owned = np.flatnonzero(table.role == OWNED)
-    rows = owned[:: math.ceil(len(owned) / SAMPLE) or 1]
+    rows = owned[:: math.ceil(len(owned) / sample_size) or 1]
     connected = table.clients["gateway"][rows] != NO_GATEWAY
     cost = 1 + CLIENT_COST * connected + WATCHER_COST * table.player_watchers[rows]
     sample = np.column_stack((table.positions[rows, :2], cost)).astype("<f4")

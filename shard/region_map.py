@@ -3,9 +3,14 @@
 Every point has exactly one region. A point on a cut belongs to the side of higher coordinates.
 """
 
+from collections.abc import Mapping
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import msgspec
+import numpy as np
+
+from shard.arrays import Floats, Ints
 
 
 class Rect(NamedTuple):
@@ -20,14 +25,11 @@ class Rect(NamedTuple):
     def holds(self, x: float, y: float) -> bool:
         return self.x0 <= x <= self.x1 and self.y0 <= y <= self.y1
 
-    def touches(self, other: "Rect") -> bool:
-        along_x = self.x0 <= other.x1 and other.x0 <= self.x1
-        return along_x and self.y0 <= other.y1 and other.y0 <= self.y1
-
     def halves(self, axis: int, at: float) -> tuple["Rect", "Rect"]:
+        x0, y0, x1, y1 = self
         if axis == 0:
-            return self._replace(x1=at), self._replace(x0=at)
-        return self._replace(y1=at), self._replace(y0=at)
+            return Rect(x0, y0, at, y1), Rect(at, y0, x1, y1)
+        return Rect(x0, y0, x1, at), Rect(x0, at, x1, y1)
 
 
 NOWHERE = Rect(0.0, 0.0, -1.0, -1.0)
@@ -42,7 +44,7 @@ class Cut(msgspec.Struct, frozen=True, array_like=True):
     high: "Cut | int"
 
 
-class RegionMap(msgspec.Struct, frozen=True, array_like=True):
+class RegionMap(msgspec.Struct, frozen=True, array_like=True, dict=True):
     version: int
     area: Rect
     root: Cut | int
@@ -67,17 +69,33 @@ class RegionMap(msgspec.Struct, frozen=True, array_like=True):
             node = node.low if (x, y)[node.axis] < node.at else node.high
         return node
 
-    def bounds(self) -> dict[int, Rect]:
-        """Each region's rectangle, by id."""
+    @cached_property
+    def bounds(self) -> Mapping[int, Rect]:
+        """Each region's rectangle, by id. Neighbours in this order lie close together."""
         return _leaves(self.root, self.area)
 
-    def covers(self) -> dict[int, Rect]:
+    @cached_property
+    def covers(self) -> Mapping[int, Rect]:
         """Where each region's entities may be, by this version or by the one before."""
-        covers = {} if self.previous is None else _leaves(self.previous, self.area)
-        for region, bounds in self.bounds().items():
-            old = covers.get(region, bounds)
-            covers[region] = Rect(*map(min, bounds[:2], old[:2]), *map(max, bounds[2:], old[2:]))
+        if self.previous is None or self.previous == self.root:
+            return self.bounds
+        covers = _leaves(self.previous, self.area)
+        for region, (x0, y0, x1, y1) in self.bounds.items():
+            old = covers.get(region) or Rect(x0, y0, x1, y1)
+            covers[region] = Rect(
+                min(x0, old.x0), min(y0, old.y0), max(x1, old.x1), max(y1, old.y1)
+            )
         return covers
+
+    def covers_touching(self, area: Rect) -> dict[int, Rect]:
+        regions, (x0, y0, x1, y1) = self._cover_columns
+        touches = (x0 <= area.x1) & (area.x0 <= x1) & (y0 <= area.y1) & (area.y0 <= y1)
+        return {region: self.covers[region] for region in regions[touches].tolist()}
+
+    @cached_property
+    def _cover_columns(self) -> tuple[Ints, Floats]:
+        edges = np.array([*zip(*self.covers.values(), strict=True)])
+        return np.fromiter(self.covers, np.int64), edges
 
 
 def _cut_evenly(area: Rect, first: int, count: int) -> Cut | int:
@@ -91,8 +109,13 @@ def _cut_evenly(area: Rect, first: int, count: int) -> Cut | int:
     return Cut(axis, at, low_side, _cut_evenly(high, first + low_count, count - low_count))
 
 
-def _leaves(node: Cut | int, area: Rect) -> dict[int, Rect]:
-    if not isinstance(node, Cut):
-        return {node: area}
-    low, high = area.halves(node.axis, node.at)
-    return _leaves(node.low, low) | _leaves(node.high, high)
+def _leaves(root: Cut | int, whole: Rect) -> dict[int, Rect]:
+    leaves, pending = {}, [(root, whole)]
+    while pending:
+        node, area = pending.pop()
+        if isinstance(node, Cut):
+            low, high = area.halves(node.axis, node.at)
+            pending += (node.high, high), (node.low, low)
+        else:
+            leaves[node] = area
+    return leaves

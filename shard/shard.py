@@ -128,9 +128,9 @@ class Shard(Machine):
                 self._due = now + BORDER_TIMEOUT * self._settings.tick_seconds
             case Fenced(epoch=self.epoch) if message.tick in (None, self.tick):
                 self.fenced, self.phase = message.reason, Phase.ENDED
-            case AskLoad():
+            case AskLoad(sample_size):
                 version = region.territory.newest.version
-                self.send(sender, load_of(region.table, version, self.stats.load))
+                self.send(sender, load_of(region.table, version, self.stats.load, sample_size))
             case _:
                 region.receive(sender, message)
 

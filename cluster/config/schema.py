@@ -27,7 +27,7 @@ from shard.views import PAIRED, SHAPES, Extent, View, largest_measure
 
 _DEFAULT = WorldSettings()
 
-MAX_SHARDS, MAX_GATEWAYS = 256, 64
+MAX_SHARDS, MAX_GATEWAYS = 1024, 512
 PUBLIC_ADDRESS_LIMIT = 100
 KEY_SOURCES = ("secret_env", "secret_file", "public_key_file")
 
@@ -215,6 +215,7 @@ class GatewayTable(ConfigTable):
     host: Text = "127.0.0.1"
     port: Whole = Field(default=7777, ge=1, le=LAST_PORT)
     public_url: PublicUrl | None = None
+    affinity: bool = True
     viewer: bool = True
     grace: Number = Field(default=WorldSettings().grace, ge=0, le=86_400)
     messages_per_second: Number = Field(default=MESSAGES_PER_SECOND, ge=20, le=100_000)

@@ -18,6 +18,8 @@ class GatewayScaler:
         self._members = members
         self._url = url
         self._leaving: dict[Address, float] = {}
+        self.urls: dict[Address, str] = {}
+        """Of the gateways that are to take clients."""
 
     def reconcile(self, count: int, drained: Collection[str], now: float) -> list[Envelope]:
         members = self._members
@@ -33,11 +35,11 @@ class GatewayScaler:
         unwanted = [
             at for at in slots if at not in destinations and (at in running or at not in wanted)
         ]
+        self.urls = {at: self._url(at.number, running[at].node) for at in destinations}
         if not destinations:
             if running:
                 members.require([gateway_address(max(at.number for at in running) + 1)], now)
             return []
-        urls = [self._url(at.number, running[at].node) for at in destinations]
         self._leaving = {at: self._leaving.get(at, now) for at in unwanted}
         for at, since in list(self._leaving.items()):
             report = slots[at].report
@@ -45,4 +47,4 @@ class GatewayScaler:
             if emptied or at not in running or now - since > EVACUATION_SECONDS:
                 del self._leaving[at]
                 members.retire(at)
-        return [Envelope(at, Evacuate(urls)) for at in self._leaving]
+        return [Envelope(at, Evacuate([*self.urls.values()])) for at in self._leaving]

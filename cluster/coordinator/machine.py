@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from cluster.coordinator.balancer import Autoscale, Balancer
 from cluster.coordinator.gateway_scaler import GatewayScaler, GatewayUrl
+from cluster.coordinator.gateway_shares import SharePlanner
 from cluster.coordinator.map_planner import MapPlanner, is_unfinished, missing_regions
 from cluster.coordinator.member_table import MemberTable
 from shard.machine import (
@@ -24,7 +25,7 @@ from shard.machine import (
     writer_address,
 )
 from shard.messages.map_changes import AskMap, CurrentMap, SetGoal, SetMap
-from shard.messages.operation import AskLoad, Examined, Load
+from shard.messages.operation import AskGateways, AskLoad, Examined, Load
 from shard.messages.storage import generation_of
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,9 @@ REGRESS_SECONDS = 3.0
 """If the store answers with an older map for this long, the database has lost commits."""
 
 REGIONS_PER_WRITER = 48
+
+SAMPLE_EACH, SAMPLE_IN_ALL = 1024, 1 << 16
+"""The most entities whose places come with one region's load, and with those of all regions."""
 
 DRAIN_WAIT_SHARE = 1 / 3
 """The regions of a draining node wait for new processes for this share of its remaining time.
@@ -64,6 +68,7 @@ class DesiredState:
     store_can_move: bool = False
     writers: int = 1
     """0 is as many as the regions need."""
+    gateway_affinity: bool = True
 
 
 class Coordinator(Machine):
@@ -85,6 +90,7 @@ class Coordinator(Machine):
         self._spares = spares
         self._planner = MapPlanner(by_load=desired.balance, min_side=desired.min_side)
         self._gateway_scaler = GatewayScaler(members, url)
+        self._share_planner = SharePlanner(members.slots)
         self._loads: dict[int, Load] = {}
         self._region_count = 0
         self._newest_map = (0, 0)
@@ -99,7 +105,7 @@ class Coordinator(Machine):
 
     @property
     def shards(self) -> int:
-        return self.goal.shards or (len(self.current.regions.bounds()) if self.current else 0)
+        return self.goal.shards or (len(self.current.regions.bounds) if self.current else 0)
 
     @property
     def gateways(self) -> int:
@@ -125,7 +131,7 @@ class Coordinator(Machine):
             return "waiting for the store"
         if missing := self.missing_regions:
             return f"starting processes: {min(self._spares(), missing)} of {missing} ready"
-        if leaving := len(current.regions.covers()) - self.shards:
+        if leaving := len(current.regions.covers) - self.shards:
             return f"retiring regions: {leaving} left"
         if is_unfinished(current.regions):
             return f"moving borders: map version {current.regions.version}"
@@ -161,6 +167,8 @@ class Coordinator(Machine):
             case Load():
                 self._loads[sender.number] = message
                 self._on_loads(now)
+            case AskGateways():
+                self._share_players(sender, message.regions, now)
             case Examined():
                 self.on_examined(message)
             case _:
@@ -181,7 +189,7 @@ class Coordinator(Machine):
         if current := self.current:
             assert (current.generation, current.regions.version) >= self._newest_map, "a stale map"
             regions = {at.number for at in self.members.slots if at.role is Role.REGION}
-            assert regions == current.regions.covers().keys(), f"the map does not have {regions}"
+            assert regions == current.regions.covers.keys(), f"the map does not have {regions}"
 
     def take_outbox(self) -> list[Envelope]:
         return self.members.take_outbox() + super().take_outbox()
@@ -209,13 +217,15 @@ class Coordinator(Machine):
                 self.goal, self.goal_is_stored = replace(self.goal, drained=drained), False
             self.balancer.note_scaling(now)
         self.goal_is_stored |= stored == self.goal
+        if self.current and answer.regions == self.current.regions:
+            answer.regions = self.current.regions  # its rectangles are worked out already
         self.current, self._loads = answer, {}
         self._newest_map = max(self._newest_map, (answer.generation, answer.regions.version))
         if answer.regions.version > known_version:
             self.balancer.note_change(now)
         if self._draining and not self.goal.shards:
             self.set_goal(now)  # pin the number of regions, which varies while they move
-        wanted = dict.fromkeys(map(region_address, sorted(answer.regions.covers())))
+        wanted = dict.fromkeys(map(region_address, sorted(answer.regions.covers)))
         self._region_count = len(wanted)
         self.members.require(wanted, now)
         self.members.require([*map(writer_address, range(self._writer_count()))], now)
@@ -235,7 +245,17 @@ class Coordinator(Machine):
         watching = desired.balance or desired.autoscale or self.work_left
         if answer.settled and self.members.world_started and self.goal_is_stored and watching:
             for address in wanted:
-                self.send(address, AskLoad())
+                self.send(address, AskLoad(min(SAMPLE_EACH, SAMPLE_IN_ALL // len(wanted))))
+
+    def _share_players(self, gateway: Address, regions: list[int], now: float) -> None:
+        """Only while the gateways rest, and only if each has a URL of its own."""
+        by_gateway = self._gateway_scaler.urls
+        urls = [*by_gateway.values()]
+        is_possible = gateway in by_gateway and 1 < len(set(urls)) == self.gateways
+        if self.current and self._desired.gateway_affinity and is_possible:
+            asker = urls.index(by_gateway[gateway])
+            shares = self._share_planner.shares(asker, regions, self.current.regions, urls, now)
+            self.send(gateway, shares)
 
     def _reset(self, generation: float, now: float) -> None:
         """Read the store's map and goal afresh, and replace the regions of earlier generations."""
@@ -286,7 +306,7 @@ class Coordinator(Machine):
         waits = (self._draining.get(self._node_of(region_address(r)), math.inf) for r in evicted)
         if self.current is None or now < min(waits, default=math.inf):
             return self.shards
-        staying = len(self.current.regions.bounds()) - len(evicted)
+        staying = len(self.current.regions.bounds) - len(evicted)
         return max(1, min(self.shards, staying + self._spares()))
 
     def _writer_count(self) -> int:
@@ -316,7 +336,7 @@ class Coordinator(Machine):
     def _evicted(self) -> list[int]:
         """The regions that run on drained nodes, and so must be replaced by new ones."""
         regions = (at for at in self.members.slots if at.role is Role.REGION)
-        live = self.current.regions.bounds() if self.current else {}
+        live = self.current.regions.bounds if self.current else {}
         return [at.number for at in regions if at.number in live and self._is_drained(at)]
 
 

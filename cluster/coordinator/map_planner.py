@@ -66,7 +66,7 @@ class MapPlanner:
 
 
 def missing_regions(current: RegionMap, count: int, evicted: Collection[int]) -> int:
-    return max(0, count - len(current.bounds().keys() - evicted))
+    return max(0, count - len(current.bounds.keys() - evicted))
 
 
 def is_unfinished(current: RegionMap) -> bool:

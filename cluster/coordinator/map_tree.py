@@ -27,9 +27,17 @@ def leaves(tree: Tree, depth: int = 0) -> Iterator[tuple[int, int]]:
 def surplus(tree: Tree, count: int, evicted: Collection[int]) -> set[int]:
     """The regions to retire so that `count` are left: the evicted, and then the deepest."""
     leaving = set(evicted)
-    while (rest := without(tree, leaving)) is not None and len(list(leaves(rest))) > count:
-        leaving.add(max(leaves(rest), key=lambda leaf: (leaf[1], leaf[0]))[0])
+    while (rest := without(tree, leaving)) is not None and len(
+        depths := dict(leaves(rest))
+    ) > count:
+        deepest = _at_depth(depths, max(depths.values()))  # they come in pairs of siblings
+        younger = sorted(map(max, deepest[::2], deepest[1::2]), reverse=True)
+        leaving.update(younger[: len(depths) - count])
     return leaving
+
+
+def _at_depth(depths: dict[int, int], depth: int) -> list[int]:
+    return [region for region in depths if depths[region] == depth]
 
 
 def without(tree: Tree, regions: Collection[int]) -> Tree | None:
@@ -43,28 +51,28 @@ def without(tree: Tree, regions: Collection[int]) -> Tree | None:
 
 def with_empty_regions(tree: Tree, area: Rect, new: range, evicted: Collection[int]) -> Tree:
     """Add regions of no area: beside each evicted one first, and then beside the shallowest."""
-    unreplaced = sorted(evicted)
-    for region in new:
-        even = balanced(tree, area, np.empty((0, 3)), (), 0.0)
-        shallowest = min(leaves(tree), key=lambda leaf: (leaf[1], leaf[0]))[0]
-        tree = _split(
-            tree, area, even, area, unreplaced.pop() if unreplaced else shallowest, region
-        )
+    olds = sorted(evicted, reverse=True)
+    while new:
+        depths, even = dict(leaves(tree)), balanced(tree, area, np.empty((0, 3)), (), 0.0)
+        olds = olds or sorted(_at_depth(depths, min(depths.values())))
+        tree = _split(tree, area, even, area, dict(zip(olds, new, strict=False)))
+        olds, new = [], new[len(olds) :]
     return tree
 
 
-def _split(tree: Tree, area: Rect, even: Tree, even_area: Rect, old: int, new: int) -> Tree:
+def _split(tree: Tree, area: Rect, even: Tree, even_area: Rect, beside: dict[int, int]) -> Tree:
+    """`beside` has the new region for each old one that is to be split."""
     if isinstance(tree, Cut):
         assert isinstance(even, Cut)
         areas, evens = area.halves(tree.axis, tree.at), even_area.halves(even.axis, even.at)
-        low = _split(tree.low, areas[0], even.low, evens[0], old, new)
-        high = _split(tree.high, areas[1], even.high, evens[1], old, new)
+        low = _split(tree.low, areas[0], even.low, evens[0], beside)
+        high = _split(tree.high, areas[1], even.high, evens[1], beside)
         return replace(tree, low=low, high=high)
-    if tree != old:
+    if tree not in beside:
         return tree
     wide = even_area.x1 - even_area.x0 >= even_area.y1 - even_area.y0
     axis: Literal[0, 1] = 0 if wide else 1
-    return Cut(axis, area[axis], new, old)
+    return Cut(axis, area[axis], beside[tree], tree)
 
 
 def balanced(
@@ -99,6 +107,8 @@ def balanced(
 def step_towards(tree: Tree, goal: Tree, points: Floats, max_moved: float) -> Tree:
     """Move the cuts towards `goal`, until some region gains or loses about `max_moved` weight."""
     before = _owners(tree, points)
+    moves = before != _owners(goal, points)  # a point that stays in the end stays on the way
+    before, points = before[moves], points[moves]
 
     def is_too_far(share: float) -> bool:
         after = _owners(_between(tree, goal, share), points)

@@ -5,7 +5,9 @@ Nothing here is stored. A new coordinator rebuilds the table from the processes 
 
 import logging
 import math
+from collections import deque
 from collections.abc import Callable, Collection
+from itertools import count, islice, takewhile
 from typing import NamedTuple
 
 import msgspec
@@ -27,6 +29,8 @@ log = logging.getLogger(__name__)
 SetRoute = Callable[[Address, str | None], None]
 """Tells the links where an address is now, or with None that it has retired."""
 
+Endpoints = tuple[tuple[Address, str | None], ...]
+
 YOUNG_SECONDS = 10.0
 """A process that fails before this age counts towards a crash loop."""
 
@@ -43,6 +47,12 @@ STARTING_SECONDS, POPULATING_SECONDS = 45.0, 300.0
 
 NEWCOMER_SECONDS = 0.001
 """Extra timeout for each entity that a region is loading, or a large load would seem a hang."""
+
+REMEMBERED_CHANGES = 16
+"""Or one for each member, if that is more. A member that has missed more gets the whole list."""
+
+ANNOUNCE_SECONDS = 0.0001
+"""For each member. Changes that come within this time of the last announcement share the next."""
 
 
 class StartMember(NamedTuple):
@@ -99,7 +109,9 @@ class MemberTable(Machine):
         self.on_recovery: Callable[[float], None] = lambda seconds: None
         self._timeout = timeout
         self._version = (started, 0)
-        self._last_change = DirectoryChange(self._version, False, [], (), [])
+        self._changes: deque[Endpoints] = deque()
+        """What each of the latest versions changed, the newest first."""
+        self._announced, self._announce_at = 0, started
         self._route = route
         self._quarantined: tuple[CodeRun, ...] = ()
         self._last_term = self._awake_at = started
@@ -182,15 +194,22 @@ class MemberTable(Machine):
             self._publish((sender, process.endpoint))
         elif starts or writer_opens:
             self._publish()
-        began, changes = self._version
-        if process != slot.process or message.version not in ((began, changes - 1), self._version):
-            self.send(sender, self._directory())
-        elif message.version == self._version:
-            self.send(sender, Directory(self._version, self.world_started, [], self._quarantined))
-        else:  # most likely the heartbeat and the change have crossed
-            self.send(sender, self._last_change)
+        (began, newest), (its_began, its_newest) = self._version, message.version
+        is_near = its_began == began and newest - its_newest <= len(self._changes)
+        is_known = is_near and process == slot.process
+        self.send(sender, self._changes_since(its_newest) if is_known else self._directory())
 
     def advance(self, now: float) -> float:
+        due = self._check_members(now)
+        if self._announced < self._version[1] and now >= self._announce_at:
+            self._announce_at = now + ANNOUNCE_SECONDS * len(self.slots)
+            change, self._announced = self._changes_since(self._announced), self._version[1]
+            for address, slot in self.slots.items():
+                if slot.process:
+                    self.send(address, change)
+        return min(due, self._announce_at if self._announced < self._version[1] else math.inf)
+
+    def _check_members(self, now: float) -> float:
         if now < self._awake_at and not self._has_pending_starts:
             return self._awake_at
         self._has_pending_starts = False
@@ -252,15 +271,20 @@ class MemberTable(Machine):
 
     def _writers(self) -> list[int]:
         """Any writer can serve any region, so those that run take the work of the others."""
-        numbers = sorted(at.number for at in self.slots if at.role is Role.STORE)
+        numbers = [*takewhile(lambda n: writer_address(n) in self.slots, count())]
         running = [n for n in numbers if self.slots[writer_address(n)].state == "running"] or [0]
         return [n if n in running else running[n % len(running)] for n in numbers]
 
     def _publish(self, *endpoints: tuple[Address, str | None]) -> None:
         self._version = (self._version[0], self._version[1] + 1)
-        self._last_change = DirectoryChange(
-            self._version, self.world_started, [*endpoints], self._quarantined, self._writers()
+        self._changes.appendleft(endpoints)
+        while len(self._changes) > max(REMEMBERED_CHANGES, len(self.slots)):
+            self._changes.pop()
+
+    def _changes_since(self, since: int) -> DirectoryChange:
+        changes = [*islice(self._changes, self._version[1] - since)]
+        endpoints = [*dict(entry for change in reversed(changes) for entry in change).items()]
+        since, writers = self._version[1] - len(changes), self._writers() if changes else []
+        return DirectoryChange(
+            since, self._version, self.world_started, endpoints, self._quarantined, writers
         )
-        for address, slot in self.slots.items():
-            if slot.process:
-                self.send(address, self._last_change)

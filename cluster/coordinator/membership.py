@@ -52,7 +52,7 @@ class Membership(Machine):
         self._process = process
         self._report = report
         self._route = route
-        self._version = (0.0, 0)
+        self._version = (-math.inf, 0)
         self._unanswered = 0
         self._knows_peers = False
         self._routed: set[Address] = set()
@@ -77,9 +77,9 @@ class Membership(Machine):
         self.world_started |= message.world_started
         began, changes = self._version
         if isinstance(message, DirectoryChange):
-            if self._knows_peers and message.version == (began, changes + 1):
+            if message.version[0] == began and message.since <= changes < message.version[1]:
                 self._take(message)
-        elif message.endpoints and (message.version[0] != began or message.version[1] >= changes):
+        elif message.version[0] != began or message.version[1] >= changes:
             self._take(message)
             for address in self._routed.difference(message.members or self._routed):
                 self._set_route(address, None)

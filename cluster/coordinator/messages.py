@@ -49,26 +49,29 @@ class Heartbeat(Message):
 
 
 class Directory(Message):
-    """The members' endpoints. It answers a heartbeat."""
+    """Every member's endpoint. It answers the heartbeat of a member that is new or far behind."""
 
     version: tuple[float, int]
     """When this coordinator started, and how many changes it has made."""
     world_started: bool
     """Every member has been ready at once. It stays true when one dies."""
     endpoints: list[tuple[Address, str]]
-    """Empty if the member has this version. A new coordinator may not know every member yet."""
+    """A new coordinator may not know every member yet."""
     quarantined: tuple[CodeRun, ...] = ()
     members: list[Address] = msgspec.field(default_factory=list)
-    """Every address that the world has, running or not. Any other has retired. Empty whenever
-    `endpoints` is, and until the coordinator has read the region map."""
+    """Every address that the world has, running or not. Any other has retired. Empty until the
+    coordinator has read the region map."""
     writers: list[int] = msgspec.field(default_factory=list)
     """The region or gateway with number n uses the store's writer `writers[n % len(writers)]`."""
 
 
 class DirectoryChange(Message):
-    """Leads from the version before to this one. A member that lacks that one ignores it, and is
-    brought up to date at its next heartbeat. So a change does not grow with the world."""
+    """Leads to this version from any since an earlier one, so it does not grow with the world.
 
+    A member that is further behind ignores it, and is brought up to date at its next heartbeat.
+    """
+
+    since: int
     version: tuple[float, int]
     world_started: bool
     endpoints: list[tuple[Address, str | None]]

@@ -16,7 +16,7 @@ class CoordinatorStats:
         self, coordinator: Coordinator, recovery: Histogram, spares: int, tick: float
     ) -> None:
         slots, current = coordinator.members.slots.copy(), coordinator.current
-        bounds = current.regions.bounds() if current else {}
+        bounds = current.regions.bounds if current else {}
         self.up = {address: int(slot.state == "running") for address, slot in slots.items()}
         self.restarts = {address: slot.restarts for address, slot in slots.items()}
         self.nodes = {(at, slot.process.node): 1 for at, slot in slots.items() if slot.process}

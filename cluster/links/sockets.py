@@ -24,6 +24,12 @@ QUEUED_BATCHES = 128
 MAX_BATCH_BYTES = 1 << 30
 """A region's whole population arrives in one message when it opens."""
 
+MAX_PEERS = 4096
+"""The largest world has 1,569 processes, and twice as many regions while they are all replaced."""
+
+MAX_FILES = 3 * MAX_PEERS
+"""For each peer, a connection each way and the file that signals its socket."""
+
 _CONNECT_MILLISECONDS = 2000
 _UNACKNOWLEDGED_MILLISECONDS = 10_000
 """After this a link reconnects. TCP's own back-off would go on for minutes after a partition."""
@@ -63,6 +69,7 @@ class Links:
         self._peers: dict[Address, zmq.Socket[bytes]] = {}
 
         self._context = zmq.Context()
+        self._context.max_sockets = MAX_PEERS
         self._context.linger = 0
         self._context.ipv6 = ":" in binding.host
         self._authenticator = self._context.socket(zmq.REP)

@@ -75,6 +75,7 @@ GATEWAY_SERIES = (
     ),
     Series("latency", "command_latency_seconds", "From an input to the frame that applied it."),
     Series("resyncs", "resyncs_total", "Snapshots asked for after a client's first."),
+    Series("affinity_redirects", "affinity_redirects_total", "Players sent to a nearer gateway."),
 )
 
 STORE_SERIES = (

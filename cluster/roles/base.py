@@ -14,11 +14,12 @@ from prometheus_client import REGISTRY
 from cluster.coordinator.membership import Membership
 from cluster.coordinator.messages import COORDINATOR_MESSAGES, Process, Report
 from cluster.links.driver import Driver, start_clock
-from cluster.links.sockets import Links
+from cluster.links.sockets import MAX_FILES, Links
 from cluster.metrics.collector import StatsCollector
 from cluster.metrics.series import LINK_SERIES, Series
 from cluster.metrics.server import CommandEndpoint, MetricsServer, Pages
 from cluster.run.config import RunConfig
+from gateway.server.quotas import allow_open_files
 from shard.machine import COORDINATOR, STORE, Address, Machine
 from shard.messages import WORLD_MESSAGES
 from shard.runtime.crash_marker import CodeRun
@@ -56,6 +57,7 @@ class WorldProcess(ABC):
         self._address = context.appointment.address
         self._clock = start_clock()
         self._binding = self._config.binding(context.node)
+        allow_open_files(MAX_FILES)
         kinds = WORLD_MESSAGES + COORDINATOR_MESSAGES
         self.links = Links(self._address, self._config.secret, kinds, self._binding)
         self._export(lambda: self.links.stats, LINK_SERIES, member=str(self._address))

@@ -28,6 +28,9 @@ log = logging.getLogger(__name__)
 STOP_SECONDS = {Role.GATEWAY: 10.0, Role.REGION: 20.0, Role.STORE: 10.0}
 """The time that each role gets to stop. In this order input ends before the last commits."""
 
+REVIEW_SECONDS = 0.0002
+"""For each member. A review looks at every process, so not every heartbeat can have one."""
+
 
 class CoordinatorProcess(WorldProcess):
     def __init__(self, context: ProcessContext, pool: ProcessPool) -> None:
@@ -40,12 +43,14 @@ class CoordinatorProcess(WorldProcess):
         autoscale = layout.autoscale and Autoscale(*layout.autoscale)
         min_side, embedded = 2 * layout.handoff_margin + 1, isinstance(self._world.store, Path)
         store = not embedded, 1 if embedded else layout.store_writers or 0
-        desired = DesiredState(layout.gateways, layout.balance, autoscale, min_side, *store)
+        gateways, affinity = layout.gateways, self._world.file.gateway.affinity
+        desired = DesiredState(gateways, layout.balance, autoscale, min_side, *store, affinity)
         self._coordinator = Coordinator(
             self._members, desired, self._world.gateway_url, lambda: pool.spares
         )
         self._drained: tuple[str, ...] = ()
         self._changing: str | None = None
+        self._review_at = 0.0
         self._opened = threading.Event()
 
     async def open(self) -> None:
@@ -132,8 +137,11 @@ class CoordinatorProcess(WorldProcess):
         }
 
     def _execute_orders(self) -> None:
-        members, layout = self._members, self._world.file.cluster
-        self._coordinator.note_draining(self._pool.draining, self._clock())
+        members, layout, now = self._members, self._world.file.cluster, self._clock()
+        if now < self._review_at and self._coordinator.goal_is_stored and not members.orders:
+            return
+        self._review_at = now + REVIEW_SECONDS * len(members.slots)
+        self._coordinator.note_draining(self._pool.draining, now)
         coordinator, self._changing = self._coordinator, self._coordinator.work_left
         if coordinator.goal.drained != self._drained:
             self._drained = coordinator.goal.drained

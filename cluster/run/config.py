@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cluster.config import WorldConfig
-from cluster.config.schema import MAX_GATEWAYS
 from cluster.operating_system.network import PRIVATE, Binding
 from gateway.sessions import Policy
 
@@ -63,5 +62,6 @@ class RunConfig(RunReference):
             return PRIVATE
         file = self.world.file
         first, last = file.cluster.ports
-        named = {file.metrics.port, *range(file.gateway.port, file.gateway.port + MAX_GATEWAYS)}
+        gateways = max(64, file.cluster.gateways)  # room for `scale --gateways`
+        named = {file.metrics.port, *range(file.gateway.port, file.gateway.port + gateways)}
         return Binding(node, [port for port in range(first, last + 1) if port not in named])

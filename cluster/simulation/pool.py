@@ -103,7 +103,8 @@ class SimulatedPool:
             return Report(True, {"connections": machine.stats.connections})
         if isinstance(machine, Shard):
             machine.stats.load = self._load(machine)
-            return Report(machine.running, {"epoch": machine.epoch}, newcomers=machine.newcomers)
+            stats: dict[str, float] = {"epoch": machine.epoch, "players": machine.stats.players}
+            return Report(machine.running, stats, newcomers=machine.newcomers)
         return Report(ready=True)
 
     def _carry_out_orders(self) -> None:

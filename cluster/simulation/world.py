@@ -64,7 +64,7 @@ class Simulation:
         self.clients: list[SimulatedClient] = []
         self.tick = 1
         """The last tick that `step` has run past."""
-        regions = map(region_address, self.store.regions.covers())
+        regions = map(region_address, self.store.regions.covers)
         for address in (STORE, *regions, *map(gateway_address, range(gateways))):
             self.start(address)
         self.step(5)

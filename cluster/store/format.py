@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from cluster.store.errors import StoreError
 from cluster.store.journal import Overlay, unpack_entry
-from shard.messages.storage import Mail
+from shard.messages.storage import MAIN_MAP, Mail
 from shard.region_map import RegionMap
 from shard.settings import WorldSettings
 
@@ -38,6 +38,7 @@ _FORMAT_1: Tables = {
 TABLES: Tables = {
     **_FORMAT_1,
     "world": (*_FORMAT_1["world"], "changes"),
+    "entities": (*_FORMAT_1["entities"], "map", "instance"),
     "journal": ("region", "number", "entry"),
     "mail": ("number", "owner", "target", "priority", "body"),
     "group_versions": ("bucket", "version"),
@@ -60,6 +61,8 @@ def _from_format_1(rows: Rows) -> Rows:
     def upgraded(table: str) -> Iterable[Row]:
         if table == "world":
             return [(*row, 0) for row in rows(table)]
+        if table == "entities":
+            return ((*row, MAIN_MAP, "") for row in rows(table))
         return mail() if table == "mail" else rows(table) if table in _FORMAT_1 else []
 
     return upgraded
@@ -119,10 +122,10 @@ def with_journals_applied(rows: Rows) -> Rows:
         return by_region
 
     def entities(by_region: dict[int, Overlay]) -> Iterator[Row]:
-        for entity, owner, *columns, leg, state in rows("entities"):
+        for entity, owner, home, arrives, hop, leg, state, *place in rows("entities"):
             if overlay := by_region.get(owner):
                 leg, state = overlay.legs.get(entity, leg), overlay.states.get(entity, state)
-            yield entity, owner, *columns, leg, state
+            yield entity, owner, home, arrives, hop, leg, state, *place
 
     def mail(by_region: dict[int, Overlay]) -> Iterator[Row]:
         """An inbox goes first, with the priority that it would have had on its owner's arrival."""
@@ -181,7 +184,7 @@ def check_identity(place: object, query: Rows, settings: WorldSettings) -> None:
         regions = unpack_map(packed)
     except (ValueError, msgspec.DecodeError):
         raise damaged(place, "its region map cannot be read") from None
-    if {row[2] for row in rows} != regions.covers().keys():
+    if {row[2] for row in rows} != regions.covers.keys():
         raise damaged(place, "its regions are not those of its map")
     if name != settings.name:
         raise StoreError(
@@ -200,7 +203,7 @@ def new_world(settings: WorldSettings, shards: int) -> Rows:
     regions = RegionMap.even(settings.width, settings.height, shards)
     tables: dict[str, list[Row]] = {
         "world": [(settings.name, settings.tick_rate, 0.0, pack_map(regions), 1, 0, "", b"", 0)],
-        "regions": [(region, 0, None, 0, 0) for region in regions.bounds()],
+        "regions": [(region, 0, None, 0, 0) for region in regions.bounds],
     }
     return lambda table: tables.get(table, [])
 

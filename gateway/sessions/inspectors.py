@@ -50,7 +50,7 @@ class Inspectors:
         regions, world = answer.regions, self._settings
         if not self._unsent or (answer.generation, regions.version) <= self._version:
             return
-        bounds = regions.bounds()
+        bounds = regions.bounds
         self._version = answer.generation, regions.version
         self._region_numbers, self._due = set(bounds), -math.inf
         corners = [(region, *rect) for region, rect in sorted(bounds.items())]

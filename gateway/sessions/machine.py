@@ -5,6 +5,7 @@ from collections.abc import Callable
 from gateway.protocol import Code, ProtocolError, decode_client_message, encode, messages, printable
 from gateway.protocol.limits import HELLO_SECONDS
 from gateway.sessions.admission import HelloAuthenticator, Policy
+from gateway.sessions.affinity import Affinity
 from gateway.sessions.deadlines import Deadlines
 from gateway.sessions.evacuation import Evacuation
 from gateway.sessions.inspectors import Inspectors
@@ -18,7 +19,7 @@ from gateway.sessions.throttle import Throttle
 from shard.machine import Address, Machine, Message
 from shard.messages import players
 from shard.messages.map_changes import CurrentMap
-from shard.messages.operation import Evacuate
+from shard.messages.operation import Evacuate, GatewayShares
 from shard.messages.players import Ending
 from shard.messages.survey import Surveyed
 from shard.settings import WorldSettings
@@ -71,6 +72,7 @@ class Sessions(Machine):
         )
         self._locator = PlayerLocator(self._players, self._regions, self.send, retry)
         self._evacuation = Evacuation()
+        self._affinity = Affinity(self._players, self.send)
 
         self._hellos: Deadlines[Session] = Deadlines(HELLO_SECONDS)
         self._welcomes: Deadlines[Session] = Deadlines(WELCOME_SECONDS)
@@ -153,6 +155,8 @@ class Sessions(Machine):
                 self._inspectors.take_map(message)
             case Surveyed():
                 self._inspectors.take_survey(sender.number, message.survey)
+            case GatewayShares():
+                self.stats.affinity_redirects += self._affinity.take(message, now)
             case Evacuate():
                 self._evacuation.order(message.urls, self._players.values(), now)
                 for session in list(self._inspectors):
@@ -162,7 +166,8 @@ class Sessions(Machine):
         if self._batches:
             self._deliver(now)
         self._expire(now)
-        parts = self._logins, self._inspectors, self._evacuation, self._locator, self._relay
+        redirects = self._evacuation, self._affinity
+        parts = self._logins, self._inspectors, *redirects, self._locator, self._relay
         # The region sender is last, to send what the others have just queued.
         due = min(*[part.advance(now) for part in parts], self._regions.advance(now))
         return min(due, *[timer.earliest() for timer in self._timers])

@@ -23,6 +23,8 @@ class Stats:
     """Connections ended for a bad message, a limit or a login that was not admitted."""
     resyncs: int = 0
     """Snapshots asked for after a client's first."""
+    affinity_redirects: int = 0
+    """Players asked to move to a gateway that serves their part of the map."""
     goodbyes: Counter[str] = field(default_factory=Counter)
     """By code."""
     http_refusals: Counter[str] = field(default_factory=Counter)

@@ -1,6 +1,5 @@
 """Steps 3 and 4 of a tick: one batch to each region in reach, and the wait for theirs."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -10,7 +9,7 @@ from shard.arrays import Ints, Records, unpacked
 from shard.border.far_watchers import FarWatchers
 from shard.border.ghosts import Ghosts
 from shard.border.listing import Lister
-from shard.border.peer import Peer
+from shard.border.peer import Peer, Peers
 from shard.border.selection import NO_INTERESTS, among, select
 from shard.clock import GameTime
 from shard.entities import positions
@@ -21,7 +20,7 @@ from shard.interest.removals import Removals
 from shard.machine import Envelope, region_address
 from shard.messages.border import BatchSender, BorderBatch, Handoffs, Resync
 from shard.messages.storage import generation_of
-from shard.region_map import NOWHERE, Rect
+from shard.region_map import NOWHERE, Rect, RegionMap
 from shard.settings import COAST_SECONDS, WorldSettings
 
 FORGET_SECONDS = 1.0
@@ -47,9 +46,9 @@ class Exchange:
         self.saw_loss = False
         """The store has lost a commit of which another region had told this one."""
         settings = self._settings
-        self._covers: dict[int, Rect] = {}
+        self._map: RegionMap | None = None
         self._halos: dict[int, Rect] = {}
-        self._peers: defaultdict[int, Peer] = defaultdict(Peer)
+        self._peers = Peers()
         self._follow_map()
         self._sources = set(self._halos)
         """The regions whose entities can be seen from here in this tick."""
@@ -88,7 +87,7 @@ class Exchange:
     def batches(self, adopted: list[int], new_owners: set[int]) -> list[Envelope]:
         """`adopted` are the entities that this tick took over. `new_owners` will get handoffs."""
         tick, groups, territory = self._time.tick, self._groups, self._territory
-        if territory.covers is not self._covers:
+        if territory.mirrored_by is not self._map:
             self._follow_map()
         asked = self._mirrored_interests(tick)
         interests = self._far_watchers.wanted_next_tick()
@@ -96,8 +95,8 @@ class Exchange:
         self._peers[self._region].note_interests(tick, ours.tobytes())
         sharing = self._halos.keys() | groups.regions
         sources = (sharing | self._far_watchers.regions_seen()) - {self._region}
-        self._sources = sources & territory.newest_regions
-        self._awaited = (sources | self._far_receivers) & territory.newest_regions
+        self._sources = {region for region in sources if region in territory.newest.covers}
+        self._awaited = {r for r in sources | self._far_receivers if r in territory.newest.covers}
         self._far_receivers = (asked.keys() | groups.regions) - {self._region}
         waiting = {r for r, peer in self._peers.items() if peer.wanted_reply >= max(tick - 1, 0)}
 
@@ -145,8 +144,8 @@ class Exchange:
             if whole and not whole[-1]:
                 requests.append(Envelope(region_address(region), Resync()))
         ghosts.remove_destroyed()
-        self._forget_retired()
         closed, forgotten = {}, tick - self._memory
+        self._drop_quiet_peers(forgotten)
         for region, peer in self._peers.items():
             unseen = region not in self._sources
             closed[region] = max(peer.mirrored, forgotten if unseen else -1)
@@ -170,24 +169,32 @@ class Exchange:
 
     def _follow_map(self) -> None:
         """A region that is new may not be running yet, so it is waited for once it is heard."""
-        known = self._covers
-        settings, self._covers = self._settings, self._territory.covers
+        known, settings, peers = self._map, self._settings, self._peers
+        regions = self._map = self._territory.mirrored_by
         in_reach = self._territory.cover.grown(settings.halo + settings.overhang)
         self._halos = {
             region: cover.grown(settings.halo)
-            for region, cover in self._covers.items()
-            if region != self._region and cover.touches(in_reach)
+            for region, cover in regions.covers_touching(in_reach).items()
+            if region != self._region
         }
-        for region in (self._covers.keys() - known.keys()) if known else self._halos:
-            self._peers[region].lagging = True
-        self._forget_retired()
+        for region in (regions.covers.keys() - known.covers.keys()) if known else self._halos:
+            peers[region].lagging = True
+        peers.idle = {r: peer for r, peer in peers.idle.items() if not self._has_retired(r)}
 
-    def _forget_retired(self) -> None:
-        """Drop retired peers. A late batch can bring one back, so this is repeated."""
-        territory = self._territory
-        for region in self._peers.keys() - self._covers.keys() - territory.newest_regions:
-            if region < territory.newest.next_region:  # else it is newer than our map
+    def _drop_quiet_peers(self, since: int) -> None:
+        """Forget those that have retired, and stop looking at those with nothing to say."""
+        for region, peer in list(self._peers.items()):
+            is_needed = region in self._awaited or region in self._last_receivers
+            if self._has_retired(region):
                 del self._peers[region]
+            elif not (is_needed or region == self._region or peer.has_sent_since(since)):
+                self._peers.idle[region] = self._peers.pop(region)
+
+    def _has_retired(self, region: int) -> bool:
+        """A region that our map has never had is newer than that map."""
+        newest, older = self._territory.newest, self._territory.mirrored_by
+        is_on_a_map = region in newest.covers or region in older.covers
+        return region < newest.next_region and not is_on_a_map
 
     def _mirrored_interests(self, tick: int) -> dict[int, Records]:
         """By the region that is to get the ghosts: what has been asked of us for this tick."""

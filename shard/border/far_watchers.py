@@ -15,7 +15,7 @@ from shard.arrays import Flags, Floats, Ints, Records
 from shard.entities.owned import EntitiesById
 from shard.entities.table import Table
 from shard.entities.territory import Territory
-from shard.region_map import Rect
+from shard.region_map import Rect, RegionMap
 from shard.settings import WorldSettings
 
 INTEREST = np.dtype([("region", "<i8"), ("team", "<i8"), ("area", "<f8", 4)])
@@ -40,7 +40,7 @@ class FarWatchers:
         interests = self._interests(far, areas, table.asked_camera)
         wanted = {
             region: interests[reaching & (interests["region"] != region)]
-            for region, reaching in self._reached(interests, self._territory.covers)
+            for region, reaching in self._reached(interests, self._territory.mirrored_by)
         }
         return {region: interests for region, interests in wanted.items() if len(interests)}
 
@@ -50,7 +50,7 @@ class FarWatchers:
         far = np.flatnonzero(table.reach > self._settings.view.reach)
         areas = _boxes(table.positions[far, :2], table.reach[far])
         interests = self._interests(far, areas, table.camera)
-        reached = self._reached(interests, self._territory.asked_covers)
+        reached = self._reached(interests, self._territory.asked_by)
         return {region for region, reaching in reached if reaching.any()}
 
     def _interests(self, far: Ints, areas: Floats, cameras: Floats) -> Records:
@@ -64,7 +64,7 @@ class FarWatchers:
                 interests["team"][len(far) :] = self._table.team[with_camera]
         return interests
 
-    def _reached(self, interests: Records, covers: dict[int, Rect]) -> Iterator[tuple[int, Flags]]:
+    def _reached(self, interests: Records, regions: RegionMap) -> Iterator[tuple[int, Flags]]:
         if not len(interests):
             return
         settings = self._settings
@@ -72,9 +72,8 @@ class FarWatchers:
         beyond = np.where(interests["team"] != 0, furthest_unit, 0.0)[:, None] + settings.overhang
         low, high = interests["area"][:, :2] - beyond, interests["area"][:, 2:] + beyond
         around_all = Rect(*low.min(axis=0), *high.max(axis=0))
-        for region, cover in covers.items():
-            if cover.touches(around_all):
-                yield region, ((low <= cover[2:]) & (high >= cover[:2])).all(axis=1)
+        for region, cover in regions.covers_touching(around_all).items():
+            yield region, ((low <= cover[2:]) & (high >= cover[:2])).all(axis=1)
 
 
 def _boxes(centres: Floats, reach: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""What a region remembers of its exchange with one other region."""
+"""What a region remembers of its exchanges with other regions."""
 
 import numpy as np
 
@@ -47,6 +47,9 @@ class Peer:
         older, newer = (known, batch) if known.epoch < batch.epoch else (batch, known)
         return older.epoch == newer.epoch or older.tick > newer.sender.loaded_tick
 
+    def has_sent_since(self, tick: int) -> bool:
+        return self.newest is not None and self.newest.tick >= tick
+
     def forget_listed(self) -> None:
         self.listed[:] = -1
 
@@ -82,3 +85,15 @@ class Peer:
         if asked is None or not self._interests[asked]:
             return None
         return unpacked(self._interests[asked], INTEREST)
+
+
+class Peers(dict[int, Peer]):
+    """The peers that a tick has to look at, by region. Asking for another one brings it here."""
+
+    def __init__(self) -> None:
+        self.idle: dict[int, Peer] = {}
+        """Those that nothing has lately been exchanged with. In time that is most of the world."""
+
+    def __missing__(self, region: int) -> Peer:
+        peer = self[region] = self.idle.pop(region) if region in self.idle else Peer()
+        return peer

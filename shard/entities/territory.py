@@ -25,12 +25,12 @@ class Territory:
         self._margin = margin
         self._tick = 0
         self._settled_ticks = 0
-        self.newest, self.newest_regions = regions, set(regions.covers())
+        self.newest = regions
         older = regions.root if regions.previous is None else regions.previous
         self._own_by(replace(regions, version=0, root=older, previous=None))
         self._cover_by(self._owners)
-        self.asked_covers = self.covers
-        """The previous tick's covers, by which far watchers asked for this tick's ghosts."""
+        self.asked_by = self.mirrored_by
+        """The previous tick's map, by which far watchers asked for this tick's ghosts."""
 
     @property
     def settled(self) -> bool:
@@ -43,11 +43,11 @@ class Territory:
 
     def learn(self, regions: RegionMap) -> None:
         if regions.version > self.newest.version:
-            self.newest, self.newest_regions = regions, set(regions.covers())
+            self.newest = regions
 
     def begin_tick(self, tick: int) -> None:
-        self._tick, self.asked_covers = tick, self.covers
-        if self._covered is not self.newest and tick >= self.newest.since:
+        self._tick, self.asked_by = tick, self.mirrored_by
+        if self.mirrored_by is not self.newest and tick >= self.newest.since:
             self._cover_by(self.newest)
         if self._owners is not self.newest and tick > self.newest.since:
             self._own_by(self.newest)
@@ -73,10 +73,10 @@ class Territory:
         return np.concatenate((urgent, others[:HANDOFFS_PER_TICK]))
 
     def _cover_by(self, regions: RegionMap) -> None:
-        self._covered, self.covers = regions, regions.covers()
-        self.cover = self.covers.get(self.region) or self.newest.covers()[self.region]
+        self.mirrored_by = regions
+        self.cover = regions.covers.get(self.region) or self.newest.covers[self.region]
         self._furthest = self.cover.grown(self._margin)
 
     def _own_by(self, regions: RegionMap) -> None:
         self._owners, self._owned_at, self._settled_ticks = regions, self._tick, 0
-        self.bounds: Rect = regions.bounds().get(self.region, NOWHERE)
+        self.bounds: Rect = regions.bounds.get(self.region, NOWHERE)

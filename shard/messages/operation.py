@@ -1,4 +1,4 @@
-"""What the coordinator asks of regions and gateways."""
+"""Between the coordinator and the regions or gateways."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from shard.machine import Message
 
 
 class AskLoad(Message):
-    pass
+    sample_size: int
 
 
 class Load(Message):
@@ -37,3 +37,21 @@ class Evacuate(Message):
     """To a gateway, again and again: take no more clients, and send some to these others."""
 
     urls: list[str]
+
+
+class AskGateways(Message):
+    """From a gateway: which gateways should serve the players of these regions?"""
+
+    regions: list[int]
+
+
+class GatewayShares(Message):
+    """Think of the gateways side by side on a line, each one unit long, and of the regions laid
+    along the same line, each as long as its share of the world's players."""
+
+    spans: dict[int, tuple[float, float]]
+    """Where each region that was asked about starts and ends."""
+    urls: dict[int, str]
+    """Of the gateways under those spans, by where each starts."""
+    own: int
+    """Where the gateway that asked starts."""

@@ -8,6 +8,8 @@ import msgspec
 from shard.machine import Message
 from shard.region_map import RegionMap
 
+MAIN_MAP = "main"
+
 
 class Record(msgspec.Struct, array_like=True):
     """An entity as it is stored."""
@@ -23,6 +25,10 @@ class Record(msgspec.Struct, array_like=True):
     """Its leg and its course. Opaque to the store, and empty for a service that is new."""
     state: bytes
     """Opaque to the store. Empty for a new account that the game has not admitted yet."""
+    map: str = MAIN_MAP
+    instance: str = ""
+    """Of its map, if that has instances. The store takes both from a record that is new to it or
+    has another owner, so a change of either is a handoff."""
 
 
 class Arrival(msgspec.Struct, array_like=True):

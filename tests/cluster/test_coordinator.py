@@ -91,7 +91,7 @@ class World:
                     self.table.receive(member.address, message, now)
             for to, message in self.table.take_outbox():
                 sent.append(message)
-                if not lose_directories:
+                if not lose_directories and any(m.address == to for m in self.members):
                     self.holder(to).machine.receive(COORDINATOR, message, self.now)
         return sent
 
@@ -148,6 +148,7 @@ def test_the_regions_of_a_writer_that_is_down_use_another_until_it_is_back(world
     world.holder(region).inner.send(STORE, unanswered := Commit(1, 1))
     world.holder(region).machine.take_outbox()
     world.kill(second)
+    world.table.advance(world.now)
     for to, change in world.table.take_outbox():
         if to != second:
             world.holder(to).machine.receive(COORDINATOR, change, world.now)
@@ -214,6 +215,24 @@ def test_a_new_coordinator_keeps_the_living_and_replaces_the_rest(world, clock_o
     world.kill(REGION)
     world.run(1)
     assert world.holder(REGION).term > old.term
+
+
+def test_when_many_members_start_each_is_told_of_each_other_only_a_few_times(world):
+    world.table.require([region_address(number) for number in range(1, 100)], world.now)
+    sent = world.run(2)
+
+    assert {len(member.routes) for member in world.members} == {102}
+    assert len(sent) < 102 * 30
+    assert sum(len(message.endpoints) for message in sent) < 3 * 102 * 102
+
+
+@pytest.mark.parametrize("deaths", [2, 40])
+def test_a_member_that_has_missed_changes_catches_up(world, deaths):
+    for _ in range(deaths):
+        world.kill(REGION)
+        world.run(11, lose_directories=True)
+    world.run(0.5)
+    assert world.holder(STORE).routes == EVERYONE | {REGION: f"tcp://{3 + deaths}"}
 
 
 def test_a_late_directory_does_not_undo_a_newer_one():

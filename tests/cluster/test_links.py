@@ -1,4 +1,5 @@
 import asyncio
+import itertools
 import math
 import time
 
@@ -7,12 +8,14 @@ import psutil
 import pytest
 import zmq
 
+from cluster.config.schema import MAX_GATEWAYS, MAX_SHARDS
 from cluster.coordinator.member_table import MemberTable
 from cluster.coordinator.membership import Membership
 from cluster.coordinator.messages import Heartbeat, Process, Report
 from cluster.links.driver import BATCHES_PER_TURN, Driver, start_clock
 from cluster.links.keys import KeyPair
-from cluster.links.sockets import Links
+from cluster.links.sockets import MAX_FILES, Links
+from gateway.server.quotas import allow_open_files
 from shard.machine import COORDINATOR, STORE, Envelope, Machine, Message, region_address
 from tests.system.world import until
 
@@ -189,9 +192,8 @@ async def test_messages_follow_a_peer_to_its_new_endpoint(links, listen):
 
 
 async def test_sockets_to_retired_regions_are_closed(links):
-    """More regions come and go than the 1,023 sockets that ZeroMQ allows a process."""
     coordinator, store, regions = links(COORDINATOR), links(STORE), links(REGION)
-    members = MemberTable(0.0, math.inf, coordinator.route)
+    members, seconds = MemberTable(0.0, math.inf, coordinator.route), itertools.count()
     process = Process(0.0, "", 0, regions.endpoint, "")
     member = Membership(STORE, Recorder(), process, Report, store.route)
 
@@ -200,13 +202,14 @@ async def test_sockets_to_retired_regions_are_closed(links):
         members.receive(address, Heartbeat(process, Report(), (0.0, 0), True), 0.0)
 
     def tell_the_store():
+        members.advance(next(seconds))
         for to, directory in members.take_outbox():
             if to == STORE:
                 member.receive(COORDINATOR, directory, 0.0)
 
     start(STORE)
     members.complete, before = True, psutil.Process().num_fds()
-    for number in range(1100):
+    for number in range(200):
         start(region := region_address(number))
         tell_the_store()
         for sender in (coordinator, store):
@@ -232,3 +235,15 @@ async def test_a_machine_that_raises_is_driven_no_further(links, listen):
     with pytest.raises(ArithmeticError):
         await asyncio.wait_for(driver.ended, 30)
     assert machine.received == []
+
+
+async def test_one_process_has_a_link_to_every_other_in_the_largest_world(links):
+    assert allow_open_files(MAX_FILES) == MAX_FILES
+    coordinator, nobody = links(COORDINATOR), links(STORE)
+    members = [region_address(number) for number in range(MAX_SHARDS + MAX_GATEWAYS)]
+    for member in members:
+        coordinator.route(member, nobody.endpoint)
+
+    coordinator.send(Envelope(member, Note(1)) for member in members)
+
+    assert coordinator.stats.dropped_batches == 0

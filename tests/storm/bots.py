@@ -117,7 +117,7 @@ class Bots:
 
     def somewhere(self):
         """A random point, which is usually near a border."""
-        x0, y0, x1, y1 = self.random.choice(list(self.storm.world.store.regions.bounds().values()))
+        x0, y0, x1, y1 = self.random.choice(list(self.storm.world.store.regions.bounds.values()))
         settings, random = self.storm.world.settings, self.random
         x, y = random.uniform(x0, x1), random.uniform(y0, y1)
         if random.random() < 0.7 and x0 > 0:

@@ -122,7 +122,7 @@ def no_input_after_a_kick(trace, logs):
             yield f"{entity} was never logged out after {kick.text!r}"
     for entity, tick in trace.operator_kicks:
         now = tick / trace.tick_rate
-        then = [line.what for line in logs.of[entity] if abs(line.time - now) < 0.001]
+        then = [line.what for line in logs.of.get(entity, ()) if abs(line.time - now) < 0.001]
         if "did" in then or "logout" not in then:
             yield f"an operator kicked {entity} on tick {tick}, on which it wrote {then}"
 

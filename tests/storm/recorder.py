@@ -80,7 +80,7 @@ class Recorder:
     def read_store(self, rules):
         """This takes every region over, so it comes last."""
         store = self.world.store
-        for region in store.regions.covers():
+        for region in store.regions.covers:
             opened = store.open_region(region, b"the recorder", self.world.network.now)
             for record in opened.entities + [a.record for a in store.arrivals(region)]:
                 if record.state:

@@ -13,7 +13,7 @@ class ReshardingStorm(Storm):
     def _inject_faults(self):
         self._injecting, self._version = True, 1
         for _ in range(2):
-            shards = len(self.world.store.regions.bounds())
+            shards = len(self.world.store.regions.bounds)
             self._wanted = self.random.choice([count for count in range(1, 7) if count != shards])
             self.count("scaling", f"to {self._wanted}")
             super()._inject_faults()

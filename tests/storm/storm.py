@@ -203,7 +203,7 @@ class Storm:
         if any(process.paused_until == math.inf for process in self.network.living):
             return "a process hangs"
         rate, newest = self.trace.tick_rate, self.recorder.newest
-        commits = [newest.get(region) for region in self.world.store.regions.covers()]
+        commits = [newest.get(region) for region in self.world.store.regions.covers]
         if not all(commit and self.now - commit.time < 2 / rate for commit in commits):
             return "a region does not commit"
         leads = [commit.tick - commit.time * rate for commit in commits]

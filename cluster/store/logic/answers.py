@@ -73,8 +73,8 @@ class Incoming:
 
 
 def arrival_of(row: Row) -> Arrival:
-    region, tick, entity, hop, session, leg, state = row
-    return Arrival(Record(entity, region, hop, session, leg, state), tick)
+    region, tick, entity, *columns = row
+    return Arrival(Record(entity, region, *columns), tick)
 
 
 def mail_for(state: RegionState, held: list[int]) -> list[Mail]:

@@ -70,7 +70,8 @@ class CommitPlanner:
                 continue
             arrives = None if owner in (region, None) else commit.tick
             row = entity, owner, region, arrives, record.hop, record.leg, record.state
-            plan.write(sql.WRITE_ENTITY if owner == region else sql.GIVE_UP, *row)
+            place = record.map, record.instance
+            plan.write(sql.WRITE_ENTITY if owner == region else sql.GIVE_UP, *row, *place)
             if owner != region or entity in commit.groups:
                 self._place(state, commit, entity, owner)
             if owner == region:

@@ -21,7 +21,15 @@ from cluster.store.format import pack_mail
 from cluster.store.logic.plan import Plan
 from cluster.store.logic.region_state import RegionState
 from shard.messages.players import EXACTLY, GUEST_PREFIX, TOKEN_PREFIX
-from shard.messages.storage import NO_MEMBERS, NOBODY, Commit, DeliveryFailure, Mail, Purpose
+from shard.messages.storage import (
+    MAIN_MAP,
+    NO_MEMBERS,
+    NOBODY,
+    Commit,
+    DeliveryFailure,
+    Mail,
+    Purpose,
+)
 
 _NEED_A_PLAYER_ONLINE = Purpose.REQUEST, Purpose.EVENT
 
@@ -105,7 +113,8 @@ class Names:
         if entity is None or entity in commit.destroyed:
             entity, _ = plan.take_ids(1)
             home, state = plan.world.home_for(entity), commit.services[name]
-            plan.write(sql.WRITE_ENTITY, entity, home, home, commit.tick, 0, b"", state)
+            row = entity, home, home, commit.tick, 0, b"", state, MAIN_MAP, ""
+            plan.write(sql.WRITE_ENTITY, *row)
             plan.write(sql.HOLD_REGION, home)
             plan.write(sql.ADD_SERVICE, entity, name)
         self.services[name] = entity

@@ -26,13 +26,13 @@ def change_map(plan: Plan, wanted: RegionMap, tick: int) -> None:
         return
     new = replace(wanted, previous=world.regions.root, since=tick + NOTICE_TICKS)
     plan.write(sql.CHANGE_WORLD, world.changes, pack_map(new), world.origin)
-    for region in sorted(new.covers().keys() - world.live):
+    for region in sorted(new.covers.keys() - world.live):
         plan.write(sql.ADD_REGION, region, current.generation * EPOCHS_PER_GENERATION, tick)
-    groups, retired = Memberships(plan), sorted(world.live - new.covers().keys())
+    groups, retired = Memberships(plan), sorted(world.live - new.covers.keys())
     for query in (sql.REGION, sql.JOURNAL, sql.OWNED):
         plan.want(query, retired)
     for region in retired:
-        _retire(plan, groups, region, min(new.bounds()), tick)
+        _retire(plan, groups, region, min(new.bounds), tick)
     groups.write()
 
 

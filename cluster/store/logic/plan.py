@@ -26,9 +26,9 @@ class WorldRow:
         self.tick_rate, packed_map, self.next_id, self.populated, self.goal = row[2:]
         if packed_map != self._packed_map:
             self._packed_map, self.regions = packed_map, unpack_map(packed_map)
-            self.live = set(self.regions.covers())
+            self.live = self.regions.covers.keys()
             """The regions that may still commit."""
-            self._homes = sorted(self.regions.bounds())
+            self._homes = sorted(self.regions.bounds)
 
     def time(self, now: float) -> float:
         return now - self.origin
@@ -38,7 +38,7 @@ class WorldRow:
 
     def home_for(self, entity: int, last: int | None = None) -> int:
         """The region that is to get a new entity, or a player who logged out in `last`."""
-        if last is not None and last in self._homes:
+        if last is not None and last in self.regions.bounds:
             return last
         return self._homes[entity % len(self._homes)]
 

@@ -176,7 +176,7 @@ class Store:
                 statement = error.statement if isinstance(error, WriteConflict) else None
                 if statement is sql.STILL_SERVICE:
                     self._book.services.clear()
-                elif statement is sql.HOLD_REGION:
+                elif statement in (sql.HOLD_REGION, sql.TAKE_IDS):
                     self._world.refresh()
                 elif len(requests) > 1:
                     first, second = requests[: len(requests) // 2], requests[len(requests) // 2 :]
@@ -301,7 +301,7 @@ class Store:
             record.leg = state.legs.get(record.id, record.leg)
             record.state = state.states.get(record.id, record.state)
         world.refresh()
-        populate = not world.populated and region == min(world.regions.bounds())
+        populate = not world.populated and region == min(world.regions.bounds)
         head = request.nonce, state.epoch, world.time(now), state.tick
         return [Opened(*head, world.regions, records, ids, populate)]
 

@@ -37,7 +37,7 @@ def read_rows(db: PostgresConnection, table: str, columns: tuple[str, ...] = ())
     with db.cursor(f"rows_of_{table}", binary=True) as cursor:
         cursor.execute(f"SELECT {listed} FROM {table} ORDER BY {order_of(table)}")
         while rows := cursor.fetchmany(5000):
-            yield from rows if table == "entities" else (tuple(map(_portable, r)) for r in rows)
+            yield from (tuple(map(_portable, row)) for row in rows)
 
 
 def write_rows(db: PostgresConnection, rows: Rows) -> None:

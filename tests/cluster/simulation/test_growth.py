@@ -84,3 +84,14 @@ def test_sweeping_ghosts_costs_nothing_for_the_region_ids_that_have_been_used_up
     assert table.role[row] == GHOST
     region.ghosts.sweep({far_id: tick + 5, 0: tick - 5}, otherwise=tick - 5, spared=0)
     assert across.me.id not in table.row_of
+
+
+def test_a_tick_stops_looking_at_regions_that_it_no_longer_deals_with():
+    world = World(16, tick_rate=5)
+    ann = world.join("ann", 50, 50)
+    for place in [[350, 350], [50, 50], [350, 50], [50, 50]] * 2:
+        world.do(ann, "use", method="teleport", arguments=place)
+        world.step(8)
+    peers = world.shards[0].region.exchange._peers
+    assert (sorted(peers), ann.me.position) == ([0, 1, 2, 3], (50, 50))
+    assert {10, 15} <= peers.idle.keys()

@@ -69,7 +69,7 @@ def test_every_view_on_every_tick_equals_the_oracle(tracks, shards):
     assert len(world.oracle.last_frame) == len(tracks)
     assert world.oracle.pairs_checked > 5 * world.oracle.frames_checked > 250_000
     assert world.total("entities") == world.total("missed_deadlines") == 0
-    rectangles = RegionMap.even(SIDE, SIDE, shards).bounds().values()
+    rectangles = RegionMap.even(SIDE, SIDE, shards).bounds.values()
     expected = sum(crossings(track, rectangles) for track in tracks)
     assert world.total("handoffs_out") == pytest.approx(expected, rel=0.05)
     if shards > 1:

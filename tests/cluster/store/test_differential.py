@@ -85,9 +85,7 @@ class Requests:
                 0, self.random.choice([AskMap(), SetGoal(self.random.randbytes(70))])
             )
         old = self.regions
-        root, *others = self.some(list(old.bounds()), 2) + [old.next_region] * self.chance(0.6) or [
-            0
-        ]
+        root, *others = self.some(list(old.bounds), 2) + [old.next_region] * self.chance(0.6) or [0]
         for number, region in enumerate(others):
             root = Cut(0, 100.0 * (number + 1), root, region)
         version = old.version + self.random.choice([1, 1, 1, 0, 2])
@@ -137,7 +135,7 @@ class Requests:
     def record(self, entity, region):
         random = self.random
         sessions = {row[0]: row[2] for row in self.rows["accounts"]}
-        owner = region if self.chance(0.6) else random.choice(list(self.regions.covers()))
+        owner = region if self.chance(0.6) else random.choice(list(self.regions.covers))
         if entity in sessions and self.chance(0.3):
             owner = None
         state = b"" if owner is None and self.chance(0.2) else random.randbytes(80)

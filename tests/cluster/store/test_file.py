@@ -33,7 +33,7 @@ def test_world_time_goes_on_from_the_last_commit_at_any_tick_rate(path, tick_rat
 
     assert opened.last_tick == 10 * tick_rate
     assert opened.world_time == pytest.approx(11 + 1 / tick_rate)
-    assert (len(opened.regions.bounds()), len(opened.entities)) == (4, 200)
+    assert (len(opened.regions.bounds), len(opened.entities)) == (4, 200)
 
 
 def run_sql(statement):

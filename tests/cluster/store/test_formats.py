@@ -27,15 +27,20 @@ FIRST = FIXTURES / "format-1" / "world.backup"
 SCHEMA = "worldshard_" + plain_name("format-1")
 
 
-@pytest.mark.parametrize("version", range(1, current_format() + 1))
-def test_a_world_of_each_format_plays_on(version, store_location):
-    backup = FIXTURES / f"format-{version}" / "world.backup"
+STORED = [f"format-{version}/world.backup" for version in range(1, current_format() + 1)]
+STORED += [f"format-{version}/world.db" for version in range(2, current_format() + 1)]
+
+
+@pytest.mark.parametrize("stored", STORED)
+def test_a_world_of_each_format_plays_on(stored, store_location, tmp_path):
+    backup = FIXTURES / stored
     described = find_world(backup.with_name("world.toml"))
     if isinstance(store_location, Path):  # as the store that the release finds
         store_location.parent.mkdir()
         shutil.copy(backup, store_location)
     else:
-        restore(store_location, described.settings, backup, overwrite=False)
+        copy = Path(shutil.copy(backup, tmp_path))  # reading a store makes files beside it
+        restore(store_location, described.settings, copy, overwrite=False)
     errors = []
     seed = 1  # with that of make.py, new regions would draw the nonces of the stored ones
     world = Simulation(

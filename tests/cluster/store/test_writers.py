@@ -294,7 +294,7 @@ def test_a_commit_is_one_round_trip_and_writes_no_row_of_an_entity(pair, monkeyp
 
     assert len(calls) == 1
     assert list(store.connection.rows("entities")) == before
-    assert next(store.rows("entities"))[-1] == b"new"
+    assert b"new" in next(store.rows("entities"))
 
 
 def test_a_commit_that_meets_a_held_lock_is_tried_apart_from_its_batch(postgres_url, writers):
