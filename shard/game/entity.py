@@ -10,7 +10,7 @@ from shard.bandwidth import MIN_BUDGET
 from shard.game.api_base import Named, event_entry
 from shard.game.walker import Walker
 from shard.game.watcher import Number, Watcher
-from shard.schema.properties import built_in
+from shard.schema.properties import server
 from shard.views import View
 
 
@@ -45,13 +45,13 @@ class Entity(Watcher, Walker):
 class Player(Entity):
     """An entity that a client plays. It has the world's ordinary view and can have commands."""
 
-    steers_camera: bool | None = built_in(None)
+    steers_camera: bool | None = server(None)
     """Whether its client may move its camera. None leaves that to the world file."""
-    full_rate_radius: Annotated[float, Field(ge=0)] | None = built_in(None)
+    full_rate_radius: Annotated[float, Field(ge=0)] | None = server(None)
     """This and the next two limit what its client is sent. None takes `[bandwidth]`, 0 is off."""
-    max_visible: Number | None = built_in(None)
-    bytes_per_second: Literal[0] | Annotated[int, Field(ge=MIN_BUDGET, lt=1 << 31)] | None = (
-        built_in(None)
+    max_visible: Number | None = server(None)
+    bytes_per_second: Literal[0] | Annotated[int, Field(ge=MIN_BUDGET, lt=1 << 31)] | None = server(
+        None
     )
 
     @staticmethod

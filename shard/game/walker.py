@@ -13,13 +13,13 @@ from shard.game.api_base import entity_id
 from shard.game.stored_object import StoredObject
 from shard.game.transaction import EntityTransaction
 from shard.schema.handlers import own_function, parameters_of
-from shard.schema.properties import built_in
+from shard.schema.properties import server
 from shard.settings import checked_altitude
 from shard.terrain import Point, Terrain
 
 
 class Walker(StoredObject):
-    speed: Annotated[float, Field(ge=0)] = built_in(5.0)
+    speed: Annotated[float, Field(ge=0)] = server(5.0)
     """Walking speed in units a second, also for a walk under way that was not given its own."""
 
     @property

@@ -11,7 +11,7 @@ from shard.game.api_base import checked_name, entity_id
 from shard.game.stored_object import StoredObject
 from shard.region_map import Rect
 from shard.schema.handlers import own_function
-from shard.schema.properties import built_in
+from shard.schema.properties import server
 from shard.views import Extent, Shape, View
 
 MAX_GROUPS = 32
@@ -25,14 +25,14 @@ Mask = Annotated[int, Field(ge=0, lt=1 << 32)]
 
 
 class Watcher(StoredObject):
-    layer: Number = built_in(0)
+    layer: Number = server(0)
     """Entities on different layers never see each other."""
-    seen: bool = built_in(True)
+    seen: bool = server(True)
     """If false, nobody sees it: it only watches."""
-    stealth: Mask = built_in(0)
+    stealth: Mask = server(0)
     """A watcher needs each of these bits in its `detection`, unless it is of the same team."""
-    detection: Mask = built_in(0)
-    team: Number = built_in(0)
+    detection: Mask = server(0)
+    team: Number = server(0)
     """0 is no team."""
 
     @property

@@ -110,9 +110,7 @@ class Handler:
         return pack_limited(self.check(kwargs), f"the arguments of {self.label}")
 
 
-@cache
-def handler_of(method: Callable[..., Any]) -> Handler:
-    return Handler(method)
+handler_of = cache(Handler)
 
 
 def own_function(cls: type, method: Callable[..., Any]) -> Callable[..., Any]:

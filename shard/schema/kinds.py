@@ -54,6 +54,7 @@ class Kind:
         self.own = self.team + self.owner_only
         built_in = dict(inspect.getmembers(base, lambda member: isinstance(member, Property)))
         self.built_in = {name: member.default for name, member in built_in.items()}
+        """The defaults of the entity API's properties. Each is stored only once it has a value."""
         hints = annotations_of(cls) | annotations_of(base)
         self._renamed_properties = {
             old: name for name, p in properties.items() for old in reversed(p.formerly)
@@ -66,10 +67,9 @@ class Kind:
             if name not in hints:
                 raise GameError(f"{where} needs a type annotation")
             self.checks[name] = Check(strict_form(hints[name], where), where)
+        declared = {name: p for name, p in properties.items() if p is not built_in.get(name)}
         try:
-            self.defaults = {
-                name: self.checked(name, p.default) for name, p in properties.items() if p.stored
-            }
+            self.defaults = {name: self.checked(name, p.default) for name, p in declared.items()}
         except ValueError as error:
             raise GameError(f"the default of {error}") from None
 

@@ -39,25 +39,12 @@ def server(default: T, *, formerly: FormerNames = ()) -> T:
     return cast(T, Property(Audience.SERVER, default, formerly))
 
 
-def built_in(default: T) -> T:
-    """A server-only property of the entity API. It is stored once it has been given a value."""
-    return cast(T, Property(Audience.SERVER, default, stored=False))
-
-
 class Property:
     """Reads and writes go to the transaction, which keeps them only if the handler returns."""
 
-    def __init__(
-        self,
-        audience: Audience,
-        default: object,
-        formerly: FormerNames = (),
-        *,
-        stored: bool = True,
-    ) -> None:
+    def __init__(self, audience: Audience, default: object, formerly: FormerNames) -> None:
         self.formerly = (formerly,) if isinstance(formerly, str) else tuple(formerly)
         self.audience = audience
-        self.stored = stored
         self.default = default
 
     def __call__(self, *_: object) -> NoReturn:

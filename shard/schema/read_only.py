@@ -102,10 +102,10 @@ def read_only_type(plain: type, before_change: Callable[[Any], None]) -> Any:
     return type(plain.__name__, (_ReadOnly, plain), {"_plain": plain, "__slots__": (), **members})
 
 
-def _default_without_storing(shared: Any, key: object) -> Any:
-    if running.transaction is None or shared.default_factory is None:
-        return defaultdict.__missing__(shared, key)
-    return _Sharing().of(shared.default_factory())
+def _default_without_storing(mapping: Any, key: object) -> Any:
+    if running.transaction is None or mapping.default_factory is None:
+        return defaultdict.__missing__(mapping, key)
+    return shared(mapping.default_factory())
 
 
 def _refuse_in_game_code(container: Any) -> None:
