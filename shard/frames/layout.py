@@ -1,28 +1,8 @@
-"""The layout of a frame: the message that tells one client about one tick.
+"""The constants of a frame: the message that tells one client about one tick.
 
-A frame is the msgpack array
+A frame is the msgpack array below. "Frames" in docs/reference/protocol.md defines each item.
 
     [FRAME, tick, applied, snapshot, left, states, moves, changes, events, results, view, destroyed]
-
-and is applied in that order.
-
-    applied   the number of the client's last input that has taken effect
-    snapshot  true if `states` is the whole view, so that whatever it leaves out has left
-    left      [id, ...]
-    states    [[id, MOTION as bin, kind, {property: value}], ...]: an entity that enters, or the
-              whole state again of one that is in view
-    moves     bin of MOVE records: entities whose motion changed
-    changes   [[id, {property: value}], ...]
-    events    [[id, name, {field: value}], ...]
-    results   [[input number, error code or nil, value or error text], ...], which may repeat
-    view      [[shape, radius, leave radius, camera]] in a snapshot or after a change, else []
-    destroyed [id, ...]: those of `left` that were destroyed while in view
-    pending   [id, ...], at the end of a snapshot under a byte budget and otherwise left out: those
-              in view whose states follow later, so that a client keeps what it has of them
-
-The player is in its own frames like any entity in view, and gets its owner-only properties as a
-further entry of `changes`. Between records an entity keeps its velocity: at a later tick it is at
-`position + velocity * (tick - tick of the record) / tick_rate`.
 """
 
 import struct

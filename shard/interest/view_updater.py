@@ -9,6 +9,8 @@ from collections.abc import Container
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from shard.bandwidth import Bandwidth
 from shard.cameras import Camera
 from shard.entities.next_commit import NextCommit
@@ -36,16 +38,10 @@ class _FarRequest(NamedTuple):
 _NOTHING = _FarRequest()
 
 
-class _Hiding(NamedTuple):
-    layer: int
-    seen: bool
-    stealth: int
-    revealed_to: tuple[int, ...]
-
-    @classmethod
-    def of(cls, owned: OwnedEntity) -> "_Hiding":
-        prop = owned.prop
-        return cls(prop("layer"), prop("seen"), prop("stealth"), owned.revealed_to)
+def _hiding_of(owned: OwnedEntity) -> Visibility:
+    """The part of its visibility that a teleport takes along."""
+    prop = owned.prop
+    return Visibility(prop("layer"), prop("seen"), prop("stealth"), revealed_to=owned.revealed_to)
 
 
 @dataclass
@@ -61,7 +57,7 @@ class ViewUpdater(EntityPart):
     def __post_init__(self) -> None:
         self._ordinary = Viewport(self._settings.view)
         self._announced: dict[int, _FarRequest] = {}
-        self._earlier: dict[int, _Hiding] = {}
+        self._earlier: dict[int, Visibility] = {}
         """How each entity was hidden when this tick began, if that may have changed."""
         self._pending: dict[int, OwnedEntity] = {}
 
@@ -70,10 +66,10 @@ class ViewUpdater(EntityPart):
         self._next_commit.store(owned)
 
     def before_hiding_changes(self, owned: OwnedEntity) -> None:
-        self._earlier.setdefault(owned.id, _Hiding.of(owned))
+        self._earlier.setdefault(owned.id, _hiding_of(owned))
 
     def hiding_has_changed(self, owned: OwnedEntity) -> bool:
-        return self._hiding(owned) != _Hiding.of(owned)
+        return self._hiding(owned) != _hiding_of(owned)
 
     def layer_of(self, owned: OwnedEntity) -> int:
         """The layer that it began this tick on."""
@@ -120,7 +116,7 @@ class ViewUpdater(EntityPart):
 
     def last_visibility(self, owned: OwnedEntity, *, before_teleport: bool) -> Visibility:
         """Its visibility as it would be at the end of this tick, or where its teleport lands."""
-        hiding = self._hiding(owned) if before_teleport else _Hiding.of(owned)
+        hiding = self._hiding(owned) if before_teleport else _hiding_of(owned)
         return self._visibility(owned, hiding, self._announced.get(owned.id, _NOTHING), None)
 
     def describe(self, owned: OwnedEntity) -> bytes:
@@ -130,8 +126,8 @@ class ViewUpdater(EntityPart):
             return pack((None, None, None, camera))
         return pack((view.shape, view.radius, view.leave_radius, camera))
 
-    def _hiding(self, owned: OwnedEntity) -> _Hiding:
-        return self._earlier.get(owned.id) or _Hiding.of(owned)
+    def _hiding(self, owned: OwnedEntity) -> Visibility:
+        return self._earlier.get(owned.id) or _hiding_of(owned)
 
     def _remember(self, owned: OwnedEntity, asked: _FarRequest) -> None:
         if asked == _NOTHING:
@@ -159,14 +155,12 @@ class ViewUpdater(EntityPart):
         client["limited"] = any(client[name] for name in Bandwidth._fields)
 
     def _visibility(
-        self, owned: OwnedEntity, hiding: _Hiding, announced: _FarRequest, view: View | None
+        self, owned: OwnedEntity, hiding: Visibility, announced: _FarRequest, view: View | None
     ) -> Visibility:
-        (layer, seen, stealth, revealed_to), prop = hiding, owned.prop
-        return Visibility(
-            *(layer, seen, stealth, prop("detection"), prop("team"), revealed_to),
-            tuple(group for group in owned.groups if group in announced.groups),
-            view if self._settings.fog and prop("team") else None,
-        )
+        team = owned.prop("team")
+        groups = tuple(group for group in owned.groups if group in announced.groups)
+        fog_view, detection = view if self._settings.fog and team else None, owned.prop("detection")
+        return replace(hiding, detection=detection, team=team, groups=groups, fog_view=fog_view)
 
     def _apply(self, owned: OwnedEntity, asked: _FarRequest, announced: _FarRequest) -> None:
         table, row = self._table, owned.row
