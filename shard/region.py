@@ -77,103 +77,29 @@ class Region:
         crash_marker: CrashMarker | None = None,
         on_error: Callable[[Exception], None] | None = None,
     ) -> None:
-        marker = crash_marker or CrashMarker()
         seal(game)
-        for name in (type(game).__name__, *(kind.name for kind in kinds)):
-            stats.handler_failures[name] = 0  # a series that appears at 1 shows no increase
-
-        # Entities.
+        self._settings, self._kinds, self._stats = settings, kinds, stats
         first_tick = max(opened.last_tick, int(opened.world_time * settings.tick_rate))
-        self.time = time = GameTime(settings.tick_rate, first_tick)
-        self.table = table = Table()
-        self.territory = territory = Territory(number, settings.handoff_margin, opened.regions)
-        self.next_commit = commit = NextCommit(number, opened.epoch, opened.ids, time)
-        self.population = population = Population(table, territory, commit, time)
-        self.entities = entities = population.entities
-        self.set_aside = population.set_aside
-        self._updates = updates = Updates()
-
-        # Who sees whom.
-        self.aoi = aoi = AreaOfInterest(table, settings)
-        self._groups = groups = GroupLinks()
-        self._sensors = sensors = Sensors(table, aoi, kinds)
-        self._removals = removals = Removals(aoi, territory)
-        self._views = views = ViewUpdater(table, aoi, groups, sensors, updates, commit, settings)
-        self._cameras = cameras = ClientCameras(views, settings, time)
-        self.queries = queries = GameQueries(table, aoi, views, kinds, game, settings, time)
-
-        # Movement.
-        self._searches = searches = Searches(settings.tick_seconds)
-        self._pursuits = pursuits = Pursuits(table, aoi, searches, settings.view.reach)
-        planner = WalkPlanner(terrains_of(game), searches)
-        movement = Movement(entities, table, planner, searches, pursuits, commit, time)
-        self._movement = movement
-        self.teleporting = teleporting = movement.teleporting
-
-        # Frames.
-        self._publisher = publisher = Publisher(
-            entities, teleporting, table, aoi, views, updates, removals, commit, time
-        )
-        self._clients = clients = ClientRows(teleporting, table, views, updates)
-        limiter = BandwidthLimiter(table, aoi, updates, settings)
-        self._encoder = FrameEncoder(table, aoi, updates, removals, limiter, time)
-        self._surveyor = Surveyor(number, opened.epoch, table, kinds, stats, time)
-
-        # The border.
-        tombstones = Tombstones(settings.tick_rate, time, removals.destroyed)
-        self.ghosts = ghosts = Ghosts(table, aoi, updates, removals, tombstones, time)
-        far_watchers = FarWatchers(table, territory, teleporting, settings)
-        sender, lister = BatchSender(opened.nonce, opened.last_tick), Lister(table, aoi, updates)
-        self.exchange = Exchange(
-            opened.epoch,
-            sender,
-            table,
-            territory,
-            groups,
-            removals,
-            ghosts,
-            lister,
-            far_watchers,
-            settings,
-            time,
-        )
-        self._handoffs = HandoffLink(opened, population, removals, tombstones, time)
-
-        # Game code.
-        self.context = ShardContext(settings, time, game, queries, planner, kinds, commit)
-        due = Schedule(entities, next_timer)
-        self._effects = effects = Effects(
-            population, publisher, views, cameras, movement, pursuits, due, commit
-        )
-        self._runner = runner = HandlerRunner(
-            self.context, population, effects, commit, stats, marker, on_error
-        )
-        self._answers = answers = Answers(entities, clients, commit, time, settings.local)
-        self._timers = timers = Timers(entities, due, runner, commit, time)
-        self._sensor_hooks = SensorHooks(entities, sensors, queries, runner, commit)
-        self._mail = MailDelivery(
-            entities, self.set_aside, kinds, runner, answers, publisher, commit, marker, stats, time
-        )
-
-        # Players.
-        self._logins = logins = PendingLogins(population, runner, commit, marker, time)
-        self._connections = connections = Connections(
-            population, logins, runner, effects, clients, publisher, commit, time, settings.grace
-        )
-        self._commands = Commands(
-            entities, teleporting, runner, answers, cameras, clients, commit, marker, time
-        )
-        self._loader = Loader(population, kinds, logins, runner, commit, marker, stats, time)
+        self.time = GameTime(settings.tick_rate, first_tick)
+        self.table, self._updates = Table(), Updates()
+        self.territory = Territory(number, settings.handoff_margin, opened.regions)
+        self.next_commit = NextCommit(number, opened.epoch, opened.ids, self.time)
+        self.population = Population(self.table, self.territory, self.next_commit, self.time)
+        self.entities = self.population.entities
+        self._build_views_and_movement(game)
+        self._build_frames_and_border(opened)
+        self._build_runtime_and_players(game, crash_marker or CrashMarker(), on_error)
 
         # `cameras` must limit a camera before `views` announces it, `answers` must edit results
         # before `clients` copies them, and `movement` must stop a walk before `publisher` shows it.
-        population.parts += timers, movement, cameras, views, sensors, aoi, tombstones
-        population.parts += answers, clients, publisher, limiter, logins, connections
+        parts = self.population.parts
+        parts += self._timers, self._movement, self._cameras, self._views, self._sensors, self.aoi
+        parts += self._tombstones, self._answers, self._clients, self._publisher, self._limiter
+        parts += self._logins, self._connections
 
         self.game_calls: list[Callable[[Game], object]] = []
         """Code that a test wants the game object to run in the next tick."""
-        self._stats = stats
-        recovery = Adoption(opened.last_tick, last_run=time.of(opened.last_tick) + SLACK)
+        recovery = Adoption(opened.last_tick, last_run=self.time.of(opened.last_tick) + SLACK)
         self._recovered = [(record, recovery) for record in opened.entities]
         self._must_populate = opened.populate
         self._inbox: list[Mail] = []
@@ -181,6 +107,77 @@ class Region:
         self._examinations: list[tuple[Address, Examine]] = []
         self._replies: list[Envelope] = []
         """Answers to other processes. They leave with the frames, after the commit."""
+
+    def _build_views_and_movement(self, game: Game) -> None:
+        table, settings, kinds, commit = self.table, self._settings, self._kinds, self.next_commit
+        self.aoi = aoi = AreaOfInterest(table, settings)
+        self._groups = groups = GroupLinks()
+        self._sensors = sensors = Sensors(table, aoi, kinds)
+        self._removals = Removals(aoi, self.territory)
+        self._views = ViewUpdater(table, aoi, groups, sensors, self._updates, commit, settings)
+        self._cameras = ClientCameras(self._views, settings, self.time)
+        self.queries = GameQueries(table, aoi, self._views, kinds, game, settings, self.time)
+
+        self._searches = searches = Searches(settings.tick_seconds)
+        self._pursuits = Pursuits(table, aoi, searches, settings.view.reach)
+        planner = WalkPlanner(terrains_of(game), searches)
+        self._movement = Movement(
+            self.entities, table, planner, searches, self._pursuits, commit, self.time
+        )
+        self.teleporting = self._movement.teleporting
+        self.context = ShardContext(settings, self.time, game, self.queries, planner, kinds, commit)
+
+    def _build_frames_and_border(self, opened: Opened) -> None:
+        table, aoi, updates, removals = self.table, self.aoi, self._updates, self._removals
+        territory, settings, time, epoch = self.territory, self._settings, self.time, opened.epoch
+        teleporting, views, commit = self.teleporting, self._views, self.next_commit
+        self._publisher = Publisher(
+            self.entities, teleporting, table, aoi, views, updates, removals, commit, time
+        )
+        self._clients = ClientRows(teleporting, table, views, updates)
+        self._limiter = BandwidthLimiter(table, aoi, updates, settings)
+        self._encoder = FrameEncoder(table, aoi, updates, removals, self._limiter, time)
+        self._surveyor = Surveyor(territory.region, epoch, table, self._kinds, self._stats, time)
+
+        self._tombstones = tombstones = Tombstones(settings.tick_rate, time, removals.destroyed)
+        self.ghosts = ghosts = Ghosts(table, aoi, updates, removals, tombstones, time)
+        far, groups = FarWatchers(table, territory, teleporting, settings), self._groups
+        sender, lister = BatchSender(opened.nonce, opened.last_tick), Lister(table, aoi, updates)
+        self.exchange = Exchange(
+            epoch, sender, table, territory, groups, removals, ghosts, lister, far, settings, time
+        )
+        self._handoffs = HandoffLink(
+            epoch, opened.last_tick, self.population, removals, tombstones, time
+        )
+
+    def _build_runtime_and_players(
+        self, game: Game, marker: CrashMarker, on_error: Callable[[Exception], None] | None
+    ) -> None:
+        population, entities, commit = self.population, self.entities, self.next_commit
+        kinds, settings, stats, time = self._kinds, self._settings, self._stats, self.time
+        publisher, clients, cameras = self._publisher, self._clients, self._cameras
+        due, set_aside = Schedule(entities, next_timer), population.set_aside
+        self._effects = effects = Effects(
+            population, publisher, self._views, cameras, self._movement, self._pursuits, due, commit
+        )
+        self._runner = runner = HandlerRunner(
+            game, self.context, population, effects, commit, stats, marker, on_error
+        )
+        self._answers = answers = Answers(entities, clients, commit, time, settings.local)
+        self._timers = Timers(entities, due, runner, commit, time)
+        self._sensor_hooks = SensorHooks(entities, self._sensors, self.queries, runner, commit)
+        self._mail = MailDelivery(
+            entities, set_aside, kinds, runner, answers, publisher, commit, marker, stats, time
+        )
+
+        self._logins = logins = PendingLogins(population, runner, commit, marker, time)
+        self._connections = Connections(
+            population, logins, runner, effects, clients, publisher, commit, time, settings.grace
+        )
+        self._commands = Commands(
+            entities, self.teleporting, runner, answers, cameras, clients, commit, marker, time
+        )
+        self._loader = Loader(population, kinds, logins, runner, commit, marker, stats, time)
 
     def receive(self, sender: Address, message: Message) -> None:
         """Queue a message for the step that needs it."""

@@ -6,6 +6,7 @@ entity comes from the store and its client gets a snapshot.
 """
 
 from collections import OrderedDict
+from dataclasses import dataclass
 
 from shard.clock import GameTime
 from shard.entities.parts import Adoption
@@ -14,7 +15,7 @@ from shard.entities.tombstones import MAX_SENT, Tombstones
 from shard.interest.removals import Removals
 from shard.machine import Envelope, region_address
 from shard.messages.border import Handoffs
-from shard.messages.storage import Arrival, Opened, Record
+from shard.messages.storage import Arrival, Record
 
 REMEMBERED_TICKS = 256
 """How long a repeat of a handoff message is recognised. An older one is ignored outright."""
@@ -22,26 +23,22 @@ REMEMBERED_TICKS = 256
 Incoming = tuple[Record, Adoption]
 
 
+@dataclass
 class HandoffLink:
     """Sends departing entities, and takes in each arriving one once, by whichever way is first."""
 
-    def __init__(
-        self,
-        opened: Opened,
-        population: Population,
-        removals: Removals,
-        tombstones: Tombstones,
-        time: GameTime,
-    ) -> None:
+    _epoch: int
+    _horizon: int
+    """Messages from before this tick are ignored. It starts at the region's last stored tick, since
+    an earlier process can only have adopted what came before that."""
+    _population: Population
+    _removals: Removals
+    _tombstones: Tombstones
+    _time: GameTime
+
+    def __post_init__(self) -> None:
         self.stored: list[Arrival] = []
         """The arrivals in the store's last answer."""
-        self._epoch = opened.epoch
-        self._population = population
-        self._removals = removals
-        self._tombstones = tombstones
-        self._time = time
-        # An earlier process of this region can only have adopted what came before its last tick.
-        self._horizon = opened.last_tick
         self._adopted: OrderedDict[tuple[int, int], int] = OrderedDict()
         self._direct: dict[int, Incoming] = {}
 

@@ -13,8 +13,6 @@ from shard.schema.kinds import Kinds
 from shard.settings import WorldSettings
 
 if TYPE_CHECKING:  # a game's import loads no kernels
-    from shard.game.entity import Entity
-    from shard.game.game import Game
     from shard.interest.queries import GameQueries
     from shard.movement.planner import WalkPlanner
 
@@ -23,7 +21,7 @@ if TYPE_CHECKING:  # a game's import loads no kernels
 class ShardContext:
     settings: WorldSettings
     time: GameTime
-    game: "Game"
+    game: object
     queries: "GameQueries"
     planner: "WalkPlanner"
     _kinds: Kinds
@@ -41,7 +39,7 @@ class ShardContext:
         self._draws[entity] = earlier + 1
         return Random(f"{self.settings.seed} {entity} {tick}{f' {earlier}' if earlier else ''}")
 
-    def build(self, entity: "Entity", entity_id: int | None = None) -> OwnedEntity:
+    def build(self, entity: object, entity_id: int | None = None) -> OwnedEntity:
         """The entity that a call like `Wolf(at=(1, 2))` describes. It is not in the world yet."""
         if "_blueprint" not in getattr(entity, "__dict__", ()):
             raise TypeError(f"cannot spawn {entity!r}; describe a new one, as in Wolf(at=(1, 2))")

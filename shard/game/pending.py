@@ -104,7 +104,7 @@ class Pending(Generic[R]):
     ) -> Self:
         """If the request had no effect, run one of the asker's methods with the reason first.
 
-        It is for giving back what was set aside. Whoever waits is then refused with that reason.
+        It is for giving back what was reserved. Whoever waits is then refused with that reason.
         """
         if self._continuation.otherwise is not None:
             raise RuntimeError("a request has one `otherwise`")

@@ -32,6 +32,7 @@ T = TypeVar("T")
 
 @dataclass
 class HandlerRunner:
+    _game: Game
     _context: ShardContext
     _population: Population
     _effects: Effects
@@ -41,7 +42,6 @@ class HandlerRunner:
     _on_error: Callable[[Exception], None] | None
 
     def __post_init__(self) -> None:
-        self._game = self._context.game
         self._weights = sampling_weights()
         self._spawns: deque[OwnedEntity] = deque()
 

@@ -67,7 +67,7 @@ def test_each_cause_has_its_own_reason(world, monkeypatch, reason):
         case "SET_ASIDE":
             [region] = (r for r in regions_of(world) if target in r.entities)
             region.population._remove(region.entities[target])
-            region.set_aside.add(target)
+            region.population.set_aside.add(target)
 
     def send_and_ask(self):
         self.send(target, handler, NOTHING)
