@@ -113,7 +113,7 @@ class MemberTable(Machine):
         """What each of the latest versions changed, the newest first."""
         self._announced, self._announce_at = 0, started
         self._route = route
-        self._quarantined: tuple[CodeRun, ...] = ()
+        self._set_aside: tuple[CodeRun, ...] = ()
         self._last_term = self._awake_at = started
         self._has_pending_starts = False
 
@@ -123,9 +123,9 @@ class MemberTable(Machine):
             if address not in self.slots:
                 self.slots[address], self._has_pending_starts = MemberSlot(start_at=now), True
 
-    def quarantine(self, quarantined: tuple[CodeRun, ...]) -> None:
-        if quarantined != self._quarantined:
-            self._quarantined = quarantined
+    def announce_set_aside(self, set_aside: tuple[CodeRun, ...]) -> None:
+        if set_aside != self._set_aside:
+            self._set_aside = set_aside
             self._publish()
 
     def retire(self, address: Address) -> None:
@@ -264,7 +264,7 @@ class MemberTable(Machine):
             self._version,
             self.world_started,
             endpoints,
-            self._quarantined,
+            self._set_aside,
             members,
             self._writers(),
         )
@@ -286,5 +286,5 @@ class MemberTable(Machine):
         endpoints = [*dict(entry for change in reversed(changes) for entry in change).items()]
         since, writers = self._version[1] - len(changes), self._writers() if changes else []
         return DirectoryChange(
-            since, self._version, self.world_started, endpoints, self._quarantined, writers
+            since, self._version, self.world_started, endpoints, self._set_aside, writers
         )

@@ -43,7 +43,7 @@ class Membership(Machine):
     ) -> None:
         super().__init__()
         self.world_started = False
-        self.on_quarantined: Callable[[tuple[CodeRun, ...]], None] = lambda quarantined: None
+        self.on_set_aside: Callable[[tuple[CodeRun, ...]], None] = lambda set_aside: None
         self._heartbeat_first = False
         self._address, self._writer = address, STORE
         self._request: Commit | Open | None = None
@@ -86,7 +86,7 @@ class Membership(Machine):
 
     def _take(self, directory: Directory | DirectoryChange) -> None:
         self._version, self._knows_peers = directory.version, True
-        self.on_quarantined(directory.quarantined)
+        self.on_set_aside(directory.set_aside)
         writers = directory.writers or [0]
         writer = writer_address(writers[self._address.number % len(writers)])
         if self._request and (writer != self._writer or writer in dict(directory.endpoints)):

@@ -57,7 +57,7 @@ class Directory(Message):
     """Every member has been ready at once. It stays true when one dies."""
     endpoints: list[tuple[Address, str]]
     """A new coordinator may not know every member yet."""
-    quarantined: tuple[CodeRun, ...] = ()
+    set_aside: tuple[CodeRun, ...] = ()
     members: list[Address] = msgspec.field(default_factory=list)
     """Every address that the world has, running or not. Any other has retired. Empty until the
     coordinator has read the region map."""
@@ -76,7 +76,7 @@ class DirectoryChange(Message):
     world_started: bool
     endpoints: list[tuple[Address, str | None]]
     """None for an address that has retired."""
-    quarantined: tuple[CodeRun, ...]
+    set_aside: tuple[CodeRun, ...]
     writers: list[int]
 
 

@@ -33,7 +33,7 @@ class Appointment(NamedTuple):
 
     address: Address
     term: float
-    quarantined: tuple[CodeRun, ...] = ()
+    set_aside: tuple[CodeRun, ...] = ()
     world_exists: bool = False
     """This run has already opened the world, so a store that lacks it must not make a new one."""
 

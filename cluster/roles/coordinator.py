@@ -98,10 +98,10 @@ class CoordinatorProcess(WorldProcess):
 
     def update(self, appointment: Appointment) -> Appointment:
         exists = any(address.role is Role.REGION for address in self._members.slots)
-        return appointment._replace(quarantined=(*self._crashes.quarantined,), world_exists=exists)
+        return appointment._replace(set_aside=(*self._crashes.set_aside,), world_exists=exists)
 
     def member_started(self, appointment: Appointment) -> None:
-        self._crashes.quarantined.update(dict.fromkeys(appointment.quarantined))
+        self._crashes.set_aside.update(dict.fromkeys(appointment.set_aside))
         self._members.member_started(appointment.address, appointment.term, self._clock())
 
     def member_lost(self, address: Address, term: float, cause: str) -> None:
@@ -111,7 +111,7 @@ class CoordinatorProcess(WorldProcess):
 
     def region_crashed(self, code_run: CodeRun) -> None:
         self._crashes.note_death(code_run, self._clock())
-        self._members.quarantine(tuple(self._crashes.quarantined))
+        self._members.announce_set_aside(tuple(self._crashes.set_aside))
 
     def status(self) -> dict[str, Any]:
         """Any thread may call this."""
@@ -132,7 +132,7 @@ class CoordinatorProcess(WorldProcess):
             "drained": self._drained,
             "draining": {node: addresses.get(node) for node in self._pool.draining},
             "refused_nodes": self._pool.version_mismatches,
-            "set_aside": [str(code_run) for code_run in tuple(self._crashes.quarantined)],
+            "set_aside": [str(code_run) for code_run in tuple(self._crashes.set_aside)],
             **describe(self._slots(), self._process, self._world.gateway_url),
         }
 

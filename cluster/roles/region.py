@@ -39,7 +39,7 @@ class RegionProcess(MemberProcess):
         world, region = self._world, self._address.number
         crash_marker = CrashMarker(
             map_slots(self._context.crash_marker) if self._context.crash_marker else None,
-            self._context.appointment.quarantined,
+            self._context.appointment.set_aside,
         )
         rules = load_rules(world)
         shard = Shard(region, world.settings, rules, os.urandom(16), crash_marker=crash_marker)
@@ -53,7 +53,7 @@ class RegionProcess(MemberProcess):
         self._drive_member(
             TickTimer(shard, lambda: shard.stats.ticks, self._record_tick), self._report
         )
-        self._membership.on_quarantined = crash_marker.quarantined.update
+        self._membership.on_set_aside = crash_marker.set_aside.update
 
     async def run(self) -> None:
         await until(lambda: self._shard.fenced or self._driver.ended.done(), every=0.1)

@@ -37,11 +37,11 @@ class CrashMarker:
     """Only the outermost cause counts: what a handler spawns is blamed on that handler."""
 
     def __init__(
-        self, slots: MutableSequence[int] | None = None, quarantined: Iterable[CodeRun] = ()
+        self, slots: MutableSequence[int] | None = None, set_aside: Iterable[CodeRun] = ()
     ) -> None:
-        """`slots` has room for one `CodeRun`. The `quarantined` ones are not to be run again."""
+        """`slots` has room for one `CodeRun`. Those that are `set_aside` are not run again."""
         self.slots = [0, 0, 0] if slots is None else slots
-        self.quarantined = set(quarantined)
+        self.set_aside = set(set_aside)
         self._depth = 0
 
     def enter(self, cause: int, entity: int, number: int = 0) -> bool:
@@ -51,7 +51,7 @@ class CrashMarker:
             return True
         slots = self.slots
         slots[1], slots[2], slots[0] = entity, number, cause
-        return not self.quarantined or (cause, entity, number) not in self.quarantined
+        return not self.set_aside or (cause, entity, number) not in self.set_aside
 
     def leave(self) -> None:
         self._depth -= 1

@@ -314,13 +314,13 @@ def test_only_what_is_running_at_repeated_deaths_is_set_aside():
     for death in range(10):
         crashes.note_death(bystander, death * MEMORY_SECONDS * 0.6)
         crashes.note_death(CodeRun(Cause.MAIL, 7, death), death * MEMORY_SECONDS * 0.6)
-    assert not crashes.quarantined
+    assert not crashes.set_aside
 
     commands = [CodeRun(Cause.INPUT, 8, number) for number in range(3)]
     for command in commands:
         for _ in range(2):
             crashes.note_death(command, 10_000)
-    assert list(crashes.quarantined) == [*commands, CodeRun(Cause.ENTITY, 8)]
+    assert list(crashes.set_aside) == [*commands, CodeRun(Cause.ENTITY, 8)]
 
 
 def test_only_a_region_that_populates_may_hold_the_start_up_for_long():
@@ -351,7 +351,7 @@ def test_a_region_says_that_it_takes_in_a_crowd_before_it_does_and_is_given_time
 
 def test_every_running_region_learns_what_is_set_aside(world):
     told, code_run = [], CodeRun(Cause.ENTITY, 7)
-    world.holder(REGION).machine.on_quarantined = told.append
-    world.table.quarantine((code_run,))
+    world.holder(REGION).machine.on_set_aside = told.append
+    world.table.announce_set_aside((code_run,))
     world.run(0.5)
     assert told[-1] == (code_run,)

@@ -1,4 +1,4 @@
-"""Stable pairs: which are set aside, for how long, and that none of them can have changed."""
+"""Stable pairs: which are skipped, for how long, and that none of them can have changed."""
 
 import numpy as np
 import pytest
