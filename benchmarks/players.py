@@ -26,7 +26,7 @@ from benchmarks.workloads import AREA_EACH, RADIUS, STEP
 from gateway.bots import BotReport, run_bots
 from gateway.bots.bot import Bot
 from gateway.bots.report import percentile
-from gateway.bots.routes import Route, wander
+from gateway.bots.routes import Behaviour, wander
 from gateway.server.quotas import raise_file_limit
 
 TICK_MS = 50
@@ -64,7 +64,7 @@ async def bounce(bot: Bot, width: float, height: float, random: Random) -> None:
 
 
 async def play(
-    world: LiveWorld, clients: int, seconds: float, route: Route = wander
+    world: LiveWorld, clients: int, seconds: float, route: Behaviour = wander
 ) -> tuple[Reading, Reading]:
     """Readings from either end of a time in which everyone plays."""
     processes, names, reports = world.processes(), world.names(), asyncio.Queue()
@@ -88,7 +88,7 @@ async def play(
     return readings
 
 
-def measure(clients: int, seconds: float, route: Route) -> None:
+def measure(clients: int, seconds: float, route: Behaviour) -> None:
     side, view = math.sqrt(AREA_EACH * clients), {"radius": RADIUS, "leave_radius": RADIUS}
     with live_world(
         world={"width": side, "height": side},
