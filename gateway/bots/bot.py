@@ -8,10 +8,10 @@ from typing import Any
 
 import msgspec
 
+from gateway.bots.core import BotCore, FrameSummary
 from gateway.bots.report import BotReport
-from gateway.bots.view import BotView, FrameSummary
 from gateway.client.connection import ClientConnection
-from gateway.client.core import ClientCore, Frame
+from gateway.client.core import Frame
 from gateway.client.errors import CommandError, Disconnected
 from gateway.protocol import Code
 
@@ -22,14 +22,12 @@ _decode_summary = msgspec.msgpack.Decoder(FrameSummary).decode
 
 class Bot:
     def __init__(self, url: str, report: BotReport, ssl: SSLContext | None, **login: Any) -> None:
-        self._view = BotView()
-        self._core = ClientCore(**login, view=self._view)
+        self._core = BotCore(**login)
         self._connection = ClientConnection(url, self._core, resume_timeout=RESUME_SECONDS, ssl=ssl)
         self._connection.on_frame, self._connection.on_end = self._count, self._ended
         self._connection.on_message = self._on_message
         self._report = report
-        self._tick = self._applied = -1
-        self._counted_until = 0.0
+        self._tick = -1
         self._counted_resumes = 0
         self._may_teleport = True
         self._timed: tuple[int, float] | None = None
@@ -49,7 +47,7 @@ class Bot:
     async def leave(self) -> None:
         if self.playing and not self._connection.is_up:
             self._report.add_error("the connection was lost and had not been resumed at the end")
-        self._stop()
+        self._set_playing(False)
         await self._connection.close()
 
     def move_to(self, x: float, y: float) -> None:
@@ -66,15 +64,6 @@ class Bot:
             self._core.call("teleport", {"x": x, "y": y})
             self._connection.flush()
 
-    def update_report(self) -> None:
-        """Bring the report's time and resumes up to now."""
-        if self.playing:
-            now, connection, report = time.monotonic(), self._connection, self._report
-            report.client_seconds += now - self._counted_until
-            report.resumes += connection.resumes - self._counted_resumes
-            self._counted_until = now
-            self._counted_resumes = connection.resumes
-
     def _on_message(self, data: bytes) -> None:
         """Count a frame that concerns only other entities here, as applying it costs more."""
         if self.playing:
@@ -83,8 +72,7 @@ class Bot:
             frame = _decode_summary(data)
         except msgspec.DecodeError:
             return self._connection.receive(data)
-        usual = frame.tick == self._tick + 1 and frame.applied == self._applied and self.playing
-        if not usual or (counts := self._view.apply_summary(frame)) is None:
+        if not self.playing or (counts := self._core.apply_summary(frame)) is None:
             return self._connection.receive(data)
         self._tick, report = frame.tick, self._report
         report.frames += 1
@@ -97,13 +85,16 @@ class Bot:
         if self.playing:
             report.frames += 1
             report.snapshots += frame.snapshot
+            report.resumes += self._connection.resumes - self._counted_resumes
+            self._counted_resumes = self._connection.resumes
             if frame.tick > self._tick + 1:
                 report.missing_ticks += frame.tick - self._tick - 1
         elif self._tick < 0:
-            self._start()
+            report.connected += 1
+            self._set_playing(True)
         else:
             return
-        self._tick, self._applied = frame.tick, self._core.applied
+        self._tick = frame.tick
         report.enters += len(frame.entered)
         report.leaves += len(frame.left)
         if self._timed is not None and self._core.applied >= self._timed[0]:
@@ -115,18 +106,12 @@ class Bot:
                 if error is not None:
                     report.add_error(str(CommandError("teleport", error, str(value))))
 
-    def _start(self) -> None:
-        self.playing = True
-        self._report.connected += 1
-        self._report.online += 1
-        self._counted_until = time.monotonic()
-
-    def _stop(self) -> None:
-        self.update_report()
-        self._report.online -= self.playing
-        self.playing = False
+    def _set_playing(self, playing: bool) -> None:
+        self._report.update_time()
+        self._report.online += playing - self.playing
+        self.playing = playing
 
     def _ended(self, ending: Disconnected) -> None:
-        self._stop()
+        self._set_playing(False)
         if ending.code != Code.LOGGED_OUT:
             self._report.add_error(str(ending))

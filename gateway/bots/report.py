@@ -1,5 +1,6 @@
 """What a run of bots saw."""
 
+import time
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
@@ -27,6 +28,7 @@ class BotReport:
     """How many are playing now."""
     errors: int = 0
     error_reasons: Counter[str] = field(default_factory=Counter)
+    started: float = field(default_factory=time.monotonic)
     seconds: float = 0.0
     client_seconds: float = 0.0
     """The time that the bots have spent playing, each counted from its first frame."""
@@ -52,6 +54,11 @@ class BotReport:
     @property
     def bytes_per_second(self) -> float:
         return self.bytes / self.client_seconds if self.client_seconds else 0.0
+
+    def update_time(self) -> None:
+        """Bring both counts of seconds up to now. Call it before `online` changes."""
+        before, self.seconds = self.seconds, time.monotonic() - self.started
+        self.client_seconds += self.online * (self.seconds - before)
 
     def add_error(self, reason: str, count: int = 1) -> None:
         if reason not in self.error_reasons and len(self.error_reasons) >= MAX_REASONS:

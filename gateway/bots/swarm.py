@@ -6,7 +6,8 @@ import random
 import secrets
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
 from ssl import SSLContext
 from typing import Any
 
@@ -45,45 +46,50 @@ async def run_bots(
         raise ValueError("bots need the URL of at least one gateway")
     if trace is not None:
         count = sum(seconds is None or t.start / speed < seconds for t in trace.tracks)
-    swarm = _Swarm(urls, ssl, BotReport(bots=count), token_for)
+    report = BotReport(bots=count)
+    swarm = _Swarm(urls, ssl, report, token_for)
+
+    async def keep_reporting() -> None:
+        while progress is not None:
+            report.update_time()
+            progress(report)
+            await asyncio.sleep(PROGRESS_SECONDS)
+
     try:
         width, height = await swarm.measure_map()
     except Disconnected as error:
-        swarm.report.add_error(str(error), swarm.report.bots)
-        return swarm.report
+        report.add_error(str(error), count)
+        return report
     async with asyncio.TaskGroup() as group:
-        reporter = group.create_task(swarm.keep_reporting(progress))
+        reporter = group.create_task(keep_reporting())
         if trace is None:
             await swarm.walk(width, height, seconds, seed, route)
         else:
             await swarm.replay(trace.fitted(width, height).tracks[:count], seconds, speed)
         reporter.cancel()
     gc.unfreeze()
-    swarm.update_report()
-    return swarm.report
+    report.update_time()
+    return report
 
 
+@dataclass
 class _Swarm:
-    def __init__(
-        self,
-        urls: list[str],
-        ssl: SSLContext | None,
-        report: BotReport,
-        token_for: Callable[[str], str] | None,
-    ) -> None:
-        self.report = report
-        self._token_for = token_for
-        self._urls, self._ssl = urls, ssl
-        self._prefix = f"bot-{secrets.token_hex(4)}"  # a name seen before would not start `at`
-        self._bots: set[Bot] = set()
-        self._started = time.monotonic()
+    urls: list[str]
+    ssl: SSLContext | None
+    report: BotReport
+    token_for: Callable[[str], str] | None
+    prefix: str = field(default_factory=lambda: f"bot-{secrets.token_hex(4)}")
+    """Every run has new names, since a player that the world knows would not start `at`."""
 
     async def measure_map(self) -> tuple[float, float]:
         """Only a welcome gives the map's size, so one more client logs in and out."""
-        for url in self._urls[:-1]:
-            with suppress(Disconnected):
-                return await self._map_size(url)
-        return await self._map_size(self._urls[-1])
+        for url in self.urls:
+            try:
+                async with connect(url, ssl=self.ssl, **self._login("scout")) as scout:
+                    return scout.map_size
+            except Disconnected as error:
+                last_error = error
+        raise last_error
 
     async def walk(
         self, width: float, height: float, seconds: float | None, seed: int, route: Behaviour
@@ -122,24 +128,9 @@ class _Swarm:
             plays = [group.create_task(play(number, track)) for number, track in enumerate(tracks)]
             await self._stop_after(seconds, plays)
 
-    async def keep_reporting(self, progress: Callable[[BotReport], object] | None) -> None:
-        while progress is not None:
-            self.update_report()
-            progress(self.report)
-            await asyncio.sleep(PROGRESS_SECONDS)
-
-    def update_report(self) -> None:
-        self.report.seconds = time.monotonic() - self._started
-        for bot in self._bots:
-            bot.update_report()
-
     def _login(self, suffix: object) -> dict[str, Any]:
-        name = f"{self._prefix}-{suffix}"
-        return {"name": name} if self._token_for is None else {"token": self._token_for(name)}
-
-    async def _map_size(self, url: str) -> tuple[float, float]:
-        async with connect(url, ssl=self._ssl, **self._login("scout")) as scout:
-            return scout.map_size
+        name = f"{self.prefix}-{suffix}"
+        return {"name": name} if self.token_for is None else {"token": self.token_for(name)}
 
     async def _stop_after(self, seconds: float | None, plays: list[asyncio.Task[None]]) -> None:
         _, unfinished = await asyncio.wait(plays, timeout=seconds)
@@ -148,12 +139,10 @@ class _Swarm:
 
     @asynccontextmanager
     async def _bot(self, number: int, at: tuple[float, float]) -> AsyncIterator[Bot]:
-        url = self._urls[number % len(self._urls)]
-        bot = Bot(url, self.report, self._ssl, **self._login(number), options={"at": at})
-        self._bots.add(bot)
+        url = self.urls[number % len(self.urls)]
+        bot = Bot(url, self.report, self.ssl, **self._login(number), options={"at": at})
         try:
             await bot.join()
             yield bot
         finally:
-            self._bots.remove(bot)
             await bot.leave()

@@ -51,9 +51,9 @@ class ClientConnection:
         """A bot replaces this with a filter, which calls `receive` for what it cannot handle."""
         self._timeout, self._resume_timeout = timeout, resume_timeout
         self._socket: ClientSocket | None = None
-        self._second: tuple[ClientSocket, RedirectBuffer] | None = None
+        self._second: ClientSocket | None = None
         """Opened after a redirect, to take over when `_socket` closes."""
-        self._switch_timer: asyncio.TimerHandle | None = None
+        self._buffer = RedirectBuffer()
         self._deadline: asyncio.Timeout | None = None
         """Running whenever the client is waiting for a connection's first frame."""
         self._opened_or_ended = asyncio.Event()
@@ -87,8 +87,8 @@ class ClientConnection:
                 self._leaving = True
                 self.core.bye()
                 self.flush()
-                if self._second is not None and self._second[0].is_open:
-                    self._second[0].send(encode(Bye()))  # it may have the session already
+                if self._second is not None and self._second.is_open:
+                    self._second.send(encode(Bye()))  # it may have the session already
             if self._socket is not None and self._socket.is_open:
                 await asyncio.wait([task], timeout=LOGOUT_SECONDS)
         finally:
@@ -123,12 +123,8 @@ class ClientConnection:
             except TimeoutError:
                 reason = f"no session at {self.url} within {seconds:g} s: {self._last_fault}"
                 raise Unreachable("unreachable", reason) from None
-            seconds = self._resume_seconds()
-
-    def _resume_seconds(self) -> float:
-        if self._resume_timeout is not None:
-            return self._resume_timeout
-        return NOTICE_SECONDS + (self.core.welcome.grace if self.core.welcome else 0.0)
+            usual = NOTICE_SECONDS + (self.core.welcome.grace if self.core.welcome else 0.0)
+            seconds = usual if self._resume_timeout is None else self._resume_timeout
 
     async def _connect_until_played(self) -> None:
         """Return once a connection has brought frames and then been lost."""
@@ -167,16 +163,17 @@ class ClientConnection:
                 socket.task.result()
                 if socket.fault is not None:
                     raise socket.fault
-                if not self._may_switch():
+                resumable = self.core.ending is None or self.core.ending.code in RESUMABLE
+                if self._leaving or not resumable or (second := self._usable_second()) is None:
                     return
-                assert self._second is not None
-                socket, buffer = self._second
-                self._switch(socket, buffer)
+                socket = second
+                self._switch(socket)
         finally:
             self._last_fault = self.core.ending.reason if self.core.ending else socket.problem
-            self._socket = None
             socket.cancel()
-            self._drop_second()
+            if self._second is not None:
+                self._second.cancel()
+            self._socket = self._second = None
             self.core.connection_lost()
 
     def receive(self, message: bytes) -> None:
@@ -202,9 +199,9 @@ class ClientConnection:
 
     def _open_second(self, first: ClientSocket, url: str) -> None:
         endpoint = redirected(first.endpoint, url)
-        if endpoint is None or self._leaving or self._has_second():
+        if endpoint is None or self._leaving or self._usable_second():
             return
-        buffer = RedirectBuffer()
+        buffer = self._buffer = RedirectBuffer()
 
         def hold(message: bytes) -> None:
             waiting = not buffer.welcomed
@@ -212,41 +209,25 @@ class ClientConnection:
             if buffer.refused:
                 second.close()
             elif waiting and buffer.welcomed:
-                loop = asyncio.get_running_loop()
-                self._switch_timer = loop.call_later(SWITCH_SECONDS, first.close)
+                asyncio.get_running_loop().call_later(SWITCH_SECONDS, first.close)
 
-        second = open_socket(endpoint, self.core.greeting, hold)
-        self._second = second, buffer
+        second = self._second = open_socket(endpoint, self.core.greeting, hold)
 
-    def _has_second(self) -> bool:
+    def _usable_second(self) -> ClientSocket | None:
         """A second socket that was welcomed has buffered frames, even if it has closed since."""
-        if self._second is None:
-            return False
-        socket, buffer = self._second
-        return buffer.welcomed or not socket.closed.is_set()
+        second = self._second
+        return second if second and (self._buffer.welcomed or not second.closed.is_set()) else None
 
-    def _may_switch(self) -> bool:
-        goodbye = self.core.ending
-        resumable = goodbye is None or goodbye.code in RESUMABLE
-        return resumable and not self._leaving and self._has_second()
-
-    def _switch(self, socket: ClientSocket, buffer: RedirectBuffer) -> None:
+    def _switch(self, socket: ClientSocket) -> None:
         self._second = None
-        self._drop_second()
         self._socket, self.url, socket.on_message = socket, socket.endpoint.url, self.on_message
         others = [given for given in self._given if given.url != self.url]
         self._endpoints = deque([socket.endpoint, *others])
         self.core.switch()
-        for message in buffer.held:
+        held, self._buffer = self._buffer.held, RedirectBuffer()
+        for message in held:
             if self.core.ending is None:
                 self.on_message(message)
-
-    def _drop_second(self) -> None:
-        if self._switch_timer is not None:
-            self._switch_timer.cancel()
-        if self._second is not None:
-            self._second[0].cancel()
-        self._second = self._switch_timer = None
 
     def _end(self, ending: Disconnected) -> None:
         if self.ending is None:

@@ -18,7 +18,6 @@ from gateway.protocol import (
 )
 from gateway.protocol.limits import INPUT_WINDOW
 from gateway.protocol.messages import FrameMessage, Goodbye, Welcome
-from shard import views
 from shard.cameras import Camera, checked_camera
 
 __all__ = ["ClientCore", "Entity", "Event", "Frame", "ProtocolError", "Result"]
@@ -44,8 +43,8 @@ class _Input(NamedTuple):
     kind: type
 
 
-class ClientCore:
-    """One session, over any number of connections.
+class ClientCore(ClientView):
+    """One session and its view, over any number of connections.
 
     For each connection call `hello`, then `receive` for each message. After any call, send what
     `take_outgoing` returns, one message each. Inputs may be given at any time: they wait for a
@@ -58,15 +57,13 @@ class ClientCore:
         name: str | None = None,
         token: str | None = None,
         options: Mapping[str, Any] | None = None,
-        view: ClientView | None = None,
     ) -> None:
+        super().__init__()
         if (name is None) == (token is None):
             raise ValueError("give either name= or token=")
         packed = pack_map(options or {}, "options")
         greeting = messages.Greeting(name=name, token=token, options=packed)
         self._login = _checked(messages.Hello(messages.VERSION, greeting))
-        self._view = view or ClientView()
-        self.entities: dict[int, Entity] = self._view.entities
         self.welcome: Welcome | None = None
         self.ending: Goodbye | None = None
         """The server's goodbye on the current connection."""
@@ -82,24 +79,6 @@ class ClientCore:
         self._unanswered: dict[int, None] = {}
         self._results: list[Result] = []
         self._last_answered = self._acknowledged = 0
-
-    @property
-    def me(self) -> Entity | None:
-        """The player itself, from the first frame on."""
-        return self._view.me
-
-    @property
-    def view(self) -> views.View | None:
-        return self._view.range
-
-    @property
-    def camera(self) -> Camera | None:
-        return self._view.camera
-
-    @property
-    def tick(self) -> int:
-        """The tick of the newest frame, or -1 before the first."""
-        return self._view.tick
 
     @property
     def greeting(self) -> bytes:
@@ -148,7 +127,7 @@ class ClientCore:
             if self._welcomed or (self.welcome and self.welcome.entity != message.entity):
                 raise ProtocolError("the server sent a second welcome, or one for another player")
             self.welcome, self._welcomed = message, True
-            self._view.begin(message.entity, message.tick_rate)
+            self._begin(message.entity, message.tick_rate)
             self._send_waiting()
         return None
 
@@ -199,9 +178,9 @@ class ClientCore:
             if not (self._welcomed and message.snapshot):
                 raise ProtocolError("a connection must start with a welcome and a snapshot")
             self._playing = True
-        elif message.tick <= self._view.tick:
-            raise ProtocolError(f"frame {message.tick} came after frame {self._view.tick}")
-        frame = self._view.apply(message)
+        elif message.tick <= self.tick:
+            raise ProtocolError(f"frame {message.tick} came after frame {self.tick}")
+        frame = self._update_view(message)
         if message.applied > self.applied:
             self.applied = message.applied
             while self._sent and self._sent[0].number <= self.applied:

@@ -111,9 +111,7 @@ class Client:
         """Log out. Leaving the context of `connect` does this."""
         await self._connection.close()
 
-    async def log_out(self) -> None:
-        """The same as `close`."""
-        await self.close()
+    log_out = close
 
     def __aiter__(self) -> Self:
         return self

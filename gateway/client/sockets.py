@@ -5,7 +5,6 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from ssl import SSLCertVerificationError, SSLError
-from typing import Any
 
 from picows import WSCloseCode, WSError, WSFrame, WSListener, WSMsgType, WSTransport, ws_connect
 
@@ -102,7 +101,7 @@ class WebSocket(ClientSocket, WSListener):
 
     def send(self, message: bytes) -> None:
         if self._transport is not None:
-            self._transport.send(WSMsgType.BINARY, message)
+            self._transport.send(_BINARY, message)
 
     def close(self) -> None:
         self.closed.set()
@@ -135,17 +134,13 @@ class WebSocket(ClientSocket, WSListener):
 
 
 class TcpSocket(ClientSocket, asyncio.Protocol):
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self._messages = LengthPrefixReader(MAX_SERVER_MESSAGE_BYTES)
-        self._transport: asyncio.Transport | None = None
-        self._loop = asyncio.get_running_loop()
-        self._silence_timer: asyncio.TimerHandle | None = None
-        self._heard_at = self._loop.time()
-        self._fresh = True
-        self._pinged = False
+    _transport: asyncio.Transport | None = None
+    _fresh = True
+    _pinged = False
 
     async def _connect(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._messages = LengthPrefixReader(MAX_SERVER_MESSAGE_BYTES)
         async with asyncio.timeout(OPEN_SECONDS):
             await self._loop.create_connection(
                 lambda: self, self.endpoint.host, self.endpoint.port, ssl=self.endpoint.ssl
@@ -157,8 +152,6 @@ class TcpSocket(ClientSocket, asyncio.Protocol):
 
     def close(self) -> None:
         self.closed.set()
-        if self._silence_timer is not None:
-            self._silence_timer.cancel()
         transport, self._transport = self._transport, None
         if transport is not None:
             transport.abort()
@@ -187,8 +180,9 @@ class TcpSocket(ClientSocket, asyncio.Protocol):
             self.close()
 
     def connection_lost(self, exc: Exception | None) -> None:
+        self._silence_timer.cancel()
         self._transport = None
-        self.close()
+        self.closed.set()
 
     def _check_silence(self) -> None:
         wait = self._heard_at + PING_SECONDS - self._loop.time()

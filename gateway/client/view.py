@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from gateway.protocol import ProtocolError
 from gateway.protocol.messages import FrameMessage
-from shard import views
 from shard.cameras import Camera
 from shard.frames.layout import MOTION, MOVE, STEPS_PER_UNIT
 from shard.schema.equality import same
+from shard.views import View
 
 
 class Event(NamedTuple):
@@ -83,8 +83,9 @@ class ClientView:
 
     def __init__(self) -> None:
         self.me: Entity | None = None
+        """The player itself, from the first frame on."""
         self.entities: dict[int, Entity] = {}
-        self.range: views.View | None = None
+        self.view: View | None = None
         self.camera: Camera | None = None
         self._own_id = -1
         self._pending: set[int] = set()
@@ -92,13 +93,14 @@ class ClientView:
 
     @property
     def tick(self) -> int:
+        """The tick of the newest frame, or -1 before the first."""
         return self._clock.tick
 
-    def begin(self, own_id: int, tick_rate: float) -> None:
+    def _begin(self, own_id: int, tick_rate: float) -> None:
         self._own_id = own_id
         self._clock.tick_rate = tick_rate
 
-    def apply(self, message: FrameMessage) -> Frame:
+    def _update_view(self, message: FrameMessage) -> Frame:
         events = [Event(*event) for event in message.events] if message.events else []
         frame = Frame(message.tick, [], [], message.snapshot, {}, events, message.destroyed)
         if message.left or message.snapshot:
@@ -119,7 +121,7 @@ class ClientView:
             self._change(self._known(entity_id), props, frame)
         for shape, radius, leave_radius, camera in message.view:
             self.camera = camera
-            self.range = None if shape is None else views.View(radius, leave_radius, shape)
+            self.view = None if shape is None else View(radius, leave_radius, shape)
         if self.me is None:
             raise ProtocolError(f"frame {tick} does not hold the player itself")
         return frame

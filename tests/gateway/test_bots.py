@@ -110,3 +110,18 @@ def test_a_percentile_is_a_value_that_was_seen():
     latencies = Counter({40: 98, 90: 1, 700: 1})
     assert [percentile(latencies, percent) for percent in (50, 99, 100)] == [40, 90, 700]
     assert percentile(Counter(), 50) is None
+
+
+async def test_resumes_and_time_played_are_counted_once_for_each_bot(world):
+    reports = []
+    run = asyncio.create_task(run_bots([world.url], count=3, seconds=None, progress=reports.append))
+    await until(lambda: reports and reports[0].online == 3)
+    report = reports[0]
+    world.cut_connections()
+    await until(lambda: report.resumes == 3)
+    seconds, played, shown = report.seconds, report.client_seconds, len(reports)
+    await until(lambda: len(reports) > shown)
+    assert report.client_seconds - played == pytest.approx(3 * (report.seconds - seconds))
+    assert (report.resumes, report.errors) == (3, 0)
+    run.cancel()
+    await asyncio.wait([run])

@@ -1,8 +1,10 @@
-"""A view that is cheap enough for thousands of bots in one process."""
+"""A client core that is cheap enough for thousands of bots in one process."""
+
+from typing import Any
 
 from msgspec import Raw, Struct
 
-from gateway.client.view import ClientView, Frame
+from gateway.client.core import ClientCore, Frame
 from gateway.protocol import ProtocolError
 from gateway.protocol.messages import FrameMessage
 from shard.frames.layout import FRAME, MOTION, MOVE
@@ -26,19 +28,21 @@ class FrameSummary(Struct, tag=FRAME, array_like=True, gc=False):
     results: tuple[Raw, ...]
 
 
-class BotView(ClientView):
+class BotCore(ClientCore):
     """Keeps the player itself, and of the others only their ids. `entities` stays empty."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, **login: Any) -> None:
+        super().__init__(**login)
         self._ids: set[int] = set()
         self._own_key = b""
 
     def apply_summary(self, frame: FrameSummary) -> tuple[int, int] | None:
-        """Return how many entered and left, or None if it concerns the player and needs `apply`."""
+        """Return how many entered and left, or None if the frame needs `receive`."""
         entered = [state.id for state in frame.states] if frame.states else ()
         if (
-            frame.snapshot
+            frame.tick != self._clock.tick + 1
+            or frame.applied != self.applied
+            or frame.snapshot
             or frame.results
             or self._own_id in entered
             or self._own_key in frame.moves
@@ -53,11 +57,11 @@ class BotView(ClientView):
         ids.update(entered)
         return len(ids) - between, before - between
 
-    def begin(self, own_id: int, tick_rate: float) -> None:
-        super().begin(own_id, tick_rate)
+    def _begin(self, own_id: int, tick_rate: float) -> None:
+        super()._begin(own_id, tick_rate)
         self._own_key = own_id.to_bytes(8, "little")
 
-    def apply(self, message: FrameMessage) -> Frame:
+    def _update_view(self, message: FrameMessage) -> Frame:
         tick = self._clock.tick = message.tick
         frame = Frame(tick, [], [], message.snapshot, {}, [], [])
         if message.left or message.snapshot:
