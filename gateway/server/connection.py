@@ -11,6 +11,7 @@ import aiofastnet
 
 from gateway.protocol import Code
 from gateway.protocol.limits import MAX_WAITING_MESSAGES, MESSAGE_WEIGHT_BYTES
+from gateway.server.certificate import Certificate
 from gateway.server.http import Response
 from gateway.server.options import Options
 from gateway.server.origins import Origins
@@ -124,7 +125,6 @@ class ServerConnection(asyncio.BufferedProtocol):
         self._allowance = TokenBucket(rate, rate + 2 * MAX_WAITING_MESSAGES, self.heard_at)
         self._socket = accepted
         self._loop = asyncio.get_running_loop()
-        self._deadline: asyncio.TimerHandle | None = None
         self._attaching: asyncio.Task[None] | None = None
 
     def start(self, first_receiver: Callable[["ServerConnection"], ByteReceiver]) -> None:
@@ -132,15 +132,15 @@ class ServerConnection(asyncio.BufferedProtocol):
         self.context.connections.add(self)
         self.context.emptied.clear()
         seconds = REFUSED_HANDSHAKE_SECONDS if self.slot.over_limit else HANDSHAKE_SECONDS
-        self._set_deadline(seconds, self._time_out)
-        if self.context.options.certificate is None:
+        self._deadline = self._loop.call_later(seconds, self._time_out)
+        if (certificate := self.context.options.certificate) is None:
             self._attaching = self._loop.create_task(self._attach(None))
         else:
-            self._loop.add_reader(self._socket.fileno(), self._detect_tls)
+            self._loop.add_reader(self._socket.fileno(), self._detect_tls, certificate)
 
     def become_link(self, link: ByteReceiver) -> None:
         self.receiver, self.linked = link, True
-        self._clear_deadline()
+        self._deadline.cancel()
         self.transport.set_write_buffer_limits(PAUSE_AT_BYTES, DRAINED_AT_BYTES)
         with contextlib.suppress(OSError):
             self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, KERNEL_BUFFER_BYTES)
@@ -161,7 +161,8 @@ class ServerConnection(asyncio.BufferedProtocol):
         if not self.closing:
             self.closing = True
             self._allowance.size = CLOSING_ALLOWANCE
-            self._set_deadline(seconds or CLOSE_SECONDS, self.abort)
+            self._deadline.cancel()
+            self._deadline = self._loop.call_later(seconds or CLOSE_SECONDS, self.abort)
 
     def finish(self, seconds: float | None = None) -> None:
         """Linger, and tell the client that nothing more will come."""
@@ -216,15 +217,16 @@ class ServerConnection(asyncio.BufferedProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         context = self.context
         self.closing = True
-        self._clear_deadline()
+        self._deadline.cancel()
         context.quotas.release(self.slot)
         context.connections.discard(self)
         if not context.connections:
             context.emptied.set()
         receiver, self.receiver = self.receiver, _NO_RECEIVER
         receiver.lost()
+        receiver.peer_closed()
 
-    def _detect_tls(self) -> None:
+    def _detect_tls(self, certificate: Certificate) -> None:
         try:
             first = self._socket.recv(1, socket.MSG_PEEK)
         except BlockingIOError:
@@ -232,8 +234,6 @@ class ServerConnection(asyncio.BufferedProtocol):
         except OSError:
             first = b""
         self._loop.remove_reader(self._socket.fileno())
-        certificate = self.context.options.certificate
-        assert certificate is not None
         self.secure = first == bytes([TLS_FIRST_BYTE])
         tls = certificate.context if self.secure else None
         self._attaching = self._loop.create_task(self._attach(tls))
@@ -282,12 +282,3 @@ class ServerConnection(asyncio.BufferedProtocol):
             code = Code.TOO_MANY if self.slot.over_limit else Code.TIMEOUT
             self.context.refusals.unanswered(self.client, code.value)
         self.abort()
-
-    def _set_deadline(self, seconds: float, action: Callable[[], None]) -> None:
-        self._clear_deadline()
-        self._deadline = self._loop.call_later(seconds, action)
-
-    def _clear_deadline(self) -> None:
-        if self._deadline is not None:
-            self._deadline.cancel()
-            self._deadline = None

@@ -64,6 +64,8 @@ class Handshake(ByteReceiver):
         request = http.parse_request(bytes(received[:end]))
         self._wants_body = request.method != "HEAD"
         self._count_forwarded(request)
+        if self._connection.closing:
+            return 0
         if self._lacks_tls and request.path != "/healthz":
             line = "this gateway takes only TLS; connect to wss:// or https://"
             raise Rejection(HTTPStatus.BAD_REQUEST, line)
@@ -90,8 +92,6 @@ class Handshake(ByteReceiver):
         if not origins.allow(request.headers):
             line = "pages of this origin may not connect; add it to gateway.origins"
             raise Rejection(HTTPStatus.FORBIDDEN, line)
-        if self._connection.closing:
-            return 0
         link = WebSocketLink(self._connection, key)
         link.open(local=origins.is_local(request.headers))
         return link.feed(rest)
@@ -112,11 +112,9 @@ class Handshake(ByteReceiver):
         raise Rejection(HTTPStatus.UPGRADE_REQUIRED, line, {"Upgrade": "websocket"})
 
     def _reject(self, rejection: Rejection) -> None:
-        if not self._connection.closing:
-            self._context.refusals.by_http(self._connection.client, rejection.status)
-            self._answer(rejection.response)
+        self._context.refusals.by_http(self._connection.client, rejection.status)
+        self._answer(rejection.response)
 
     def _answer(self, response: Response, seconds: float | None = None) -> None:
-        if not self._connection.closing:
-            self._connection.transport.writelines(response if self._wants_body else response[:1])
-            self._connection.finish(seconds)
+        self._connection.transport.writelines(response if self._wants_body else response[:1])
+        self._connection.finish(seconds)

@@ -108,11 +108,10 @@ class Server:
         context.quotas.forget_idle(now)
         if context.options.certificate is not None:
             context.options.certificate.refresh()
+        long_ago = now - PING_SECONDS
         for connection in list(context.connections):
             connection.check_backlog(now)
-        long_ago = now - PING_SECONDS
-        for connection in [c for c in context.connections if c.heard_at <= long_ago]:
-            if connection.closing or not connection.linked:
+            if connection.heard_at > long_ago or connection.closing or not connection.linked:
                 continue
             if connection.pinged:
                 connection.receiver.refuse(

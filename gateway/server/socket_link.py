@@ -35,9 +35,6 @@ class SocketLink(ByteReceiver):
         self._context.sessions.closed(self, self._context.clock())
         self._context.wake()
 
-    def lost(self) -> None:
-        self.peer_closed()
-
     def pause_writing(self) -> None:
         self._paused = True
         self._context.sessions.pause(self, self._context.clock())

@@ -51,7 +51,6 @@ class TcpLink(SocketLink):
 
     def lost(self) -> None:
         self._write = _discard
-        super().lost()
 
 
 def _discard(data: bytes) -> None:

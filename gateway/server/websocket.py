@@ -98,7 +98,6 @@ class WebSocketLink(SocketLink, WSListener):
     def lost(self) -> None:
         self._parser.connection_lost(None)
         self._parser = None  # it refers back here, and its buffers should not wait for the GC
-        super().lost()
 
     def on_ws_frame(self, transport: WSTransport, frame: WSFrame) -> None:
         context, kind = self._context, frame.msg_type
