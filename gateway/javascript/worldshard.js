@@ -2,7 +2,7 @@
 // a page can load it as it stands. worldshard.d.ts describes what it exports.
 //
 // Generated from gateway/javascript/src by `make javascript`. Do not edit it.
-// Checksum: 4b3cb09f01dff04e7bf586f7f1dc2a6d2fd1a7356d2824e08043ae2820a2182c
+// Checksum: 12adf8d614a11833e54af07a18ba7dda65561c344cad5db391f64ed432a9dc99
 
 // The errors that the client throws and rejects with.
 
@@ -94,12 +94,13 @@ class Packer {
   #view = dataView(this.#bytes);
   #length = 0;
 
-  finish() {
+  packAll(value, depth) {
+    this.#value(value, depth);
     return this.#bytes.slice(0, this.#length);
   }
 
   /** `depth` is how many arrays and maps may still be opened, which also stops a cycle. */
-  value(value, depth) {
+  #value(value, depth) {
     if (value === null || value === undefined) this.#byte(0xc0);
     else if (typeof value === "boolean") this.#byte(value ? 0xc3 : 0xc2);
     else if (typeof value === "bigint") this.#integer(value);
@@ -120,7 +121,7 @@ class Packer {
 
   #array(items, depth) {
     this.#header(items.length, 0x90, 0xdc, depth);
-    for (const item of items) this.value(item, depth - 1);
+    for (const item of items) this.#value(item, depth - 1);
   }
 
   #map(entries, depth) {
@@ -129,7 +130,7 @@ class Packer {
     for (const [key, value] of given) {
       if (typeof key !== "string") throw new TypeError("the keys of a map must be strings");
       this.#text(key);
-      this.value(value, depth - 1);
+      this.#value(value, depth - 1);
     }
   }
 
@@ -224,7 +225,7 @@ class Unpacker {
 
   #value() {
     const view = this.#view;
-    const marker = this.#unsigned(1);
+    const marker = this.#unsigned(0);
     if (marker < 0x80) return marker;
     if (marker < 0x90) return this.#map(marker - 0x80);
     if (marker < 0xa0) return this.#array(marker - 0x90);
@@ -235,11 +236,11 @@ class Unpacker {
       case 0xc0: return null;
       case 0xc2: return false;
       case 0xc3: return true;
-      case 0xc4: case 0xc5: case 0xc6: return this.#subarray(this.#size(marker - 0xc4)).slice();
-      case 0xc7: case 0xc8: case 0xc9: return this.#extension(this.#size(marker - 0xc7));
+      case 0xc4: case 0xc5: case 0xc6: return this.#subarray(this.#unsigned(marker - 0xc4)).slice();
+      case 0xc7: case 0xc8: case 0xc9: return this.#extension(this.#unsigned(marker - 0xc7));
       case 0xca: return view.getFloat32(this.#take(4));
       case 0xcb: return view.getFloat64(this.#take(8));
-      case 0xcc: case 0xcd: case 0xce: return this.#size(marker - 0xcc);
+      case 0xcc: case 0xcd: case 0xce: return this.#unsigned(marker - 0xcc);
       case 0xcf: return toNumberIfSafe(view.getBigUint64(this.#take(8)));
       case 0xd0: return view.getInt8(this.#take(1));
       case 0xd1: return view.getInt16(this.#take(2));
@@ -248,9 +249,9 @@ class Unpacker {
       case 0xd4: case 0xd5: case 0xd6: case 0xd7: case 0xd8:
         return this.#extension(1 << (marker - 0xd4));
       case 0xd9: case 0xda: case 0xdb:
-        return fromUtf8.decode(this.#subarray(this.#size(marker - 0xd9)));
-      case 0xdc: case 0xdd: return this.#array(this.#size(marker - 0xdb));
-      case 0xde: case 0xdf: return this.#map(this.#size(marker - 0xdd));
+        return fromUtf8.decode(this.#subarray(this.#unsigned(marker - 0xd9)));
+      case 0xdc: case 0xdd: return this.#array(this.#unsigned(marker - 0xdb));
+      case 0xde: case 0xdf: return this.#map(this.#unsigned(marker - 0xdd));
       default: throw new RangeError("0xc1 starts no msgpack value");
     }
   }
@@ -275,14 +276,10 @@ class Unpacker {
     return null;
   }
 
-  #size(log2Bytes) {
-    return this.#unsigned(1 << log2Bytes);
-  }
-
-  #unsigned(size) {
-    const at = this.#take(size);
-    if (size === 1) return this.#bytes[at];
-    return size === 2 ? this.#view.getUint16(at) : this.#view.getUint32(at);
+  #unsigned(log2Bytes) {
+    const at = this.#take(1 << log2Bytes);
+    if (log2Bytes === 0) return this.#bytes[at];
+    return log2Bytes === 1 ? this.#view.getUint16(at) : this.#view.getUint32(at);
   }
 
   #subarray(length) {
@@ -299,11 +296,7 @@ class Unpacker {
 
 const toNumberIfSafe = (big) => (Number.isSafeInteger(Number(big)) ? Number(big) : big);
 
-function pack(value, depth) {
-  const packer = new Packer();
-  packer.value(value, depth);
-  return packer.finish();
-}
+const pack = (value, depth) => new Packer().packAll(value, depth);
 
 const msgpack = Object.freeze({
   encode: (value) => pack(value, 64),
@@ -826,17 +819,13 @@ class InputQueue {
   replace(tag, items) {
     const last = this.#queue.at(-1);
     const replaces = last?.tag === tag && last.number > this.#lastSent;
-    const input = this.#packed(tag, this.#lastNumber + (replaces ? 0 : 1), items);
-    if (replaces) this.#queue.pop();
-    this.#add(input);
+    this.#add(tag, this.#lastNumber + (replaces ? 0 : 1), items);
   }
 
   call(command, args) {
-    const input = this.#packed(CALL, this.#lastNumber + 1, [command, args]);
-    return new Promise((resolve, reject) => {
-      this.#calls.set(input.number, { command, resolve, reject });
-      this.#add(input);
-    });
+    const number = this.#lastNumber + 1;
+    this.#add(CALL, number, [command, args]);
+    return new Promise((resolve, reject) => this.#calls.set(number, { command, resolve, reject }));
   }
 
   /** Drops the inputs up to the number `applied`, and settles the calls that have a result. */
@@ -875,13 +864,12 @@ class InputQueue {
     else reject(new OutcomeUnknown(printable(`${command} may or may not complete: ${value}`)));
   }
 
-  #packed(tag, number, items) {
-    return { tag, number, data: packMessage([tag, number, ...items]) };
-  }
-
-  #add(input) {
-    this.#lastNumber = input.number;
-    this.#queue.push(input);
+  /** If the input cannot be packed, this throws and changes nothing. */
+  #add(tag, number, items) {
+    const data = packMessage([tag, number, ...items]);
+    if (number === this.#lastNumber) this.#queue.pop();
+    this.#lastNumber = number;
+    this.#queue.push({ tag, number, data });
     this.#flush();
   }
 
@@ -954,6 +942,9 @@ class RenderClock {
 
 // The members that `Client` and `Inspector` share: the public side of their connection.
 
+/** The fields of the connection that a program may read. */
+const READ_ONLY = ["state", "url", "resumes", "roundTripMs", "bytesReceived", "ending", "closed"];
+
 class Session {
   #connection;
 
@@ -961,36 +952,19 @@ class Session {
     this.#connection = connection;
   }
 
-  get state() {
-    return this.#connection.state;
+  static {
+    for (const name of READ_ONLY) {
+      Object.defineProperty(this.prototype, name, {
+        configurable: true,
+        get() {
+          return this.#connection[name];
+        },
+      });
+    }
   }
 
   get connected() {
     return this.state === "connected";
-  }
-
-  get url() {
-    return this.#connection.url;
-  }
-
-  get resumes() {
-    return this.#connection.resumes;
-  }
-
-  get roundTripMs() {
-    return this.#connection.roundTripMs;
-  }
-
-  get bytesReceived() {
-    return this.#connection.bytesReceived;
-  }
-
-  get ending() {
-    return this.#connection.ending;
-  }
-
-  get closed() {
-    return this.#connection.closed;
   }
 
   on(event, listener) {
@@ -1067,8 +1041,8 @@ let applyMotion, freezeMotion;
 class Entity {
   #clock;
   #segments = [];
-  /** The tick at which the entity left the view. */
-  #lastTick = Infinity;
+  /** The tick at which the entity left the view, or null. */
+  #lastTick = null;
 
   constructor(id, kind, props, clock) {
     Object.assign(this, { id, kind, props });
@@ -1076,9 +1050,7 @@ class Entity {
   }
 
   get position() {
-    return this.#segments
-      .at(-1)
-      .exactAt(this.#lastTick < Infinity ? this.#lastTick : this.#clock.tick);
+    return this.#segments.at(-1).exactAt(this.#lastTick ?? this.#clock.tick);
   }
 
   get altitude() {
@@ -1091,7 +1063,7 @@ class Entity {
   }
 
   positionAt(tick) {
-    const at = Math.max(Math.min(tick, this.#lastTick), this.#segments[0].start);
+    const at = Math.max(Math.min(tick, this.#lastTick ?? tick), this.#segments[0].start);
     return this.#segments.findLast((segment) => segment.start <= at).drawnAt(at);
   }
 

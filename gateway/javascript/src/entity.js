@@ -64,8 +64,8 @@ export let applyMotion, freezeMotion;
 export class Entity {
   #clock;
   #segments = [];
-  /** The tick at which the entity left the view. */
-  #lastTick = Infinity;
+  /** The tick at which the entity left the view, or null. */
+  #lastTick = null;
 
   constructor(id, kind, props, clock) {
     Object.assign(this, { id, kind, props });
@@ -73,9 +73,7 @@ export class Entity {
   }
 
   get position() {
-    return this.#segments
-      .at(-1)
-      .exactAt(this.#lastTick < Infinity ? this.#lastTick : this.#clock.tick);
+    return this.#segments.at(-1).exactAt(this.#lastTick ?? this.#clock.tick);
   }
 
   get altitude() {
@@ -88,7 +86,7 @@ export class Entity {
   }
 
   positionAt(tick) {
-    const at = Math.max(Math.min(tick, this.#lastTick), this.#segments[0].start);
+    const at = Math.max(Math.min(tick, this.#lastTick ?? tick), this.#segments[0].start);
     return this.#segments.findLast((segment) => segment.start <= at).drawnAt(at);
   }
 

@@ -31,17 +31,13 @@ export class InputQueue {
   replace(tag, items) {
     const last = this.#queue.at(-1);
     const replaces = last?.tag === tag && last.number > this.#lastSent;
-    const input = this.#packed(tag, this.#lastNumber + (replaces ? 0 : 1), items);
-    if (replaces) this.#queue.pop();
-    this.#add(input);
+    this.#add(tag, this.#lastNumber + (replaces ? 0 : 1), items);
   }
 
   call(command, args) {
-    const input = this.#packed(CALL, this.#lastNumber + 1, [command, args]);
-    return new Promise((resolve, reject) => {
-      this.#calls.set(input.number, { command, resolve, reject });
-      this.#add(input);
-    });
+    const number = this.#lastNumber + 1;
+    this.#add(CALL, number, [command, args]);
+    return new Promise((resolve, reject) => this.#calls.set(number, { command, resolve, reject }));
   }
 
   /** Drops the inputs up to the number `applied`, and settles the calls that have a result. */
@@ -80,13 +76,12 @@ export class InputQueue {
     else reject(new OutcomeUnknown(printable(`${command} may or may not complete: ${value}`)));
   }
 
-  #packed(tag, number, items) {
-    return { tag, number, data: packMessage([tag, number, ...items]) };
-  }
-
-  #add(input) {
-    this.#lastNumber = input.number;
-    this.#queue.push(input);
+  /** If the input cannot be packed, this throws and changes nothing. */
+  #add(tag, number, items) {
+    const data = packMessage([tag, number, ...items]);
+    if (number === this.#lastNumber) this.#queue.pop();
+    this.#lastNumber = number;
+    this.#queue.push({ tag, number, data });
     this.#flush();
   }
 

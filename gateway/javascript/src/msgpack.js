@@ -30,12 +30,13 @@ class Packer {
   #view = dataView(this.#bytes);
   #length = 0;
 
-  finish() {
+  packAll(value, depth) {
+    this.#value(value, depth);
     return this.#bytes.slice(0, this.#length);
   }
 
   /** `depth` is how many arrays and maps may still be opened, which also stops a cycle. */
-  value(value, depth) {
+  #value(value, depth) {
     if (value === null || value === undefined) this.#byte(0xc0);
     else if (typeof value === "boolean") this.#byte(value ? 0xc3 : 0xc2);
     else if (typeof value === "bigint") this.#integer(value);
@@ -56,7 +57,7 @@ class Packer {
 
   #array(items, depth) {
     this.#header(items.length, 0x90, 0xdc, depth);
-    for (const item of items) this.value(item, depth - 1);
+    for (const item of items) this.#value(item, depth - 1);
   }
 
   #map(entries, depth) {
@@ -65,7 +66,7 @@ class Packer {
     for (const [key, value] of given) {
       if (typeof key !== "string") throw new TypeError("the keys of a map must be strings");
       this.#text(key);
-      this.value(value, depth - 1);
+      this.#value(value, depth - 1);
     }
   }
 
@@ -160,7 +161,7 @@ class Unpacker {
 
   #value() {
     const view = this.#view;
-    const marker = this.#unsigned(1);
+    const marker = this.#unsigned(0);
     if (marker < 0x80) return marker;
     if (marker < 0x90) return this.#map(marker - 0x80);
     if (marker < 0xa0) return this.#array(marker - 0x90);
@@ -171,11 +172,11 @@ class Unpacker {
       case 0xc0: return null;
       case 0xc2: return false;
       case 0xc3: return true;
-      case 0xc4: case 0xc5: case 0xc6: return this.#subarray(this.#size(marker - 0xc4)).slice();
-      case 0xc7: case 0xc8: case 0xc9: return this.#extension(this.#size(marker - 0xc7));
+      case 0xc4: case 0xc5: case 0xc6: return this.#subarray(this.#unsigned(marker - 0xc4)).slice();
+      case 0xc7: case 0xc8: case 0xc9: return this.#extension(this.#unsigned(marker - 0xc7));
       case 0xca: return view.getFloat32(this.#take(4));
       case 0xcb: return view.getFloat64(this.#take(8));
-      case 0xcc: case 0xcd: case 0xce: return this.#size(marker - 0xcc);
+      case 0xcc: case 0xcd: case 0xce: return this.#unsigned(marker - 0xcc);
       case 0xcf: return toNumberIfSafe(view.getBigUint64(this.#take(8)));
       case 0xd0: return view.getInt8(this.#take(1));
       case 0xd1: return view.getInt16(this.#take(2));
@@ -184,9 +185,9 @@ class Unpacker {
       case 0xd4: case 0xd5: case 0xd6: case 0xd7: case 0xd8:
         return this.#extension(1 << (marker - 0xd4));
       case 0xd9: case 0xda: case 0xdb:
-        return fromUtf8.decode(this.#subarray(this.#size(marker - 0xd9)));
-      case 0xdc: case 0xdd: return this.#array(this.#size(marker - 0xdb));
-      case 0xde: case 0xdf: return this.#map(this.#size(marker - 0xdd));
+        return fromUtf8.decode(this.#subarray(this.#unsigned(marker - 0xd9)));
+      case 0xdc: case 0xdd: return this.#array(this.#unsigned(marker - 0xdb));
+      case 0xde: case 0xdf: return this.#map(this.#unsigned(marker - 0xdd));
       default: throw new RangeError("0xc1 starts no msgpack value");
     }
   }
@@ -211,14 +212,10 @@ class Unpacker {
     return null;
   }
 
-  #size(log2Bytes) {
-    return this.#unsigned(1 << log2Bytes);
-  }
-
-  #unsigned(size) {
-    const at = this.#take(size);
-    if (size === 1) return this.#bytes[at];
-    return size === 2 ? this.#view.getUint16(at) : this.#view.getUint32(at);
+  #unsigned(log2Bytes) {
+    const at = this.#take(1 << log2Bytes);
+    if (log2Bytes === 0) return this.#bytes[at];
+    return log2Bytes === 1 ? this.#view.getUint16(at) : this.#view.getUint32(at);
   }
 
   #subarray(length) {
@@ -235,11 +232,7 @@ class Unpacker {
 
 const toNumberIfSafe = (big) => (Number.isSafeInteger(Number(big)) ? Number(big) : big);
 
-export function pack(value, depth) {
-  const packer = new Packer();
-  packer.value(value, depth);
-  return packer.finish();
-}
+export const pack = (value, depth) => new Packer().packAll(value, depth);
 
 export const msgpack = Object.freeze({
   encode: (value) => pack(value, 64),

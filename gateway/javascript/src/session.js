@@ -1,5 +1,8 @@
 // The members that `Client` and `Inspector` share: the public side of their connection.
 
+/** The fields of the connection that a program may read. */
+const READ_ONLY = ["state", "url", "resumes", "roundTripMs", "bytesReceived", "ending", "closed"];
+
 export class Session {
   #connection;
 
@@ -7,36 +10,19 @@ export class Session {
     this.#connection = connection;
   }
 
-  get state() {
-    return this.#connection.state;
+  static {
+    for (const name of READ_ONLY) {
+      Object.defineProperty(this.prototype, name, {
+        configurable: true,
+        get() {
+          return this.#connection[name];
+        },
+      });
+    }
   }
 
   get connected() {
     return this.state === "connected";
-  }
-
-  get url() {
-    return this.#connection.url;
-  }
-
-  get resumes() {
-    return this.#connection.resumes;
-  }
-
-  get roundTripMs() {
-    return this.#connection.roundTripMs;
-  }
-
-  get bytesReceived() {
-    return this.#connection.bytesReceived;
-  }
-
-  get ending() {
-    return this.#connection.ending;
-  }
-
-  get closed() {
-    return this.#connection.closed;
   }
 
   on(event, listener) {
