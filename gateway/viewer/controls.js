@@ -1,6 +1,7 @@
 // Mouse, touch and keyboard input on the map, which goes to the current mode.
 
 import { byId } from "./dom.js";
+import { clamp } from "./viewport.js";
 
 const DRAG_PIXELS = 5;
 const KEY_PIXELS = 60;
@@ -84,7 +85,7 @@ export class Controls {
     event.preventDefault();
     const pixels = event.deltaY * (event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 30);
     const pinched = event.ctrlKey; // A trackpad reports a pinch as small steps with Ctrl held.
-    const factor = Math.exp(-Math.min(Math.max(pixels * (pinched ? 0.01 : 0.002), -0.5), 0.5));
+    const factor = Math.exp(-clamp(pixels * (pinched ? 0.01 : 0.002), -0.5, 0.5));
     if (this.#mode().hasPlayer && this.#viewport.following) this.#viewport.zoom(factor);
     else this.#viewport.zoom(factor, event.offsetX, event.offsetY);
   }

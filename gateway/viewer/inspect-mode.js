@@ -5,8 +5,8 @@ import * as format from "./format.js";
 import { drawMap, drawRegionLabels, isSilent } from "./map-layer.js";
 import { loadColour, regionColour } from "./palette.js";
 import { SurveyLayer, dotAt } from "./survey-layer.js";
-import { Viewport } from "./viewport.js";
-import { inspect, LoginRefused } from "./worldshard.js";
+import { clamp, Viewport } from "./viewport.js";
+import { DotFlag, inspect, LoginRefused } from "./worldshard.js";
 
 const RETRY_MS = 3000;
 const RATE_WINDOW_MS = 4000;
@@ -65,13 +65,18 @@ export class InspectMode {
   tooltipAt(pointer, now, viewport = this.viewport) {
     const dot = dotAt(viewport, this.regions, now, pointer);
     if (!dot) return null;
+    const { region, index, at } = dot;
+    const { dots, kinds } = region.survey;
+    const id = dots.id[index];
     const facts = [
-      ["Position", format.point(...viewport.toMap(...dot.at))],
-      ["Speed", dot.speed.toFixed(1)],
-      ["Run by", `region ${dot.region}`],
+      ["Position", format.point(...viewport.toMap(...at))],
+      ["Speed", Math.hypot(dots.vx[index], dots.vy[index]).toFixed(1)],
+      ["Run by", `region ${region.id}`],
     ];
-    if (dot.ghostsIn.length > 0) facts.push(["Ghost in", `region ${dot.ghostsIn.join(", ")}`]);
-    return { at: dot.at, title: `${dot.kind} ${dot.id}${dot.isPlayer ? ", a player" : ""}`, facts };
+    const others = this.regions.filter((r) => r !== region && r.survey?.dots.id.includes(id));
+    if (others.length > 0) facts.push(["Ghost in", `region ${others.map((r) => r.id).join(", ")}`]);
+    const player = dots.flags[index] & DotFlag.PLAYER ? ", a player" : "";
+    return { at, title: `${kinds[dots.kind[index]]} ${id}${player}`, facts };
   }
 
   updatePanel(now) {
@@ -80,7 +85,7 @@ export class InspectMode {
     const { mapSize, tickRate } = this.inspector;
     const total = (name) => this.regions.reduce((n, r) => n + (r.survey?.figures[name] ?? 0), 0);
     const handoffs = this.#handoffs.filter(({ at }) => now - at < RATE_WINDOW_MS);
-    const seconds = Math.min(Math.max(now - this.#openedAt, 1000), RATE_WINDOW_MS) / 1000;
+    const seconds = clamp(now - this.#openedAt, 1000, RATE_WINDOW_MS) / 1000;
     const rate = handoffs.reduce((sum, { added }) => sum + added, 0) / seconds;
     setText(byId("total-entities"), format.count(total("entities")));
     setText(byId("total-players"), format.count(total("players")));
@@ -104,11 +109,10 @@ export class InspectMode {
     );
     this.inspector = null;
     const locked = ending.code === "unauthorized" || ending instanceof RangeError;
-    const expected = locked && token === undefined;
     this.#failure = locked || ending instanceof LoginRefused ? "Refused" : "World unreachable";
     byId("unlock").hidden = false;
     showProblem(byId("unlock-problem"), format.sentence(ending.reason ?? ending.message));
-    if (expected) this.#failure = "Needs a token";
+    if (locked && token === undefined) this.#failure = "Needs a token";
     if (!locked) this.#retry = setTimeout(() => this.#stayConnected(token), RETRY_MS);
   }
 
@@ -147,10 +151,8 @@ export class InspectMode {
     const [total, at] = [survey.figures.handoffs_in, survey.receivedAt];
     const added = Math.max(total - (this.#handoffTotals.get(id) ?? total), 0);
     this.#handoffTotals.set(id, total);
-    this.#handoffs = [
-      ...this.#handoffs.filter((old) => at - old.at < RATE_WINDOW_MS),
-      { at, added },
-    ];
+    this.#handoffs.push({ at, added });
+    while (at - this.#handoffs[0].at >= RATE_WINDOW_MS) this.#handoffs.shift();
     this.#surveyLayer.markHandoffs(survey);
   }
 }

@@ -2,6 +2,7 @@
 
 import { count, percent } from "./format.js";
 import * as palette from "./palette.js";
+import { clamp } from "./viewport.js";
 
 const GRID_PIXELS = 70;
 /** The height of the strip at the bottom of the canvas that holds the scale and the hint. */
@@ -13,13 +14,10 @@ export const isSilent = ({ survey }, now) => !survey || now - survey.receivedAt 
 
 /** Bounds as [left, top, width, height] in whole pixels, cut off just outside the canvas. */
 function onScreen(viewport, [x0, y0, x1, y1]) {
-  const corner = (x, y) => {
-    const limits = [viewport.width + 4, viewport.height + 4];
-    return viewport
-      .toScreen(x, y)
-      .map((at, axis) => Math.round(Math.min(Math.max(at, -4), limits[axis])));
-  };
-  const [[left, top], [right, bottom]] = [corner(x0, y0), corner(x1, y1)];
+  const cut = (at, limit) => Math.round(clamp(at, -4, limit + 4));
+  const corner = ([x, y]) => [cut(x, viewport.width), cut(y, viewport.height)];
+  const [left, top] = corner(viewport.toScreen(x0, y0));
+  const [right, bottom] = corner(viewport.toScreen(x1, y1));
   return [left, top, right - left, bottom - top];
 }
 
@@ -35,16 +33,12 @@ export function drawMap(context, viewport, regions) {
   context.fillStyle = palette.MAP;
   context.fillRect(left, top, width, height);
 
-  const [step, [x0, y0]] = [gridStep(viewport), viewport.toMap(left, top)];
-  const [firstX, firstY] = viewport.toScreen(
-    Math.ceil(x0 / step) * step,
-    Math.ceil(y0 / step) * step,
-  );
+  const [step, corner] = [gridStep(viewport), viewport.toMap(left, top)];
+  const [firstX, firstY] = viewport.toScreen(...corner.map((at) => Math.ceil(at / step) * step));
   context.fillStyle = `${palette.WHITE}09`;
-  for (let x = firstX; x < left + width; x += step * viewport.scale)
-    context.fillRect(x, top, 1, height);
-  for (let y = firstY; y < top + height; y += step * viewport.scale)
-    context.fillRect(left, y, width, 1);
+  const spacing = step * viewport.scale;
+  for (let x = firstX; x < left + width; x += spacing) context.fillRect(x, top, 1, height);
+  for (let y = firstY; y < top + height; y += spacing) context.fillRect(left, y, width, 1);
 
   context.lineWidth = 1;
   context.strokeStyle = palette.LINE;
@@ -96,10 +90,8 @@ export function drawRegionLabels(context, viewport, regions, now) {
 
 export function drawScale(context, viewport) {
   const step = gridStep(viewport);
-  const [bottom, length] = [
-    viewport.height - (viewport.width <= NARROW_PIXELS ? 44 : 18),
-    step * viewport.scale,
-  ];
+  const bottom = viewport.height - (viewport.width <= NARROW_PIXELS ? 44 : 18);
+  const length = step * viewport.scale;
   context.fillStyle = palette.MUTED;
   context.fillRect(16, bottom, length, 1);
   for (const x of [16, 15 + length]) context.fillRect(x, bottom - 4, 1, 4);

@@ -6,7 +6,7 @@ import * as format from "./format.js";
 import { drawMap, drawRegionLabels } from "./map-layer.js";
 import { PlayerLayer } from "./player-layer.js";
 import { SurveyLayer } from "./survey-layer.js";
-import { Viewport } from "./viewport.js";
+import { clamp, Viewport } from "./viewport.js";
 import { connect, Disconnected } from "./worldshard.js";
 
 const DISCONNECT_MESSAGES = new Map([
@@ -62,10 +62,7 @@ export class PlayMode {
   tap(x, y) {
     if (!this.#client) return;
     const [width, height] = this.#client.mapSize;
-    this.#playerLayer.destination = [
-      Math.min(Math.max(x, 0), width),
-      Math.min(Math.max(y, 0), height),
-    ];
+    this.#playerLayer.destination = [clamp(x, 0, width), clamp(y, 0, height)];
     this.#client.moveTo(...this.#playerLayer.destination);
   }
 

@@ -3,6 +3,7 @@
 import { nameOf, shortened } from "./format.js";
 import * as palette from "./palette.js";
 import { bubble, circle, disc, ring } from "./shapes.js";
+import { clamp } from "./viewport.js";
 
 const FADE_MS = 900;
 const SPEECH_MS = 6000;
@@ -51,31 +52,24 @@ export class PlayerLayer {
   draw(context, viewport, now) {
     const { me } = this.#client;
     const onScreen = (entity) => viewport.toScreen(...entity.positionAt(this.#tick));
-    const size = Math.min(Math.max(2.2 * Math.sqrt(viewport.scale), 2), 7);
+    const ageOf = (since) => clamp((now - since) / FADE_MS, 0, 1);
+    const size = clamp(2.2 * Math.sqrt(viewport.scale), 2, 7);
     this.#drawView(context, viewport, onScreen(me));
     this.#drawDestination(context, viewport, onScreen(me));
     for (const { entity, since } of this.#departed) {
-      const age = Math.min(Math.max(now - since, 0) / FADE_MS, 1);
+      const age = ageOf(since);
       context.globalAlpha = 1 - age;
       disc(context, onScreen(entity), size, palette.BAD);
       ring(context, onScreen(entity), size + 12 * (1 - age), palette.BAD);
     }
     const labels = [];
     for (const { entity, since } of this.#inView.values()) {
-      const [at, name, age] = [
-        onScreen(entity),
-        nameOf(entity),
-        Math.max(now - since, 0) / FADE_MS,
-      ];
-      context.globalAlpha = Math.max(1 - age, 0);
+      const [at, name, age] = [onScreen(entity), nameOf(entity), ageOf(since)];
+      context.globalAlpha = 1 - age;
       if (age < 1) ring(context, at, size + 14 * Math.sqrt(age), palette.GOOD);
       context.globalAlpha = 1;
-      disc(
-        context,
-        at,
-        name ? size + 1 : size - 0.5,
-        name ? palette.WARN : palette.kindColour(entity.kind),
-      );
+      if (name) disc(context, at, size + 1, palette.WARN);
+      else disc(context, at, size - 0.5, palette.kindColour(entity.kind));
       if (name) labels.push([name, at]);
     }
     context.globalAlpha = 1;

@@ -15,9 +15,9 @@ export function disc(context, at, radius, colour) {
   context.fill();
 }
 
-export function ring(context, at, radius, colour) {
+export function ring(context, at, radius, colour, width = 1.5) {
   context.strokeStyle = colour;
-  context.lineWidth = 1.5;
+  context.lineWidth = width;
   context.beginPath();
   circle(context, ...at, radius);
   context.stroke();

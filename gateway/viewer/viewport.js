@@ -4,6 +4,8 @@ const MAX_SCALE = 400;
 const TRANSITION_MS = 110;
 const reducedMotion = matchMedia("(prefers-reduced-motion: reduce)");
 
+export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+
 export class Viewport {
   x = 0;
   y = 0;
@@ -13,14 +15,14 @@ export class Viewport {
   height = 1;
   mapSize = null;
   /** Whether the centre and the scale follow the target. Panning and zooming switch them off. */
-  #autoCentre = true;
+  following = true;
   #autoScale = true;
   /** The bounds given to `show`, or null if the target is the mode's default bounds. */
   #chosenBounds = null;
   /** What is left of a transition: the offset from the target, and the log of the scales' ratio. */
   #gap = null;
-  #firstDrawing = true;
-  #advancedAt = 0;
+  /** The first drawing is infinitely late, so it jumps to the target. */
+  #advancedAt = -Infinity;
 
   toScreen(x, y) {
     return [
@@ -46,37 +48,32 @@ export class Viewport {
   /** Moves smoothly to these bounds, or back to the mode's default bounds. */
   show(bounds = null) {
     this.#chosenBounds = bounds;
-    this.#autoCentre = this.#autoScale = true;
+    this.following = this.#autoScale = true;
     this.#gap = null;
   }
 
   pan(right, down) {
-    this.#autoCentre = this.#autoScale = false;
-    this.#centreOn(this.x + right / this.scale, this.y + down / this.scale);
+    this.following = this.#autoScale = false;
+    const [width, height] = this.mapSize ?? [0, 0];
+    this.x = clamp(this.x + right / this.scale, 0, width);
+    this.y = clamp(this.y + down / this.scale, 0, height);
   }
 
   /** Zooms about the point (left, top). Without one, the centre goes on following the target. */
   zoom(factor, left, top) {
     const smallest = this.mapSize ? this.fit([0, 0, ...this.mapSize]).scale / 2 : this.scale;
     const before = this.scale;
-    this.scale = Math.min(Math.max(before * factor, smallest), MAX_SCALE);
+    this.scale = clamp(before * factor, smallest, MAX_SCALE);
     this.#autoScale = false;
     if (left === undefined) return;
     const growth = this.scale / before - 1;
     this.pan((left - this.width / 2) * growth, (top - this.height / 2) * growth);
   }
 
-  get following() {
-    return this.#autoCentre;
-  }
-
   /** Call it before each drawing, with the mode's default bounds. */
   advance(now, defaultBounds) {
     const target = this.fit(this.#chosenBounds ?? defaultBounds);
-    const kept =
-      this.#firstDrawing || reducedMotion.matches
-        ? 0
-        : Math.exp((this.#advancedAt - now) / TRANSITION_MS);
+    const kept = reducedMotion.matches ? 0 : Math.exp((this.#advancedAt - now) / TRANSITION_MS);
     const gap = this.#gap ?? [
       this.x - target.x,
       this.y - target.y,
@@ -84,14 +81,8 @@ export class Viewport {
     ];
     // The distance closes faster than the scale, so that a zoom does not overshoot its target.
     const [dx, dy, ratio] = (this.#gap = [gap[0] * kept ** 2, gap[1] * kept ** 2, gap[2] * kept]);
-    [this.#advancedAt, this.#firstDrawing] = [now, false];
-    if (this.#autoCentre) [this.x, this.y] = [target.x + dx, target.y + dy];
+    this.#advancedAt = now;
+    if (this.following) [this.x, this.y] = [target.x + dx, target.y + dy];
     if (this.#autoScale) this.scale = target.scale * Math.exp(ratio);
-  }
-
-  #centreOn(x, y) {
-    const [width, height] = this.mapSize ?? [0, 0];
-    this.x = Math.min(Math.max(x, 0), width);
-    this.y = Math.min(Math.max(y, 0), height);
   }
 }
