@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 DEFAULT = (
+    "skirmish",
     "tick",
     "players",
     "demo",
