@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from cluster.coordinator.member_table import SetRoute
 from cluster.coordinator.messages import (
     HEARTBEAT_SECONDS,
@@ -85,6 +87,8 @@ class Membership(Machine):
                 self._set_route(address, None)
 
     def _take(self, directory: Directory | DirectoryChange) -> None:
+        if self._address.role is Role.STORE and not self._knows_peers:
+            self._next_beat = -math.inf
         self._version, self._knows_peers = directory.version, True
         self.on_set_aside(directory.set_aside)
         writers = directory.writers or [0]
@@ -108,7 +112,10 @@ class Membership(Machine):
             pause = HEARTBEAT_SECONDS if self.world_started else _STARTING_HEARTBEAT_SECONDS
             self._next_beat = now + pause
             self._unanswered += 1
-            heartbeat = Heartbeat(self._process, self._report(), self._version, self.world_started)
+            report = self._report()
+            if self._address.role is Role.STORE and not self._knows_peers:
+                report = replace(report, ready=False)  # or regions would come before it can answer
+            heartbeat = Heartbeat(self._process, report, self._version, self.world_started)
             self.send(COORDINATOR, heartbeat)
         return min(due, self._next_beat)
 

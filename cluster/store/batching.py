@@ -1,6 +1,7 @@
 """The store's state machine. A thread serves all waiting requests as one database transaction."""
 
 import math
+from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 
@@ -62,8 +63,8 @@ class BatchingStoreService(Machine):
         self.measures_size = True
         self._logged_trouble: str | None = None
         self._troubled_at = self._waiting_since = -math.inf
-        self._committers: dict[Address, float] = {}
-        """When each region that has lately sent a commit last did."""
+        self._committers: OrderedDict[Address, float] = OrderedDict()
+        """When each region that has lately sent a commit last did, the earliest first."""
         self.commit_seconds = 0.0
         """How long a batch of commits has lately taken."""
         self.batch_duration: Histogram = side.batch_duration if side else Histogram()
@@ -192,9 +193,11 @@ class BatchingStoreService(Machine):
             # One long batch, such as a large region's first, says little of the next.
             taken = min(now - self._began, 2 * self.commit_seconds + 0.05)
             self.commit_seconds += (taken - self.commit_seconds) / 4
-            recent = self._committers | dict.fromkeys(committers, now)
-            since = self._began - IDLE_SECONDS
-            self._committers = {region: at for region, at in recent.items() if at > since}
+            for region in committers:
+                self._committers[region] = now
+                self._committers.move_to_end(region)
+            while next(iter(self._committers.values())) <= self._began - IDLE_SECONDS:
+                self._committers.popitem(last=False)
         if writes or not self._failed_to_write:  # a full disk can still be read
             self._failed_to_write = False
             self._set_trouble(None, now)

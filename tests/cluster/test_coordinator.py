@@ -235,6 +235,14 @@ def test_a_member_that_has_missed_changes_catches_up(world, deaths):
     assert world.holder(STORE).routes == EVERYONE | {REGION: f"tcp://{3 + deaths}"}
 
 
+def test_no_region_is_sent_to_a_new_writer_that_cannot_answer_yet(world):
+    world.table.require([second := writer_address(1)], world.now)
+    world.run(1, lose_directories=True)
+    assert world.table.slots[second].state == "starting"
+    world.run(0.3)
+    assert world.table.slots[second].state == "running"
+
+
 def test_a_late_directory_does_not_undo_a_newer_one():
     member = Member(STORE, 1)
     member.machine.receive(COORDINATOR, Directory((1.0, 5), True, [(REGION, "new")]), 0)
