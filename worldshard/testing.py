@@ -1,6 +1,7 @@
 """A whole world for tests: any number of shards in one process, with no Ray and no sockets."""
 
-from cluster.testing import Call, Client, World
+from cluster.testing.client import Call, Client
+from cluster.testing.world import World
 from gateway.client.errors import CommandError, Disconnected, LoginRefused, OutcomeUnknown
 
 __all__ = [

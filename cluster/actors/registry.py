@@ -4,11 +4,10 @@ from typing import Any
 
 import msgspec
 import ray
-from ray.experimental import internal_kv
+from ray.experimental.internal_kv import _internal_kv_del, _internal_kv_get, _internal_kv_put
 
 from cluster.config import WorldConfig
 
-_KV: Any = internal_kv
 _ENTRY, _BUNDLE, _CLOSING = b"entry", b"parcel", b"closing"
 """A running world of an earlier release has used these keys, so they cannot change."""
 
@@ -28,47 +27,37 @@ def claim(world: WorldConfig, run: str) -> bool:
     """Register the world. Return False if a world of this name is registered already."""
     path = None if world.path is None else str(world.path)
     entry = Entry(run, world.source.name, world.source.text, path, str(world.store))
-    return not _put(_ENTRY, msgspec.json.encode(entry), overwrite=False)
+    return not _call(_internal_kv_put, _ENTRY, msgspec.json.encode(entry), overwrite=False)
 
 
 def read() -> Entry | None:
-    data = _get(_ENTRY)
+    data = _call(_internal_kv_get, _ENTRY)
     return None if data is None else msgspec.json.decode(data, type=Entry)
 
 
 def put_bundle(bundle: bytes) -> None:
-    _put(_BUNDLE, bundle)
+    _call(_internal_kv_put, _BUNDLE, bundle)
 
 
-def bundle() -> bytes | None:
-    return _get(_BUNDLE)
+def bundle() -> bytes:
+    return _call(_internal_kv_get, _BUNDLE) or b""
 
 
 def close(run: str) -> None:
     """Forbid this run to start any more processes."""
-    _put(_CLOSING, run.encode())
+    _call(_internal_kv_put, _CLOSING, run.encode())
 
 
 def is_open(run: str) -> bool:
     """Whether this run may start processes."""
     entry = read()
-    return entry is not None and entry.run == run and _get(_CLOSING) != run.encode()
+    return bool(entry and entry.run == run and _call(_internal_kv_get, _CLOSING) != run.encode())
 
 
 def clear() -> None:
     for key in (_BUNDLE, _ENTRY, _CLOSING):
-        _KV._internal_kv_del(key, namespace=_namespace())
+        _call(_internal_kv_del, key)
 
 
-def _get(key: bytes) -> bytes | None:
-    value: bytes | None = _KV._internal_kv_get(key, namespace=_namespace())
-    return value
-
-
-def _put(key: bytes, value: bytes, overwrite: bool = True) -> bool:
-    """Return whether the key existed."""
-    return bool(_KV._internal_kv_put(key, value, overwrite, namespace=_namespace()))
-
-
-def _namespace() -> str:
-    return str(ray.get_runtime_context().namespace)
+def _call(operation: Any, *arguments: object, **options: object) -> Any:
+    return operation(*arguments, namespace=ray.get_runtime_context().namespace, **options)

@@ -93,7 +93,7 @@ def _resolve(reference: RunReference) -> RunConfig:
     if entry is None or not registry.is_open(reference.run_id):
         raise UserError("the world has been stopped")
     if not is_unpacked(folder):
-        unpack(registry.bundle() or b"", folder)
+        unpack(registry.bundle(), folder)
     source, path = Source(entry.source_name, entry.text), Path(entry.path) if entry.path else None
     file_store = {"cluster": {"store": entry.store}} if os.path.isabs(entry.store) else None
     world = parse_world(source, path, folder.resolve(), file_store)

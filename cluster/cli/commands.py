@@ -3,6 +3,7 @@
 import io
 import sys
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,14 +22,14 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
+# A command reports an unreadable path itself, with its remedy, so Typer does not check for one.
+_file_option = partial(typer.Option, metavar="FILE", readable=False)
+_path_argument = partial(typer.Argument, readable=False)
+
 Config = Annotated[
     Path | None,
-    typer.Option(
-        "--config",
-        "-c",
-        metavar="FILE",
-        readable=False,
-        help="The world file. Without it: ./world.toml, else the built-in demo.",
+    _file_option(
+        "--config", "-c", help="The world file. Without it: ./world.toml, else the built-in demo."
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on stdout.")]
@@ -134,9 +135,7 @@ def logs(
 
 @app.command()
 def monitoring(
-    folder: Annotated[
-        Path, typer.Argument(metavar="DIR", readable=False, help="The folder to write in.")
-    ],
+    folder: Annotated[Path, _path_argument(metavar="DIR", help="The folder to write in.")],
     config: Config = None,
     prometheus_port: Annotated[int, typer.Option(min=1, max=65535, metavar="PORT")] = 9090,
     grafana_port: Annotated[int, typer.Option(min=1, max=65535, metavar="PORT")] = 3000,
@@ -235,7 +234,7 @@ def check(config: Config = None) -> None:
 
 @app.command()
 def backup(
-    file: Annotated[Path, typer.Argument(metavar="FILE", readable=False, help="The backup file.")],
+    file: Annotated[Path, _path_argument(metavar="FILE", help="The backup file.")],
     config: Config = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Even if FILE exists.")] = False,
 ) -> None:
@@ -247,7 +246,7 @@ def backup(
 
 @app.command()
 def restore(
-    file: Annotated[Path, typer.Argument(metavar="FILE", readable=False, help="A backup.")],
+    file: Annotated[Path, _path_argument(metavar="FILE", help="A backup.")],
     config: Config = None,
     replace: Annotated[
         bool, typer.Option("--replace", help="Discard the world that the store holds.")
@@ -261,9 +260,7 @@ def restore(
 
 @app.command()
 def new(
-    folder: Annotated[
-        Path, typer.Argument(metavar="DIR", readable=False, help="A new or empty folder.")
-    ],
+    folder: Annotated[Path, _path_argument(metavar="DIR", help="A new or empty folder.")],
 ) -> None:
     """Write a small game, its world file and a passing test."""
     from cluster.cli.new import write_starter
@@ -278,10 +275,7 @@ def token(
     config: Config = None,
     hours: Annotated[float, typer.Option(help="How long it can be used to log in.")] = 24.0,
     admin: Annotated[bool, typer.Option("--admin", help="Let it open the inspector.")] = False,
-    private_key: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", readable=False, help="For a world with a public key."),
-    ] = None,
+    private_key: Annotated[Path | None, _file_option(help="For a world with a public key.")] = None,
 ) -> None:
     """Print a login token, for development."""
     from cluster.cli.token import make_token
@@ -299,10 +293,7 @@ def bots(
     seconds: Annotated[
         float | None, typer.Option(help="How long they play. Default: 10, or the whole trace.")
     ] = None,
-    trace: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", readable=False, help="Replay a table of time, id, x, y."),
-    ] = None,
+    trace: Annotated[Path | None, _file_option(help="Replay a table of time, id, x, y.")] = None,
     columns: Annotated[
         str | None,
         typer.Option(

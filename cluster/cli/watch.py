@@ -4,7 +4,7 @@ import contextlib
 import json
 import time
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from rich.console import Group, RenderableType
 from rich.live import Live
@@ -26,13 +26,6 @@ _GATEWAY_RATES = {name: name for name in ("inputs", "frames", "bytes", "dropped"
 _ALARMING = {"skips/s", "misses/s", "errors", "restarts", "dropped/s", "refusals/s"}
 _BUSY_LOAD = 0.6
 
-MemberStatus = dict[str, Any]
-
-
-class Reading(NamedTuple):
-    at: float
-    status: dict[str, Any]
-
 
 def watch(world: WorldConfig, interval: float, as_json: bool) -> None:
     """Run until Ctrl-C, even through a coordinator's replacement or a restart of the world."""
@@ -40,7 +33,7 @@ def watch(world: WorldConfig, interval: float, as_json: bool) -> None:
     with contextlib.suppress(KeyboardInterrupt):
         if as_json:
             for seen in _samples(world, interval):
-                value = {"refusal": str(seen)} if isinstance(seen, UserError) else seen.status
+                value = {"refusal": str(seen)} if isinstance(seen, UserError) else seen
                 print(json.dumps(value), flush=True)
         elif terminal.is_interactive:
             with Live(console=terminal, auto_refresh=False, screen=True) as live:
@@ -51,13 +44,12 @@ def watch(world: WorldConfig, interval: float, as_json: bool) -> None:
                 terminal.print(screen, "")
 
 
-def render(now: Reading, before: Reading) -> RenderableType:
-    status = now.status
+def render(status: dict[str, Any], before: dict[str, Any], seconds: float) -> RenderableType:
+    """The rates are over the `seconds` that have passed since the status `before`."""
 
-    def rates(kind: str, member: MemberStatus, stats: dict[str, str]) -> dict[str, object]:
-        same = (m for m in before.status[kind] if m["pid"] == member["pid"])
-        old: MemberStatus = next(same, {})
-        seconds = now.at - before.at
+    def rates(kind: str, member: dict[str, Any], stats: dict[str, str]) -> dict[str, object]:
+        same = (m for m in before[kind] if m["pid"] == member["pid"])
+        old: dict[str, Any] = next(same, {})
         return {
             f"{header}/s": round((member[stat] - old[stat]) / seconds, 1)
             if seconds and stat in old and stat in member
@@ -91,28 +83,27 @@ def render(now: Reading, before: Reading) -> RenderableType:
     )
 
 
-def _samples(world: WorldConfig, interval: float) -> Iterator[Reading | UserError]:
+def _samples(world: WorldConfig, interval: float) -> Iterator[dict[str, Any] | UserError]:
     while True:
         try:
-            status = fetch_status(world)
+            yield fetch_status(world)
         except UserError as error:
             yield error
-        else:
-            yield Reading(time.monotonic(), status)
         time.sleep(interval)
 
 
 def _screens(world: WorldConfig, interval: float) -> Iterator[RenderableType]:
-    recent: list[Reading] = []
+    recent: list[tuple[float, dict[str, Any]]] = []
     for seen in _samples(world, interval):
         if isinstance(seen, UserError):
             recent.clear()
             yield Text(printable(f"{time.strftime('%X')}  {seen}"), "red")
             continue
-        recent.append(seen)
-        while len(recent) > 2 and seen.at - recent[1].at >= RATE_SECONDS:
+        recent.append((now := time.monotonic(), seen))
+        while len(recent) > 2 and now - recent[1][0] >= RATE_SECONDS:
             del recent[0]
-        yield render(seen, recent[0])
+        then, before = recent[0]
+        yield render(seen, before, now - then)
 
 
 def _table(rows: list[dict[str, Any]]) -> Table:

@@ -9,9 +9,9 @@ LAST_PORT = 65535
 
 
 class Conflict(ValueError):
-    """A key whose value does not fit another key's."""
+    """A key whose value does not fit another key's. It is named from the table that raises this."""
 
-    def __init__(self, key: tuple[str, ...], problem: str) -> None:
+    def __init__(self, key: str, problem: str) -> None:
         super().__init__(problem)
         self.key = key
 

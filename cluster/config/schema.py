@@ -80,34 +80,34 @@ class ViewTable(ConfigTable):
         for key in ("radius", "leave_radius"):
             size, shape = getattr(self, key), f'for the shape "{self.shape}"'
             if self.shape == "all" and size is not None:
-                raise Conflict(("view", key), f"has no meaning {shape}; remove the line")
+                raise Conflict(key, f"has no meaning {shape}; remove the line")
             if self.shape not in PAIRED and isinstance(size, tuple):
-                raise Conflict(("view", key), f"must be one number {shape}")
+                raise Conflict(key, f"must be one number {shape}")
             given = size is not None or key == "radius"
             if self.shape in PAIRED and given and not isinstance(size, tuple):
-                raise Conflict(("view", key), f"must be two numbers {shape}, as in [80, 45]")
+                raise Conflict(key, f"must be two numbers {shape}, as in [80, 45]")
         try:
             largest = largest_measure(self.default_view)
         except ValueError:
             radius = np.array(_DEFAULT.view.radius if self.radius is None else self.radius)
             least = ", ".join(f"{part:g}" for part in radius.flat)
             raise Conflict(
-                ("view", "leave_radius"),
+                "leave_radius",
                 f"must be at least view.radius ({least}); raise it or remove the line",
             ) from None
         if self.max_radius is not None and self.shape == "all":
             raise Conflict(
-                ("view", "max_radius"),
+                "max_radius",
                 'forbids the shape "all", which sees the whole map; remove it or change view.shape',
             )
         if self.max_radius is not None and self.max_radius < largest:
             raise Conflict(
-                ("view", "max_radius"),
+                "max_radius",
                 f"is less than the players' own leave radius ({largest:g}); raise or remove it",
             )
         if (radii := self.default_view.radius) is not None and self.move_threshold > np.min(radii):
             raise Conflict(
-                ("view", "move_threshold"),
+                "move_threshold",
                 f"is larger than view.radius ({np.min(radii):g}), so players could miss what is "
                 "right beside them; lower or remove it",
             )
@@ -161,15 +161,15 @@ class ClusterTable(ConfigTable):
     @model_validator(mode="after")
     def _autoscaling_has_a_range(self) -> Self:
         if self.max_shards is None and "min_shards" in self.model_fields_set:
-            raise Conflict(("cluster", "min_shards"), "is for autoscaling; set max_shards too")
+            raise Conflict("min_shards", "is for autoscaling; set max_shards too")
         if self.max_shards is not None and self.max_shards < self.min_shards:
-            raise Conflict(("cluster", "max_shards"), "is less than min_shards; raise it")
+            raise Conflict("max_shards", "is less than min_shards; raise it")
         return self
 
     @model_validator(mode="after")
     def _a_file_has_one_writer(self) -> Self:
         if (self.store_writers or 1) > 1 and isinstance(parse_location(self.store), Path):
-            raise Conflict(("cluster", "store_writers"), "is for PostgreSQL; SQLite has one writer")
+            raise Conflict("store_writers", "is for PostgreSQL; SQLite has one writer")
         return self
 
     @field_validator("store")
@@ -255,7 +255,7 @@ class GatewayTable(ConfigTable):
     def _has_both_tls_files(self) -> Self:
         for given, other in (("tls_certificate", "tls_key"), ("tls_key", "tls_certificate")):
             if getattr(self, given) is not None and getattr(self, other) is None:
-                raise Conflict(("gateway", given), f"needs gateway.{other} too")
+                raise Conflict(given, f"needs gateway.{other} too")
         return self
 
 
@@ -276,12 +276,10 @@ class AuthTable(ConfigTable):
     @model_validator(mode="after")
     def _has_one_key(self) -> Self:
         if len(sources := self.key_sources) > 1:
-            raise Conflict(("auth", sources[1]), f"is given beside auth.{sources[0]}; keep one")
+            raise Conflict(sources[1], f"is given beside auth.{sources[0]}; keep one")
         for key in ("issuer", "audience"):
             if getattr(self, key) is not None and not sources:
-                raise Conflict(
-                    ("auth", key), f"needs a key too; set one of {', '.join(KEY_SOURCES)}"
-                )
+                raise Conflict(key, f"needs a key too; set one of {', '.join(KEY_SOURCES)}")
         return self
 
 
@@ -327,12 +325,12 @@ class WorldFile(ConfigTable):
     def _ports_are_distinct(self) -> Self:
         if self.gateway_ports[-1] > LAST_PORT:
             raise Conflict(
-                ("gateway", "port"),
+                "gateway.port",
                 f"leaves no room for {self.cluster.gateways} gateways, one port each; lower it",
             )
         if self.metrics.port in self.gateway_ports:
             raise Conflict(
-                ("metrics", "port"), f"is {self.metrics.port}, as is a gateway's; change either"
+                "metrics.port", f"is {self.metrics.port}, as is a gateway's; change either"
             )
         return self
 

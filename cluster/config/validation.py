@@ -44,7 +44,8 @@ def _folded(source: Source, within: tuple[str, ...], table: Mapping[str, Any]) -
 
 def _explain(source: Source, error: Mapping[str, Any]) -> UserError:
     cause = error.get("ctx", {}).get("error")
-    key = cause.key if isinstance(cause, Conflict) else tuple(map(str, error["loc"][:2]))
+    within = cause.key.split(".") if isinstance(cause, Conflict) else ()
+    key = (*map(str, error["loc"][:2]), *within)
     if cause is not None:
         return source.error(key, f"{'.'.join(key)} {cause}")
     if len(key) == 1:

@@ -5,12 +5,13 @@ import json
 import socket
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from socketserver import TCPServer, ThreadingMixIn
+from socketserver import TCPServer
 from typing import Any, NamedTuple
-from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
+from wsgiref.simple_server import WSGIRequestHandler
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 from prometheus_client import CollectorRegistry, make_wsgi_app
+from prometheus_client.exposition import ThreadingWSGIServer
 
 from cluster.operating_system.network import LOOPBACK, authority
 
@@ -34,10 +35,8 @@ class _Handler(WSGIRequestHandler):
         """Keep scrapes out of the world's log."""
 
 
-class MetricsServer(ThreadingMixIn, WSGIServer):
+class MetricsServer(ThreadingWSGIServer):
     """Port 0 takes a free port. Pages are rendered on the server's threads."""
-
-    daemon_threads = True
 
     def __init__(
         self,
@@ -98,6 +97,5 @@ def _run_command(commands: CommandEndpoint, request: WSGIEnvironment) -> tuple[s
 
 
 def _json(respond: StartResponse, status: str, value: object) -> list[bytes]:
-    body = json.dumps(value).encode()
     respond(status, [("Content-Type", "application/json")])
-    return [body]
+    return [json.dumps(value).encode()]

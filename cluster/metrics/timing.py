@@ -1,7 +1,7 @@
 """Measures tick time from outside, because the shard has no clock."""
 
-import time
 from collections.abc import Callable
+from time import perf_counter
 
 from shard.machine import Address, Envelope, Machine, Message
 
@@ -10,38 +10,30 @@ class TickTimer(Machine):
     """Adds up the time spent inside `machine`, and reports it whenever `ticks` rises."""
 
     def __init__(
-        self,
-        machine: Machine,
-        ticks: Callable[[], int],
-        observe: Callable[[float], None],
-        stopwatch: Callable[[], float] = time.perf_counter,
+        self, machine: Machine, ticks: Callable[[], int], observe: Callable[[float], None]
     ) -> None:
         super().__init__()
         self._machine = machine
         self._ticks = ticks
         self._observe = observe
-        self._stopwatch = stopwatch
         self._counted = ticks()
         self._spent = 0.0
 
     def receive(self, sender: Address, message: Message, now: float) -> None:
-        start = self._stopwatch()
+        start = perf_counter()
         self._machine.receive(sender, message, now)
-        self._spent += self._stopwatch() - start
+        self._spent += perf_counter() - start
 
     def advance(self, now: float) -> float:
-        start = self._stopwatch()
+        start = perf_counter()
         due = self._machine.advance(now)
-        self._spent += self._stopwatch() - start
+        self._spent += perf_counter() - start
         if finished := self._ticks() - self._counted:
             for _ in range(finished):
                 self._observe(self._spent / finished)
             self._counted += finished
             self._spent = 0.0
         return due
-
-    def check_invariants(self) -> None:
-        self._machine.check_invariants()
 
     def take_outbox(self) -> list[Envelope]:
         return self._machine.take_outbox()

@@ -49,7 +49,10 @@ class Client:
         """Every frame so far."""
         self.received = bytearray()
         """Every byte so far."""
-        self._resumes = 0
+        self.tick_rate = simulation.settings.tick_rate
+        self.map_size = simulation.settings.width, simulation.settings.height
+        self.resumes = 0
+        """How many times `reconnect` has resumed the session."""
         client.on_bytes = self.received.extend
         self._await_frame()
 
@@ -73,19 +76,6 @@ class Client:
     def tick(self) -> int:
         """The tick of the newest frame received."""
         return self._client.core.tick
-
-    @property
-    def tick_rate(self) -> float:
-        return self._simulation.settings.tick_rate
-
-    @property
-    def map_size(self) -> tuple[float, float]:
-        return self._simulation.settings.width, self._simulation.settings.height
-
-    @property
-    def resumes(self) -> int:
-        """How many times `reconnect` has resumed the session."""
-        return self._resumes
 
     @property
     def connected(self) -> bool:
@@ -128,16 +118,14 @@ class Client:
     def reconnect(self) -> None:
         self._simulation.resume(self._client)
         self._await_frame()
-        self._resumes += 1
+        self.resumes += 1
 
     def log_out(self) -> None:
         """Step the world until the player has left the map."""
         self._client.log_out()
         self._until(lambda: all(owned.id != self.id for _, owned in self._simulation.entities()))
 
-    def close(self) -> None:
-        """The same as `log_out`."""
-        self.log_out()
+    close = log_out
 
     def _await_frame(self) -> None:
         count = len(self.frames)

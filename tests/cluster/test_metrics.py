@@ -63,7 +63,7 @@ def test_tick_buckets_are_cumulative_and_hold_their_upper_edge():
     assert registry.get_sample_value(f"{name}_sum") == pytest.approx(7.0021)
 
 
-def test_tick_time_is_the_work_of_every_call_and_none_of_the_waits():
+def test_tick_time_is_the_work_of_every_call_and_none_of_the_waits(monkeypatch):
     class Busy(Machine):
         time = ticks = calls = 0
 
@@ -77,7 +77,8 @@ def test_tick_time_is_the_work_of_every_call_and_none_of_the_waits():
             return math.inf
 
     busy, observed = Busy(), []
-    timer = TickTimer(busy, lambda: busy.ticks, observed.append, lambda: busy.time)
+    monkeypatch.setattr("cluster.metrics.timing.perf_counter", lambda: busy.time)
+    timer = TickTimer(busy, lambda: busy.ticks, observed.append)
     for _ in range(4):
         timer.receive(STORE, Resync(), 0)
         timer.advance(0)

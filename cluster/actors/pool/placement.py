@@ -11,9 +11,6 @@ from cluster.actors.ray_node import NODE_LABEL, on_node
 from cluster.run.config import RunConfig
 from shard.machine import Address, Role
 
-Crowding = Callable[[str], tuple[int, ...]]
-"""Says how crowded the node with an id is. The least crowded node is chosen."""
-
 
 class Placement(NamedTuple):
     node: str | None
@@ -47,7 +44,8 @@ def with_room(nodes: Collection[Node], cpus: float) -> list[Node]:
     return [node for node in nodes if node.usable and node.free_cpus >= cpus - 1e-6]
 
 
-def spread(nodes: Collection[Node], cpus: float, crowding: Crowding) -> Placement:
+def spread(nodes: Collection[Node], cpus: float, crowding: Callable[[str], Any]) -> Placement:
+    """Choose the least crowded node that has room. `crowding` takes a node's id."""
     best = min(with_room(nodes, cpus), key=lambda n: (crowding(n.id), -n.free_cpus), default=None)
     excluded = frozenset(node.id for node in nodes if node.excluded)
     return Placement(best.id if best else None, cpus, excluded=excluded)
