@@ -31,8 +31,7 @@ def gather(
     return {"excerpts": excerpts, "silent": silent}
 
 
-def _read(world: str, selection: dict[str, Any], position: dict[str, int] | None) -> dict[str, Any]:
-    after = None if position is None else LogPosition(**position)
-    excerpt = read(node_log(world), msgspec.convert(selection, Selection), after)
-    lines = [record.as_json() for record in excerpt.records]  # ASCII, whatever they hold
-    return {"lines": lines, "end": msgspec.to_builtins(excerpt.end)}
+def _read(world: str, selection: dict[str, Any], position: list[int] | None) -> dict[str, Any]:
+    after = msgspec.convert(position, LogPosition | None)
+    records, end = read(node_log(world), msgspec.convert(selection, Selection), after)
+    return {"lines": [record.as_json() for record in records], "end": end}  # JSON is always ASCII

@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import time
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -13,7 +14,7 @@ from cluster.cli.terminal import say
 from cluster.config import WorldConfig
 from cluster.errors import UsageError
 from cluster.launch.control import cluster_client
-from cluster.logs.reading import LogPosition, Selection, read
+from cluster.logs.reading import Selection, read
 from cluster.logs.records import LEVELS, UNKNOWN, LogEntry, parse
 from cluster.run.files import RunFiles
 from shard.machine import Role
@@ -37,39 +38,9 @@ def select(last: int, members: list[str], level: str) -> Selection:
     return Selection(last, tuple(members), level.upper())
 
 
-class _Reader:
-    """The first `fetch` returns the last records of each node's log, and later ones the new."""
-
-    def __init__(self, world: WorldConfig, selection: Selection) -> None:
-        self._file = RunFiles(world).log
-        self._ray_client = cluster_client(world)
-        self._selection = selection
-        self._position: LogPosition | None = None
-        self._positions: dict[str, Any] = {}
-        self._silent: list[str] = []
-
-    def fetch(self) -> list[LogEntry]:
-        if self._ray_client is None:
-            excerpt = read(self._file, self._selection, self._position)
-            self._position = excerpt.end
-            return excerpt.records
-        seconds = _LATER_SECONDS if self._positions else _FIRST_SECONDS
-        selection = msgspec.to_builtins(self._selection)
-        answer = self._ray_client.ask(
-            "logs", seconds, selection=selection, positions=self._positions
-        )
-        for node in sorted({*answer["silent"]} - {*self._silent}):
-            say(f"Node {node} does not answer, so its log is left out for now.", stderr=True)
-        self._silent, records = answer["silent"], []
-        for node, part in answer["excerpts"].items():
-            self._positions[node] = part["end"]
-            records += parse(part["lines"])
-        return sorted(records, key=lambda record: record.time)
-
-
 def show_logs(world: WorldConfig, selection: Selection, follow: bool, as_json: bool) -> None:
-    reader = _Reader(world, selection)
-    records = reader.fetch()
+    batches = _new_records(world, selection)
+    records = next(batches)
     if not records and not follow:
         say(f"World {world.name!r} has logged nothing of the kind.", stderr=True)
     try:
@@ -77,9 +48,30 @@ def show_logs(world: WorldConfig, selection: Selection, follow: bool, as_json: b
             _print(records[max(len(records) - selection.last, 0) :], as_json)
             while follow:
                 time.sleep(_POLL_SECONDS)
-                _print(reader.fetch(), as_json)
+                _print(next(batches), as_json)
     except BrokenPipeError:  # as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _new_records(world: WorldConfig, selection: Selection) -> Iterator[list[LogEntry]]:
+    """Yield the last records of each node's log, and from then on those that have been added."""
+    client, file, position = cluster_client(world), RunFiles(world).log, None
+    while client is None:
+        records, position = read(file, selection, position)
+        yield records
+    positions: dict[str, Any] = {}
+    silent: list[str] = []
+    wanted = msgspec.to_builtins(selection)
+    while True:
+        seconds = _LATER_SECONDS if positions else _FIRST_SECONDS
+        answer = client.ask("logs", seconds, selection=wanted, positions=positions)
+        for node in sorted({*answer["silent"]} - {*silent}):
+            say(f"Node {node} does not answer, so its log is left out for now.", stderr=True)
+        silent, records = answer["silent"], []
+        for node, part in answer["excerpts"].items():
+            positions[node] = part["end"]
+            records += parse(part["lines"])
+        yield sorted(records, key=lambda record: record.time)
 
 
 def _print(records: list[LogEntry], as_json: bool) -> None:

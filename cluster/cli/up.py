@@ -8,13 +8,16 @@ from typing import Any
 
 from cluster.cli.terminal import Activity, say
 from cluster.config import WorldConfig
-from cluster.launch.channel import Answer, Progress
+from cluster.errors import UserError
+from cluster.launch.channel import Answer, Failed, Progress, Stopped, start_child
 from cluster.launch.existing_ray.deploy import deploy
 from cluster.launch.preflight import claim
-from cluster.launch.private_ray.launcher import Launcher
 from cluster.launch.processes import STOP_SIGNALS
-from cluster.logs.reading import LogTail
+from cluster.logs.reading import new_lines
+from cluster.logs.writing import open_log
 from cluster.run.files import RunFiles
+
+_SUPERVISOR = ["cluster.launch.private_ray.supervisor"]
 
 
 def run_world(world: WorldConfig, detach: bool) -> None:
@@ -24,47 +27,67 @@ def run_world(world: WorldConfig, detach: bool) -> None:
     caught = [
         n for n in STOP_SIGNALS if n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN
     ]
-    signals: list[int] = []
     for number in caught:
         signal.signal(number, signal.default_int_handler)
-    if address := world.ray_address():
-        with closing(Activity()) as activity:
-            status, log = deploy(world, address, activity.show)
-            _await_gateways(world, status)
-        _announce(world, status, time.monotonic() - began, f"{log}, and one on each other node")
-        say(f"It runs on the Ray cluster until {world.command('down')}.")
-        return
-    log = str(RunFiles(world).log)
     with closing(Activity()) as activity:
-        activity.show("checking the world")
-        with claim(world) as lock:
-            for number in caught:
-                signal.signal(number, lambda number, _: signals.append(number))
-            launcher = Launcher(world, lock, detach)
-        with closing(launcher.channel):
-            tail = LogTail(RunFiles(world).log)
-            started = stopping = False
-            message = None
-            while launcher.channel.open:
-                if signals and not stopping:
-                    stopping = True
-                    activity.show("stopping")
-                    launcher.supervisor.terminate()
-                for message in launcher.channel.receive(0.1):
-                    if isinstance(message, Progress):
-                        activity.show(message.step, message.detail)
-                    elif isinstance(message, Answer) and not stopping:
-                        started = True
-                        _await_gateways(world, message.value)
-                        activity.close()
-                        _announce(world, message.value, time.monotonic() - began, log)
-                        say(f"Stop it with {world.command('down') if detach else 'Ctrl-C'}.")
-                        if detach:
-                            return
-                if started:
-                    for line in tail.new_lines():
-                        say(line.expandtabs(), stderr=True)
-            launcher.finish(message)
+        if (address := world.ray_address()) is None:
+            _run_privately(world, detach, caught, activity, began)
+            return
+        status, log = deploy(world, address, activity.show)
+        _await_gateways(world, status)
+    _announce(world, status, began, f"{log}, and one on each other node")
+    say(f"It runs on the Ray cluster until {world.command('down')}.")
+
+
+def _run_privately(
+    world: WorldConfig, detach: bool, caught: list[signal.Signals], activity: Activity, began: float
+) -> None:
+    """Start a supervisor, and follow it until it ends or, with `detach`, until the world is up."""
+    files, signals = RunFiles(world), []
+    activity.show("checking the world")
+    with claim(world) as lock, open(open_log(files.log), "ab") as log:
+        for number in caught:
+            signal.signal(number, lambda number, _: signals.append(number))
+        # The supervisor inherits this mask, and lifts it once it can stop in order.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+        supervisor, channel = start_child(_SUPERVISOR, world, detach, log.fileno(), lock.fileno())
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    started = stopping = False
+    outcome, position = None, (0, 0)
+    with channel.connection:  # closing it stops the world, unless that is detached and up
+        while channel.open:
+            if signals and not stopping:
+                stopping = True
+                activity.show("stopping")
+                supervisor.terminate()
+            match message := channel.receive(0.1):
+                case Progress(step, detail):
+                    activity.show(step, detail)
+                case Answer(status) if not stopping:
+                    started = True
+                    _await_gateways(world, status)
+                    activity.close()
+                    _announce(world, status, began, str(files.log))
+                    say(f"Stop it with {world.command('down') if detach else 'Ctrl-C'}.")
+                    if detach:
+                        return
+                case Failed() | Stopped():
+                    outcome = message
+            if started:
+                lines, position = new_lines(files.log, position)
+                for line in lines:
+                    say(line.expandtabs(), stderr=True)
+    supervisor.wait()
+    if (run := files.read()) and run.scratch is not None:
+        files.clear_if_stopped(timeout=1.0)
+    activity.close()
+    if outcome is None:
+        raise UserError(
+            "the world's supervisor died, and the world with it; "
+            f"the store keeps what was committed; see {files.log}"
+        )
+    if isinstance(outcome, Failed):
+        raise UserError(outcome.reason)
     if not started:
         raise KeyboardInterrupt
     say(f"World {world.name!r} is saved and stopped.")
@@ -89,9 +112,9 @@ def _healthy(host: str) -> bool:
         return False
 
 
-def _announce(world: WorldConfig, status: dict[str, Any], seconds: float, log: str) -> None:
+def _announce(world: WorldConfig, status: dict[str, Any], began: float, log: str) -> None:
     layout, regions = world.file.cluster, len(status["regions"])
-    plural = "" if regions == 1 else "s"
+    plural, seconds = "" if regions == 1 else "s", time.monotonic() - began
     say(f"World {world.name!r} is up on {regions} shard{plural} after {seconds:.1f} s.")
     if regions != layout.shards:
         say(f"It keeps its stored map: cluster.shards = {layout.shards} is for a new world.")

@@ -50,22 +50,13 @@ class WorldConfig:
 
     @property
     def settings(self) -> WorldSettings:
+        """A key of `[world]` or `[view]` is the setting of the same name, unless it is excluded."""
         world, view = self.file.world, self.file.view
         return WorldSettings(
-            name=world.name,
-            width=world.width,
-            height=world.height,
-            tick_rate=world.tick_rate,
-            seed=world.seed,
-            max_speed=world.max_speed,
+            **world.model_dump(exclude={"game"}),
+            **view.model_dump(exclude={"shape", "radius", "leave_radius", "rooms"}),
             view=view.default_view,
-            index=view.index,
-            max_radius=view.max_radius,
-            max_pairs=view.max_pairs,
             rooms=None if view.rooms is None else self._load_rooms(view.rooms),
-            fog=view.fog,
-            move_threshold=view.move_threshold,
-            entry_ticks=view.entry_ticks,
             steering=self.file.camera.steering,
             camera=self.file.camera.limits,
             bandwidth=Bandwidth(**self.file.bandwidth.model_dump()),
@@ -133,14 +124,11 @@ def parse_world(
     return WorldConfig(path, folder, source, validate(source, overrides))
 
 
-def find_world(path: Path | None) -> WorldConfig:
-    """The world of `path`, else of ./world.toml, else the built-in demo."""
+def find_world(path: Path | None, only: set[tuple[str, str]] | None = None) -> WorldConfig:
+    """The world of `path`, else of ./world.toml, else the demo. `only` limits the keys read."""
     if path is None and not os.path.lexists(DEFAULT_FILE):
         return parse_world(Source("the built-in demo", _DEMO), None, Path.cwd())
-    return read_world(path or DEFAULT_FILE)
-
-
-def read_world(path: Path, only: set[tuple[str, str]] | None = None) -> WorldConfig:
+    path = path or DEFAULT_FILE
     source = Source(str(path), read_text(path, "world file"))
     if only is not None:
         source = source.reduced_to(only)

@@ -1,13 +1,10 @@
-"""The socket between a command and its child, which is a supervisor or a Ray driver.
-
-Each message is one line of JSON.
-"""
+"""The JSON messages between a command and its child, which is a supervisor or a Ray driver."""
 
 import contextlib
-import select
-import socket
 import subprocess
 import sys
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
 from typing import Any
 
@@ -32,8 +29,6 @@ class Launch(msgspec.Struct, tag=True):
 
 
 class Progress(msgspec.Struct, tag=True):
-    """The step that is under way."""
-
     step: str
     detail: str = ""
 
@@ -59,40 +54,34 @@ class Answer(msgspec.Struct, tag=True):
 
 
 ChannelMessage = Launch | Progress | Failed | Stopped | ClusterRequest | Answer
+_DECODER: msgspec.json.Decoder[ChannelMessage] = msgspec.json.Decoder(ChannelMessage)
 
 
+@dataclass
 class Channel:
-    def __init__(self, connection: socket.socket) -> None:
-        self._connection = connection
-        self._buffer = b""
-        self.open = True
-        """False once the other end has gone and `receive` has returned all that it sent."""
+    connection: Connection
+    open: bool = True
+    """False once the other end has gone and `receive` has returned all that it sent."""
 
     def send(self, message: ChannelMessage) -> None:
         with contextlib.suppress(OSError):
-            self._connection.sendall(msgspec.json.encode(message) + b"\n")
+            self.connection.send_bytes(msgspec.json.encode(message))
 
-    def receive(self, timeout: float) -> list[ChannelMessage]:
+    def receive(self, timeout: float | None) -> ChannelMessage | None:
         """Wait for up to `timeout` seconds. Once the other end has gone, this only sleeps."""
-        if not select.select([self._connection] if self.open else [], [], [], timeout)[0]:
-            return []
         try:
-            data = self._connection.recv(1 << 16)
-        except ConnectionError:
-            data = b""
-        self.open = bool(data)
-        *lines, self._buffer = (self._buffer + data).split(b"\n")
-        return [msgspec.json.decode(line, type=ChannelMessage) for line in lines]
-
-    def close(self) -> None:
-        self._connection.close()
+            if wait([self.connection] if self.open else [], timeout):
+                return _DECODER.decode(self.connection.recv_bytes())
+        except (EOFError, OSError):
+            self.open = False
+        return None
 
 
 def start_child(
     command: list[str], world: WorldConfig, detach: bool, output: int, *inherit: int
 ) -> tuple[subprocess.Popen[bytes], Channel]:
     """Run `python -m` with `command` in a new session, and send the child the world."""
-    ours, theirs = socket.socketpair()
+    ours, theirs = Pipe()
     with theirs:
         child = subprocess.Popen(
             [sys.executable, "-P", "-m", *command, str(theirs.fileno())],
@@ -109,9 +98,7 @@ def start_child(
 
 def join_parent() -> tuple[Launch, Channel]:
     """The child's side of `start_child`. It exits if the parent has gone."""
-    channel = Channel(socket.socket(fileno=int(sys.argv[-1])))
-    while channel.open:
-        for message in channel.receive(1.0):
-            if isinstance(message, Launch):
-                return message, channel
-    sys.exit()
+    channel = Channel(Connection(int(sys.argv[-1])))
+    if not isinstance(launch := channel.receive(None), Launch):
+        sys.exit()
+    return launch, channel

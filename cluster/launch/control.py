@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from cluster.config import WorldConfig, find_world
-from cluster.config.world import DEFAULT_FILE, read_world
 from cluster.errors import UserError
 from cluster.launch.existing_ray.client import RayClient, ray_client_for
 from cluster.launch.existing_ray.deploy import undeploy
@@ -34,7 +33,7 @@ def find_running_world(path: Path | None, warn: Callable[[str], None]) -> WorldC
         return find_world(path)
     except UserError as mistake:
         try:
-            world = read_world(path or DEFAULT_FILE, only=_LOCATING_KEYS)
+            world = find_world(path, only=_LOCATING_KEYS)
             run = RunFiles(world).read()
             named = "name" in world.file.world.model_fields_set and world.ray_address()
         except UserError:
@@ -48,7 +47,7 @@ def find_running_world(path: Path | None, warn: Callable[[str], None]) -> WorldC
 
 def fetch_status(world: WorldConfig) -> dict[str, Any]:
     if client := cluster_client(world):
-        return client.ask("status", _ANSWER_SECONDS)
+        return client.ask("call_coordinator", _ANSWER_SECONDS, method="status")
     run = _running(world)
     status = _request(world, run, "/status", _ANSWER_SECONDS)
     if status.get("run") != run.id:
@@ -59,7 +58,7 @@ def fetch_status(world: WorldConfig) -> dict[str, Any]:
 def send_command(world: WorldConfig, request: dict[str, Any]) -> dict[str, Any]:
     """Return the coordinator's answer. A command that gets none may still have been executed."""
     if client := cluster_client(world):
-        answer = client.ask("command", _COMMAND_SECONDS, request=request)
+        answer = client.ask("call_coordinator", _COMMAND_SECONDS, method="command", request=request)
     else:
         answer = _request(world, _running(world), COMMAND_PATH, _COMMAND_SECONDS, request)
     if "refusal" in answer:

@@ -1,5 +1,6 @@
 """The checks that `check` and `up` make before any process is started."""
 
+import io
 import secrets
 
 from cluster.config import WorldConfig
@@ -9,7 +10,7 @@ from cluster.config.ports import check_ports
 from cluster.errors import UserError
 from cluster.logs.writing import rotate
 from cluster.operating_system.processes import ProcessId
-from cluster.run.files import Lock, Run, RunFiles
+from cluster.run.files import Run, RunFiles
 from cluster.store.databases import database_at, stored_entities, stored_mail
 from cluster.store.location import PostgresUrl
 
@@ -30,18 +31,14 @@ def check_world(world: WorldConfig, *, at_primary: bool = False) -> list[str]:
     return warnings[:1] + remarks
 
 
-def claim(world: WorldConfig, private: bool = True) -> Lock:
+def claim(world: WorldConfig, private: bool = True) -> io.FileIO:
     """Take the world's lock and check all that can be checked before a process is started."""
     files = RunFiles(world)
     lock = files.acquire(timeout=0.5)
     if lock is None:
         if run := files.read():
             files.check_same_world(run)
-        where = f" on the Ray cluster at {run.address}" if run and run.address else ""
-        raise UserError(
-            f"world {world.name!r} is already running{where}; "
-            f"see it with {world.command('status')} or stop it with {world.command('down')}"
-        )
+        raise already_running(world, run.address if run else None)
     earlier = files.read()
     try:
         files.clear()
@@ -61,3 +58,11 @@ def claim(world: WorldConfig, private: bool = True) -> Lock:
                 files.write(earlier)  # a world on PostgreSQL may still run on that cluster
         raise
     return lock
+
+
+def already_running(world: WorldConfig, address: str | None) -> UserError:
+    where = f" on the Ray cluster at {address}" if address else ""
+    return UserError(
+        f"world {world.name!r} is already running{where}; "
+        f"see it with {world.command('status')} or stop it with {world.command('down')}"
+    )

@@ -28,11 +28,11 @@ def own_descendants() -> list[ProcessId]:
     return sorted(descendants(os.getpid()), key=lambda process: process.pid)
 
 
-def kill_descendants(timeout: float = 10.0) -> None:
+def kill_descendants() -> None:
     """Leave this process without children, living or uncollected."""
-    deadline = time.monotonic() + timeout
+    deadline = time.monotonic() + 10
     with contextlib.suppress(ChildProcessError):  # which says that none is left
         while time.monotonic() < deadline:
             if os.waitpid(-1, os.WNOHANG)[0] == 0:
-                kill(own_descendants(), timeout)
+                kill(own_descendants())
                 time.sleep(0.01)

@@ -17,12 +17,13 @@ _CRASHES_WHILE_STARTING = 6
 
 
 def await_start(
-    poll: Callable[[], dict[str, Any] | None], channel: Channel, log: Path
+    ask: Callable[[], dict[str, Any] | None], pause: Callable[[], None], channel: Channel, log: Path
 ) -> dict[str, Any]:
-    """Return the started world's status. `poll` waits a moment, and returns a status or None."""
+    """Return the started world's status. `pause` raises if the start is to be given up."""
     deadline, status = time.monotonic() + START_SECONDS, None
     while time.monotonic() < deadline:
-        if status := poll() or status:
+        pause()
+        if status := ask() or status:
             if status["started"]:
                 return status
             channel.send(_progress(status, log))

@@ -14,12 +14,8 @@ _MARK_BYTES = 256
 _FIRST_WINDOW = 1 << 17
 
 
-class LogPosition(msgspec.Struct, frozen=True):
-    """A position in a log, always at the end of a line."""
-
-    offset: int = 0
-    mark: int = 0
-    """A checksum of the bytes before it, which shows whether the log has been rotated."""
+LogPosition = tuple[int, int]
+"""The offset of a line's end, and a checksum of the bytes before it, which shows a rotation."""
 
 
 class Selection(msgspec.Struct, frozen=True):
@@ -38,44 +34,37 @@ class Selection(msgspec.Struct, frozen=True):
         ]
 
 
-class Excerpt(msgspec.Struct):
-    records: list[LogEntry]
-    end: LogPosition
-
-
-class LogTail:
-    def __init__(self, path: Path, position: LogPosition | None = None) -> None:
-        self._path = path
-        self.position = position or LogPosition()
-
-    def new_lines(self) -> list[str]:
-        missed: list[str] = []
-        with _open(self._path) as file:
-            if _position(file, self.position.offset) != self.position:
-                with _open(rotated_path(self._path)) as rotated:
-                    if _position(rotated, self.position.offset) == self.position:
-                        missed = _lines(rotated, self.position.offset)[0]
-                self.position = LogPosition()
-            lines, self.position = _lines(file, self.position.offset)
-        return missed + lines
+def new_lines(path: Path, after: LogPosition) -> tuple[list[str], LogPosition]:
+    """The lines after a position, and the position after them. A log starts at (0, 0)."""
+    offset, missed = after[0], []
+    with _open(path) as file:
+        if _position(file, offset) != after:
+            with _open(rotated_path(path)) as rotated:
+                if _position(rotated, offset) == after:
+                    missed = _lines(rotated, offset)[0]
+            offset = 0
+        lines, end = _lines(file, offset)
+    return missed + lines, end
 
 
 def rotated_path(path: Path) -> Path:
     return path.with_name(f"{path.name}.1")
 
 
-def read(path: Path, selection: Selection, after: LogPosition | None) -> Excerpt:
+def read(
+    path: Path, selection: Selection, after: LogPosition | None
+) -> tuple[list[LogEntry], LogPosition]:
     """The selected records after a position, or without a position the last of them."""
     if after is not None:
-        tail = LogTail(path, after)
-        return Excerpt(selection.filter(tail.new_lines()), tail.position)
-    excerpt = _last(path, selection, selection.last)
-    if missing := selection.last - len(excerpt.records):
-        excerpt.records[:0] = _last(rotated_path(path), selection, missing).records
-    return excerpt
+        lines, end = new_lines(path, after)
+        return selection.filter(lines), end
+    records, end = _last(path, selection, selection.last)
+    if missing := selection.last - len(records):
+        records[:0] = _last(rotated_path(path), selection, missing)[0]
+    return records, end
 
 
-def _last(path: Path, selection: Selection, count: int) -> Excerpt:
+def _last(path: Path, selection: Selection, count: int) -> tuple[list[LogEntry], LogPosition]:
     with _open(path) as file:
         size, window = file.seek(0, os.SEEK_END), _FIRST_WINDOW
         while True:
@@ -86,7 +75,7 @@ def _last(path: Path, selection: Selection, count: int) -> Excerpt:
                 lines = lines[next(whole, len(lines)) :]
             records = selection.filter(lines)
             if not start or (lines and len(records) >= count):
-                return Excerpt(records[max(len(records) - count, 0) :], end)
+                return records[max(len(records) - count, 0) :], end
             window *= 8
 
 
@@ -102,10 +91,10 @@ def _lines(file: BinaryIO, start: int) -> tuple[list[str], LogPosition]:
     file.seek(start - before)
     data = file.read()
     end = max(data.rfind(b"\n") + 1, before)
-    position = LogPosition(start - before + end, zlib.crc32(data[max(end - _MARK_BYTES, 0) : end]))
+    position = start - before + end, zlib.crc32(data[max(end - _MARK_BYTES, 0) : end])
     return data[before:end].decode(errors="replace").split("\n")[:-1], position
 
 
 def _position(file: BinaryIO, offset: int) -> LogPosition:
     start = file.seek(max(offset - _MARK_BYTES, 0))
-    return LogPosition(offset, zlib.crc32(file.read(offset - start)))
+    return offset, zlib.crc32(file.read(offset - start))

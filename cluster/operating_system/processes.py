@@ -66,12 +66,12 @@ def descendants(pid: int) -> list[ProcessId]:
     return [found for child in children if (found := ProcessId.of(child.pid))]
 
 
-def kill(processes: Iterable[ProcessId], patience: float = 10.0) -> None:
-    """Kill these processes and their descendants, and wait until they are gone."""
+def kill(processes: Iterable[ProcessId]) -> None:
+    """Kill these processes and their descendants, and wait up to 10 s until they are gone."""
     targets = {process for process in processes if process.alive}
     targets.update(child for process in list(targets) for child in descendants(process.pid))
     for process in targets:
         process.send(signal.SIGKILL)
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + 10
     while any(process.alive for process in targets) and time.monotonic() < deadline:
         time.sleep(0.02)

@@ -1,8 +1,8 @@
 """The files beside a store that say whether its world is running, and in which processes.
 
 A world is running exactly while its lock is held. The kernel releases the lock however its holder
-ends. Only the holder writes or clears the run's record. On an existing cluster, all the world's
-processes on the store's machine share the lock, each after checking that the record names its run.
+ends, and a child that inherits it holds it too. Only the holder writes or clears the run's record.
+On an existing cluster, the world's processes on the store's machine share the lock.
 """
 
 import fcntl
@@ -59,7 +59,7 @@ class RunFiles:
             file.write(msgspec.json.encode(run))
         temporary.replace(self.record)
 
-    def acquire(self, timeout: float = 0.0) -> "Lock | None":
+    def acquire(self, timeout: float = 0.0) -> io.FileIO | None:
         """None if the world is running. A timeout waits out another command's test of the lock."""
         try:
             self.lock.parent.mkdir(parents=True, exist_ok=True)
@@ -72,7 +72,7 @@ class RunFiles:
         return _lock(descriptor, fcntl.LOCK_EX, timeout)
 
     def join(self, run: str) -> None:
-        """Share the lock with the other processes of this run, until this one ends."""
+        """Share the lock until this process ends, provided that the record names its run."""
         try:
             lock = _lock(os.open(self.lock, os.O_RDWR), fcntl.LOCK_SH, timeout=1.0)
         except OSError as error:
@@ -126,14 +126,7 @@ class RunFiles:
                 self.clear()
 
 
-class Lock(io.FileIO):
-    """An open, locked file. A child that inherits its descriptor holds the lock too."""
-
-    def share(self) -> None:
-        fcntl.flock(self, fcntl.LOCK_SH)
-
-
-def _lock(descriptor: int, kind: int, timeout: float) -> Lock | None:
+def _lock(descriptor: int, kind: int, timeout: float) -> io.FileIO | None:
     deadline = time.monotonic() + timeout
     while True:
         try:
@@ -144,4 +137,4 @@ def _lock(descriptor: int, kind: int, timeout: float) -> Lock | None:
                 return None
             time.sleep(0.02)
         else:
-            return Lock(descriptor)
+            return io.FileIO(descriptor)

@@ -1,6 +1,7 @@
 """The parts of a deployment to an existing cluster that need no Ray."""
 
 import asyncio
+import fcntl
 import json
 import shutil
 import socket
@@ -118,7 +119,7 @@ def test_a_run_cannot_return_to_a_store_that_was_started_again(world_of):
     with claim(world, private=False):
         earlier = files.read().id
     with claim(world, private=False) as lock:
-        lock.share()
+        fcntl.flock(lock, fcntl.LOCK_SH)
         with pytest.raises(UserError, match="started elsewhere"):
             files.join(earlier)
         files.join(files.read().id)

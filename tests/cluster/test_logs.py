@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from cluster.logs.reading import LogTail, Selection, read
+from cluster.logs.reading import Selection, new_lines, read
 from cluster.logs.records import LogEntry, parse
 from cluster.logs.writing import rotate
 
@@ -48,7 +48,7 @@ def append(path, *records):
 
 
 def messages(excerpt):
-    return [each.message for each in excerpt.records]
+    return [each.message for each in excerpt[0]]
 
 
 def logs(folder, *arguments):
@@ -96,12 +96,12 @@ def test_the_last_records_are_chosen_after_the_filters_and_across_a_rotation(tmp
 def test_a_reader_loses_nothing_when_a_rotated_log_outgrows_its_position(tmp_path):
     path = tmp_path / "w.log"
     path.write_text("one\n")
-    tail = LogTail(path)
-    assert tail.new_lines() == ["one"]
+    lines, position = new_lines(path, (0, 0))
+    assert lines == ["one"]
     path.write_text("one\ntwo\n")
     rotate(path, above=0)
     path.write_text("xxxxforged\n")
-    assert tail.new_lines() == ["two", "xxxxforged"]
+    assert new_lines(path, position)[0] == ["two", "xxxxforged"]
 
 
 def test_follow_shows_new_records_until_it_is_interrupted(tmp_path):

@@ -6,7 +6,7 @@ import pytest
 from cluster.config import find_world
 from cluster.errors import UserError
 from cluster.launch.control import fetch_status, find_running_world, stop_world
-from cluster.logs.reading import LogTail
+from cluster.logs.reading import new_lines
 from cluster.logs.writing import rotate
 from cluster.operating_system.processes import ProcessId
 from cluster.run.files import Run, RunFiles
@@ -82,13 +82,14 @@ def test_a_command_does_not_reach_another_world_that_has_the_same_store(world, s
 
 def test_the_log_is_followed_in_whole_lines_through_a_rotation(tmp_path):
     path = tmp_path / "w.log"
-    tail = LogTail(path)
     with path.open("ab", buffering=0) as log:
         log.write(b"one\ntw\xc3")
-        assert tail.new_lines() == ["one"]
+        lines, position = new_lines(path, (0, 0))
+        assert lines == ["one"]
         log.write(b"\xb6\n")
-        assert tail.new_lines() == ["twö"]
+        lines, position = new_lines(path, position)
+        assert lines == ["twö"]
         rotate(path, above=5)
         log.write(b"3\n")
-        assert tail.new_lines() == ["3"]
+        assert new_lines(path, position)[0] == ["3"]
     assert (tmp_path / "w.log.1").read_text() == "one\ntwö\n"

@@ -51,7 +51,7 @@ class RayClient:
             raise
 
     def close(self, timeout: float = 5.0) -> None:
-        self._channel.close()
+        self._channel.connection.close()
         try:
             self.process.wait(timeout)
         except subprocess.TimeoutExpired:
@@ -61,13 +61,13 @@ class RayClient:
     def _await_answer(self, seconds: float, show: Show | None = None) -> dict[str, Any]:
         deadline = time.monotonic() + seconds
         while self._channel.open and (left := deadline - time.monotonic()) > 0:
-            for message in self._channel.receive(left):
-                if isinstance(message, Answer):
-                    return message.value
-                if isinstance(message, Failed):
-                    raise UserError(message.reason)
-                if isinstance(message, Progress) and show is not None:
-                    show(message.step, message.detail)
+            match self._channel.receive(left):
+                case Answer(value):
+                    return value
+                case Failed(reason):
+                    raise UserError(reason)
+                case Progress(step, detail) if show:
+                    show(step, detail)
         fault = f"did not answer within {seconds:g} s" if self._channel.open else "hung up"
         self.close(timeout=0)
         raise UserError(

@@ -1,5 +1,6 @@
 """Starts and stops a world on an existing Ray cluster."""
 
+import fcntl
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +39,7 @@ def deploy(world: WorldConfig, address: str, show: Show) -> tuple[dict[str, Any]
             assert run is not None
             run.address = client.address
             files.write(run)
-            lock.share()
+            fcntl.flock(lock, fcntl.LOCK_SH)  # so that the world's processes can share it
             answer = client.ask("up", START_SECONDS + _CLEAR_SECONDS, show, run=run.id)
     except BaseException:
         files.clear_if_stopped(timeout=2.0)

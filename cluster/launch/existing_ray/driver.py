@@ -91,11 +91,9 @@ def main(address: str, namespace: str) -> None:
 
         handler = RequestHandler(launch.world(), address, channel)
         channel.send(Answer({"address": address}))
-        while channel.open:
-            for request in channel.receive(60.0):
-                with _reporting_errors(channel):
-                    assert isinstance(request, ClusterRequest)
-                    channel.send(handler.handle(request))
+        while channel.open and isinstance(request := channel.receive(None), ClusterRequest):
+            with _reporting_errors(channel):
+                channel.send(handler.handle(request))
     if ray := sys.modules.get("ray"):
         ray.shutdown()
 

@@ -17,6 +17,7 @@ from cluster.config import WorldConfig
 from cluster.config.auth_keys import load_policy
 from cluster.errors import UserError
 from cluster.launch.channel import Answer, Channel, ClusterRequest, Progress
+from cluster.launch.preflight import already_running
 from cluster.launch.startup import await_start
 from cluster.run.code_bundle import pack
 from cluster.run.config import RunReference
@@ -38,14 +39,14 @@ class RequestHandler:
     def prepare(self) -> dict[str, Any]:
         """Check that the world can start on this cluster, and change nothing there."""
         if self._is_registered():
-            raise self._already_running()
+            raise already_running(self._world, self._address)
         self._bundle = pack(self._world)
         self._cluster = check_cluster(self._seconds)
         return {}
 
     def up(self, run: str) -> dict[str, Any]:
         if not registry.claim(self._world, run):
-            raise self._already_running()
+            raise already_running(self._world, self._address)
         try:
             registry.put_bundle(self._bundle)
             return self._start(run)
@@ -54,11 +55,22 @@ class RequestHandler:
                 remove_world(run)
             raise
 
-    def status(self) -> dict[str, Any]:
-        return self._call("status")
-
-    def command(self, request: dict[str, Any]) -> dict[str, Any]:
-        return self._call("command", request=request)
+    def call_coordinator(self, method: str, **arguments: object) -> dict[str, Any]:
+        """Ray takes only keywords for an actor whose class, of another release, it cannot load."""
+        world = self._world
+        if not self._is_registered():
+            raise UserError(
+                f"world {world.name!r} is not running on the Ray cluster at {self._address}; "
+                f"start it with {world.command('up')}"
+            )
+        try:
+            call = getattr(ray.get_actor(str(COORDINATOR)), method).remote(**arguments)
+            return dict(ray.get(call, timeout=self._seconds))
+        except (RayError, ValueError):
+            raise UserError(
+                f"world {world.name!r} is starting, stopping or replacing its coordinator; "
+                f"try again in a few seconds, or end it with {world.command('down')}"
+            ) from None
 
     def logs(self, selection: dict[str, Any], positions: dict[str, Any]) -> dict[str, Any]:
         return gather(self._world.name, selection, positions, self._seconds)
@@ -77,30 +89,13 @@ class RequestHandler:
         )
         coordinator = CoordinatorHandle(reference, log)
 
-        def poll() -> dict[str, Any] | None:
+        def pause() -> None:
             self._channel.receive(0.1)
             if not self._channel.open or not registry.is_open(run):
                 raise UserError("the world was stopped before it was up")
-            return coordinator.status()
 
-        return {"status": await_start(poll, self._channel, log), "log": str(log)}
-
-    def _call(self, method: str, **arguments: object) -> dict[str, Any]:
-        """Ray takes only keywords for an actor whose class, of another release, it cannot load."""
-        world = self._world
-        if not self._is_registered():
-            raise UserError(
-                f"world {world.name!r} is not running on the Ray cluster at {self._address}; "
-                f"start it with {world.command('up')}"
-            )
-        try:
-            call = getattr(ray.get_actor(str(COORDINATOR)), method).remote(**arguments)
-            return dict(ray.get(call, timeout=self._seconds))
-        except (RayError, ValueError):
-            raise UserError(
-                f"world {world.name!r} is starting, stopping or replacing its coordinator; "
-                f"try again in a few seconds, or end it with {world.command('down')}"
-            ) from None
+        status = await_start(coordinator.status, pause, self._channel, log)
+        return {"status": status, "log": str(log)}
 
     def _is_registered(self) -> bool:
         entry, world = registry.read(), self._world
@@ -113,10 +108,3 @@ class RequestHandler:
                 f"with the store {entry.store}; give each world its own world.name"
             )
         return True
-
-    def _already_running(self) -> UserError:
-        world = self._world
-        return UserError(
-            f"world {world.name!r} is already running on the Ray cluster at {self._address}; "
-            f"see it with {world.command('status')} or stop it with {world.command('down')}"
-        )

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from cluster.launch.private_ray.ray_processes import RayProcesses, shielded_agents
+from cluster.launch.private_ray.ray_processes import RayProcesses, shield_agents
 from cluster.operating_system.files import protect_from_cleaning
 from cluster.run.files import SCRATCH_PREFIX
 
@@ -84,19 +84,19 @@ def start(scratch: Path, actors: int) -> RayProcesses:
         raise RuntimeError("Ray is not confined to loopback")
     import ray
 
-    with shielded_agents(scratch):
-        ray.init(
-            address="local",
-            namespace="worldshard",
-            num_cpus=actors,  # nothing is reserved; this many workers start in advance
-            num_gpus=0,
-            resources={"TPU": 0},  # looking for one may ask a metadata address
-            object_store_memory=_OBJECT_STORE_BYTES,
-            include_dashboard=False,
-            log_to_driver=False,
-            logging_level=logging.WARNING,
-            _temp_dir=str(scratch),
-        )
+    shield_agents(scratch)
+    ray.init(
+        address="local",
+        namespace="worldshard",
+        num_cpus=actors,  # nothing is reserved; this many workers start in advance
+        num_gpus=0,
+        resources={"TPU": 0},  # looking for one may ask a metadata address
+        object_store_memory=_OBJECT_STORE_BYTES,
+        include_dashboard=False,
+        log_to_driver=False,
+        logging_level=logging.WARNING,
+        _temp_dir=str(scratch),
+    )
     for child in psutil.Process().children():
         # It polls the workers' output for a driver that wants none, at 1% of a core.
         with contextlib.suppress(psutil.Error):
@@ -104,10 +104,3 @@ def start(scratch: Path, actors: int) -> RayProcesses:
                 child.kill()
                 child.wait(1)
     return RayProcesses(scratch)
-
-
-def stop() -> None:
-    """Disconnect this process and end Ray's own. Workers may outlive this."""
-    import ray
-
-    ray.shutdown()

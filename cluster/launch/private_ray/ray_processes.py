@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -43,9 +42,8 @@ _FAILED_AGENT = re.compile(rb"one Ray agent failed, agent_name = (\w+)")
 _WORKER_LOG = re.compile(r"(?:.*worker|event)[-_].*[-_](\d+)\.(?:log|out|err)(?:\.\d+)?")
 
 
-@contextlib.contextmanager
-def shielded_agents(scratch: Path) -> Iterator[None]:
-    """A Ray that is started in this block survives the death of its two agents, which are unused.
+def shield_agents(scratch: Path) -> None:
+    """A Ray that is started after this survives the death of its two agents, which are unused.
 
     The raylet ends itself when the process that it started as an agent ends, and has no setting
     against that. So it is given a shell script to start instead.
@@ -61,10 +59,6 @@ def shielded_agents(scratch: Path) -> Iterator[None]:
         return [*shield, *build(component, *arguments, **options)]
 
     ray_services._build_python_executable_command_memory_profileable = command
-    try:
-        yield
-    finally:
-        ray_services._build_python_executable_command_memory_profileable = build
 
 
 class RayProcesses:

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from cluster.config.auth_keys import load_policy
 from cluster.errors import UserError
@@ -64,9 +64,7 @@ class Supervisor:
         outcome: Stopped | Failed = Stopped()
         try:
             self._files.write(self._run)
-            coordinator = self._start(scratch)
-            self._supervise(coordinator)
-            self._stop(coordinator)
+            self._supervise(self._start(scratch))
         except _Cancelled:
             log.info("stopped before the world had started")
         except UserError as error:
@@ -86,7 +84,7 @@ class Supervisor:
         self._channel.send(outcome)
         try:
             if self._ray is not None and self._ray.fatal_death() is None:
-                local_ray.stop()
+                sys.modules["ray"].shutdown()  # workers may outlive this
         finally:
             kill_descendants()
             shutil.rmtree(scratch, ignore_errors=True)
@@ -118,7 +116,7 @@ class Supervisor:
 
         while compiler.poll() is None:
             self._channel.send(Progress("compiling kernels", advice))
-            self._wait(0.1)
+            self._wait()
         if compiler.returncode != 0:
             raise UserError(f"the kernels did not compile; see {self._files.log}")
         self._wait(0)
@@ -127,19 +125,15 @@ class Supervisor:
         self._run.command_key = config.command_key
         self._files.write(self._run)
         coordinator = CoordinatorHandle(config, self._files.log)
-
-        def poll() -> dict[str, Any] | None:
-            self._wait(0.1)
-            return coordinator.status()
-
         self._channel.send(Progress("starting actors"))
-        status = await_start(poll, self._channel, self._files.log)
+        status = await_start(coordinator.status, self._wait, self._channel, self._files.log)
         self._started, self._housekeeping_due = True, 0.0
         log.info("world %r is up", self._world.name)
         self._channel.send(Answer(status))
         return coordinator
 
     def _supervise(self, coordinator: "CoordinatorHandle") -> None:
+        """Keep a coordinator running until the world must stop, and then have it save the world."""
         with contextlib.suppress(_Cancelled):
             while True:
                 self._wait(1.0)
@@ -148,8 +142,6 @@ class Supervisor:
                 except UserError as error:
                     log.error("trying the coordinator again: %s", error)
                     coordinator.create()
-
-    def _stop(self, coordinator: "CoordinatorHandle") -> None:
         self._channel.send(Progress("saving the world"))
         if late := coordinator.stop():
             raise UserError(
@@ -158,7 +150,7 @@ class Supervisor:
             )
         log.info("world %r is saved", self._world.name)
 
-    def _wait(self, seconds: float) -> None:
+    def _wait(self, seconds: float = 0.1) -> None:
         """Wait, do any housekeeping that is due, and raise if the world must stop."""
         self._channel.receive(seconds)
         abandoned = not self._channel.open and not (self._detach and self._started)
