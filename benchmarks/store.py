@@ -33,6 +33,11 @@ ENTITIES = 1000
 TICK_RATE = 20
 WARM_UP_TICKS = 600
 
+_NOISE = Random(0)
+LEGS = [_NOISE.randbytes(64) for _ in range(4099)]
+STATES = [_NOISE.randbytes(200) for _ in range(4099)]
+"""They are made once, since `benchmarks.writers` makes commits on the cores that it measures."""
+
 
 class Place(NamedTuple):
     name: str
@@ -55,7 +60,7 @@ class TypicalRegion:
     def commit_after(self, last: Committed) -> Commit:
         random, owned, tick = self._random, self._owned, last.tick + 1
         adopted = [arrival.record.id for arrival in last.arrivals]
-        chosen = random.sample(owned, 35)
+        chosen, first_leg = random.sample(owned, 35), random.randrange(len(LEGS) - 25)
         owned += adopted
         records = [*map(self._record, chosen[:10])]
         if (tick + self._number) % 4 == 0 and self._count > 1:
@@ -69,14 +74,14 @@ class TypicalRegion:
             adopted=adopted,
             records=records,
             walkers=chosen[10:],
-            legs=[random.randbytes(64) for _ in chosen[10:]],
+            legs=LEGS[first_leg : first_leg + 25],
             consumed=[mail.number for mail in last.mail],
             sent=[Mail(chosen[1], target, "hit", bytes(20)) for target in targets],
         )
 
     def _record(self, entity: int) -> Record:
-        leg, state = self._random.randbytes(64), self._random.randbytes(200)
-        return Record(entity, self._number, 0, 0, leg, state)
+        place = self._random.getrandbits(12)
+        return Record(entity, self._number, 0, 0, LEGS[place], STATES[place])
 
 
 class Regions:

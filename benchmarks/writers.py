@@ -7,6 +7,7 @@ late. Then a real world runs with its database a long way off, and clients count
 
 import argparse
 import asyncio
+import gc
 import math
 import time
 from collections.abc import AsyncIterator
@@ -67,6 +68,7 @@ def run_writer(number: int, url: str, parent: Connection) -> None:
         service = BatchingStoreService(
             lambda: store, lambda: loop.call_soon_threadsafe(driver.wake)
         )
+        gc.freeze()  # as a real writer does
         driver = Driver(service, links, start_clock())
         await driver.ended
 
@@ -95,6 +97,7 @@ async def hold_regions(server: Server, options: argparse.Namespace, local_mail: 
             for link in its_links:
                 link.route(writer_address(number), endpoint)
         clock = start_clock()
+        gc.freeze()
         for number, link in enumerate(links):
             writer = writer_address(number % options.writers)
             regions.append(TickingRegion(world.regions[number], world.answers[number], writer))
