@@ -90,14 +90,19 @@ class Entities:
         return np.flatnonzero(self.rows["state"] & PRESENT).astype(np.uint32)
 
     def reindexed(self) -> Slots:
-        if self._reindexed is not None:
-            return self._reindexed
-        slots = np.empty(len(self.changed), np.uint32)
-        return slots[: _select_reindexed(self.rows, self.changed, slots)]
+        if self._reindexed is None:
+            self._reindexed = self.changed[self.rows["state"][self.changed] & REINDEX != 0]
+        return self._reindexed
 
-    def cache_reindexed(self, slots: Slots) -> None:
-        """Store the result of `reindexed`, for an index that has just listed them all."""
-        self._reindexed = slots
+    def reindex_long_moves(self, longest_x: float, longest_y: float, share: float = 0.0) -> Slots:
+        """Reindex whatever moved further than both this and `share` of its own reach.
+
+        Return all that are `reindexed`.
+        """
+        slots = np.empty(len(self.changed), np.uint32)
+        count = _reindex_long_moves(self.rows, self.changed, longest_x, longest_y, share, slots)
+        self._reindexed = slots[:count]
+        return self._reindexed
 
     def reindex(self, slots: Slots) -> None:
         """Mark these changed entities, so that their pairs are worked out from nothing."""
@@ -368,11 +373,19 @@ def _remove(rows: Records, table: Slots, slots: Slots, changed: Slots, count: in
 
 
 @in_place
-def _select_reindexed(rows: Records, changed: Slots, slots: Slots) -> int:
+def _reindex_long_moves(
+    rows: Records, changed: Slots, longest_x: float, longest_y: float, share: float, slots: Slots
+) -> int:
     count = 0
     for i in range(len(changed)):
-        slots[count] = changed[i]
-        count += rows[changed[i]].state & REINDEX != 0
+        entity = rows[changed[i]]
+        dx, dy = abs(entity.x - entity.old_x), abs(entity.y - entity.old_y)
+        if (dx > longest_x or dy > longest_y) and max(dx, dy) > share * entity.reach:
+            entity.state |= REINDEX
+        if entity.state & REINDEX:
+            entity.old_x, entity.old_y = entity.x, entity.y  # so that it crosses nothing
+            slots[count] = changed[i]
+            count += 1
     return count
 
 

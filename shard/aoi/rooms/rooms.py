@@ -17,7 +17,7 @@ from shard.aoi.rooms import areas
 from shard.aoi.rooms.floor_plan import OUTSIDE, Door, PlanError, Room, brief, whole_number
 from shard.aoi.rooms.plan_checks import refuse_covered_rooms, refuse_stray_doors
 from shard.aoi.rooms.room_file import RoomFile
-from shard.aoi.rooms.sight_lines import Opening, through_doors
+from shard.aoi.rooms.sight_lines import through_doors
 
 MAX_ROOMS = 4096
 _FOR_KERNELS: Final = "C", "A", "W", "E"  # a plain array: contiguous, aligned and writable
@@ -52,7 +52,7 @@ class Rooms:
         openings = []
         for index, door in enumerate(doors):
             one, other = (_number(numbers, name, "door", index, "between") for name in door.between)
-            openings.append(Opening((one, other), door.span))
+            openings.append((one, other, door.span))
         refuse_covered_rooms(rooms)
         refuse_stray_doors(rooms, doors)
         self._sees = through_doors(len(numbers), openings, max_doors)

@@ -16,14 +16,10 @@ from shard.aoi.containers.arrays import Flags
 from shard.aoi.rooms.areas import Point
 
 Span = tuple[Point, Point]
+Opening = tuple[int, int, Span | None]  # a door, with the numbers of its two rooms
 
 MAX_CHAINS = 500_000  # with gates, over all rooms
 _GRAZING = 1e-9  # radians: a fan of sight lines narrower than this shows nothing
-
-
-class Opening(NamedTuple):
-    rooms: tuple[int, int]
-    span: Span | None
 
 
 class _Chain(NamedTuple):
@@ -36,7 +32,7 @@ class _Chain(NamedTuple):
 def through_doors(room_count: int, openings: Sequence[Opening], max_doors: int) -> Flags:
     """`sees[a, b]`: whether a chain of at most `max_doors` doors with a sight line joins them."""
     exits: list[list[tuple[int, Span | None]]] = [[] for _ in range(room_count)]
-    for (one, other), span in openings:
+    for one, other, span in openings:
         exits[one].append((other, span))
         exits[other].append((one, span))
     sees = np.zeros((room_count, room_count), np.bool_)

@@ -35,7 +35,7 @@ from shard.aoi.indexes.cross_list.nodes import (
     record_pass,
     set_key_and_span,
 )
-from shard.aoi.indexes.cross_list.rekey import new_columns, rekey
+from shard.aoi.indexes.cross_list.rekey import COLUMNS_SIZE, rekey
 from shard.aoi.visibility.geometry import LIMIT, pick
 from shard.compiled import in_place, inlined
 
@@ -59,7 +59,7 @@ class Axis:
         self.used: int  # those, and the nodes appended since
         self.extra_steps: int
         self.edited: bool  # since it was last packed
-        self._columns = new_columns()
+        self._columns = np.zeros(COLUMNS_SIZE)
         self._misplaced: Slots = np.empty(0, np.uint32)  # scratch
         self._pack(2)
 

@@ -10,11 +10,10 @@ Invariant: after `advance`, both lists hold the nodes of exactly the present ent
 import numpy as np
 
 from shard.aoi.containers.arrays import Records, Slots, aligned
-from shard.aoi.entities import REINDEX, Entities
+from shard.aoi.entities import Entities
 from shard.aoi.indexes.cross_list.axis import GAVE_UP, Axis, node_capacity
 from shard.aoi.indexes.cross_list.nodes import NODE, X, Y
 from shard.aoi.indexes.index import Index
-from shard.compiled import in_place
 
 LONGEST_WALK = 256  # a move that is expected to pass more nodes than this is reindexed
 SHORT_STEP = 1 / 32  # of the usual reach: a shorter move always walks, however dense the nodes
@@ -39,9 +38,7 @@ class CrossList(Index):
         step = SHORT_STEP * self.spatial_hash.cell_width
         dx = max(LONGEST_WALK * self.axes[X].spacing, step)
         dy = max(LONGEST_WALK * self.axes[Y].spacing, step)
-        reindexed = np.empty(len(changed), np.uint32)
-        reindexed = reindexed[: _reindex_long_moves(entities.rows, changed, dx, dy, reindexed)]
-        entities.cache_reindexed(reindexed)
+        reindexed = entities.reindex_long_moves(dx, dy)
         if len(reindexed):
             for axis in self.axes:
                 axis.unlink(reindexed)
@@ -87,20 +84,3 @@ class CrossList(Index):
             self._crossings = np.empty((4 * self._capacity, 2), np.uint32)
         for axis in self.axes:
             axis.grow(self._capacity)
-
-
-@in_place
-def _reindex_long_moves(
-    rows: Records, changed: Slots, longest_x: float, longest_y: float, reindexed: Slots
-) -> int:
-    """Reindex whatever moved too far to walk, list all reindexed slots and return their count."""
-    count = 0
-    for i in range(len(changed)):
-        entity = rows[changed[i]]
-        if abs(entity.x - entity.old_x) > longest_x or abs(entity.y - entity.old_y) > longest_y:
-            entity.state |= REINDEX
-        if entity.state & REINDEX:
-            entity.old_x, entity.old_y = entity.x, entity.y  # so that it crosses nothing
-            reindexed[count] = changed[i]
-            count += 1
-    return count

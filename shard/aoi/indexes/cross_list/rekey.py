@@ -18,11 +18,7 @@ _BLOCK = 32
 _CACHED_NODES = 1 << 13  # a list this short stays in the cache, and needs no prefetching
 # Where each column starts. A span is two 32-bit integers in the bits of one float.
 _CENTRE, _REACH, _NOW, _BEFORE = range(0, 4 * _BLOCK, _BLOCK)
-_LOW, _HIGH, _POINT_SPAN, _SIDE_SPAN, _END = range(4 * _BLOCK, 9 * _BLOCK, _BLOCK)
-
-
-def new_columns() -> Floats:
-    return np.zeros(_END)
+_LOW, _HIGH, _POINT_SPAN, _SIDE_SPAN, COLUMNS_SIZE = range(4 * _BLOCK, 9 * _BLOCK, _BLOCK)
 
 
 @in_place

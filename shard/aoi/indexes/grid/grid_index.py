@@ -5,13 +5,12 @@ Invariant: after `advance`, the band of every watcher exists, and every band is 
 
 import numpy as np
 
-from shard.aoi.containers.arrays import Records, Slots
-from shard.aoi.entities import REINDEX, Entities
+from shard.aoi.containers.arrays import Slots
+from shard.aoi.entities import Entities
 from shard.aoi.indexes.grid.band import FOUND, TESTS_LEFT, Band, Crossings
 from shard.aoi.indexes.grid.cell_width import cell_width
 from shard.aoi.indexes.index import Index
-from shard.aoi.visibility.geometry import NO_VIEW, pick
-from shard.compiled import in_place
+from shard.aoi.visibility.geometry import NO_VIEW
 
 SWEEP_SHARE = 0.15  # once this share of the entities walks, testing every cell is faster
 TEST_BUDGET = 1 << 14  # box tests for each slot; past it, every changed entity is reindexed
@@ -37,9 +36,9 @@ class GridIndex(Index):
         self._review_at_views = self._review_at_count = self._tests_until_review = 0
 
     def advance(self) -> Slots:
-        entities = self._entities
-        walking = _reindex_long_moves(entities.rows, entities.changed, self.width)
-        crossings = self._walk(walking)
+        entities, longest = self._entities, LONGEST_STEP * self.width
+        reindexed = entities.reindex_long_moves(longest, longest, LONGEST_STEP)
+        crossings = self._walk(len(entities.changed) - len(reindexed))
         if (
             entities.views_set >= self._review_at_views
             or entities.count >= self._review_at_count
@@ -102,19 +101,3 @@ class GridIndex(Index):
             band = Band(top / 2, float(tops[number - 1]) if number else NO_VIEW, top)
             band.fill(self._entities.rows, self._entities.present())
             self.bands[number], self._idle[number] = band, 0
-
-
-@in_place
-def _reindex_long_moves(rows: Records, changed: Slots, width: float) -> int:
-    """Reindex whatever moved too far to walk. Returns how many still walk."""
-    walking = 0
-    for i in range(len(changed)):
-        entity = rows[changed[i]]
-        longest = LONGEST_STEP * pick(entity.reach > width, entity.reach, width)
-        if abs(entity.x - entity.old_x) > longest or abs(entity.y - entity.old_y) > longest:
-            entity.state |= REINDEX
-        if entity.state & REINDEX:
-            entity.old_x, entity.old_y = entity.x, entity.y  # so that it crosses nothing
-        else:
-            walking += 1
-    return walking
