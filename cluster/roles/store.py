@@ -48,7 +48,7 @@ class StoreProcess(MemberProcess):
         stats = {
             "dropped_messages": store.dropped_mail,
             "dropped_events": store.dropped_events,
-            "commit_ticks": round(store.commit_seconds * self._world.settings.tick_rate, 2),
+            "commit_ticks": round(store.commit_seconds * self._world.file.world.tick_rate, 2),
         }
         if stats["commit_ticks"] <= 1:
             self._warn_at = max(self._warn_at, self._clock() + _SLOW_SECONDS)
