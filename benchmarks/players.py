@@ -11,7 +11,8 @@ import copy
 import math
 import time
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from random import Random
 from typing import NamedTuple
 
@@ -88,7 +89,8 @@ async def play(
     return readings
 
 
-def measure(clients: int, seconds: float, route: Behaviour) -> None:
+@contextmanager
+def players_world(clients: int) -> Iterator[LiveWorld]:
     side, view = math.sqrt(AREA_EACH * clients), {"radius": RADIUS, "leave_radius": RADIUS}
     with live_world(
         world={"width": side, "height": side},
@@ -97,6 +99,11 @@ def measure(clients: int, seconds: float, route: Behaviour) -> None:
         game={"npcs": 0},
     ) as world:
         world.wait_for(lambda status: status["spares"])
+        yield world
+
+
+def measure(clients: int, seconds: float, route: Behaviour) -> None:
+    with players_world(clients) as world:
         (before, cpu_before), (after, cpu_after) = uvloop.run(play(world, clients, seconds, route))
     frames, played = after.frames - before.frames, after.client_seconds - before.client_seconds
     size, cpu = (after.bytes - before.bytes) / frames, cpu_after - cpu_before
