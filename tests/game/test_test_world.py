@@ -105,7 +105,7 @@ def test_an_entity_is_there_on_every_tick_of_its_way_over_a_border():
 def test_mistakes_are_named():
     with pytest.raises(GameError, match=r"unknown key world\.widht"):
         World(workshop, config={"world": {"widht": 1}})
-    with pytest.raises(ValueError, match="1 to 256 shards, not 0"):
+    with pytest.raises(ValueError, match="1 to 1024 shards, not 0"):
         World(workshop, shards=0)
     world = World(workshop)
     with pytest.raises(ValueError, match="outside the map"):
