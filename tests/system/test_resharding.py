@@ -46,7 +46,7 @@ def test_what_cannot_be_done_gets_one_line_and_changes_nothing(world):
     with socket.create_server(("127.0.0.1", world.port + 2)):
         for arguments, says in [
             (["scale", 0], "greater than or equal to 1"),
-            (["scale", 999], "1 to 256 shards"),
+            (["scale", 9999], "1 to 1024 shards"),
             (["scale", "--gateways", 2], "is in use"),
             (["drain", "127.0.0.1"], "is the last node"),
             (["drain", "elsewhere"], "there is no node"),
