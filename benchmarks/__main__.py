@@ -18,7 +18,7 @@ DEFAULT = (
     "store",
     "metrics",
 )
-LONG = ("growth", "writers", "soak", "chaos", "balance")
+LONG = ("growth", "writers", "soak", "chaos", "balance", "colyseus")
 
 
 def main() -> None:

@@ -1,0 +1,1 @@
+"""Compares worldshard with Colyseus, a game server for Node.js."""
