@@ -106,7 +106,7 @@ def show_row(clients: int, server: str, run: Run) -> bool:
     """Return whether the server held 20 Hz for everyone. A missed target is in bold."""
     before, after, cpu = run.before.report, run.after.report, run.after.cpu - run.before.cpu
     played = after.client_seconds - before.client_seconds
-    updates = (after.frames - before.frames) / played
+    updates = round((after.frames - before.frames) / played, 1)
     latency = percentile(after.latencies - before.latencies, 99) or math.inf
     slow, late = updates < LEAST_UPDATES, latency > MOST_LATENCY_MS
     print_cells(

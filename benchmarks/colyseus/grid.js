@@ -50,7 +50,8 @@ export class Grid {
       for (let row = this.column(y - radius), last = this.column(y + radius); row <= last; row++) {
         const end = starts[row * columns + right + 1];
         for (let at = starts[row * columns + left]; at < end; at++) {
-          if (at === own || Math.abs(xs[at] - x) > radius || Math.abs(ys[at] - y) > radius) continue;
+          if (Math.abs(xs[at] - x) > radius || Math.abs(ys[at] - y) > radius) continue;
+          if (at === own) continue;
           const other = numbers[at];
           if (marks[other] !== before) {
             seen.push(other);
