@@ -60,11 +60,17 @@ def remarks(status: dict[str, Any]) -> Iterator[str]:
         subject = "The store" if len(writers) == 1 else name
         if writer["state"] == "down":
             yield f"{subject} is down: {writer['last_failure']}"
-        elif trouble := writer["trouble"]:
-            paused = "The world is" if len(writers) == 1 else f"The regions of {name} are"
+        elif (trouble := writer["trouble"]) and writer.get("paused_commits", 1):
+            listed = ", ".join(map(str, writer.get("regions", ())))
+            paused = (
+                "The world is" if len(writers) == 1 else f"The regions of {name} ({listed}) are"
+            )
             yield f"{paused} paused until the store can go on: {trouble}"
-        elif (ticks := writer.get("commit_ticks", 0)) > 1:
-            yield f"{subject} is slow: a commit takes {ticks:.1f} ticks, so regions skip ticks."
+        else:
+            if (ticks := writer.get("commit_ticks", 0)) > 1:
+                yield f"{subject} is slow: a commit takes {ticks:.1f} ticks, so regions skip ticks."
+            if trouble:
+                yield f"Logins through {name} are waiting: {trouble}"
     # A world that an earlier release runs has neither key.
     for node, address in status.get("draining", {}).items():
         yield f"Ray is draining node {address or '?'} ({node[:8]}), so the world is leaving it."

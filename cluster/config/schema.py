@@ -233,6 +233,11 @@ class GatewayTable(ConfigTable):
         return is_loopback(self.host) and not self.trusted_proxies and self.public_url is None
 
     @property
+    def uses_affinity(self) -> bool:
+        """Without a `public_url`, remote clients may not reach a gateway's own address."""
+        return self.affinity and (self.local or self.public_url is not None)
+
+    @property
     def wildcard(self) -> bool:
         address = parse_address(self.host)
         return address is not None and address.is_unspecified

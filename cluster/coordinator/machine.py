@@ -310,7 +310,7 @@ class Coordinator(Machine):
         return max(1, min(self.shards, staying + self._spares()))
 
     def _writer_count(self) -> int:
-        """It doubles, so that half of each writer's regions stay with it."""
+        """It doubles, since each change sends most regions to another writer."""
         needed = math.ceil(self._region_count / REGIONS_PER_WRITER)
         return self._desired.writers or max(2, 1 << (needed - 1).bit_length())
 

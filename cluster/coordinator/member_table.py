@@ -116,6 +116,8 @@ class MemberTable(Machine):
         self._set_aside: tuple[CodeRun, ...] = ()
         self._last_term = self._awake_at = started
         self._has_pending_starts = False
+        self._inherited: set[Address] = set()
+        """Those that an earlier coordinator started, until they are heard from or lost."""
 
     def require(self, wanted: Collection[Address], now: float) -> None:
         """Schedule a start for each of these addresses that has no slot yet."""
@@ -138,6 +140,8 @@ class MemberTable(Machine):
         slot = self.slots.get(address, MemberSlot())
         self._last_term = max(self._last_term, term)
         if term >= slot.term and slot.started_at == math.inf:
+            if slot.term == -math.inf:
+                self._inherited.add(address)
             self.slots[address] = replace(slot, term=term, heard=now, started_at=now)
         elif term != slot.term:
             self.orders.append(EndMember(address, min(term, slot.term)))
@@ -147,6 +151,7 @@ class MemberTable(Machine):
         slot = self.slots.get(address)
         if slot is None or slot.term != term:
             return
+        self._inherited.discard(address)
         was_young = slot.state != "running" or slot.heard - slot.started_at < YOUNG_SECONDS
         failures = 1 + slot.failures * was_young
         backoff = 0.0 if failures <= QUICK_RETRIES else 2.0 ** min(failures - QUICK_RETRIES, 10)
@@ -175,6 +180,7 @@ class MemberTable(Machine):
             if self.complete or slot is not None:
                 self.orders.append(EndMember(sender, process.term))
             return
+        self._inherited.discard(sender)
         if report.ready and slot.down_since is not None:
             log.info("%s is back after %.2f s", sender, now - slot.down_since)
             self.on_recovery(now - slot.down_since)
@@ -272,8 +278,11 @@ class MemberTable(Machine):
     def _writers(self) -> list[int]:
         """Any writer can serve any region, so those that run take the work of the others."""
         numbers = [*takewhile(lambda n: writer_address(n) in self.slots, count())]
-        running = [n for n in numbers if self.slots[writer_address(n)].state == "running"] or [0]
+        running = [n for n in numbers if self._may_run(writer_address(n))] or [0]
         return [n if n in running else running[n % len(running)] for n in numbers]
+
+    def _may_run(self, address: Address) -> bool:
+        return self.slots[address].state == "running" or address in self._inherited
 
     def _publish(self, *endpoints: tuple[Address, str | None]) -> None:
         self._version = (self._version[0], self._version[1] + 1)

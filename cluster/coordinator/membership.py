@@ -13,6 +13,7 @@ from cluster.coordinator.messages import (
     Heartbeat,
     Process,
     Report,
+    writer_place,
 )
 from shard.machine import (
     COORDINATOR,
@@ -92,7 +93,7 @@ class Membership(Machine):
         self._version, self._knows_peers = directory.version, True
         self.on_set_aside(directory.set_aside)
         writers = directory.writers or [0]
-        writer = writer_address(writers[self._address.number % len(writers)])
+        writer = writer_address(writers[writer_place(self._address.number, len(writers))])
         if self._request and (writer != self._writer or writer in dict(directory.endpoints)):
             self.send(writer, self._request)
         self._writer = writer

@@ -12,6 +12,19 @@ COULD_NOT_START = "it could not start: "
 """The prefix of a failure's cause when the process did not crash but failed to start."""
 
 
+def writer_place(member: int, writers: int) -> int:
+    """Which of so many writers the region or gateway with this number uses.
+
+    It is the sum of the number's digits in that base. The last digit alone would leave half of the
+    writers idle once every other region has retired.
+    """
+    digits = 0
+    while member and writers > 1:
+        member, digit = divmod(member, writers)
+        digits += digit
+    return digits % writers
+
+
 class Process(msgspec.Struct, frozen=True, array_like=True):
     """The process that holds an address, and how to reach it."""
 
@@ -34,7 +47,7 @@ class Report(msgspec.Struct, array_like=True):
     bounds: Rect | None = None
     """Only a region has bounds."""
     trouble: str | None = None
-    """Why the store cannot answer."""
+    """Why a writer cannot answer commits, or else logins."""
     populating: bool = False
     newcomers: int = 0
     """How many entities a region is about to load."""
@@ -62,7 +75,7 @@ class Directory(Message):
     """Every address that the world has, running or not. Any other has retired. Empty until the
     coordinator has read the region map."""
     writers: list[int] = msgspec.field(default_factory=list)
-    """The region or gateway with number n uses the store's writer `writers[n % len(writers)]`."""
+    """For each `writer_place`, the writer that serves it now."""
 
 
 class DirectoryChange(Message):

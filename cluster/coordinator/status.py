@@ -5,7 +5,7 @@ from typing import Any
 
 from cluster.coordinator.gateway_scaler import GatewayUrl
 from cluster.coordinator.member_table import MemberSlot
-from cluster.coordinator.messages import Process
+from cluster.coordinator.messages import Process, writer_place
 from shard.machine import COORDINATOR, STORE, Address, Role
 
 _ALWAYS = {Role.REGION: ("entities", "ghosts", "players", "load"), Role.GATEWAY: ("clients",)}
@@ -24,6 +24,9 @@ def describe(
             gateways.append({"id": address.number, "url": url, **_member(address, slot)})
         elif address.role == Role.STORE:
             writers.append({"id": address.number, **_member(address, slot)})
+    for writer in writers:
+        served = (r["id"] for r in regions if writer_place(r["id"], len(writers)) == writer["id"])
+        writer["regions"] = list(served)
     return {
         "regions": regions,
         "gateways": gateways,

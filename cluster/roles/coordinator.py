@@ -43,7 +43,7 @@ class CoordinatorProcess(WorldProcess):
         autoscale = layout.autoscale and Autoscale(*layout.autoscale)
         min_side, embedded = 2 * layout.handoff_margin + 1, isinstance(self._world.store, Path)
         store = not embedded, 1 if embedded else layout.store_writers or 0
-        gateways, affinity = layout.gateways, self._world.file.gateway.affinity
+        gateways, affinity = layout.gateways, self._world.file.gateway.uses_affinity
         desired = DesiredState(gateways, layout.balance, autoscale, min_side, *store, affinity)
         self._coordinator = Coordinator(
             self._members, desired, self._world.gateway_url, lambda: pool.spares

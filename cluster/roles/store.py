@@ -48,6 +48,7 @@ class StoreProcess(MemberProcess):
         stats = {
             "dropped_messages": store.dropped_mail,
             "dropped_events": store.dropped_events,
+            "paused_commits": int(store.commits_are_paused),
             "commit_ticks": round(store.commit_seconds * self._world.file.world.tick_rate, 2),
         }
         if stats["commit_ticks"] <= 1:
@@ -57,7 +58,7 @@ class StoreProcess(MemberProcess):
             log.warning(
                 "the store is slow: a commit takes %.0f ms, which is longer than a tick, so "
                 "regions skip ticks; check the database's load and the network to it",
-                store.commit_seconds * 1000,
+                store.last_commit_seconds * 1000,
             )
         return Report(store.store is not None, stats, trouble=store.trouble)
 

@@ -61,12 +61,15 @@ class BatchingStoreService(Machine):
         self._failed_to_write = False
         self._sized_at = -math.inf
         self.measures_size = True
+        self._serves = "commits" if side else "commits and logins"
+        if side:
+            side._serves = "logins"
         self._logged_trouble: str | None = None
         self._troubled_at = self._waiting_since = -math.inf
         self._committers: OrderedDict[Address, float] = OrderedDict()
         """When each region that has lately sent a commit last did, the earliest first."""
-        self.commit_seconds = 0.0
-        """How long a batch of commits has lately taken."""
+        self.commit_seconds = self.last_commit_seconds = 0.0
+        """How long a batch of commits has lately taken, and how long the last did."""
         self.batch_duration: Histogram = side.batch_duration if side else Histogram()
         self._requests = self.size = self.dropped_mail = self.dropped_events = 0
 
@@ -74,6 +77,10 @@ class BatchingStoreService(Machine):
     def trouble(self) -> str | None:
         """Why requests go unanswered. Their senders wait and ask again."""
         return self._trouble or (self._side.trouble if self._side else None)
+
+    @property
+    def commits_are_paused(self) -> bool:
+        return self._trouble is not None
 
     @property
     def stalled(self) -> int:
@@ -152,10 +159,10 @@ class BatchingStoreService(Machine):
         self._trouble = trouble
         if trouble is not None:
             if trouble != self._logged_trouble:
-                log.error("all that this writer serves is paused: %s", trouble)
+                log.error("this writer's %s are paused: %s", self._serves, trouble)
             self._logged_trouble, self._troubled_at = trouble, now
         elif self._logged_trouble and now - self._troubled_at >= RECOVERED_SECONDS:
-            log.info("the store works again")
+            log.info("the store works again for %s", self._serves)
             self._logged_trouble = None
 
     def _begin(self, now: float) -> None:
@@ -191,7 +198,8 @@ class BatchingStoreService(Machine):
             self.batch_duration.observe(now - self._began)
         if committers := [to for to, message in batch.values() if isinstance(message, Commit)]:
             # One long batch, such as a large region's first, says little of the next.
-            taken = min(now - self._began, 2 * self.commit_seconds + 0.05)
+            self.last_commit_seconds = now - self._began
+            taken = min(self.last_commit_seconds, 2 * self.commit_seconds + 0.05)
             self.commit_seconds += (taken - self.commit_seconds) / 4
             for region in committers:
                 self._committers[region] = now

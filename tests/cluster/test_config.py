@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cluster.config import find_world, parse_world
-from cluster.config.schema import KEYS
+from cluster.config.schema import KEYS, GatewayTable
 from cluster.config.source import Source
 from cluster.config.warnings import config_warnings
 from cluster.errors import UserError
@@ -296,3 +296,17 @@ def test_commands_warn_of_an_empty_file(tmp_path, verb):
     )
     assert done.stderr.startswith("Warning: world.toml is empty")
     assert done.returncode == (verb == "up")
+
+
+@pytest.mark.parametrize(
+    ("keys", "is_used"),
+    [
+        ({}, True),
+        ({"affinity": False}, False),
+        ({"host": "0.0.0.0"}, False),
+        ({"trusted_proxies": ["10.0.0.0/8"]}, False),
+        ({"host": "0.0.0.0", "public_url": "wss://play.example.com:{port}"}, True),
+    ],
+)
+def test_players_are_redirected_only_to_urls_that_they_can_reach(keys, is_used):
+    assert GatewayTable(**keys).uses_affinity == is_used

@@ -1,12 +1,14 @@
 import itertools
 import math
+from collections import Counter
 
 import pytest
 
 from cluster.coordinator.crash_tracker import MEMORY_SECONDS, CrashTracker
+from cluster.coordinator.map_tree import surplus
 from cluster.coordinator.member_table import QUICK_RETRIES, EndMember, MemberTable, StartMember
 from cluster.coordinator.membership import Membership
-from cluster.coordinator.messages import Directory, Process, Report
+from cluster.coordinator.messages import Directory, Process, Report, writer_place
 from cluster.coordinator.status import describe, targets
 from shard.machine import (
     COORDINATOR,
@@ -19,7 +21,7 @@ from shard.machine import (
 )
 from shard.messages.border import Resync
 from shard.messages.storage import Commit, Committed
-from shard.region_map import Rect
+from shard.region_map import Rect, RegionMap
 from shard.runtime.crash_marker import Cause, CodeRun
 
 REGION, GATEWAY = region_address(0), gateway_address(0)
@@ -241,6 +243,23 @@ def test_no_region_is_sent_to_a_new_writer_that_cannot_answer_yet(world):
     assert world.table.slots[second].state == "starting"
     world.run(0.3)
     assert world.table.slots[second].state == "running"
+
+
+@pytest.mark.parametrize(("shards", "writers"), [(4, 2), (16, 2), (128, 4), (96, 3), (1024, 32)])
+def test_writers_share_the_regions_evenly_before_and_after_half_have_retired(shards, writers):
+    regions = RegionMap.even(1000, 1000, shards)
+    for staying in (regions.bounds, regions.bounds.keys() - surplus(regions.root, shards // 2, ())):
+        counts = Counter(writer_place(region, writers) for region in staying)
+        assert max(counts.values()) <= 1.25 * len(staying) / writers
+
+
+def test_a_new_coordinator_moves_no_region_from_a_writer_that_it_has_yet_to_hear_from(world):
+    world.table.require([second := writer_address(1)], world.now)
+    world.run(1)
+    world.holder(second).paused = True
+    world.new_coordinator()
+    assert {tuple(sent.writers) for sent in world.run(1) if sent.writers} == {(0, 1)}
+    assert (0, 0) in {tuple(sent.writers) for sent in world.run(4 * TIMEOUT)}
 
 
 def test_a_late_directory_does_not_undo_a_newer_one():

@@ -90,7 +90,7 @@ def test_a_disk_that_is_full_off_and_on_is_logged_once(caplog):
             serve_at(service, commit(second, bytes(100_000)), second, 0.001)
 
     assert ["disk is full" in line for line in caplog.messages] == [True, False]
-    assert caplog.messages[1] == "the store works again"
+    assert caplog.messages[1] == "the store works again for commits and logins"
 
 
 @pytest.mark.parametrize(("seconds", "is_slow"), [([0.01] * 9 + [0.6], False), ([0.6] * 10, True)])
@@ -106,6 +106,20 @@ def test_status_says_that_the_store_is_slow_but_not_for_one_long_batch(seconds, 
     }
 
     assert ["The store is slow" in remark for remark in remarks(status)] == [True] * is_slow
+
+
+@pytest.mark.parametrize(
+    ("paused", "says"), [(1, "The regions of store-1 (1, 2) are"), (0, "Logins through store-1")]
+)
+def test_status_says_what_waits_for_a_writer(paused, says):
+    well = {"id": 0, "state": "running", "trouble": None}
+    stuck = well | {"id": 1, "trouble": "no answer", "paused_commits": paused, "regions": [1, 2]}
+    status = dict.fromkeys(["changing", "shortage", "crowded_region"]) | {
+        "store": well, "writers": [well, stuck],
+        **{name: [] for name in ("regions", "gateways", "refused_nodes", "set_aside")},
+    }
+
+    assert [remark.startswith(says) for remark in remarks(status)] == [True]
 
 
 def test_too_old_a_sqlite_is_named(tmp_path, monkeypatch):
