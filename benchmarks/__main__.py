@@ -6,9 +6,11 @@ import sys
 
 DEFAULT = (
     "skirmish",
+    "hunt",
     "tick",
     "players",
     "demo",
+    "asking",
     "aoi",
     "game",
     "paths",

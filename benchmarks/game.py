@@ -17,7 +17,7 @@ import msgspec
 from cluster.store import open_store
 from shard.game.rules import Rules
 from shard.machine import gateway_address
-from shard.messages.players import Frames, Inputs
+from shard.messages.players import Attach, Frames, Inputs, LoginRequest
 from shard.messages.storage import Commit, Committed
 from shard.region import Region
 from shard.settings import WorldSettings
@@ -31,6 +31,11 @@ MESSAGE_TARGET = 20_000
 class Walker(Entity):
     def on_spawn(self) -> None:
         self.set_velocity(self.random.uniform(-1, 1), self.random.uniform(-1, 1))
+
+
+class Wanderer(Entity):
+    def on_spawn(self) -> None:
+        self.wander(3, pause=(0, 0.5))
 
 
 class Dog(Entity):
@@ -61,12 +66,13 @@ class Counter(Entity):
 
 class Bench(Game):
     walkers: int = 0
+    wanderers: int = 0
     dogs: int = 0
     counters: int = 0
     counting: bool = False
 
     def populate(self) -> None:
-        for kind in [Walker] * self.walkers + [Dog] * self.dogs:
+        for kind in [Walker] * self.walkers + [Wanderer] * self.wanderers + [Dog] * self.dogs:
             self.spawn(kind(at=self.anywhere()))
         ring = [self.spawn(Counter(at=self.anywhere())) for _ in range(self.counters)]
         for one, following in zip(ring, ring[1:] + ring[:1], strict=True):
@@ -101,6 +107,19 @@ class Rig:
         self.handled = len(commit.consumed)
         return thread_time() - start
 
+    def log_in(self, count: int) -> list[Attach]:
+        """Connect so many new players."""
+        attaches = []
+        for first in range(0, count, 1000):
+            for number in range(first, min(first + 1000, count)):
+                secret = number.to_bytes(16)
+                answer = self.store.login(LoginRequest(secret, secret, f"guest:{number}"), 0.0)
+                attaches.append(Attach(answer.entity, answer.session, answer.ticket))
+            self.region.receive(gateway_address(0), Inputs(attaches[first:]))
+            for _ in range(3):
+                self.tick()
+        return attaches
+
     def median_tick(self) -> float:
         return median(self.tick() for _ in range(60))
 
@@ -129,7 +148,7 @@ def over_a_link(message: object, kind: type) -> object:
 def rig(**game: object) -> Iterator[Rig]:
     with tempfile.TemporaryDirectory() as folder:
         settings = WorldSettings(width=3200, height=3200, game=game)
-        running = Rig(Path(folder), settings, Rules(Bench, [Walker, Dog, Counter]))
+        running = Rig(Path(folder), settings, Rules(Bench, [Walker, Wanderer, Dog, Counter]))
         try:
             yield running
         finally:
@@ -141,6 +160,7 @@ def main() -> None:
     for name, game in [
         ("500 walkers", {"walkers": 500}),
         ("50,000 walkers", {"walkers": 50_000}),
+        ("50,000 wanderers", {"wanderers": 50_000}),
         ("5,000 followers of 5,000 walkers", {"dogs": 5000}),
     ]:
         with rig(**game) as running:

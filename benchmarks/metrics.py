@@ -19,7 +19,7 @@ from benchmarks.game import Rig, rig
 from cluster.metrics.collector import StatsCollector
 from cluster.metrics.series import REGION_SERIES
 from cluster.metrics.server import MetricsServer
-from shard.stats import ShardStats, sampling_weights
+from shard.stats import ShardStats
 from shard.warmup import warm_up
 
 TARGET = 0.02
@@ -73,12 +73,11 @@ def bookkeeping_seconds(runs: int) -> float:
     stats, ticks = ShardStats(stopwatch=time.perf_counter), 200
     start = time.thread_time()
     for _ in range(ticks):
-        weights = sampling_weights()
+        weights = stats.sampling_weights()
         for _ in range(runs):
             if weight := next(weights):
                 began = stats.stopwatch()
-                stats.handler_seconds["Wolf"] += weight * (stats.stopwatch() - began)
-                stats.handler_calls["Wolf"] += weight
+                stats.count_handler("Wolf", "think", weight, stats.stopwatch() - began)
     return (time.thread_time() - start) / ticks
 
 

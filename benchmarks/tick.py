@@ -21,9 +21,6 @@ from benchmarks.workloads import AREA_EACH, RADIUS, STEP, yardstick
 from cluster.operating_system.heap import release_memory
 from shard.entities.table import OWNED
 from shard.game.rules import Rules
-from shard.machine import gateway_address
-from shard.messages.players import Attach, Inputs, LoggedIn
-from shard.messages.players import LoginRequest as StoreLogin
 from shard.settings import WorldSettings
 from shard.views import View
 from shard.warmup import warm_up
@@ -73,16 +70,7 @@ def fill(folder: Path, entities: int, watchers: int) -> Rig:
     game = {"unseeing": entities - watchers}
     settings = WorldSettings(width=side, height=side, view=view, game=game)
     rig = Rig(folder, settings, Rules(Square, [Bouncer, Watcher]))
-    for first in range(0, watchers, 1000):
-        attaches = []
-        for number in range(first, min(first + 1000, watchers)):
-            secret = number.to_bytes(16)
-            answer = rig.store.login(StoreLogin(secret, secret, f"guest:{number}"), 0.0)
-            assert isinstance(answer, LoggedIn)
-            attaches.append(Attach(answer.entity, answer.session, answer.ticket))
-        rig.region.receive(gateway_address(0), Inputs(attaches))
-        for _ in range(3):
-            rig.tick()
+    rig.log_in(watchers)
     for _ in range(40):
         rig.tick()
     assert (rig.stats.entities, rig.stats.players) == (entities, watchers)

@@ -9,7 +9,7 @@ import inspect
 from collections.abc import Callable
 from contextlib import suppress
 from types import CodeType
-from typing import Any, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
@@ -28,6 +28,25 @@ def kernel(function: F) -> F:
 def in_place(function: F) -> F:
     """A kernel that allocates nothing, and so is spared counting references to its arrays."""
     return _compile(function, nogil=True, _nrt=False, no_cfunc_wrapper=True)
+
+
+def brief(function: F) -> F:
+    """Like `in_place`, for one that is over so soon that it keeps the GIL."""
+    return _compile(function, _nrt=False, no_cfunc_wrapper=True)
+
+
+class Direct(Generic[F]):
+    """`call` runs a kernel whose arguments always have the types that they had the first time.
+
+    Numba otherwise works those types out on each call, which can take longer than the kernel.
+    """
+
+    def __init__(self, compiled: F) -> None:
+        def first_call(*arguments: Any) -> Any:
+            self.call = cast(Any, compiled).compile(tuple(map(numba.typeof, arguments)))
+            return self.call(*arguments)
+
+        self.call = cast(F, first_call) if is_jitted(compiled) else compiled
 
 
 def inlined(function: F) -> F:

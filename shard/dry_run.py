@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterable, Iterator
+from random import Random
 
 import msgspec
 
@@ -32,7 +33,8 @@ def try_populating(settings: WorldSettings, rules: Rules) -> None:
     whole_map = RegionMap.even(settings.width, settings.height, 1)
     opened = Opened(b"", 0, 0.0, 0, whole_map, [], (1, 1 << 20), populate=True)
     context = Region(0, settings, game, rules.kinds, ShardStats(), opened).context
-    game._current_transaction = running.transaction = Transaction(context, NOBODY)
+    transaction = Transaction(context, game, 0.0, Random(0), NOBODY, [], [])
+    game._current_transaction = running.transaction = transaction
     try:
         populate(game)
     finally:

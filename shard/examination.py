@@ -1,4 +1,4 @@
-"""What a region tells the coordinator about its load, and an operator about one entity."""
+"""What a region tells the coordinator about its load, and an operator about itself."""
 
 import math
 from typing import Any
@@ -10,6 +10,7 @@ from shard.entities.owned import OwnedEntity
 from shard.entities.table import NO_GATEWAY, OWNED, Table
 from shard.interest.area_of_interest import AreaOfInterest
 from shard.messages.operation import Load
+from shard.stats import ShardStats
 
 CLIENT_COST, WATCHER_COST = 10.0, 0.1
 """Added to every entity's cost of 1. Only a first guess: the balancer goes by measured load."""
@@ -22,6 +23,13 @@ def load_of(table: Table, map_version: int, load: float, sample_size: int) -> Lo
     cost = 1 + CLIENT_COST * connected + WATCHER_COST * table.player_watchers[rows]
     sample = np.column_stack((table.positions[rows, :2], cost)).astype("<f4")
     return Load(map_version, load, len(owned), sample.tobytes())
+
+
+def totals_of(stats: ShardStats, epoch: int, now: float) -> dict[str, Any]:
+    """A profile is the difference between two of these."""
+    methods = {f"{cls}.{name}": totals for (cls, name), totals in stats.method_totals.items()}
+    clock = {"epoch": epoch, "time": now, "ticks": stats.ticks}
+    return clock | {"phases": dict(stats.phase_seconds), "handlers": methods}
 
 
 def facts_about(owned: OwnedEntity, region: int, aoi: AreaOfInterest, now: float) -> dict[str, Any]:

@@ -12,12 +12,11 @@ from shard.border.ghosts import Ghosts
 from shard.border.handoff import HandoffLink
 from shard.border.listing import Lister
 from shard.clock import GameTime
-from shard.entities import positions
 from shard.entities.next_commit import NextCommit
 from shard.entities.parts import Adoption
 from shard.entities.population import Population
 from shard.entities.schedule import SLACK, Schedule
-from shard.entities.table import GHOST, OWNED, Table
+from shard.entities.table import GHOST, Table
 from shard.entities.territory import Territory
 from shard.entities.tombstones import Tombstones
 from shard.entities.updates import Updates
@@ -29,6 +28,7 @@ from shard.frames.publisher import Publisher
 from shard.frames.survey import Surveyor
 from shard.game.context import ShardContext
 from shard.game.game import Game, seal, terrains_of
+from shard.game.transaction import hook
 from shard.interest.area_of_interest import AreaOfInterest
 from shard.interest.client_cameras import ClientCameras
 from shard.interest.groups import GroupLinks
@@ -37,8 +37,8 @@ from shard.interest.removals import Removals
 from shard.interest.sensors import Sensors
 from shard.interest.view_updater import ViewUpdater
 from shard.loading import Loader
-from shard.machine import Address, Envelope, Message, gateway_address
-from shard.messages.border import BatchSender, BorderBatch, Handoffs, Resync
+from shard.machine import Address, Envelope, Message, gateway_address, region_address
+from shard.messages.border import BatchSender, BorderBatch, Handoffs, MailPosted, Resync
 from shard.messages.operation import Examine, Examined
 from shard.messages.players import FRAME_HEAD, CheckLogin, Frames, Inputs
 from shard.messages.storage import Commit, Committed, Mail, Opened
@@ -46,6 +46,7 @@ from shard.messages.survey import AskSurveys
 from shard.movement.movement import Movement
 from shard.movement.planner import WalkPlanner
 from shard.movement.pursuits import Pursuits
+from shard.movement.roaming import Roamers
 from shard.movement.searches import Searches
 from shard.players.commands import Commands
 from shard.players.connections import Connections
@@ -55,6 +56,7 @@ from shard.runtime.crash_marker import CrashMarker
 from shard.runtime.effects import Effects
 from shard.runtime.handler_runner import HandlerRunner, populate
 from shard.runtime.mail import MailDelivery
+from shard.runtime.random_stream import RandomStream
 from shard.runtime.sensor_hooks import SensorHooks
 from shard.runtime.timers import Timers, next_timer
 from shard.schema.kinds import Kinds
@@ -102,7 +104,8 @@ class Region:
         recovery = Adoption(opened.last_tick, last_run=self.time.of(opened.last_tick) + SLACK)
         self._recovered = [(record, recovery) for record in opened.entities]
         self._must_populate = opened.populate
-        self._inbox: list[Mail] = []
+        self.inbox: list[Mail] = []
+        """What the next tick delivers."""
         self._adopted: list[int] = []
         self._examinations: list[tuple[Address, Examine]] = []
         self._replies: list[Envelope] = []
@@ -121,11 +124,12 @@ class Region:
         self._searches = searches = Searches(settings.tick_seconds)
         self._pursuits = Pursuits(table, aoi, searches, settings.view.reach)
         planner = WalkPlanner(terrains_of(game), searches)
+        roamers = Roamers(table, searches, settings)
         self._movement = Movement(
-            self.entities, table, planner, searches, self._pursuits, commit, self.time
+            self.entities, table, planner, searches, self._pursuits, roamers, commit, self.time
         )
         self.teleporting = self._movement.teleporting
-        self.context = ShardContext(settings, self.time, game, self.queries, planner, kinds, commit)
+        self.context = ShardContext(settings, self.time, self.queries, planner, kinds, commit)
 
     def _build_frames_and_border(self, opened: Opened) -> None:
         table, aoi, updates, removals = self.table, self.aoi, self._updates, self._removals
@@ -160,8 +164,9 @@ class Region:
         self._effects = effects = Effects(
             population, publisher, self._views, cameras, self._movement, self._pursuits, due, commit
         )
+        stream = RandomStream(settings.seed, self.territory.region)
         self._runner = runner = HandlerRunner(
-            game, self.context, population, effects, commit, stats, marker, on_error
+            game, self.context, population, effects, commit, stats, marker, stream, on_error
         )
         self._answers = answers = Answers(entities, clients, commit, time, settings.local)
         self._timers = Timers(entities, due, runner, commit, time)
@@ -199,43 +204,49 @@ class Region:
 
     def simulate(self, tick: int, *, last: bool) -> Commit:
         """Step 1. Return the commit for step 2. A process's `last` commit stores every walk."""
-        began, territory = self._stats.stopwatch(), self.territory
+        self._stats.begin_phase()
+        territory = self.territory
+        self.next_commit.stores_every_walk |= last
         self._examine()
         self._begin_tick(tick)
+        self._stats.end_phase("handoffs")
         self._run_game_code()
         self._move_and_publish()
         self.population.export_outsiders(self.teleporting)
-        self.next_commit.stores_every_walk |= last
+        self._stats.end_phase("handoffs")
         commit = self.next_commit.close()
         commit.map_version, commit.settled = territory.newest.version, territory.settled
         self._adopted = commit.adopted
         self._stats.handoffs_out += len(self.population.departures)
-        self._stats.lap("game", began)
+        self._stats.end_phase("commit")
         return commit
 
     def tell_neighbours(self, committed: Committed) -> list[Envelope]:
         """Step 3: take in the store's answer, and make the border batches."""
-        began = self._stats.stopwatch()
-        self._handoffs.stored, self._inbox = committed.arrivals, committed.mail
+        self._stats.begin_phase()
+        self._handoffs.stored, self.inbox = committed.arrivals, committed.mail
         self.next_commit.draft.followed += self._groups.follow(committed.links, committed.tick)
         if committed.regions is not None:
             self.territory.learn(committed.regions)
         if committed.ids is not None:
             self.next_commit.add_ids(committed.ids)
         batches = self.exchange.batches(self._adopted, self._handoffs.new_owners())
-        self._stats.lap("border", began)
+        posted = MailPosted(committed.tick)
+        batches += (Envelope(region_address(region), posted) for region in committed.too_early)
+        self._stats.end_phase("border")
         return batches
 
     def tell_clients(self) -> list[Envelope]:
         """Step 5: update the ghosts and the views, and make the frames and the handoffs."""
-        stats, updates, began = self._stats, self._updates, self._stats.stopwatch()
+        stats, updates = self._stats, self._updates
+        stats.begin_phase()
         resyncs = self.exchange.mirror()
         self._pursuits.awaits_ghosts = self.exchange.awaits_first_batch
-        began = stats.lap("ghosts", began)
+        stats.end_phase("ghosts")
         self._sensors.note_watched(self.exchange.watched_rows(), updates.landed)
         changes = self._removals.update_views(updates.jumped)
         self._sensors.read(changes, self._removals)
-        began = stats.lap("views", began)
+        stats.end_phase("views")
         frames, dismissals = self._encoder.encode(changes), self._connections.dismissals
         for gateway in list(dismissals):
             batch = frames.setdefault(gateway, Frames(self.time.tick, b"", b""))
@@ -245,7 +256,7 @@ class Region:
         self.aoi.end_tick()
         self.table.end_tick()
         updates.clear()
-        stats.lap("frames", began)
+        stats.end_phase("frames")
 
         self._count(changes, frames.values())
         to_gateways = [Envelope(gateway_address(number), batch) for number, batch in frames.items()]
@@ -274,40 +285,51 @@ class Region:
         self._clients.publish()
 
     def _run_game_code(self) -> None:
-        runner, connections = self._runner, self._connections
+        runner, connections, end = self._runner, self._connections, self._stats.end_phase
         if self._must_populate:
             self._must_populate = False
             self.next_commit.draft.populated = runner.run_game(populate, may_refuse=False) is None
         while self.game_calls:
-            runner.run_game(self.game_calls.pop(0), seed=-1)
+            runner.run_game(self.game_calls.pop(0))
         self._sensor_hooks.run()
+        end("enter and leave hooks")
         self._replies += self._logins.verdicts()
         connections.apply_attaches()
+        end("logins and logouts")
         self._commands.apply()
+        end("commands")
         connections.apply_detaches()
         self._cameras.apply_settled()
-        inbox, self._inbox = self._inbox, []
+        end("logins and logouts")
+        inbox, self.inbox = self.inbox, []
         self._mail.deliver(inbox)
+        end("mail")
         self._timers.fire(retiring=self.territory.vacated)
-        for owned, hook in self._movement.follow_routes():
-            runner.run(owned, hook)
+        end("timers")
+        for owned, name, arguments in self._movement.follow_routes():
+            runner.run(owned, hook(name, *arguments))
+        end("movement")
         self._answers.expire()
         connections.log_out_absent()
+        end("logins and logouts")
         self.population.place_new()
         self._movement.apply_changes()
-        for owned, hook in self._movement.steer_followers():
-            runner.run(owned, hook)
+        for owned, name, arguments in self._movement.steer_followers():
+            runner.run(owned, hook(name, *arguments))
         connections.dismiss_destroyed()
 
     def _move_and_publish(self) -> None:
         """Bring the table, which still shows the previous tick, up to what game code has done."""
         self.population.place_new()
         self._movement.apply_changes()
+        self._stats.end_phase("movement")
         self._publisher.publish()
         self._views.apply_changes(self.teleporting)
-        positions.walk(self.table, OWNED, self.time.now)
-        self._sensors.move_traps()
         self._clients.publish()
+        self._stats.end_phase("changes")
+        self._movement.walk()
+        self._sensors.move_traps()
+        self._stats.end_phase("movement")
 
     def _examine(self) -> None:
         for asker, request in self._examinations:
@@ -326,6 +348,6 @@ class Region:
         stats.pile_ups += self.aoi.piled_up
         stats.delayed_searches += self._searches.waiting
         stats.entities = len(self.entities)
-        stats.ghosts = int((self.table.role == GHOST).sum())
+        stats.ghosts = self.table.count(GHOST)
         stats.players = sum(len(batch.heads) for batch in frames) // FRAME_HEAD.itemsize
         stats.mirrored_watchers = self.exchange.mirrored_watchers

@@ -16,10 +16,11 @@ from enum import Enum, auto
 from functools import partial
 
 from shard.clock import WorldClock
-from shard.examination import load_of
+from shard.examination import load_of, totals_of
 from shard.game.rules import Rules
 from shard.machine import STORE, Address, Machine, Message
-from shard.messages.operation import AskLoad
+from shard.messages.border import MailPosted
+from shard.messages.operation import AskLoad, AskProfile, Examined
 from shard.messages.storage import Acknowledged, Commit, Committed, Fenced, Open, Opened
 from shard.region import Region
 from shard.region_map import Rect
@@ -77,7 +78,7 @@ class Shard(Machine):
         self._newcomers = deque([0], maxlen=2)
         self._request: Open | Commit = Open(nonce)
         self._acknowledged = Acknowledged(nonce, 0)
-        self._checked_tick = -1
+        self._checked_tick = self._mail_posted = self._asked_again = -1
         self._retry_after = FIRST_RETRY_SECONDS
         self._first_asked = math.inf
         self._due = self._committed_at = -math.inf
@@ -126,11 +127,18 @@ class Shard(Machine):
                 self._outbox += region.tell_neighbours(message)
                 self.phase = Phase.BORDER
                 self._due = now + BORDER_TIMEOUT * self._settings.tick_seconds
+            case Committed(epoch=self.epoch, tick=self.tick) if self._asked_again == self.tick:
+                region.inbox = message.mail
+            case MailPosted(tick):
+                self._mail_posted = max(self._mail_posted, tick)
             case Fenced(epoch=self.epoch) if message.tick in (None, self.tick):
                 self.fenced, self.phase = message.reason, Phase.ENDED
             case AskLoad(sample_size):
                 version = region.territory.newest.version
                 self.send(sender, load_of(region.table, version, self.stats.load, sample_size))
+            case AskProfile(nonce, seconds):
+                self.stats.profile_for(math.ceil(seconds * self._settings.tick_rate))
+                self.send(sender, Examined(nonce, totals_of(self.stats, self.epoch, now)))
             case _:
                 region.receive(sender, message)
 
@@ -157,7 +165,19 @@ class Shard(Machine):
             self.send(STORE, self._request)
             self._due = now + self._retry_after
             self._retry_after = min(2 * self._retry_after, LAST_RETRY_SECONDS)
+        if self.phase is Phase.IDLE and self._mail_posted == self.tick > self._asked_again:
+            return self._ask_for_mail(now)
         return math.inf if self.phase is Phase.ENDED else self._due
+
+    def _ask_for_mail(self, now: float) -> float:
+        """Repeat the commit half way to the next tick, if the answer would be in time for that."""
+        if now < (half_way := self._due - self._settings.tick_seconds / 2):
+            return half_way
+        round_trip = self._committed_at - self._first_asked
+        if isinstance(self._request, Commit) and now + 1.5 * round_trip < self._due:
+            self.send(STORE, self._request)
+        self._asked_again = self.tick
+        return self._due
 
     def _open(self, opened: Opened, now: float) -> None:
         self._clock.observe(opened.world_time, self._first_asked, now)

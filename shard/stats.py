@@ -10,12 +10,14 @@ from shard.histogram import Histogram
 STEPS = ("game", "border", "ghosts", "views", "frames")
 
 TIMED_IN_FULL, STRIDE = 64, 7
+_ONE_IN_A_STRIDE = [STRIDE * (n == STRIDE // 2) for n in range(STRIDE)]
 
 
-def sampling_weights() -> Iterator[int]:
-    """The weight in the statistics of each run of game code in a tick. One of 0 is not timed."""
-    one_in_a_stride = (STRIDE * (n == STRIDE // 2) for n in range(STRIDE))
-    return chain(repeat(1, TIMED_IN_FULL), cycle(one_in_a_stride))
+@dataclass(slots=True)
+class Timing:
+    phase_began: float = 0.0
+    profile_until: int = 0
+    """Until it has run so many ticks, every handler is timed."""
 
 
 @dataclass(slots=True)
@@ -53,15 +55,27 @@ class ShardStats:
     """Returned messages, replies and failed requests that no game code and no client took."""
     dropped_events: int = 0
     """Group events for a member that could not be shown them."""
-    step_seconds: dict[str, float] = field(default_factory=lambda: dict.fromkeys(STEPS, 0.0))
+    phase_seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    """A phase is one of the STEPS, or else a part of the first."""
     handler_seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     """This and the next two are by class."""
     handler_calls: dict[str, int] = field(default_factory=lambda: defaultdict(int))
     handler_failures: Counter[str] = field(default_factory=Counter)
+    method_totals: dict[tuple[str, str], tuple[int, float]] = field(default_factory=dict)
+    """By class and method: its calls and their seconds, in the ticks that were profiled."""
     tick_duration: Histogram = field(default_factory=Histogram)
     commit_duration: Histogram = field(default_factory=Histogram)
     border_wait: Histogram = field(default_factory=Histogram)
     handoff_latency: Histogram = field(default_factory=Histogram)
+
+    _timing: Timing = field(default_factory=Timing)
+
+    @property
+    def step_seconds(self) -> dict[str, float]:
+        steps = dict.fromkeys(STEPS, 0.0)
+        for phase, seconds in list(self.phase_seconds.items()):
+            steps[phase if phase in steps else STEPS[0]] += seconds
+        return steps
 
     @property
     def visible_pairs(self) -> int:
@@ -71,8 +85,27 @@ class ShardStats:
     def handler_errors(self) -> int:
         return self.handler_failures.total()
 
-    def lap(self, step: str, since: float) -> float:
-        """Charge the time since a reading of the stopwatch to a step, and return a new reading."""
-        reading = self.stopwatch()
-        self.step_seconds[step] += reading - since
-        return reading
+    def begin_phase(self) -> None:
+        self._timing.phase_began = self.stopwatch()
+
+    def end_phase(self, phase: str) -> None:
+        """This also begins the next."""
+        timing, reading = self._timing, self.stopwatch()
+        self.phase_seconds[phase] += reading - timing.phase_began
+        timing.phase_began = reading
+
+    def profile_for(self, ticks: int) -> None:
+        self._timing.profile_until = max(self._timing.profile_until, self.ticks + ticks)
+
+    def sampling_weights(self) -> Iterator[int]:
+        """The weight of each of this tick's runs of game code. One of 0 is not timed."""
+        if self.ticks < self._timing.profile_until:
+            return repeat(1)
+        return chain(repeat(1, TIMED_IN_FULL), cycle(_ONE_IN_A_STRIDE))
+
+    def count_handler(self, cls: str, method: str, weight: int, seconds: float) -> None:
+        self.handler_seconds[cls] += weight * seconds
+        self.handler_calls[cls] += weight
+        if self.ticks < self._timing.profile_until:
+            calls, total = self.method_totals.get((cls, method), (0, 0.0))
+            self.method_totals[cls, method] = calls + 1, total + seconds

@@ -6,10 +6,11 @@ from shard.border import selection
 from shard.builtin_games import demo
 from shard.dry_run import first_terrain
 from shard.game.rules import Rules
+from shard.interest import sensors
 from shard.machine import gateway_address, region_address
 from shard.messages.players import Attach, Inputs, LoginDetails
 from shard.messages.storage import Committed, Opened, Record
-from shard.movement import pursuits
+from shard.movement import pursuits, roaming
 from shard.region import Region
 from shard.region_map import RegionMap
 from shard.schema.encoding import pack
@@ -29,8 +30,10 @@ def warm_up() -> None:
     """Run one tick of a tiny world with a border, NPCs and a player on each side."""
     aoi.warm_up()
     selection.warm_up()
+    sensors.warm_up()
     paths.warm_up()
     pursuits.warm_up()
+    roaming.warm_up()
     limits = Bandwidth(max_visible=2)
     settings = WorldSettings(width=20, height=10, bandwidth=limits, game={"npcs": 8})
     rules, regions = Rules.from_module(demo), RegionMap.even(20, 10, 2)
@@ -49,3 +52,4 @@ def warm_up() -> None:
             world[to.number].receive(region_address(number), batch)
     for region in world:
         region.tell_clients()
+        region.queries.nearby(next(iter(region.entities.values())), None, object, 1)

@@ -217,6 +217,24 @@ def kick(
 
 
 @app.command()
+def profile(
+    config: Config = None,
+    seconds: Annotated[float, typer.Option(metavar="S", help="How long to measure.")] = 5.0,
+    region: Annotated[
+        list[int] | None, typer.Option(metavar="N", help="Only this region. Repeatable.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Rank the running game's handlers by the time that they take, beside the engine's phases."""
+    from cluster.cli.profile import measure, show_profile
+
+    if not 0.5 <= seconds <= 600:
+        raise UsageError("--seconds must be from 0.5 to 600")
+    measured = measure(_load_running_world(config, as_json), seconds, region or [])
+    (say_json if as_json else show_profile)(measured)
+
+
+@app.command()
 def check(config: Config = None) -> None:
     """Check the world file, the game and the store, and change nothing."""
     from cluster.launch.preflight import check_world

@@ -1,11 +1,11 @@
-"""Executes operators' requests to a running world: scale, drain, inspect and kick."""
+"""Executes operators' requests to a running world: scale, drain, inspect, kick and profile."""
 
 import asyncio
 import contextlib
 import logging
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import psutil
@@ -17,8 +17,8 @@ from cluster.errors import UserError
 from cluster.roles.base import until
 from cluster.roles.process_pool import ProcessPool
 from cluster.run.config import RunConfig
-from shard.machine import STORE, Role
-from shard.messages.operation import Examine, Examined
+from shard.machine import STORE, Address, Message, Role
+from shard.messages.operation import AskProfile, Examine, Examined
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +50,10 @@ class _Kick(_Request):
     reason: str
 
 
+class _Profile(_Request):
+    seconds: Annotated[float, msgspec.Meta(ge=0, le=3600)]
+
+
 class OperatorCommands:
     def __init__(
         self,
@@ -70,19 +74,21 @@ class OperatorCommands:
     async def execute(self, request: dict[str, Any]) -> dict[str, Any]:
         """If this raises `UserError`, the world is unchanged."""
         try:
-            asked = msgspec.convert(request, _Scale | _Drain | _Inspect | _Kick)
+            asked = msgspec.convert(request, _Scale | _Drain | _Inspect | _Kick | _Profile)
         except msgspec.ValidationError as error:
             raise UserError(f"the world cannot take this request: {error}") from None
         members = self._coordinator.members
         if members.closing or not (members.world_started and self._coordinator.current):
             raise UserError("the world is starting or stopping; try again in a few seconds")
-        if not isinstance(asked, _Inspect):
+        if not isinstance(asked, _Inspect | _Profile):
             log.info("an operator asks for %s", msgspec.json.encode(asked).decode())
         match asked:
             case _Scale():
                 return await self._scale(asked)
             case _Drain():
                 return await self._drain(asked)
+            case _Profile():
+                return await self._profile(asked.seconds)
             case _Kick():
                 if "session" not in await self._examine(asked.entity):
                     raise UserError(f"entity {asked.entity} is not a player")
@@ -157,20 +163,37 @@ class OperatorCommands:
             coordinator.goal = before
             raise UserError(f"the store did not answer within {STORE_SECONDS:g} s") from None
 
-    async def _examine(self, entity: int, kick: str | None = None) -> dict[str, Any]:
-        """Ask every region, several times, since the entity may be in the middle of a handoff."""
+    async def _profile(self, seconds: float) -> dict[str, Any]:
+        """By region: its totals, or None if it does not answer."""
+        regions = self._regions()
+        asking = (self._ask([region], lambda n: AskProfile(n, seconds)) for region in regions)
+        answers = await asyncio.gather(*asking)
+        return {str(at.number): totals for at, totals in zip(regions, answers, strict=True)}
+
+    def _regions(self) -> list[Address]:
+        return sorted(at for at in self._coordinator.members.slots if at.role is Role.REGION)
+
+    async def _ask(
+        self, regions: list[Address], question: Callable[[bytes], Message]
+    ) -> dict[str, Any] | None:
+        """The first answer of any of them. `question` is given a nonce."""
         nonce = os.urandom(8)
         answer = self._examinations[nonce] = asyncio.Future[dict[str, Any]]()
         try:
             for _ in range(EXAMINE_TRIES):
-                for address in self._coordinator.members.slots:
-                    if address.role is Role.REGION:
-                        self._coordinator.send(address, Examine(nonce, entity, kick))
+                for address in regions:
+                    self._coordinator.send(address, question(nonce))
                 self._wake()
                 with contextlib.suppress(TimeoutError):
                     return await asyncio.wait_for(asyncio.shield(answer), EXAMINE_SECONDS)
         finally:
             self._examinations.pop(nonce, None)
+        return None
+
+    async def _examine(self, entity: int, kick: str | None = None) -> dict[str, Any]:
+        """Ask every region, several times, since the entity may be in the middle of a handoff."""
+        if facts := await self._ask(self._regions(), lambda nonce: Examine(nonce, entity, kick)):
+            return facts
         raise UserError(
             f"no running region has entity {entity}; "
             "it is unknown, destroyed, logged out or set aside"

@@ -265,6 +265,12 @@ TARGET = Statement(
     FROM entities WHERE id = :id""",
     "id owner size waiting",
 )
+OWNER_AHEAD = Statement(
+    "region target tick",
+    """SELECT :region, id FROM regions WHERE tick >= :tick
+    AND id = (SELECT owner FROM entities WHERE id = :target)""",
+    "region owner",
+)
 LINKS = Statement(
     "region",
     """SELECT region, name, peer, linked, tick, number FROM group_links WHERE region = :region

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from cluster.config import find_world
@@ -30,7 +30,7 @@ from shard.game.game import Game
 from shard.game.rules import Rules
 from shard.game.stored_object import StoredObject
 from shard.machine import region_address
-from shard.schema.entity_view import entity_view
+from shard.schema.entity_view import PartialView, shown_through
 from shard.schema.errors import GameError
 
 A = TypeVar("A", bound=StoredObject)
@@ -228,21 +228,18 @@ class World:
         return results[0]
 
     def _copy(self, owned: OwnedEntity) -> Any:
-        props, leg = owned.kind.built_in | owned.props, owned.leg.as_of(self.now)
-        names = "view", "camera", "groups", "course", "connected"
-        known = {name: getattr(owned, name) for name in names}
+        props, leg = owned.kind.copies(owned.props), owned.leg.as_of(self.now)
+        latest = SimpleNamespace(view=owned.view, camera=owned.camera, groups=owned.groups)
+        known: dict[str, Any] = {"latest": latest, "course": owned.course, "destroyed": False}
         regions = (shard.region for shard in self._simulation.shards.values() if shard.region)
         known["watched"] = any(
             region.queries.watched(owned)
             for region in regions
             if region.entities.get(owned.id) is owned
         )
-        place, velocity = (*leg.at(self.now), leg.z), (leg.vx, leg.vy)
-        game = self._simulation.game
-        return entity_view(
-            owned.kind, owned.id, lambda: props,
-            place=place, velocity=velocity, now=self.now, game=game, **known,
-        )  # fmt: skip
+        known |= {"place": (*leg.at(self.now), leg.z), "velocity": (leg.vx, leg.vy)}
+        known |= {"now": self.now, "game": self._simulation.game, "connected": owned.connected}
+        return shown_through(PartialView(owned.id, owned.kind, known, props))
 
     def _ticks(self, seconds: float) -> int:
         return math.ceil(seconds * self._simulation.settings.tick_rate - 1e-9)

@@ -14,6 +14,7 @@ from shard.aoi.indexes.cross_list.cross_list import CrossList
 from shard.aoi.indexes.grid.grid_index import GridIndex
 from shard.aoi.indexes.index import Index
 from shard.aoi.indexes.scan import Scan
+from shard.aoi.indexes.spatial_hash import Searchable
 from shard.aoi.pairs.events import WATCHER, Changes, PileUpError
 from shard.aoi.pairs.tracker import PairTracker
 from shard.aoi.rooms.rooms import Rooms
@@ -130,6 +131,9 @@ class OwnViews:
         if tracker.piled_up:
             raise PileUpError(self.max_pairs, changes)
         return changes
+
+    def searchable(self) -> Searchable:
+        return self._index.spatial_hash.searchable()
 
     def in_box(self, x0: float, y0: float, x1: float, y1: float, layer: int) -> tuple[Ids, Floats]:
         """The ids and (x, y, z) of the seen entities in a box, edges included, in no set order.

@@ -12,6 +12,7 @@ from shard.aoi.arguments import MAX_ID, id_array, one_count, one_id, one_length,
 from shard.aoi.containers.arrays import Floats, Ids
 from shard.aoi.extra_views.extra_views import ExtraViews
 from shard.aoi.extra_views.groups import group_name
+from shard.aoi.indexes.spatial_hash import Searchable
 from shard.aoi.own_views import OwnViews
 from shard.aoi.pairs.events import TARGET, WATCHER, Changes
 from shard.aoi.queries import Queries
@@ -309,6 +310,11 @@ class Space:
                 stacklevel=3,
             )
         return views
+
+
+def searchable(space: Space) -> Searchable:
+    """For kernels that search a space themselves."""
+    return space._own_views.searchable()
 
 
 def warm_up() -> None:

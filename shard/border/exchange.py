@@ -105,7 +105,7 @@ class Exchange:
         receivers = sorted(concerned | self._last_receivers | waiting)
         self._last_receivers = concerned
         table, batches, removals = self._table, [], list(self._removals.current)
-        watched = np.flatnonzero((table.player_watchers > 0) & (table.role == GHOST))
+        watched = ((table.player_watchers > 0) & (table.role == GHOST)).nonzero()[0]
         watched_ids, their_sources = table.id[watched], table.source[watched]
         bounds = territory.cover.grown(1)
         self._lister.begin_tick()
@@ -116,7 +116,7 @@ class Exchange:
             peer.shown = select(table, bounds, halo, wanted, groups.rows_for(region))
             listed = self._lister.list_for(peer, peer.shown)
             asking = interests.get(region, NO_INTERESTS).tobytes()
-            theirs = watched_ids[their_sources == region].tobytes()
+            theirs = watched_ids[their_sources == region].tobytes() if len(watched) else b""
             batch = BorderBatch(
                 *head, *listed, adopted, asking, region in new_owners, removals, theirs
             )
@@ -146,6 +146,8 @@ class Exchange:
         ghosts.remove_destroyed()
         closed, forgotten = {}, tick - self._memory
         self._drop_quiet_peers(forgotten)
+        if not table.count(GHOST):
+            return requests
         for region, peer in self._peers.items():
             unseen = region not in self._sources
             closed[region] = max(peer.mirrored, forgotten if unseen else -1)

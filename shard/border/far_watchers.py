@@ -32,7 +32,9 @@ class FarWatchers:
     def wanted_next_tick(self) -> dict[int, Records]:
         """By region reached: the interests of this region's watchers."""
         table = self._table
-        far = np.flatnonzero(table.asked_reach > 0)
+        far = (table.asked_reach > 0).nonzero()[0]
+        if not (len(far) or len(table.asked_camera)):
+            return {}
         centres = table.positions[far, :2]
         for owned in self._teleporting.values():
             centres[far == owned.row] = owned.leg.x, owned.leg.y
@@ -47,7 +49,9 @@ class FarWatchers:
     def regions_seen(self) -> set[int]:
         """The regions that this region's far views and cameras need ghosts from in this tick."""
         table = self._table
-        far = np.flatnonzero(table.reach > self._settings.view.reach)
+        far = (table.reach > self._settings.view.reach).nonzero()[0]
+        if not (len(far) or len(table.camera)):
+            return set()
         areas = _boxes(table.positions[far, :2], table.reach[far])
         interests = self._interests(far, areas, table.camera)
         reached = self._reached(interests, self._territory.asked_by)

@@ -1,6 +1,7 @@
 """The sender's side of ghosts: what a border batch says of the entities that it lists."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -35,17 +36,22 @@ class Lister:
     _updates: Updates
 
     def begin_tick(self) -> None:
-        """Mark the rows that have updates, once for all of the tick's batches."""
+        vars(self).pop("_columns", None)
+
+    @cached_property
+    def _columns(self) -> _ListingColumns:
+        """With the rows marked that have updates, once for all of the tick's batches."""
         table, updates = self._table, self._updates
         marks = np.zeros(len(table.id), np.uint8)
         marks[[*updates.changes, *updates.team_changes, *updates.visibility_changed]] = _NEEDS_STATE
         marks[list(updates.events)] |= _HAS_EVENTS
-        self._columns = _ListingColumns(
-            table.id, table.version, table.visibility, table.source, marks
-        )
+        return _ListingColumns(table.id, table.version, table.visibility, table.source, marks)
 
     def list_for(self, peer: Peer, rows: Ints) -> tuple[bytes, bytes, list[GhostUpdate]]:
         """The listings, legs and updates of these owned entities."""
+        if not len(rows):
+            peer.forget_listed()
+            return b"", b"", []
         table, updates, aoi = self._table, self._updates, self._aoi
         peer.listed = padded(peer.listed, len(table.id), -1)
         listings = np.empty(len(rows), LISTING)

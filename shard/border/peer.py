@@ -81,6 +81,8 @@ class Peer:
 
     def interests(self, tick: int, oldest: int) -> Records | None:
         """The newest interests that it sent on a tick from `oldest` to just before `tick`."""
+        if not any(self._interests.values()):
+            return None
         asked = max((t for t in self._interests if oldest <= t < tick), default=None)
         if asked is None or not self._interests[asked]:
             return None

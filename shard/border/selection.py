@@ -17,7 +17,7 @@ NO_INTERESTS: Records = np.empty(0, INTEREST)
 
 def select(table: Table, bounds: Rect, halo: Rect, interests: Records, members: Ints) -> Ints:
     """The rows in a region's `halo` or its `interests`, and the `members` of its groups."""
-    rows = inside(table, halo)
+    rows = inside(table, halo) if table.row_of else members
     if not len(members) and not len(interests):
         return rows
     owned, chosen = table.role == OWNED, np.zeros(len(table.id), np.bool_)

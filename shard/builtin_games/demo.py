@@ -9,6 +9,7 @@ from shard.game.game import Game, Login
 from shard.game.stored_object import Undelivered
 from shard.schema.errors import Refused
 from shard.schema.handlers import command, message
+from shard.schema.migrations import formerly
 from shard.schema.properties import owner, public
 
 WANDER_SECONDS = 8.0
@@ -18,14 +19,15 @@ class Wanderer(Entity):
     speed = 2.0
 
     def on_spawn(self) -> None:
-        self.wander()
+        self.stroll()
         self.after(self.random.uniform(0, WANDER_SECONDS), self.keep_wandering)
 
     def keep_wandering(self) -> None:
-        self.wander()
-        self.every(WANDER_SECONDS, self.wander)
+        self.stroll()
+        self.every(WANDER_SECONDS, self.stroll)
 
-    def wander(self) -> None:
+    @formerly("wander")
+    def stroll(self) -> None:
         x, y = self.position
         reach = self.speed * WANDER_SECONDS
         self.move_to(x + self.random.uniform(-reach, reach), y + self.random.uniform(-reach, reach))

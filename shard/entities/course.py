@@ -60,4 +60,31 @@ class Pursuit(msgspec.Struct, tag=1, frozen=True, gc=False, array_like=True):
     progress: PursuitProgress = PursuitProgress()
 
 
-Course = Route | Pursuit
+class RoamType(IntEnum):
+    CIRCLE = 0
+    RECTANGLE = 1
+    LOOP = 2
+    BACK_AND_FORTH = 3
+
+
+class Roam(msgspec.Struct, tag=2, frozen=True, gc=False, array_like=True):
+    """Wandering in an area, or a patrol. Unlike the other courses, it keeps `progress` last."""
+
+    roam_type: RoamType
+    points: tuple[Point, ...]
+    """Those of a patrol, or an area's centre and then its half-width and half-depth."""
+    speed: float
+    fixed_speed: bool
+    pause: tuple[float, float]
+    """The least and the most seconds that it stands at each goal."""
+    seed: int
+    progress: int = 0
+    """Twice the number of its present goal, and one more if the present leg ends there."""
+
+
+def pack_without_progress(roam: Roam) -> bytes:
+    """Its encoding, less the eight bytes of a big-endian `progress`."""
+    return msgspec.msgpack.encode(msgspec.structs.replace(roam, progress=1 << 62))[:-8]
+
+
+Course = Route | Pursuit | Roam

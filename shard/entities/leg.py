@@ -13,6 +13,9 @@ import numpy as np
 _PACKED = struct.Struct("<9d")
 _VELOCITY = struct.Struct("<2f")
 
+_new = tuple.__new__
+"""It makes a named tuple in half the time that calling the class takes."""
+
 
 class Leg(NamedTuple):
     x: float
@@ -32,18 +35,19 @@ class Leg(NamedTuple):
     def standing(cls, x: float, y: float, z: float, start: float) -> "Leg":
         return cls(x, y, z, start, 0.0, 0.0, math.inf, x, y)
 
-    @classmethod
-    def unpack(cls, data: bytes) -> "Leg":
-        return tuple.__new__(cls, _PACKED.unpack(data))
+    @staticmethod
+    def unpack(data: bytes) -> "Leg":
+        return _new(Leg, _PACKED.unpack(data))
 
     def pack(self) -> bytes:
         return _PACKED.pack(*self)
 
     def at(self, time: float) -> tuple[float, float]:
-        if time >= self.until:
-            return self.to_x, self.to_y
-        walked = max(time - self.start, 0.0)
-        return self.x + self.vx * walked, self.y + self.vy * walked
+        x, y, _, start, vx, vy, until, to_x, to_y = self
+        if time >= until:
+            return to_x, to_y
+        walked = time - start if time > start else 0.0
+        return x + vx * walked, y + vy * walked
 
     def as_of(self, time: float) -> "Leg":
         """This leg, or standing at its end if it is over by `time`."""
@@ -58,10 +62,11 @@ class Leg(NamedTuple):
         distance = math.hypot(to_x - x, to_y - y)
         if distance == 0 or speed == 0:
             return self.stopped(time)
-        start = max(time, self.start)
-        velocity = ((to_x - x) / distance * speed, (to_y - y) / distance * speed)
-        vx, vy = _VELOCITY.unpack(_VELOCITY.pack(*velocity))
-        return Leg(x, y, self.z, start, vx, vy, start + distance / speed, to_x, to_y)
+        start = time if time > self.start else self.start
+        vx, vy = _VELOCITY.unpack(
+            _VELOCITY.pack((to_x - x) / distance * speed, (to_y - y) / distance * speed)
+        )
+        return _new(Leg, (x, y, self.z, start, vx, vy, start + distance / speed, to_x, to_y))
 
     def delayed(self, seconds: float) -> "Leg":
         return self._replace(start=self.start + seconds, until=self.until + seconds)

@@ -1,6 +1,6 @@
 """Collects what the region's next commit has to store, and hands out entity ids."""
 
-from itertools import takewhile
+from collections.abc import Iterable
 
 from shard.clock import GameTime
 from shard.entities.owned import OwnedEntity
@@ -23,6 +23,7 @@ class NextCommit:
         self._id_blocks = [range(*ids)]
         self._changed: dict[int, OwnedEntity] = {}
         self._walking: dict[int, tuple[float, OwnedEntity]] = {}
+        self._packed_walks: dict[int, bytes] = {}
 
     def new_id(self) -> int:
         if not self._id_blocks[0]:
@@ -41,7 +42,12 @@ class NextCommit:
 
     def store_walk(self, owned: OwnedEntity) -> None:
         """Store its walk alone, within `WALK_SAVED_WITHIN`."""
-        self._walking.setdefault(owned.id, (self._time.now, owned))
+        if owned.id not in self._walking:
+            self._walking[owned.id] = self._time.now, owned
+
+    def store_packed_walks(self, walks: Iterable[tuple[int, bytes]]) -> None:
+        """Store these in this commit, by entity, unless it stores more of them."""
+        self._packed_walks.update(walks)
 
     def store_last(self, record: Record) -> None:
         """Store an entity for the last time: it has a new owner, or none."""
@@ -57,22 +63,31 @@ class NextCommit:
         commit, self.draft = self.draft, Commit(self.draft.epoch, 0)
         commit.tick = self._time.tick
         commit.want_ids = sum(map(len, self._id_blocks)) < ID_RESERVE
-        for owned in self._changed.values():
-            self._walk_saved(owned)
-            commit.records.append(owned.to_record(self._region))
+        changed, walking, region = [*self._changed.values()], self._walking, self._region
+        for entity in walking.keys() & self._changed.keys():
+            del walking[entity]
         self._changed.clear()
         latest = self._time.now - (0.0 if self.stores_every_walk else WALK_SAVED_WITHIN)
-        self.stores_every_walk = False
-        for _, owned in list(takewhile(lambda walk: walk[0] <= latest, self._walking.values())):
-            self._walk_saved(owned)
-            commit.walkers.append(owned.id)
-            commit.legs.append(owned.pack_motion())
+        self.stores_every_walk, walkers = False, []
+        for since, owned in walking.values():
+            if since > latest:
+                break
+            walkers.append(owned)
+        for owned in walkers:
+            del walking[owned.id]
+        for owned in changed + walkers:
+            if owned.steered_by is not None:
+                owned.steered_by.saved(owned.row)
+        commit.records += [owned.to_record(region) for owned in changed]
+        commit.walkers = [owned.id for owned in walkers]
+        commit.legs = [owned.pack_motion() for owned in walkers]
+        if packed := self._packed_walks:
+            for entity in packed.keys() & {*commit.walkers, *[r.id for r in commit.records]}:
+                del packed[entity]
+            commit.walkers += packed
+            commit.legs += packed.values()
+            packed.clear()
         return commit
-
-    def _walk_saved(self, owned: OwnedEntity) -> None:
-        self._walking.pop(owned.id, None)
-        if owned.steered_by is not None:
-            owned.steered_by.saved(owned.row)
 
     def _forget(self, entity: int) -> None:
         self._changed.pop(entity, None)

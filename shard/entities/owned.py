@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import astuple, replace
 
 from shard.cameras import Camera, Steering
-from shard.entities.course import Course, Pursuit
+from shard.entities.course import Course
 from shard.entities.leg import LEG, Leg
 from shard.messages.storage import Record
 from shard.schema.kinds import Kind, Kinds
@@ -27,8 +27,8 @@ class Timer(msgspec.Struct, frozen=True, gc=False, array_like=True):
         """A repeating timer moved on by whole periods, until it is due after `time`."""
         if self.period is None or self.due > time:
             return self
-        periods = math.floor((time - self.due) / self.period) + 1
-        return replace(self, due=self.due + periods * self.period)
+        due = self.due + (math.floor((time - self.due) / self.period) + 1) * self.period
+        return Timer(self.number, due, self.period, self.method, self.arguments)
 
 
 class Trap(msgspec.Struct, frozen=True, array_like=True):
@@ -152,7 +152,7 @@ class Steerer(Protocol):
 
     def leg(self, row: int) -> Leg: ...
 
-    def with_progress(self, row: int, pursuit: Pursuit) -> Pursuit: ...
+    def with_progress(self, row: int, course: Any) -> Course: ...
 
     def saved(self, row: int) -> None: ...
 
@@ -166,7 +166,7 @@ class OwnedEntity(StoredState, kw_only=True):
     """A third the size of a `Leg` and its floats."""
     own_course: Course | None = None
     steered_by: Steerer | None = None
-    """While it follows something, this keeps its leg and its pursuit's progress."""
+    """While it follows, wanders or patrols, this keeps its leg and its course's progress."""
     hop: int = 0
     newest_session: int = 0
     row: int = OFF_MAP
@@ -181,7 +181,6 @@ class OwnedEntity(StoredState, kw_only=True):
     def course(self) -> Course | None:
         if self.steered_by is None:
             return self.own_course
-        assert isinstance(self.own_course, Pursuit)
         return self.steered_by.with_progress(self.row, self.own_course)
 
     @property

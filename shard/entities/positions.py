@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from shard.arrays import Bytes, Flags, Floats, Ints, Records
 from shard.compiled import inlined, kernel
+from shard.entities.leg import LEG
 from shard.entities.table import GHOST, OWNED, Table
 from shard.region_map import Rect
 
@@ -16,6 +17,12 @@ def walk(table: Table, role: int, time: float) -> None:
     """Put each entity of `role` where its leg has it at `time`."""
     motion = table.legs, table.positions, table.velocities
     _walk(table.role == role, *motion, table.moved, table.leg_changed, time)
+
+
+def set_legs(table: Table, rows: list[int], packed: bytes, time: float) -> None:
+    """Give each row its leg, as of `time`."""
+    legs = np.frombuffer(bytearray(packed), LEG)
+    _set_legs(np.array(rows, np.int64), legs, table.legs, table.leg_changed, time)
 
 
 def halt_ghosts(table: Table, reported_before: int, time: float) -> None:
@@ -56,6 +63,18 @@ def _walk(
         if x != positions[row, 0] or y != positions[row, 1] or leg.z != positions[row, 2]:
             positions[row, 0], positions[row, 1], positions[row, 2] = x, y, leg.z
             moved[row] = True
+
+
+@kernel
+def _set_legs(rows: Ints, given: Records, legs: Records, leg_changed: Flags, time: float) -> None:
+    for place, row in enumerate(rows):
+        new, old = given[place], legs[row]
+        if time >= new.until:
+            set_standing(new, new.to_x, new.to_y, new.until)
+        start, end = (new.x, new.y, new.z, new.start), (new.to_x, new.to_y, new.until)
+        same = start == (old.x, old.y, old.z, old.start) and end == (old.to_x, old.to_y, old.until)
+        if not (same and new.vx == old.vx and new.vy == old.vy):
+            legs[row], leg_changed[row] = new, True
 
 
 @kernel

@@ -4,6 +4,8 @@ A row's number is its id in the area of interest. A removed row keeps its entity
 tick's frames are encoded, and is only then reused.
 """
 
+from itertools import chain
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -111,6 +113,9 @@ class Table:
         self.disown(row, FREE)
         self.removed.append(row)
 
+    def count(self, role: int) -> int:
+        return int(np.count_nonzero(self.role == role)) if self.row_of else 0
+
     def last_row_of(self, entity: int) -> int:
         """Its row, even if that was removed in this tick, or -1."""
         return self.row_of.get(entity, self._removed_rows.get(entity, -1))
@@ -142,7 +147,7 @@ class Table:
         return self.camera[rows] if len(self.camera) else np.tile(NO_AREA, (len(rows), 1))
 
     def leg(self, row: int) -> Leg:
-        return Leg(*self.legs[row].item())
+        return Leg._make(self.legs.item(row))
 
     def set_leg(self, row: int, leg: Leg) -> None:
         if self.legs[row].item() != leg:
@@ -167,10 +172,26 @@ class Table:
         self.state_spans[row] = start, self._states_end
         self.version[row] = version
 
+    def set_states(
+        self, rows: list[int], states: list[tuple[bytes, bytes]], versions: list[int]
+    ) -> None:
+        """`set_state` for many different rows at once."""
+        parts = [*chain.from_iterable(states)]
+        joined, lengths = b"".join(parts), np.fromiter(map(len, parts), np.int64, len(parts))
+        if self._states_end + len(joined) > len(self.states):
+            self._compact_states(len(joined))
+        start, self._states_end = self._states_end, self._states_end + len(joined)
+        self.states.data[start : self._states_end] = joined
+        places, ends = np.array(rows), start + lengths.cumsum()
+        self.state_spans[places, 0] = ends[::2] - lengths[::2]
+        self.state_spans[places, 1] = ends[1::2]
+        self.public_bytes[places], self.version[places] = lengths[::2], versions
+
     def end_tick(self) -> None:
-        self.id[self.removed] = -1
-        self.state_spans[self.removed] = 0
-        self._free += self.removed
+        if self.removed:
+            self.id[self.removed] = -1
+            self.state_spans[self.removed] = 0
+            self._free += self.removed
         self.added, self.removed, self._removed_rows = [], [], {}
         self.moved[:] = self.leg_changed[:] = False
 

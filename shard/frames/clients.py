@@ -3,6 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+import numpy as np
+
 from shard.entities.owned import OFF_MAP, EntitiesById, OwnedEntity
 from shard.entities.parts import Adoption, EntityPart
 from shard.entities.table import NO_GATEWAY, Table
@@ -34,10 +36,14 @@ class ClientRows(EntityPart):
 
     def publish(self) -> None:
         """A teleport's result, and the number of its input, wait until it has landed."""
-        updates = self._updates
+        updates, plain = self._updates, []
         for owned in list(self._changed):
             results, session, row = self._changed.pop(owned), owned.session, owned.row
             if session is None or row == OFF_MAP:
+                continue
+            if not (results or owned in self._snapshots or owned.id in self._teleporting):
+                gateway = NO_GATEWAY if session.gateway is None else session.gateway
+                plain.append((row, gateway, session.ticket, session.applied))
                 continue
             client = self._table.clients[row]
             client["gateway"] = NO_GATEWAY if session.gateway is None else session.gateway
@@ -57,6 +63,9 @@ class ClientRows(EntityPart):
             if results:
                 updates.results[row] += results
         self._snapshots.clear()
+        if plain:  # most have only moved
+            clients, (rows, *columns) = self._table.clients, np.array(plain).T
+            clients["gateway"][rows], clients["ticket"][rows], clients["applied"][rows] = columns
 
     def restore(self, owned: OwnedEntity, adoption: Adoption) -> None:
         if owned.session:

@@ -32,7 +32,7 @@ class FrameEncoder:
         table, limiter, tick = self._table, self._limiter, self._time.tick
         if jumped := list(self._updates.jumped):
             table.clients["events_until"][jumped] = tick - 1  # late events were not in their view
-        rows = np.flatnonzero(table.clients["gateway"] != NO_GATEWAY)
+        rows = (table.clients["gateway"] != NO_GATEWAY).nonzero()[0]
         limited, gets_full_frame = limiter.select(rows)
         if not len(rows):
             return {}

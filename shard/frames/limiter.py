@@ -42,6 +42,7 @@ class BandwidthLimiter(EntityPart):
         self._entries = np.empty(0, ENTRY)
         self._shown = np.empty(0, SHOWN)
         self._saving: Flags = np.empty(0, np.bool_)
+        self._has_baselines = False
         self._arrived: dict[int, bytes] = {}
         """By row: the baseline that came with a handoff."""
 
@@ -63,13 +64,17 @@ class BandwidthLimiter(EntityPart):
         """
         if self._arrived:
             self._add_arrived()
+            self._has_baselines = True
         all_clients = self._table.clients
         clients = all_clients.take(rows)
+        if not (self._has_baselines or clients["limited"].any()):
+            return rows[:0], clients["limited"][:0]
         all_clients["first"] = NO_BASELINE
         snapshots = clients["last_frame"] == SNAPSHOT
         has_baseline = (clients["first"] != NO_BASELINE) & ~snapshots
         chosen = clients["limited"] | has_baseline
         all_clients["first"][rows[has_baseline]] = clients["first"][has_baseline]
+        self._has_baselines = bool(chosen.any())
         return rows[chosen], ~(has_baseline | snapshots)[chosen]
 
     def decide(self, rows: Ints, gets_full_frame: Flags, reserved: Ints) -> SendList:

@@ -7,6 +7,7 @@ result once, for the frames and the border batches alike.
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from shard.clock import GameTime
 from shard.entities.next_commit import NextCommit
@@ -68,13 +69,18 @@ class Publisher(EntityPart):
         for row in updates.needs_state:  # queries have shown its ghost's state until now
             if owned := self._entities.get(int(table.id[row])):
                 table.set_state(row, owned.kind.states(owned.props), owned.version)
+        restated = []
         for owned, names in self._written.items():
             if owned.id in self._teleporting and self._views.hiding_has_changed(owned):
                 # Shown where it lands. The version tells another owner's watchers to start over.
                 owned.version += 1
                 self._withheld[owned] = names.difference(owned.kind.owner_only)
                 names = names.intersection(owned.kind.owner_only)
-            self._publish_writes(owned, names)
+            if self._publish_writes(owned, names):
+                restated.append(owned)
+        if restated:
+            states = [owned.kind.states(owned.props) for owned in restated]
+            table.set_states([o.row for o in restated], states, [o.version for o in restated])
         for owned, events in self._events.items():
             updates.events[owned.row] += events
         for owned, events in self.own_events.items():
@@ -124,19 +130,20 @@ class Publisher(EntityPart):
             owned.held_events = ()
             self._next_commit.store(owned)
 
-    def _publish_writes(self, owned: OwnedEntity, names: set[str]) -> None:
+    def _publish_writes(self, owned: OwnedEntity, names: set[str]) -> bool:
+        """Return whether its state for others has changed."""
         kind, props, row, updates = owned.kind, owned.props, owned.row, self._updates
-        public = {name: props[name] for name in kind.public if name in names}
-        team = {name: props[name] for name in kind.team if name in names}
-        if public or team:
-            owned.version += 1
-            self._table.set_state(row, kind.states(props), owned.version)
+        public = _picked(props, kind.public, names)
+        team = kind.team and _picked(props, kind.team, names)
         if public:
             updates.changes[row].append(pack((owned.id, public)))
         if team:
             updates.team_changes[row].append(pack((owned.id, team)))
-        if owned.session and (own := {name: props[name] for name in kind.own if name in names}):
+        if owned.session and (own := _picked(props, kind.own, names)):
             updates.own_changes[row].append(pack((owned.id, own)))
+        is_changed = bool(public or team)
+        owned.version += is_changed
+        return is_changed
 
     def _add_removal(self, owned: OwnedEntity, *, destroyed: bool) -> None:
         row, leg, tick = owned.row, owned.leg, self._time.tick
@@ -155,3 +162,11 @@ class Publisher(EntityPart):
             as_shown = stayed and visibility.hides_like(shown)
             final = (*leg.at(self._time.before), leg.z), shown if as_shown else visibility
             self._removals.add(Removal(owned.id, tick, *final, events, destroyed, as_shown))
+
+
+def _picked(props: dict[str, Any], shown: list[str], changed: set[str]) -> dict[str, Any]:
+    picked = {}
+    for name in shown:
+        if name in changed:
+            picked[name] = props[name]
+    return picked

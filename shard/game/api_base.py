@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from random import Random
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeAlias, Union
 
 from shard.game.transaction import NO_TRANSACTION, Transaction
@@ -11,7 +12,7 @@ from shard.messages.players import EXACTLY, GUEST_PREFIX, TOKEN_PREFIX
 from shard.messages.storage import NOBODY, Mail, Purpose
 from shard.player_names import MAX_ACCOUNT_NAME, name_fault
 from shard.schema.encoding import pack_untyped
-from shard.schema.handlers import handler_of, mark_of
+from shard.schema.handlers import Handler, handler_of, mark_of
 
 if TYPE_CHECKING:
     from shard.game.entity import Entity
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 
 MAX_NAME = 100
+
+_ID_LIMIT = 1 << 53
+_message_handlers: dict[Callable[..., Any], Handler] = {}
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +72,7 @@ class ApiBase:
 
     @property
     def random(self) -> Random:
-        """Randomness that follows from the world's seed, the entity and the tick."""
+        """Randomness that follows from the world's seed."""
         return self._current_transaction.random
 
     def spawn(self, entity: "Entity") -> int:
@@ -104,11 +108,16 @@ def post(
     args: tuple[Any, ...],
     kwargs: dict[str, Any],
 ) -> Mail:
-    if mark_of(handler) != "message":
-        raise TypeError(f"{handler!r} is not marked @message")
-    checked = handler_of(getattr(handler, "__func__", handler))
+    checked = _message_handlers.get(handler) if type(handler) is FunctionType else None
+    if checked is None:
+        if mark_of(handler) != "message":
+            raise TypeError(f"{handler!r} is not marked @message")
+        function = getattr(handler, "__func__", handler)
+        checked = _message_handlers[function] = handler_of(function)
     mail = Mail(transaction.id, NOBODY, checked.address, checked.pack_arguments(args, kwargs))
-    if isinstance(target, Named):
+    if type(target) is int and 0 <= target < _ID_LIMIT:
+        mail.target = target
+    elif isinstance(target, Named):
         mail.name = address_of(target)
         if target.kind:
             transaction.context.expect_service(target.kind, target.name)
@@ -125,7 +134,7 @@ def event_entry(transaction: Transaction, name: str, fields: dict[str, Any]) -> 
 def entity_id(value: object) -> int:
     if isinstance(value, ApiBase):
         return value._current_transaction.id
-    if type(value) is not int or not 0 <= value < 1 << 53:
+    if type(value) is not int or not 0 <= value < _ID_LIMIT:
         raise ValueError(f"{value!r:.80} is not an entity id")
     return value
 

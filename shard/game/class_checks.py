@@ -11,6 +11,7 @@ from shard.game.stored_object import Service
 from shard.schema.errors import GameError
 from shard.schema.handlers import mark_of, parameters_of
 from shard.schema.kinds import hooks_of, overridden
+from shard.schema.migrations import is_taken
 from shard.schema.properties import Audience, Property
 from shard.schema.property_types import annotations_of
 from shard.views import View
@@ -44,7 +45,7 @@ def _check_members(cls: type, base: type, members: dict[str, Any], hints: dict[s
     for name, member in members.items():
         where = f"{cls.__name__}.{name}"
         if mark := mark_of(member):
-            if hasattr(base, name):
+            if is_taken(base, name):
                 rename = f' and mark it @command(name="{name}")' if mark == "command" else ""
                 raise GameError(f"{where} would hide the entity API's own; rename it{rename}")
             _check_result(annotations_of(member).get("return"), where)
@@ -66,13 +67,13 @@ def _check_properties(
 ) -> None:
     properties = {name: m for name, m in members.items() if isinstance(m, Property)}
     for name, hint in hints.items():
-        undeclared = name not in properties and not hasattr(base, name) and name[0] != "_"
+        undeclared = name not in properties and not is_taken(base, name) and name[0] != "_"
         if undeclared and (get_origin(hint) or hint) not in (ClassVar, Final):
             raise GameError(f"{cls.__name__}.{name} would not be stored; {_DECLARE_IT}")
     for name, declared in properties.items():
         where = f"{cls.__name__}.{name}"
-        is_taken = hasattr(base, name) and not isinstance(getattr(base, name), Property)
-        if is_taken or (name == "at" and base is not Service):
+        is_reserved = is_taken(base, name) and not isinstance(getattr(base, name), Property)
+        if is_reserved or (name == "at" and base is not Service):
             raise GameError(f"{where}: that name belongs to the entity API; choose another")
         if base is Service and declared.audience is not Audience.SERVER:
             raise GameError(f"{where}: nobody sees a service, so use server()")

@@ -1,7 +1,6 @@
 """What the entity API needs of the region that it runs in."""
 
-from dataclasses import dataclass, field
-from random import Random
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from shard.clock import GameTime
@@ -21,23 +20,10 @@ if TYPE_CHECKING:  # a game's import loads no kernels
 class ShardContext:
     settings: WorldSettings
     time: GameTime
-    game: object
     queries: "GameQueries"
     planner: "WalkPlanner"
     _kinds: Kinds
     _next_commit: NextCommit
-    _draws: dict[int, int] = field(default_factory=dict)
-    """By entity: how many of this tick's handlers have asked for randomness."""
-
-    def begin_tick(self) -> None:
-        self._draws.clear()
-
-    def random_for(self, entity: int) -> Random:
-        """For one handler. A generator takes 2.5 kB, so none is kept for the next."""
-        tick = 0 if entity == NOBODY else self.time.tick
-        earlier = self._draws.get(entity, 0)
-        self._draws[entity] = earlier + 1
-        return Random(f"{self.settings.seed} {entity} {tick}{f' {earlier}' if earlier else ''}")
 
     def build(self, entity: object, entity_id: int | None = None) -> OwnedEntity:
         """The entity that a call like `Wolf(at=(1, 2))` describes. It is not in the world yet."""

@@ -37,8 +37,8 @@ class Entity(Watcher, Walker):
         After a `teleport`, those are the ones that see it where it lands.
         """
         transaction = self._current_transaction
-        teleporting = transaction.leg.start > transaction.now
-        events = transaction.held_events if teleporting else transaction.events
+        staged, teleporting = transaction.stage(), transaction.leg.start > transaction.now
+        events = staged.held_events if teleporting else staged.events
         events.append(event_entry(transaction, name, fields))
 
 
@@ -69,14 +69,14 @@ class Player(Entity):
     def emit_to_owner(self, name: str, /, **fields: Any) -> None:
         """Show an event to this player's client alone."""
         transaction = self._current_transaction
-        transaction.own_events.append(event_entry(transaction, name, fields))
+        transaction.stage().own_events.append(event_entry(transaction, name, fields))
 
     def kick(self, reason: str = "") -> None:
         """End its session and log it out after this tick. No more of its client's input runs.
 
         To ban it, also refuse it in `admit`.
         """
-        self._current_transaction.kick = str(reason)
+        self._current_transaction.stage().kick = str(reason)
 
     def on_move(self, x: float, y: float) -> None:
         """Its client asks to walk there. Override it to veto the move, or to `navigate_to`."""

@@ -22,6 +22,8 @@ MIN_PERIOD = 0.001
 MAX_DELAY = 1e9
 MAX_TIMERS = 256
 
+_DESCRIPTORS = Property, property
+
 
 @dataclass(frozen=True, slots=True)
 class Undelivered:
@@ -65,12 +67,13 @@ class StoredObject(ApiBase):
             return self._current_transaction.game
 
         def __setattr__(self, name, value):
-            if not isinstance(getattr(type(self), name, None), Property | property):
+            member = getattr(type(self), name, None)
+            if not isinstance(member, _DESCRIPTORS):
                 raise AttributeError(
                     f"{type(self).__name__}.{name} would not be stored; "
                     "declare it with public(), team(), owner() or server()"
                 )
-            super().__setattr__(name, value)
+            member.__set__(self, value)
 
     def __eq__(self, other: object) -> bool:
         if not (isinstance(other, StoredObject) and _is_live(self) and _is_live(other)):
@@ -151,12 +154,10 @@ class StoredObject(ApiBase):
 
     def cancel(self, which: int | Callable[..., object]) -> None:
         """End the timer or trap with this number, or all of them that run this method."""
-        transaction = self._current_transaction
+        staged = self._current_transaction.stage()
         key = which.__name__ if callable(which) else int(which)
-        transaction.timers = tuple(t for t in transaction.timers if key not in (t.number, t.method))
-        transaction.traps = tuple(
-            t for t in transaction.traps if key not in (t.number, t.enter, t.leave)
-        )
+        staged.timers = tuple(t for t in staged.timers if key not in (t.number, t.method))
+        staged.traps = tuple(t for t in staged.traps if key not in (t.number, t.enter, t.leave))
 
     def destroy(self) -> None:
         """Leave the world for good when this handler returns."""
@@ -199,8 +200,9 @@ def _set_timer(
     packed = own_handler(transaction.owned.kind.cls, method).pack_arguments(args, kwargs)
     if not 0 <= seconds <= MAX_DELAY:
         raise ValueError(f"a timer cannot be set {seconds} seconds ahead")
-    if len(transaction.timers) == MAX_TIMERS:
+    staged = transaction.stage()
+    if len(staged.timers) == MAX_TIMERS:
         raise ValueError(f"an entity can have {MAX_TIMERS} timers at most")
-    number, due = transaction.new_number(), transaction.now + float(seconds)
-    transaction.timers += (Timer(number, due, period, method.__name__, packed),)
+    number, due = staged.new_number(), transaction.now + float(seconds)
+    staged.timers += (Timer(number, due, period, method.__name__, packed),)
     return number

@@ -4,83 +4,97 @@ from collections.abc import Callable
 from random import Random
 from typing import Any
 
+import msgspec
+
+from shard.cameras import Camera
 from shard.entities.course import Course
 from shard.entities.leg import Leg
-from shard.entities.owned import OwnedEntity
+from shard.entities.owned import OwnedEntity, Timer, Trap
 from shard.game.context import ShardContext
 from shard.messages.storage import Mail
+from shard.schema.read_only import SCALARS
+from shard.schema.tracking import Touched, Tracked, tracked, watch_heaps
+from shard.views import View
 
 
-class Transaction:
+class Transaction(msgspec.Struct, eq=False, gc=False):
     """The transaction of the game object, which can only spawn and send."""
 
-    __slots__ = ("_random", "context", "id", "mail", "seed", "spawns")
-
-    def __init__(self, context: ShardContext, entity: int, seed: int = 0) -> None:
-        self.context = context
-        self.seed = seed or entity
-        """The entity whose randomness it draws on."""
-        self.id = entity
-        self.spawns: list[OwnedEntity] = []
-        self.mail: list[Mail] = []
-        self._random: Random | None = None
-
-    @property
-    def random(self) -> Random:
-        self._random = self._random or self.context.random_for(self.seed)
-        return self._random
-
-    @property
-    def now(self) -> float:
-        return self.context.time.now
-
-    @property
-    def game(self) -> Any:
-        return self.context.game
+    context: ShardContext
+    game: Any
+    now: float
+    random: Random
+    id: int
+    spawns: list[OwnedEntity]
+    mail: list[Mail]
 
 
-class EntityTransaction(Transaction):
-    """The transaction of an entity or a service. It starts with the stored values."""
+class Staged(msgspec.Struct, eq=False, gc=False):
+    """What few handlers change. It starts with the entity's stored values."""
 
-    __slots__ = (
-        *("owned", "sender", "handler", "writes", "motion", "destroyed", "kick"),
-        *("events", "held_events", "own_events"),
-        *("camera", "groups", "numbers_used", "revealed_to", "timers", "traps", "view"),
-    )
-
-    def __init__(self, context: ShardContext, owned: OwnedEntity, sender: int | None) -> None:
-        super().__init__(context, owned.id)
-        self.owned = owned
-        self.sender = sender
-        self.handler: Callable[..., Any] | None = None
-        """The game's method, unless that is a hook."""
-        self.writes: dict[str, Any] = {}
-        self.motion: tuple[Leg, Course | None] | None = None
-        self.view = owned.view
-        self.camera = owned.camera
-        self.groups = owned.groups
-        self.revealed_to = owned.revealed_to
-        self.timers = owned.timers
-        self.traps = owned.traps
-        self.numbers_used = owned.numbers_used
-        self.events: list[bytes] = []
-        self.held_events: list[bytes] = []
-        self.own_events: list[bytes] = []
-        self.destroyed = False
-        self.kick: str | None = None
-
-    def read(self, name: str) -> Any:
-        if name in self.writes:
-            return self.writes[name]
-        value = self.owned.prop(name)
-        if isinstance(value, list | dict | tuple):
-            value = self.writes[name] = self.owned.kind.checks[name](value)
-        return value
+    view: View | None
+    camera: Camera | None
+    groups: tuple[str, ...]
+    revealed_to: tuple[int, ...]
+    timers: tuple[Timer, ...]
+    traps: tuple[Trap, ...]
+    numbers_used: int
+    events: list[bytes] = []
+    held_events: list[bytes] = []
+    own_events: list[bytes] = []
+    kick: str | None = None
 
     def new_number(self) -> int:
         """A number for a timer or a trap."""
         self.numbers_used += 1
         return self.numbers_used
+
+
+class EntityTransaction(Transaction):
+    """The transaction of an entity or a service."""
+
+    owned: OwnedEntity
+    sender: int | None
+    handler: Callable[..., Any] | None
+    """The game's method, unless that is a hook."""
+    hook: str = ""
+    writes: dict[str, Any] = {}
+    touched: Touched = {}
+    motion: tuple[Leg, Course | None] | None = None
+    destroyed: bool = False
+    staged: Staged | None = None
+
+    def stage(self) -> Staged:
+        if self.staged is None:
+            e = self.owned
+            self.staged = Staged(
+                e.view, e.camera, e.groups, e.revealed_to, e.timers, e.traps, e.numbers_used
+            )
+        return self.staged
+
+    @property
+    def latest(self) -> Staged | OwnedEntity:
+        """For reading what can be staged."""
+        return self.staged or self.owned
+
+    def read(self, name: str) -> Any:
+        if name in self.writes:
+            return self.writes[name]
+        owned = self.owned
+        value = owned.props[name] if name in owned.props else owned.kind.built_in[name]
+        if type(value) in SCALARS or name not in owned.kind.shapes:
+            return value
+        shape = owned.kind.shapes[name]
+        if shape is None:
+            if isinstance(value, list | dict | tuple):
+                value = self.writes[name] = owned.kind.checks[name](value)
+            return value
+        if not isinstance(value, Tracked):
+            value = owned.props[name] = tracked(value, shape, owned.id, (name,))
+        if shape.has_heaps:
+            self.writes[name] = value  # so that the next read need not look through it again
+            watch_heaps(value, self.touched)
+        return value
 
     @property
     def connected(self) -> bool:
@@ -100,12 +114,24 @@ class EntityTransaction(Transaction):
 
     @property
     def place(self) -> tuple[float, float, float]:
-        return *self.leg.at(self.context.time.before), self.leg.z
+        leg = self.leg
+        x, y = leg.at(self.context.time.before)
+        return x, y, leg.z
 
     @property
     def velocity(self) -> tuple[float, float]:
         leg = self.leg.as_of(self.context.time.before)
         return leg.vx, leg.vy
+
+
+def hook(name: str, *arguments: object) -> Callable[[Any], object]:
+    """The code that runs an entity's method of this name."""
+
+    def run(entity: Any) -> object:
+        entity._current_transaction.hook = name
+        return getattr(entity, name)(*arguments)
+
+    return run
 
 
 class _NoTransaction:

@@ -6,16 +6,23 @@ from typing import Annotated
 
 from pydantic import Field
 
-from shard.entities.course import Pursuit, Route, WalkType
+from shard.entities.course import Course, Pursuit, Roam, RoamType, Route, WalkType
 from shard.entities.leg import Leg
-from shard.entities.owned import OFF_MAP
+from shard.entities.owned import OFF_MAP, OwnedEntity
 from shard.game.api_base import entity_id
+from shard.game.context import ShardContext
 from shard.game.stored_object import StoredObject
 from shard.game.transaction import EntityTransaction
 from shard.schema.handlers import own_function, parameters_of
+from shard.schema.kinds import Kind
+from shard.schema.migrations import gives_way
 from shard.schema.properties import server
-from shard.settings import checked_altitude
+from shard.settings import WorldSettings, checked_altitude
 from shard.terrain import Point, Terrain
+
+MAX_PATROL = 256
+
+_STRAIGHT = WalkType.STRAIGHT
 
 
 class Walker(StoredObject):
@@ -64,12 +71,13 @@ class Walker(StoredObject):
     def move_to(self, x: float, y: float, speed: float | None = None) -> None:
         """Walk in a straight line until `on_arrive` or, at a wall, `on_blocked`."""
         transaction = self._current_transaction
-        _start_walk(transaction, _nearest_on_map(x, y, transaction), WalkType.STRAIGHT, speed)
+        goal = _nearest_on_map(x, y, transaction.context.settings)
+        _start_walk(transaction, goal, _STRAIGHT, speed)
 
     def navigate_to(self, x: float, y: float, speed: float | None = None) -> bool:
         """Walk there around the walls. If there is no way, change nothing and return False."""
         transaction = self._current_transaction
-        terrain, goal = _terrain(transaction), _nearest_on_map(x, y, transaction)
+        terrain, goal = _terrain(transaction), _nearest_on_map(x, y, transaction.context.settings)
         if terrain is not None and not terrain.is_reachable(transaction.place[:2], goal):
             return False
         _start_walk(transaction, goal, WalkType.AROUND_WALLS, speed)
@@ -84,7 +92,7 @@ class Walker(StoredObject):
         dx, dy = (vx / speed, vy / speed) if speed else (0.0, 0.0)
         axes = (x, dx, settings.width), (y, dy, settings.height)
         far = min((((d > 0) * side - at) / d for at, d, side in axes if d), default=0.0)
-        edge = _nearest_on_map(x + dx * far, y + dy * far, transaction)
+        edge = _nearest_on_map(x + dx * far, y + dy * far, settings)
         _start_walk(transaction, edge, WalkType.UNTIL_BLOCKED, speed)
 
     def follow(
@@ -114,6 +122,50 @@ class Walker(StoredObject):
         pursuit = Pursuit(entity_id(target), float(distance), _speed(transaction, speed), *options)
         transaction.motion = transaction.leg, pursuit
 
+    @gives_way
+    def wander(
+        self,
+        radius: float | tuple[float, float],
+        *,
+        around: "Walker | Sequence[float] | None" = None,
+        speed: float | None = None,
+        pause: float | tuple[float, float] = 0.0,
+    ) -> None:
+        """Walk from one random point of an area to the next, until told otherwise.
+
+        Args:
+            radius: Of a circle, or the (half_width, half_depth) of a rectangle.
+            around: The area's centre, which stays where it is. By default, where this stands.
+            pause: The seconds to stand at each point, or the (least, most) to choose from.
+        """
+        transaction = self._current_transaction
+        centre = transaction.context.settings.on_map(_point(self if around is None else around))
+        area = RoamType.RECTANGLE if isinstance(radius, Sequence) else RoamType.CIRCLE
+        half_size = _two_amounts(radius, "a radius to wander in")
+        _start_roam(transaction, area, (centre[:2], half_size), speed, pause)
+
+    @gives_way
+    def patrol(
+        self,
+        points: Sequence[Sequence[float]],
+        *,
+        loop: bool = True,
+        speed: float | None = None,
+        pause: float | tuple[float, float] = 0.0,
+    ) -> None:
+        """Walk to each point in turn, around the walls, until told otherwise.
+
+        Args:
+            loop: Whether the first point follows the last. If not, it goes back and forth.
+            pause: The seconds to stand at each point, or the (least, most) to choose from.
+        """
+        transaction = self._current_transaction
+        if not 2 <= len(points) <= MAX_PATROL:
+            raise ValueError(f"a patrol has 2 to {MAX_PATROL} points, not {len(points)}")
+        on_map = tuple(transaction.context.settings.on_map(point)[:2] for point in points)
+        order = RoamType.LOOP if loop else RoamType.BACK_AND_FORTH
+        _start_roam(transaction, order, on_map, speed, pause)
+
     def stop(self) -> None:
         transaction = self._current_transaction
         transaction.motion = transaction.leg.stopped(transaction.context.time.before), None
@@ -139,6 +191,21 @@ class Walker(StoredObject):
         """It can no longer follow `target`, and has stopped."""
 
 
+def moves_by_default(kind: Kind) -> bool:
+    """Whether none of the game's code runs when a client of this kind asks to move."""
+    return "on_move" not in kind.hooks and kind.cls.move_to is Walker.move_to
+
+
+def default_move(
+    context: ShardContext, owned: OwnedEntity, x: float, y: float
+) -> tuple[Leg, Course | None]:
+    """What `Player.on_move` would do, without a transaction."""
+    settings = context.settings
+    goal, speed = _nearest_on_map(x, y, settings), min(owned.prop("speed"), settings.max_speed)
+    order = Route((), float(speed), None, goal, _STRAIGHT, False, True)
+    return context.planner.plan(owned, owned.prop("layer"), owned.leg, order, context.time.before)
+
+
 def revise_walk(transaction: EntityTransaction) -> None:
     """At the end of a handler, bring its entity's walk into line with its `speed` and `layer`."""
     owned, writes, context = transaction.owned, transaction.writes, transaction.context
@@ -159,10 +226,11 @@ def _point(other: Walker | Sequence[float]) -> Point:
     return x, y
 
 
-def _nearest_on_map(x: float, y: float, transaction: EntityTransaction) -> Point:
+def _nearest_on_map(x: float, y: float, settings: WorldSettings) -> Point:
+    if 0 < x <= settings.width and 0 < y <= settings.height:
+        return float(x), float(y)
     if x != x or y != y:
         raise ValueError(f"cannot walk to ({x}, {y})")
-    settings = transaction.context.settings
     return float(min(max(x, 0.0), settings.width)), float(min(max(y, 0.0), settings.height))
 
 
@@ -170,7 +238,8 @@ def _speed(transaction: EntityTransaction, speed: float | None) -> float:
     speed = transaction.read("speed") if speed is None else speed
     if not speed >= 0:
         raise ValueError(f"cannot walk at speed {speed}")
-    return float(min(speed, transaction.context.settings.max_speed))
+    limit = transaction.context.settings.max_speed
+    return float(speed if speed < limit else limit)
 
 
 def _terrain(transaction: EntityTransaction) -> Terrain | None:
@@ -181,6 +250,28 @@ def _start_walk(
     transaction: EntityTransaction, goal: Point, walk_type: WalkType, speed: float | None
 ) -> None:
     context, fixed_speed = transaction.context, speed is not None
-    order = Route((), _speed(transaction, speed), None, goal, walk_type, fixed_speed, waiting=True)
+    order = Route((), _speed(transaction, speed), None, goal, walk_type, fixed_speed, True)
     owned, layer, leg = transaction.owned, transaction.read("layer"), transaction.leg
     transaction.motion = context.planner.plan(owned, layer, leg, order, context.time.before)
+
+
+def _start_roam(
+    transaction: EntityTransaction,
+    roam_type: RoamType,
+    points: tuple[Point, ...],
+    speed: float | None,
+    pause: float | tuple[float, float],
+) -> None:
+    least, most = _two_amounts(pause, "a pause")
+    if least > most:
+        raise ValueError(f"a pause is (least, most), not {pause}")
+    pace, seed = (_speed(transaction, speed), speed is not None), transaction.random.getrandbits(62)
+    standing = transaction.leg.stopped(transaction.context.time.before)
+    transaction.motion = standing, Roam(roam_type, points, *pace, (least, most), seed)
+
+
+def _two_amounts(given: float | Sequence[float], what: str) -> tuple[float, float]:
+    amounts = given if isinstance(given, Sequence) else (given, given)
+    if len(amounts) != 2 or not all(0 <= amount <= 1e9 for amount in amounts):
+        raise ValueError(f"{what} is a number from 0, or a pair of them, not {given!r:.80}")
+    return float(amounts[0]), float(amounts[1])

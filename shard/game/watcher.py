@@ -1,5 +1,6 @@
 """The part of the entity API that decides what an entity sees, and who sees it."""
 
+import operator
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
@@ -17,6 +18,8 @@ from shard.views import Extent, Shape, View
 MAX_GROUPS = 32
 MAX_REVEALS = 256
 MAX_TRAPS = 16
+
+_ALL = 1 << 62
 
 E = TypeVar("E", bound="Watcher")
 
@@ -37,7 +40,7 @@ class Watcher(StoredObject):
 
     @property
     def view(self) -> View | None:
-        return self._current_transaction.view
+        return self._current_transaction.latest.view
 
     def set_view(
         self,
@@ -51,12 +54,12 @@ class Watcher(StoredObject):
         """
         transaction = self._current_transaction
         settings = transaction.context.settings
-        kept = (transaction.view or settings.view).shape
+        kept = (transaction.latest.view or settings.view).shape
         view = View(radius, leave_radius, shape or ("circle" if kept == "all" else kept))
-        transaction.view = settings.allowed(view)
+        transaction.stage().view = settings.allowed(view)
 
     def clear_view(self) -> None:
-        self._current_transaction.view = None
+        self._current_transaction.stage().view = None
 
     def sees(self, target: "int | Watcher") -> bool:
         """Whether `target` was in this entity's view on the previous tick."""
@@ -66,45 +69,46 @@ class Watcher(StoredObject):
 
     def reveal_to(self, watcher: "int | Watcher") -> None:
         """Let one entity see this one whatever its stealth."""
-        transaction, watcher = self._current_transaction, entity_id(watcher)
-        if watcher not in (*transaction.revealed_to, transaction.id):
-            if len(transaction.revealed_to) == MAX_REVEALS:
+        staged, watcher = self._current_transaction.stage(), entity_id(watcher)
+        if watcher not in (*staged.revealed_to, self.id):
+            if len(staged.revealed_to) == MAX_REVEALS:
                 raise ValueError(f"an entity can be revealed to {MAX_REVEALS} others at most")
-            transaction.revealed_to += (watcher,)
+            staged.revealed_to += (watcher,)
 
     def conceal_from(self, watcher: "int | Watcher") -> None:
         watcher = entity_id(watcher)
-        transaction = self._current_transaction
-        transaction.revealed_to = tuple(w for w in transaction.revealed_to if w != watcher)
+        staged = self._current_transaction.stage()
+        staged.revealed_to = tuple(w for w in staged.revealed_to if w != watcher)
 
     @property
     def groups(self) -> tuple[str, ...]:
-        return self._current_transaction.groups
+        return self._current_transaction.latest.groups
 
     def join_group(self, group: str) -> None:
         """From the next tick, see and be seen by the group's members at any distance."""
-        transaction, group = self._current_transaction, checked_name(group, "a group's name")
-        if group not in transaction.groups:
-            if len(transaction.groups) == MAX_GROUPS:
+        staged, group = self._current_transaction.stage(), checked_name(group, "a group's name")
+        if group not in staged.groups:
+            if len(staged.groups) == MAX_GROUPS:
                 raise ValueError(f"an entity can be in {MAX_GROUPS} groups at most")
-            transaction.groups += (group,)
+            staged.groups += (group,)
 
     def leave_group(self, group: str) -> None:
-        transaction = self._current_transaction
-        transaction.groups = tuple(g for g in transaction.groups if g != group)
+        staged = self._current_transaction.stage()
+        staged.groups = tuple(g for g in staged.groups if g != group)
 
     @property
     def camera(self) -> Camera | None:
-        return self._current_transaction.camera
+        return self._current_transaction.latest.camera
 
     def set_camera(self, x: float, y: float, half_width: float, half_depth: float) -> None:
         """From the next tick, also see what is in this rectangle. No client's limit applies."""
         settings = self._current_transaction.context.settings
         camera = checked_camera(Camera(x, y, half_width, half_depth))
-        self._current_transaction.camera = held_on_map(camera, settings.width, settings.height)
+        camera = held_on_map(camera, settings.width, settings.height)
+        self._current_transaction.stage().camera = camera
 
     def clear_camera(self) -> None:
-        self._current_transaction.camera = None
+        self._current_transaction.stage().camera = None
 
     @property
     def watched(self) -> bool:
@@ -122,20 +126,20 @@ class Watcher(StoredObject):
         Each runs for the classes that its argument is annotated with. Return the trap's number.
         """
         transaction = self._current_transaction
-        limit = min(transaction.context.settings.view.reach, 1e9)
+        staged, limit = transaction.stage(), min(transaction.context.settings.view.reach, 1e9)
         if not 0 <= radius <= limit:
             raise ValueError(
                 f"a trap reaches from 0 to the world's leave radius, {limit:g}, not {radius}"
             )
         if enter is None and leave is None:
             raise TypeError("a trap needs a method for enter=, for leave= or for both")
-        if len(transaction.traps) == MAX_TRAPS:
+        if len(staged.traps) == MAX_TRAPS:
             raise ValueError(f"an entity can have {MAX_TRAPS} traps at most")
         for method in filter(None, (enter, leave)):
             transaction.owned.kind.hook_classes(own_function(type(self), method))
         names = (method.__name__ if method else None for method in (enter, leave))
-        transaction.traps += (Trap(transaction.new_number(), float(radius), *names),)
-        return transaction.traps[-1].number
+        staged.traps += (Trap(staged.new_number(), float(radius), *names),)
+        return staged.traps[-1].number
 
     def nearby(
         self, kind: type[E], radius: float | None = None, limit: int | None = None
@@ -144,14 +148,17 @@ class Watcher(StoredObject):
 
         A query keeps to its own layer, and reaches up to the world's leave radius, its default.
         """
-        if limit is not None and limit < 0:
+        limit = _ALL if limit is None else min(operator.index(limit), _ALL)
+        if limit < 0:
             raise ValueError(f"cannot find {limit} entities")
         transaction = self._current_transaction
         return transaction.context.queries.nearby(transaction.owned, radius, kind, limit)
 
     def nearest(self, kind: type[E], radius: float | None = None) -> E | None:
         """The first of `nearby`."""
-        return next(iter(self.nearby(kind, radius, 1)), None)
+        transaction = self._current_transaction
+        found = transaction.context.queries.nearby(transaction.owned, radius, kind, 1)
+        return found[0] if found else None
 
     def in_rectangle(
         self, kind: type[E], low: tuple[float, float], high: tuple[float, float]

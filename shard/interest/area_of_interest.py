@@ -6,12 +6,15 @@ Changes are only noted until `update`, so in step 1 the space still holds the pr
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import msgpack
 
 from shard.aoi import Changes, PileUpError, Space
+from shard.aoi.indexes.spatial_hash import Searchable
+from shard.aoi.space import searchable
 from shard.arrays import Flags, Ints, Records, padded, unpacked
 from shard.cameras import Camera
 from shard.entities.owned import OwnedEntity
@@ -33,6 +36,9 @@ Probe = tuple[tuple[float, float, float], Visibility]
 
 _FIRST_PROBE = 1 << 40
 """An id in the space that is past every row."""
+
+_NO_PAIRS: Ints = np.empty((0, 2), np.int64)
+_NO_CHANGES = Changes(_NO_PAIRS, _NO_PAIRS)
 
 
 class Viewport(NamedTuple):
@@ -73,6 +79,7 @@ class AreaOfInterest(EntityPart):
         self.old_teams: dict[int, int] = {}
         """The previous team of each row that has changed team in this tick."""
         self._table = table
+        self._spreads_entries = settings.entry_ticks > 1
         self._visibilities: dict[int, Visibility] = {}
         self._viewports: dict[int, Viewport] = {}
         # For each row changed since the last update, what the space still has.
@@ -80,6 +87,10 @@ class AreaOfInterest(EntityPart):
         self._old_viewports: dict[int, Viewport] = {}
         self._revealed: defaultdict[int, set[int]] = defaultdict(set)
         """By a watcher's entity id, which need not be here: the rows revealed to it."""
+
+    @cached_property
+    def searchable(self) -> Searchable:
+        return searchable(self.space)
 
     def holds(self, row: int) -> bool:
         return 0 <= row < len(self.indexed) and bool(self.indexed[row])
@@ -151,6 +162,12 @@ class AreaOfInterest(EntityPart):
 
     def update(self, probes: Sequence[Probe]) -> tuple[Changes, Ints]:
         """Return what changed, and rows of (watcher, place in `probes`) for who would see those."""
+        table = self._table
+        changed = table.added or table.removed or self._old_visibilities or self._old_viewports
+        unfinished = self.piled_up or self._spreads_entries
+        if not (changed or unfinished or probes or self.last_views or table.moved.any()):
+            return _NO_CHANGES, _NO_PAIRS
+        vars(self).pop("searchable", None)
         self._follow_table()
         for row, visibility in self._old_visibilities.items():
             self._change_visibility(row, visibility, self._visibilities[row])
@@ -164,7 +181,7 @@ class AreaOfInterest(EntityPart):
                 rows = [row_of[entity] for entity in last.in_range.tolist() if entity in row_of]
                 self.space.assume_visible(row, np.array(rows, np.int64))
         if not probes:
-            return self._update_space(), np.empty((0, 2), np.int64)
+            return self._update_space(), _NO_PAIRS
         ids = _FIRST_PROBE + np.arange(len(probes))
         self.space.add_many(ids, [position for position, _ in probes])
         for probe, (_, visibility) in zip(ids.tolist(), probes, strict=True):

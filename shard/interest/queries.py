@@ -1,24 +1,28 @@
 """Answers game code's questions about what is near, from the previous tick, ghosts included."""
 
+import math
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from shard.arrays import Ints
 from shard.clock import GameTime
+from shard.compiled import Direct
 from shard.entities.owned import OFF_MAP, OwnedEntity
 from shard.entities.table import Table
 from shard.interest.area_of_interest import AreaOfInterest
+from shard.interest.search import FOUND, IN_BOX, PACKED_FOUND, search
 from shard.interest.view_updater import ViewUpdater
 from shard.messages.border import PublicState
 from shard.region_map import Rect
-from shard.schema.encoding import unpack
-from shard.schema.entity_view import entity_view
+from shard.schema.entity_view import EntityView, PartialView, shown_through
 from shard.schema.errors import GameError
 from shard.schema.kinds import Kinds
 from shard.settings import WorldSettings
+
+_SEARCH = Direct(search)
+_NO_BOX = 0.0, 0.0, 0.0, 0.0
 
 
 @dataclass
@@ -34,37 +38,37 @@ class GameQueries:
     def __post_init__(self) -> None:
         self._reach, kinds = self._settings.view.reach, self._kinds
         self._of_class = cache(lambda cls: np.array([issubclass(kind.cls, cls) for kind in kinds]))
+        self._make_room()
 
-    def nearby(
-        self, owned: OwnedEntity, radius: float | None, cls: type, count: int | None
-    ) -> list[Any]:
+    def nearby(self, owned: OwnedEntity, radius: float | None, cls: type, limit: int) -> list[Any]:
         """Nearest first, and then by id."""
-        centre, table = self._centre(owned), self._table
-        radius = min(self._reach, 1e9) if radius is None else radius
-        self._check_reach(radius)
-        rows = self._aoi.space.within(centre, radius, layer=self._views.layer_of(owned))
-        rows = self._others_of_class(owned, rows, cls)
-        distances = ((table.positions[rows, :2] - centre) ** 2).sum(axis=1)
-        return self._views_of(rows[np.lexsort((table.id[rows], distances))[:count]])
+        if radius is None:
+            radius = min(self._reach, 1e9)
+        elif not 0 <= radius <= self._reach:
+            self._check_reach(radius)
+        box = 2 * self._centre(owned) if owned.row == OFF_MAP else _NO_BOX
+        return self._search(owned, cls, box, float(radius), limit)
 
     def in_rectangle(self, owned: OwnedEntity, area: Rect, cls: type) -> list[Any]:
         """By id."""
-        x, y = self._centre(owned)
-        self._check_reach(float(np.abs(np.array(area) - (x, y, x, y)).max()), slack=1e-7)
-        rows = self._aoi.space.in_rectangle(area[:2], area[2:], layer=self._views.layer_of(owned))
-        rows = self._others_of_class(owned, rows, cls)
-        return self._views_of(rows[np.argsort(self._table.id[rows])])
+        (x, y), (x0, y0, x1, y1) = self._centre(owned), map(float, area)
+        reaches = abs(x0 - x), abs(y0 - y), abs(x1 - x), abs(y1 - y)
+        self._check_reach(math.nan if math.isnan(sum(reaches)) else max(reaches), slack=1e-7)
+        if x0 > x1 or y0 > y1:
+            raise ValueError(f"low {area[:2]} and high {area[2:]} must have low <= high")
+        return self._search(owned, cls, (x0, y0, x1, y1), IN_BOX, len(self._table.id))
 
     def find(self, owned: OwnedEntity, entity: int, cls: type) -> Any:
         """The entity if `nearby` would find it at full reach, or else None."""
         table, aoi = self._table, self._aoi
         row = table.last_row_of(entity)
-        if not aoi.holds(row) or not len(self._others_of_class(owned, np.array([row]), cls)):
+        if not aoi.holds(row) or entity == owned.id or not aoi.visibility_of(row).seen:
             return None
-        in_reach = np.hypot(*table.positions[row, :2] - self._centre(owned)) <= self._reach
-        on_layer = table.layer[row] == self._views.layer_of(owned)
-        found = in_reach and on_layer and aoi.visibility_of(row).seen
-        return self.view_of(entity) if found else None
+        shown = table.snapshot(row)
+        in_reach = math.dist(shown.position[:2], self._centre(owned)) <= self._reach
+        on_layer = table.layer.item(row) == self._views.layer_of(owned)
+        found = in_reach and on_layer and issubclass(self._kinds[shown.kind].cls, cls)
+        return self.view_of(entity, shown) if found else None
 
     def sees(self, owned: OwnedEntity, entity: int) -> bool:
         return type(entity) is int and entity in self._aoi.seen_by(owned.row)
@@ -75,22 +79,51 @@ class GameQueries:
     def view_of(self, entity: int, snapshot: PublicState | None = None) -> Any:
         """A read-only object of the entity's class, from `snapshot` or else from the table."""
         shown = snapshot or self._table.snapshot(self._table.last_row_of(entity))
-        return entity_view(
-            self._kinds[shown.kind],
-            entity,
-            lambda: unpack(b"\x92" + shown.state)[1],
-            place=shown.position,
-            velocity=shown.velocity,
-            now=self._time.now,
-            game=self._game,
+        kind, place = self._kinds[shown.kind], shown.position
+        return shown_through(
+            EntityView(entity, kind, shown.state, place, shown.velocity, self._time.now, self._game)
         )
 
     def departed(self, entity: int, kind: str, destroyed: bool) -> Any:
         """Like `view_of`, for an entity that has left a view. None if its class is gone."""
         try:
-            return entity_view(self._kinds.named(kind), entity, None, destroyed=destroyed)
+            known = {"destroyed": destroyed}
+            return shown_through(PartialView(entity, self._kinds.named(kind), known))
         except GameError:
             return None
+
+    def _make_room(self) -> None:
+        table = self._table
+        self._columns = (
+            *(table.id, table.kind, table.positions, table.velocities, table.legs),
+            *(table.state_spans, table.public_bytes),
+        )
+        # Pages that no search reaches take no memory.
+        self._heap, self._found = np.empty((len(table.id), 3)), np.empty(len(table.id), FOUND)
+        self._found_bytes = self._found.view(np.uint8).data
+
+    def _search(
+        self, owned: OwnedEntity, cls: type, box: tuple[float, ...], radius: float, limit: int
+    ) -> list[Any]:
+        table, time = self._table, self._time
+        if self._columns[5] is not table.state_spans:  # the table has grown, or moved its states
+            self._make_room()
+        entities, cells, slots = self._aoi.searchable
+        # fmt: off
+        count = _SEARCH.call(
+            entities, cells, slots, self._columns, self._of_class(cls), owned.id, owned.row,
+            time.before, box, radius, self._views.layer_of(owned), limit, self._heap, self._found,
+        )
+        # fmt: on
+        views: list[Any] = []
+        if count:
+            results = PACKED_FOUND.iter_unpack(self._found_bytes[: count * PACKED_FOUND.size])
+            kinds, states, now, game = self._kinds, table.states, time.now, self._game
+            for entity, kind, start, end, x, y, z, vx, vy in results:
+                state = states[start:end].tobytes()
+                view = EntityView(entity, kinds[kind], state, (x, y, z), (vx, vy), now, game)
+                views.append(shown_through(view))
+        return views
 
     def _centre(self, owned: OwnedEntity) -> tuple[float, float]:
         leg = owned.leg if owned.row == OFF_MAP else self._table.leg(owned.row)
@@ -101,12 +134,3 @@ class GameQueries:
         if not 0 <= reach <= self._reach + slack:
             limit = f"the world's leave radius, {self._reach:g}"
             raise ValueError(f"a query reaches from 0 to {limit}, not {reach:g}")
-
-    def _others_of_class(self, owned: OwnedEntity, rows: Ints, cls: type) -> Ints:
-        table = self._table
-        chosen: Ints = rows[self._of_class(cls)[table.kind[rows]] & (table.id[rows] != owned.id)]
-        return chosen
-
-    def _views_of(self, rows: Ints) -> list[Any]:
-        ids, snapshot = self._table.id[rows].tolist(), self._table.snapshot
-        return list(map(self.view_of, ids, map(snapshot, rows.tolist())))

@@ -13,7 +13,8 @@ import numpy as np
 from msgspec import msgpack
 
 from shard.aoi import Changes
-from shard.arrays import Flags, Ints, padded
+from shard.arrays import Flags, Floats, Ints, padded
+from shard.compiled import in_place
 from shard.entities.owned import OwnedEntity, Trap
 from shard.entities.parts import Adoption, EntityPart
 from shard.entities.table import OWNED, TRAP, Table
@@ -67,8 +68,8 @@ class Sensors(EntityPart):
         """The row of each sensor, by entity and sensor number."""
         self._owners: dict[int, tuple[OwnedEntity, int]] = {}
         """By row: the entity and the sensor."""
-        self._trap_rows: Ints | None = None
-        """The rows of the traps, and below them the rows of their entities."""
+        self._carrier: Ints = np.empty(0, np.int64)
+        """By row: for a trap the row of its entity, and else -1."""
         self._dropped: list[int] = []
         self._unread: set[int] = set()
         self._trap_ids = itertools.count(-2, -1)
@@ -133,13 +134,8 @@ class Sensors(EntityPart):
         for row in self._dropped:
             table.remove(row)
         self._dropped.clear()
-        if self._trap_rows is None:
-            pairs = [(row, owned.row) for row, (owned, sensor) in self._owners.items() if sensor]
-            self._trap_rows = np.array(pairs, np.int64).reshape(-1, 2).T.copy()
-        traps, owners = self._trap_rows
-        if len(traps):
-            table.moved[traps] = table.moved[owners]
-            table.positions[traps] = table.positions.take(owners, axis=0)
+        if self._owners:
+            _move_traps(self._carrier, table.positions, table.moved)
 
     def note_watched(self, watched_elsewhere: Iterable[Ints], landed: Collection[int]) -> None:
         """Call it before the views are updated: other regions report a tick late, so we do too.
@@ -152,7 +148,9 @@ class Sensors(EntityPart):
             watched[rows] = True
         if landed:
             watched[list(landed)] = table.watched[list(landed)]
-        changed = np.flatnonzero((watched != table.watched) & (table.role == OWNED))
+        changed = ((watched != table.watched) & (table.role == OWNED)).nonzero()[0]
+        if not len(changed):
+            return
         table.watched[changed] = watched[changed]
         for entity in table.id[changed[self._has_watch_hooks[table.kind[changed]]]].tolist():
             self._readings.setdefault(entity, Readings())
@@ -161,6 +159,8 @@ class Sensors(EntityPart):
         table = self._table
         self._filter_of = padded(self._filter_of, len(table.id))
         for pairs, step in (changes.entered, 1), (changes.left, -1):
+            if not len(pairs):
+                continue
             watchers, targets = pairs.T
             by_players = self._players[table.kind[watchers]] & (table.id[watchers] >= 0)
             np.add.at(table.player_watchers, targets[by_players], step)
@@ -192,7 +192,8 @@ class Sensors(EntityPart):
         self._owners[row] = owned, sensor
         self._unread.add(row)
         if sensor != OWN_VIEW:
-            self._trap_rows = None
+            self._carrier = padded(self._carrier, len(self._table.id), -1)
+            self._carrier[row] = owned.row
         return row
 
     def _close(self, row: int) -> None:
@@ -200,4 +201,18 @@ class Sensors(EntityPart):
         self._unread.discard(row)
         if self._owners.pop(row)[1] != OWN_VIEW:
             self._dropped.append(row)
-            self._trap_rows = None
+            self._carrier[row] = -1
+
+
+@in_place
+def _move_traps(carrier: Ints, positions: Floats, moved: Flags) -> None:
+    for row, owner in enumerate(carrier):
+        if owner >= 0:
+            moved[row] = moved[owner]
+            for axis in range(3):
+                positions[row, axis] = positions[owner, axis]
+
+
+def warm_up() -> None:
+    table = Table()
+    _move_traps(table.id, table.positions, table.moved)

@@ -73,7 +73,8 @@ class ViewUpdater(EntityPart):
 
     def layer_of(self, owned: OwnedEntity) -> int:
         """The layer that it began this tick on."""
-        return self._hiding(owned).layer
+        earlier = self._earlier.get(owned.id)
+        return owned.props.get("layer", 0) if earlier is None else earlier.layer
 
     def restore(self, owned: OwnedEntity, adoption: Adoption) -> None:
         """Limit its view by today's world file, and note what has been announced for it."""

@@ -91,5 +91,11 @@ class Handoffs(Message):
     """The entities that left the map in the receiver's region, after a teleport."""
 
 
+class MailPosted(Message):
+    """The store has mail for the receiver, which came after its commit of this tick."""
+
+    tick: int
+
+
 class Resync(Message):
     """Send the state of every ghost in the next batch."""

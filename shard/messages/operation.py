@@ -27,6 +27,13 @@ class Examine(Message):
     """End this player's session, with this reason."""
 
 
+class AskProfile(Message):
+    """A region answers with its totals so far, and times every handler for the next `seconds`."""
+
+    nonce: bytes
+    seconds: float
+
+
 class Examined(Message):
     nonce: bytes
     facts: dict[str, Any]

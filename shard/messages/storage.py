@@ -195,6 +195,9 @@ class Committed(Message):
     links: list[GroupLink] = []
     regions: RegionMap | None = None
     """If the commit named another version."""
+    too_early: list[int] = []
+    """The regions whose commit of this tick came too early to be answered with a request or a reply
+    that this commit has sent them."""
 
 
 class Fenced(Message):

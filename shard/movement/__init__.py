@@ -1,1 +1,1 @@
-"""Movement in a region: planned walks, searches for paths, and following."""
+"""Movement in a region: planned walks, searches for paths, following, and roaming."""

@@ -5,16 +5,15 @@ the tick's game code has run, queries show everyone as of the previous tick.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from operator import methodcaller
-from typing import Any
 
 import numpy as np
 
 from shard.clock import GameTime
-from shard.entities.course import Course, Pursuit, Route
+from shard.entities import positions
+from shard.entities.course import Course, Pursuit, Roam, Route
 from shard.entities.leg import Leg
 from shard.entities.next_commit import NextCommit
 from shard.entities.owned import OFF_MAP, EntitiesById, OwnedEntity
@@ -23,10 +22,11 @@ from shard.entities.schedule import SLACK, Schedule
 from shard.entities.table import OWNED, Table
 from shard.movement.planner import WalkPlanner, awaits_search, searcher_of
 from shard.movement.pursuits import Pursuits
+from shard.movement.roaming import Roamers
 from shard.movement.searches import Searches
 
-Hooks = Iterator[tuple[OwnedEntity, Callable[[Any], object]]]
-"""Hooks that are due, with their entities. The caller runs each before it takes the next."""
+Hooks = Iterator[tuple[OwnedEntity, str, tuple[int, ...]]]
+"""Hooks that are due: entity, name and arguments. The caller runs each before it takes the next."""
 
 
 @dataclass
@@ -36,6 +36,7 @@ class Movement(EntityPart):
     _planner: WalkPlanner
     _searches: Searches
     _pursuits: Pursuits
+    _roamers: Roamers
     _next_commit: NextCommit
     _time: GameTime
 
@@ -59,7 +60,8 @@ class Movement(EntityPart):
     def set_motion(self, owned: OwnedEntity, leg: Leg, course: Course | None) -> None:
         owned.set_motion(leg, course)
         self._changed[owned.id] = owned
-        self._routes.update(owned)
+        if course is not None:
+            self._routes.update(owned)
         if leg.start > self._time.now:
             self.teleporting[owned.id] = owned
             self._next_commit.store(owned)
@@ -80,7 +82,7 @@ class Movement(EntityPart):
             if is_due and isinstance(route, Route) and route.hook and not route.waypoints:
                 owned.set_motion(owned.leg.as_of(due), None)
                 self._next_commit.store(owned)
-                yield owned, methodcaller(route.hook)
+                yield owned, route.hook, ()
             if owned.id in self._entities:
                 self._turn_corners(owned)
 
@@ -95,7 +97,7 @@ class Movement(EntityPart):
             assert isinstance(pursuit, Pursuit)
             self.set_motion(owned, owned.leg.stopped(self._time.before), None)
             self._next_commit.store(owned)
-            yield owned, methodcaller("on_lost", pursuit.target)
+            yield owned, "on_lost", (pursuit.target,)
         for entity in outcomes.cut_off:
             owned = self._entities[entity]
             pursuit = owned.own_course
@@ -103,19 +105,35 @@ class Movement(EntityPart):
             self._next_commit.store(owned)
             if pursuit.no_way:
                 method = owned.kind.renamed_methods.get(pursuit.no_way, pursuit.no_way)
-                yield owned, methodcaller(method, pursuit.target)
+                yield owned, method, (pursuit.target,)
 
     def apply_changes(self) -> None:
         """Put the changed walks into the table. Every entity must have been placed."""
+        if not self._changed:
+            return
         changed, self._changed = self._changed, {}
-        for owned in changed.values():
-            self._pursuits.end(owned.row)
-            if owned.id not in self.teleporting:
-                self._table.set_leg(owned.row, owned.leg.as_of(self._time.before))
-                if isinstance(course := owned.course, Pursuit):
-                    self._pursuits.start(owned, course, self._planner.terrain(owned.prop("layer")))
-                elif awaits_search(course):
-                    self._searches.wait(searcher_of(owned), owned.id)
+        self._pursuits.end_all(rows := [owned.row for owned in changed.values()])
+        self._roamers.end_all(rows)
+        walkers = [owned for owned in changed.values() if owned.id not in self.teleporting]
+        if not walkers:
+            return
+        legs = b"".join([o.leg.pack() if o.steered_by else o.packed_leg for o in walkers])
+        positions.set_legs(self._table, [owned.row for owned in walkers], legs, self._time.before)
+        for owned in walkers:
+            if owned.own_course is None:
+                continue
+            if isinstance(course := owned.course, Pursuit):
+                self._pursuits.start(owned, course, self._planner.terrain(owned.prop("layer")))
+            elif isinstance(course, Roam):
+                self._roamers.start(owned, course)
+            elif awaits_search(course):
+                self._searches.wait(searcher_of(owned), owned.id)
+
+    def walk(self) -> None:
+        """Put everyone where they are on this tick. Call it after `apply_changes`."""
+        self._roamers.steer(self._planner.terrain, self._time)
+        positions.walk(self._table, OWNED, self._time.now)
+        self._roamers.store_walks(self._next_commit, self._time.now)
 
     def save(self, owned: OwnedEntity, new_owner: int | None) -> None:
         if new_owner is None:
@@ -130,7 +148,7 @@ class Movement(EntityPart):
         self._routes.update(owned)
 
     def place(self, owned: OwnedEntity, adoption: Adoption) -> None:
-        if isinstance(owned.course, Pursuit) or awaits_search(owned.course):
+        if isinstance(owned.course, Pursuit | Roam) or awaits_search(owned.course):
             self._changed[owned.id] = owned
 
     def release(self, owned: OwnedEntity) -> None:
@@ -139,6 +157,7 @@ class Movement(EntityPart):
         if owned.steered_by:
             owned.set_motion(owned.leg, owned.course)
         self._pursuits.end(owned.row)
+        self._roamers.end(owned.row)
 
     def resume_after(self, pause: float) -> None:
         """Have every walk go on from where it was last shown."""
@@ -157,8 +176,8 @@ class Movement(EntityPart):
             if owned.row != OFF_MAP and owned.id not in self.teleporting:
                 shown = tuple(places[owned.row])
                 assert shown == owned.leg.at(now), f"entity {owned.id} is shown off its leg"
-                follows = isinstance(owned.own_course, Pursuit)
-                assert follows == bool(owned.steered_by), f"entity {owned.id} is steered wrongly"
+                steered = isinstance(owned.own_course, Pursuit | Roam)
+                assert steered == bool(owned.steered_by), f"entity {owned.id} is steered wrongly"
 
     def _turn_corners(self, owned: OwnedEntity) -> None:
         while isinstance(route := owned.own_course, Route) and route.waypoints:

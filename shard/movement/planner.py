@@ -9,13 +9,15 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from shard.entities.course import Course, Pursuit, Route, WalkType
+from shard.entities.course import Course, Pursuit, Roam, Route, WalkType
 from shard.entities.leg import Leg
 from shard.entities.owned import OwnedEntity
 from shard.movement.searches import Searcher, Searches
 from shard.terrain import Point, Terrain
 
 Motion = tuple[Leg, Course | None]
+
+_UNTIL_BLOCKED = WalkType.UNTIL_BLOCKED
 
 
 def awaits_search(course: Course | None) -> bool:
@@ -35,11 +37,12 @@ class WalkPlanner:
         """The walk that turns off `leg` at `time`, or `leg` and the order if that has to wait."""
         if order.speed == 0:
             return leg.stopped(time), None if order.fixed_speed else order
-        found = self._find_way(owned, self.terrain(layer), leg.at(time), order)
+        found = self._find_way(owned, self.terrain(layer), leg, time, order)
         if found is None:
             return leg, order
         corners, unreached, ending = found
-        leg = leg.towards(*corners[0], order.speed, time)
+        x, y = corners[0]
+        leg = leg.towards(x, y, order.speed, time)
         hook = ending if ending in owned.kind.hooks else None
         if not (hook or unreached or order.walk_type or order.fixed_speed):
             return leg, None
@@ -47,13 +50,15 @@ class WalkPlanner:
         return leg, Route(rest, order.speed, hook, unreached, order.walk_type, order.fixed_speed)
 
     def _find_way(
-        self, owned: OwnedEntity, terrain: Terrain | None, start: Point, order: Route
+        self, owned: OwnedEntity, terrain: Terrain | None, leg: Leg, time: float, order: Route
     ) -> tuple[list[Point], Point | None, str] | None:
         """Its corners, its `Route.goal` and the hook at its end. None if the search has to wait."""
         assert order.goal is not None
-        arrival = "on_blocked" if order.walk_type == WalkType.UNTIL_BLOCKED else "on_arrive"
-        end = order.goal if terrain is None else terrain.furthest(start, order.goal)
-        if terrain is None or end == order.goal:
+        arrival = "on_blocked" if order.walk_type is _UNTIL_BLOCKED else "on_arrive"
+        if terrain is None:
+            return [order.goal], None, arrival
+        end = terrain.furthest(start := leg.at(time), order.goal)
+        if end == order.goal:
             return [end], None, arrival
         goal = terrain.furthest(order.goal, order.goal)  # a walk ends just clear of a diagonal gap
         if end == goal:
@@ -80,6 +85,8 @@ class WalkPlanner:
         leg, course = motion
         if isinstance(course, Pursuit):
             return leg.stopped(time), _unaimed(course)
+        if isinstance(course, Roam):
+            return _interrupted(leg, course, time)
         order = _order_behind(leg, course, time)
         return self.plan(owned, layer, leg.stopped(time), order, time) if order else motion
 
@@ -91,6 +98,9 @@ class WalkPlanner:
         keeps_pace = math.isclose(math.hypot(leg.vx, leg.vy), speed, rel_tol=1e-6)
         if course is not None and course.fixed_speed:
             return motion
+        if isinstance(course, Roam):
+            is_same = course.speed == speed
+            return motion if is_same else _interrupted(leg, replace(course, speed=speed), time)
         if keeps_pace and (course is None or course.speed == speed):
             return motion
         if isinstance(course, Pursuit):
@@ -117,6 +127,13 @@ def _order_behind(leg: Leg, route: Route | None, time: float) -> Route | None:
     elif route.hook == "on_blocked" and route.goal is None:
         walk_type = WalkType.UNTIL_BLOCKED
     return Route((), route.speed, None, goal, walk_type, route.fixed_speed, waiting=True)
+
+
+def _interrupted(leg: Leg, roam: Roam, time: float) -> Motion:
+    """A leg under way ends here, and the next one heads for the same goal. A pause goes on."""
+    if not time < leg.until < math.inf:
+        return leg, roam
+    return leg.stopped(time), replace(roam, progress=roam.progress & ~1)
 
 
 def _unaimed(pursuit: Pursuit) -> Pursuit:

@@ -119,12 +119,16 @@ class Pursuits:
                 del self._followers[terrain]
                 self._first_delayed.pop(terrain, None)
 
+    def end_all(self, rows: list[int]) -> None:
+        for row in filter(self._terrain_of.__contains__, rows):
+            self.end(row)
+
     def leg(self, row: int) -> Leg:
         return self._table.leg(row)
 
-    def with_progress(self, row: int, pursuit: Pursuit) -> Pursuit:
-        progress = PursuitProgress(*self._states[row].item()[:_PROGRESS_FIELDS])
-        return replace(pursuit, progress=progress)
+    def with_progress(self, row: int, course: Pursuit) -> Pursuit:
+        progress = PursuitProgress(*self._states.item(row)[:_PROGRESS_FIELDS])
+        return replace(course, progress=progress)
 
     def saved(self, row: int) -> None:
         """The follower's leg is being stored, so its next turn has to be reported."""
@@ -138,6 +142,8 @@ class Pursuits:
     def steer(self, entities: EntitiesById, time: GameTime) -> Outcomes:
         """Call it before the walk, while everyone stands where they were on the previous tick."""
         outcomes, searches = Outcomes([], [], []), self._searches
+        if not self._followers:
+            return outcomes
         columns = _FollowerColumns.of(self._table, self._aoi.indexed)
         for terrain in list(self._followers):
             if terrain not in self._rows:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from operator import methodcaller
 from typing import NoReturn
 
 from shard.clock import GameTime
@@ -66,13 +65,16 @@ class Commands:
             self._fail_lost_calls(owned, session, batch.awaited)
         if session.results:
             session.results = [r for r in session.results if r[0] > batch.acknowledged]
-        for count, entry in enumerate(i for i in batch.inputs if i.number > session.applied):
+        count = 0
+        for entry in batch.inputs:
+            if entry.number <= session.applied:
+                continue
             if owned.id not in self._entities or session.kicked is not None:
                 break
             is_full = len(session.results) + len(session.waiting) >= MAX_UNANSWERED
             if count == INPUTS_PER_TICK or is_full or owned.id in self._teleporting:
                 return False
-            session.applied = entry.number
+            session.applied, count = entry.number, count + 1
             number = (session.number & 0x7FFFFFFF) << 32 | entry.number & 0xFFFFFFFF
             may_run = self._crash_marker.enter(Cause.INPUT, owned.id, number)
             if isinstance(entry, CallInput):
@@ -80,7 +82,7 @@ class Commands:
                 set_aside = None if may_run else Failure("failed", SET_ASIDE)
                 self._answers.send(owned, caller, set_aside or self._call(owned, entry, caller))
             elif may_run and isinstance(entry, MoveInput):
-                self._runner.run(owned, methodcaller("on_move", entry.x, entry.y))
+                self._runner.move(owned, entry.x, entry.y)
             elif may_run and not isinstance(entry, MoveInput):  # a new input fails the type check
                 self._cameras.request(owned, session, entry)
             self._crash_marker.leave()

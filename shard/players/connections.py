@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass
-from operator import methodcaller
 
 from shard.clock import GameTime
 from shard.entities.next_commit import NextCommit
@@ -14,6 +13,7 @@ from shard.entities.schedule import Schedule
 from shard.frames.assembly import last_frame
 from shard.frames.clients import ClientRows
 from shard.frames.publisher import Publisher
+from shard.game.transaction import hook
 from shard.messages.players import Attach, Detach, Dismissal, Ending, Inputs
 from shard.messages.storage import generation_of
 from shard.players.logins import LOGIN_SECONDS, PendingLogins
@@ -150,7 +150,7 @@ class Connections(EntityPart):
             self._end_session(owned, Ending.REPLACED)
             session = PlayerSession(attach.session, joined=session.joined, kicked=session.kicked)
             owned.session, owned.newest_session = session, attach.session
-            if not was_pending and (reason := logins.refusal(owned.id, attach.details)):
+            if not was_pending and (reason := logins.refusal(attach.details)):
                 self._log_out(owned)
                 return dismiss(Ending.REFUSED, reason)
         elif attach.ticket > session.ticket and session.generation < self._generation:
@@ -169,7 +169,7 @@ class Connections(EntityPart):
             owned.pending_hooks += ("on_join",)
             self._runner.run_pending_hooks(owned)
         elif returns:
-            self._runner.run(owned, methodcaller("on_reconnect"))
+            self._runner.run(owned, hook("on_reconnect"))
         return True
 
     def _detach(self, detach: Detach) -> bool:
@@ -195,7 +195,7 @@ class Connections(EntityPart):
         self._next_commit.store(owned)
         self._clients.session_changed(owned)
         if not logout:
-            self._runner.run(owned, methodcaller("on_disconnect"))
+            self._runner.run(owned, hook("on_disconnect"))
 
     def _end_session(self, owned: OwnedEntity, ending: Ending, reason: str = "") -> None:
         """Dismiss its client, with the results and events that no frame has brought it."""
@@ -208,7 +208,7 @@ class Connections(EntityPart):
 
     def _log_out(self, owned: OwnedEntity) -> None:
         if owned.session and owned.session.joined:
-            self._runner.run(owned, methodcaller("on_logout"))
+            self._runner.run(owned, hook("on_logout"))
         if owned.id in self._entities:
             self._population.export(owned, None)
 

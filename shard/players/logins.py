@@ -74,7 +74,7 @@ class PendingLogins(EntityPart):
         record, player = self._pending[entity].record, self._pending[entity].player
         if player is None:
             refusal = self._create(record, details)
-        elif (refusal := self.refusal(entity, details)) is None:
+        elif (refusal := self.refusal(details)) is None:
             self._population.adopt(player, Adoption())
         if refusal is None:
             del self._pending[entity]
@@ -104,17 +104,17 @@ class PendingLogins(EntityPart):
             del checked[old.nonce]
         for nonce, (gateway, asked) in self._unchecked.items():
             if nonce not in checked:
-                checked[nonce] = Verdict(nonce, self.refusal(asked.entity, asked.details)), now
+                checked[nonce] = Verdict(nonce, self.refusal(asked.details)), now
             verdicts.append(Envelope(gateway, checked[nonce][0]))
         self._unchecked.clear()
         return verdicts
 
-    def refusal(self, entity: int, details: LoginDetails) -> str | None:
+    def refusal(self, details: LoginDetails) -> str | None:
         """Why the game refuses this login, if it does."""
         if details.admitted:
             return None
         admit = methodcaller("admit", _login_of(details))
-        return self._run(details, "admit", partial(self._runner.run_game, admit, entity))
+        return self._run(details, "admit", partial(self._runner.run_game, admit))
 
     def resume_after(self, pause: float) -> None:
         for pending in self._pending.values():

@@ -9,7 +9,7 @@ from shard.entities.owned import OwnedEntity
 from shard.entities.population import Population
 from shard.entities.schedule import Schedule
 from shard.frames.publisher import Publisher
-from shard.game.transaction import EntityTransaction
+from shard.game.transaction import EntityTransaction, Staged
 from shard.interest.client_cameras import ClientCameras
 from shard.interest.sensors import OWN_VIEW
 from shard.interest.view_updater import ViewUpdater
@@ -33,37 +33,25 @@ class Effects:
     _next_commit: NextCommit
 
     def __post_init__(self) -> None:
+        self.set_motion = self._movement.set_motion
         self.destroyed_players: list[OwnedEntity] = []
         self.kicked: list[int] = []
         """The players that are to be logged out for a kick."""
 
     def apply(self, transaction: EntityTransaction, changes: dict[str, Any]) -> None:
         """`changes` are the properties whose value differs, checked."""
-        owned, next_commit = transaction.owned, self._next_commit
-        next_commit.draft.sent += transaction.mail
-        if transaction.events or transaction.own_events:
-            self._publisher.add_events(owned, transaction.events, transaction.own_events)
-        if transaction.kick is not None and not transaction.destroyed:
-            self.kick(owned, transaction.kick)
-        watching = transaction.view, transaction.camera, transaction.revealed_to, transaction.traps
-        if watching != (owned.view, owned.camera, owned.revealed_to, owned.traps):
-            self._change_watching(owned, transaction)
+        owned = transaction.owned
+        if transaction.mail:
+            self._next_commit.draft.sent += transaction.mail
+        if transaction.staged is not None:
+            self._apply_staged(owned, transaction.staged, transaction.destroyed)
         if changes:
             self._change_properties(owned, changes)
-        if transaction.held_events:
-            owned.held_events += tuple(transaction.held_events)
         if transaction.motion is not None:
-            self._movement.set_motion(owned, *transaction.motion)
+            leg, course = transaction.motion
+            self.set_motion(owned, leg, course)
             if transaction.sender is not None:
-                next_commit.store(owned)  # its message is used up, so a crash must keep the walk
-        if transaction.groups != owned.groups:
-            owned.groups = next_commit.draft.groups[owned.id] = transaction.groups
-            self._view_changed(owned)
-        if transaction.timers != owned.timers:
-            owned.timers = transaction.timers
-            self._timers.update(owned)
-            next_commit.store(owned)
-        owned.numbers_used = transaction.numbers_used
+                self._next_commit.store(owned)  # its message is used up, so the walk must last
         # Last, since its place and traits at the end decide who is shown the destruction.
         if transaction.destroyed:
             if owned.session:
@@ -78,11 +66,30 @@ class Effects:
             self.kicked.append(owned.id)
             self._next_commit.store(owned)
 
+    def _apply_staged(self, owned: OwnedEntity, staged: Staged, destroyed: bool) -> None:
+        if staged.events or staged.own_events:
+            self._publisher.add_events(owned, staged.events, staged.own_events)
+        if staged.kick is not None and not destroyed:
+            self.kick(owned, staged.kick)
+        watching = staged.view, staged.camera, staged.revealed_to, staged.traps
+        if watching != (owned.view, owned.camera, owned.revealed_to, owned.traps):
+            self._change_watching(owned, staged)
+        if staged.held_events:
+            owned.held_events += tuple(staged.held_events)
+        if staged.groups != owned.groups:
+            owned.groups = self._next_commit.draft.groups[owned.id] = staged.groups
+            self._view_changed(owned)
+        if staged.timers != owned.timers:
+            owned.timers = staged.timers
+            self._timers.update(owned)
+            self._next_commit.store(owned)
+        owned.numbers_used = staged.numbers_used
+
     def _change_properties(self, owned: OwnedEntity, changes: dict[str, Any]) -> None:
         if not owned.kind.is_service:
-            if not HIDING_TRAITS.isdisjoint(changes):
-                self._views.before_hiding_changes(owned)
             if not _VIEW_PROPERTIES.isdisjoint(changes):
+                if not HIDING_TRAITS.isdisjoint(changes):
+                    self._views.before_hiding_changes(owned)
                 self._view_changed(owned)
             self._publisher.add_writes(owned, changes)
         owned.props.update(changes)
@@ -90,12 +97,12 @@ class Effects:
         if "steers_camera" in changes:
             self._cameras.apply_limits(owned)
 
-    def _change_watching(self, owned: OwnedEntity, transaction: EntityTransaction) -> None:
+    def _change_watching(self, owned: OwnedEntity, staged: Staged) -> None:
         self._views.before_hiding_changes(owned)
-        owned.has_world_view &= transaction.view == owned.view
-        owned.steered &= transaction.camera == owned.camera
-        owned.view, owned.camera = transaction.view, transaction.camera
-        owned.revealed_to, owned.traps = transaction.revealed_to, transaction.traps
+        owned.has_world_view &= staged.view == owned.view
+        owned.steered &= staged.camera == owned.camera
+        owned.view, owned.camera = staged.view, staged.camera
+        owned.revealed_to, owned.traps = staged.revealed_to, staged.traps
         sensors, reported = {OWN_VIEW, *(trap.number for trap in owned.traps)}, owned.reported or {}
         owned.reported = {n: ids for n, ids in reported.items() if n in sensors} or None
         self._view_changed(owned)

@@ -4,7 +4,8 @@ import logging
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
+from random import Random
 from typing import Any, TypeVar
 
 from shard.entities.next_commit import NextCommit
@@ -14,20 +15,25 @@ from shard.game.context import ShardContext
 from shard.game.entity import Player
 from shard.game.game import Game
 from shard.game.pending import Pending, Waiting, forward_reply
-from shard.game.transaction import NO_TRANSACTION, EntityTransaction, Transaction
-from shard.game.walker import revise_walk
+from shard.game.transaction import NO_TRANSACTION, EntityTransaction, Transaction, hook
+from shard.game.walker import default_move, moves_by_default, revise_walk
 from shard.messages.storage import NOBODY, Record
 from shard.runtime.crash_marker import Cause, CrashMarker
 from shard.runtime.effects import Effects
 from shard.runtime.failures import FAILED, Failure, Outcome, reason_of, with_exception
+from shard.runtime.random_stream import RandomStream
 from shard.schema.encoding import pack_untyped
 from shard.schema.errors import Refused
 from shard.schema.read_only import changes_undone, running
-from shard.stats import ShardStats, sampling_weights
+from shard.schema.tracking import roll_back
+from shard.stats import ShardStats
 
 log = logging.getLogger("worldshard.game")
 
 T = TypeVar("T")
+
+_ENTITY = int(Cause.ENTITY)
+_new = object.__new__
 
 
 @dataclass
@@ -39,25 +45,35 @@ class HandlerRunner:
     _next_commit: NextCommit
     _stats: ShardStats
     _crash_marker: CrashMarker
+    _stream: RandomStream
     _on_error: Callable[[Exception], None] | None
 
     def __post_init__(self) -> None:
-        self._weights = sampling_weights()
+        self._weights = self._stats.sampling_weights()
+        self._moves_by_default = cache(moves_by_default)
         self._spawns: deque[OwnedEntity] = deque()
 
     def begin_tick(self) -> None:
-        self._context.begin_tick()
-        self._weights = sampling_weights()
+        self._stream.begin_tick(self._context.time.tick)
+        self._weights = self._stats.sampling_weights()
 
     def run(
-        self, owned: OwnedEntity, code: Callable[[Any], T], sender: int | None = None
+        self,
+        owned: OwnedEntity,
+        code: Callable[..., T],
+        sender: int | None = None,
+        arguments: dict[str, Any] | None = None,
     ) -> T | Failure:
-        """Run `code` with the game's object for the entity as its argument."""
-        self._crash_marker.enter(Cause.ENTITY, owned.id)
-        outcome = self._run_transaction(owned, code, sender)
+        """Run `code` with the game's object for the entity as its first argument.
+
+        It has further `arguments`, even if they are empty, exactly if it is the game's own method.
+        """
+        marker = self._crash_marker
+        marker.enter(_ENTITY, owned.id)
+        outcome = self._run_transaction(owned, code, sender, arguments)
         if self._spawns:
             self._apply_spawns()
-        self._crash_marker.leave()
+        marker.leave()
         return outcome
 
     def call(
@@ -70,6 +86,13 @@ class HandlerRunner:
         """Run a handler whose result is for `waiting`."""
         return self.run(owned, partial(_encoded_result, code, waiting), sender)
 
+    def move(self, owned: OwnedEntity, x: float, y: float) -> None:
+        """Its client asks to walk there."""
+        if self._moves_by_default(owned.kind):
+            self._effects.set_motion(owned, *default_move(self._context, owned, x, y))
+        else:
+            self.run(owned, hook("on_move", x, y))
+
     def run_pending_hooks(self, owned: OwnedEntity) -> None:
         if owned.pending_hooks:
             self._crash_marker.enter(Cause.ENTITY, owned.id)
@@ -77,11 +100,12 @@ class HandlerRunner:
             self._apply_spawns()
             self._crash_marker.leave()
 
-    def run_game(
-        self, code: Callable[[Game], T], seed: int = NOBODY, *, may_refuse: bool = True
-    ) -> T | Failure:
+    def run_game(self, code: Callable[[Game], T], *, may_refuse: bool = True) -> T | Failure:
         """Run `code` with the game object as its argument."""
-        game, transaction = self._game, Transaction(self._context, NOBODY, seed)
+        game, context = self._game, self._context
+        transaction = Transaction(
+            context, game, context.time.now, self._stream.random, NOBODY, [], []
+        )
         game._current_transaction = running.transaction = transaction
         try:
             result = code(game)
@@ -105,7 +129,7 @@ class HandlerRunner:
                 raise TypeError(f"new_player must return a Player, not {player!r}")
             return self._context.build(player, record.id)
 
-        outcome = self.run_game(build, record.id)
+        outcome = self.run_game(build)
         if not isinstance(outcome, Failure):
             outcome.hop, outcome.newest_session = record.hop, record.session
             self._spawns.append(outcome)
@@ -122,37 +146,53 @@ class HandlerRunner:
         population = self._population
         self._next_commit.store(owned)
         while owned.pending_hooks and owned.id in population.entities and population.keeps(owned):
-            hook, owned.pending_hooks = owned.pending_hooks[0], owned.pending_hooks[1:]
-            if hook in owned.kind.hooks:
-                self._run_transaction(owned, getattr(owned.kind.cls, hook), None)
+            name, owned.pending_hooks = owned.pending_hooks[0], owned.pending_hooks[1:]
+            if name in owned.kind.hooks:
+                self._run_transaction(owned, hook(name), None, None)
 
     def _run_transaction(
-        self, owned: OwnedEntity, code: Callable[[Any], T], sender: int | None
+        self,
+        owned: OwnedEntity,
+        code: Callable[..., T],
+        sender: int | None,
+        arguments: dict[str, Any] | None,
     ) -> T | Failure:
-        kind, transaction = owned.kind, EntityTransaction(self._context, owned, sender)
-        entity = object.__new__(kind.cls)
-        slots = vars(entity)
-        slots["_current_transaction"] = running.transaction = transaction
-        stats, weight = self._stats, next(self._weights)
+        kind, context, stats = owned.kind, self._context, self._stats
+        # fmt: off
+        transaction = running.transaction = EntityTransaction(
+            context, self._game, context.time.now, self._stream.random, owned.id, [], [],
+            owned, sender, None if arguments is None else code,
+        )
+        # fmt: on
+        entity = _new(kind.cls)
+        slots = entity.__dict__
+        slots["_current_transaction"] = transaction
+        weight = next(self._weights)
         began = stats.stopwatch() if weight else 0.0
         try:
-            result = code(entity)
+            result = code(entity, **arguments) if arguments else code(entity)
             if transaction.destroyed:
                 entity.on_destroy()
-            written = transaction.writes
-            changes = kind.changes(owned.prop, written) if written else {}
-            if ("speed" in written or "layer" in written) and not kind.is_service:
+            changes = written = transaction.writes
+            if transaction.touched:
+                changes = kind.tracked_changes(owned.props, written, transaction.touched)
+            elif written:
+                changes = kind.changes(owned.props, written)
+            if written and ("speed" in written or "layer" in written) and not kind.is_service:
                 revise_walk(transaction)
         except Refused as refusal:
+            roll_back(transaction.touched.values())
             return Failure("refused", reason_of(refusal))
         except Exception as error:
+            roll_back(transaction.touched.values())
             return self._failure(kind.name, owned.id, error, transaction.handler)
         finally:
             slots["_current_transaction"], running.transaction = NO_TRANSACTION, None
             if weight:
-                stats.handler_seconds[kind.name] += weight * (stats.stopwatch() - began)
-                stats.handler_calls[kind.name] += weight
-        self._spawns += transaction.spawns
+                method = getattr(transaction.handler, "__name__", transaction.hook)
+                stats.count_handler(kind.name, method, weight, stats.stopwatch() - began)
+        if transaction.spawns:
+            self._spawns += transaction.spawns
         self._effects.apply(transaction, changes)
         return result
 
@@ -178,5 +218,8 @@ def _encoded_result(code: Callable[[Any], object], waiting: Waiting, entity: Any
 
 def populate(game: Game) -> None:
     """`populate` runs once and on one shard, so its changes to the game object must not last."""
+    transaction = game._current_transaction
+    seed = transaction.context.settings.seed
+    transaction.random = Random(f"{seed} 0 0")  # the same on any number of shards
     with changes_undone():
         game.populate()

@@ -3,7 +3,6 @@
 from collections.abc import Container
 from dataclasses import dataclass, field
 from functools import partial
-from operator import methodcaller
 from typing import Any
 
 from shard.clock import GameTime
@@ -14,6 +13,7 @@ from shard.frames.publisher import Publisher
 from shard.game.api_base import named_at
 from shard.game.pending import Asker, Callback, split_reply, unpack_continuation
 from shard.game.stored_object import Undelivered
+from shard.game.transaction import hook
 from shard.messages.storage import DeliveryFailure, Mail, Purpose
 from shard.runtime.answers import Answers, is_waiting
 from shard.runtime.crash_marker import Cause, CrashMarker
@@ -29,6 +29,8 @@ UNRECORDED = "its target is gone, is logged out or cannot take it"
 
 UNREADABLE = "its value cannot be decoded"
 """Release 0.1 stored replies and events without checking that they could be."""
+
+_MAIL = int(Cause.MAIL)
 
 
 @dataclass
@@ -53,7 +55,7 @@ class MailDelivery:
             waits = mail.returned if owned is None else owned.pending_hooks
             if not waits and (owned is not None or mail.target in self._set_aside):
                 self._next_commit.draft.consumed.append(mail.number)
-                if not (self._crash_marker.enter(Cause.MAIL, mail.target, mail.number) and owned):
+                if not (self._crash_marker.enter(_MAIL, mail.target, mail.number) and owned):
                     self._return_to_sender(mail, DeliveryFailure.SET_ASIDE)
                 elif (reason := self._deliver(owned, mail)) is not None:
                     self._return_to_sender(mail, reason)
@@ -101,13 +103,16 @@ class MailDelivery:
         if handler is None:
             return DeliveryFailure.NO_SUCH_HANDLER
         try:
-            code = partial(handler.call, arguments_for(owned.kind, handler, mail.arguments))
+            arguments = arguments_for(owned.kind, handler, mail.arguments)
         except ValueError:
             return DeliveryFailure.BAD_ARGUMENTS
         if mail.purpose == Purpose.REQUEST:
             asker = Asker(mail.sender, unpack_continuation(mail.continuation))
+            code = partial(handler.call, arguments)
             self._answers.send(owned, asker, self._runner.call(owned, code, asker, mail.sender))
-        elif isinstance(outcome := self._runner.run(owned, code, mail.sender), Failure):
+            return None
+        outcome = self._runner.run(owned, handler.method, mail.sender, handler.complete(arguments))
+        if type(outcome) is Failure:
             return outcome.reason if outcome.code == "refused" else FAILED
         return None
 
@@ -166,7 +171,7 @@ class MailDelivery:
             return UNREADABLE
         if "on_undelivered" not in owned.kind.hooks:
             return f"{owned.kind.name} has no on_undelivered"
-        self._runner.run(owned, methodcaller("on_undelivered", undelivered))
+        self._runner.run(owned, hook("on_undelivered", undelivered))
         return None
 
 

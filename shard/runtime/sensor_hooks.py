@@ -5,16 +5,13 @@ stored with their effects. So enters and leaves stay balanced through handoffs a
 """
 
 from dataclasses import dataclass
-from functools import partial
-from operator import methodcaller
-from typing import Any
 
 from shard.entities.next_commit import NextCommit
 from shard.entities.owned import EntitiesById, OwnedEntity
+from shard.game.transaction import hook
 from shard.interest.queries import GameQueries
 from shard.interest.sensors import WATCH_HOOKS, Readings, Sensors, methods_of
 from shard.runtime.handler_runner import HandlerRunner
-from shard.schema.kinds import Kind
 
 
 @dataclass
@@ -37,7 +34,7 @@ class SensorHooks:
         if watched != owned.reported_watched and owned.kind.hooks & WATCH_HOOKS:
             owned.reported_watched = watched
             self._next_commit.store(owned)
-            self._runner.run(owned, methodcaller("on_watched" if watched else "on_unwatched"))
+            self._runner.run(owned, hook("on_watched" if watched else "on_unwatched"))
 
     def _report_sensor(self, owned: OwnedEntity, sensor: int, readings: Readings) -> None:
         inside = readings.inside[sensor]
@@ -55,11 +52,6 @@ class SensorHooks:
             by_sensor = (owned.reported or {}) | {sensor: known}
             owned.reported = {number: ids for number, ids in by_sensor.items() if ids} or None
             self._next_commit.store(owned)
-            if method:
-                self._runner.run(owned, partial(_call, owned.kind, method, other))
-
-
-def _call(kind: Kind, name: str, other: Any, entity: Any) -> None:
-    method = getattr(kind.cls, name)
-    if isinstance(other, kind.hook_classes(method)):
-        method(entity, other)
+            kind = owned.kind
+            if method and isinstance(other, kind.hook_classes(getattr(kind.cls, method))):
+                self._runner.run(owned, hook(method, other))

@@ -9,6 +9,7 @@ handoff or a logout, when it is set aside, and before the region retires.
 import math
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 from shard.clock import GameTime
@@ -17,11 +18,19 @@ from shard.entities.owned import EntitiesById, OwnedEntity, Timer
 from shard.entities.parts import Adoption, EntityPart
 from shard.entities.schedule import SLACK, Schedule
 from shard.runtime.handler_runner import HandlerRunner
+from shard.schema.encoding import pack
 from shard.schema.stored_calls import arguments_for
+
+_NO_ARGUMENTS = pack({})
+_due_time = attrgetter("due")
 
 
 def next_timer(owned: OwnedEntity) -> float:
-    return min([timer.due for timer in owned.timers], default=math.inf)
+    earliest = math.inf
+    for timer in owned.timers:
+        if timer.due < earliest:
+            earliest = timer.due
+    return earliest
 
 
 @dataclass
@@ -41,18 +50,25 @@ class Timers(EntityPart):
                     self._next_commit.store(owned)
         self._retiring, now = retiring, self._time.now + SLACK
         for owned in self._schedule.take_due(now):
+            timers = owned.timers
+            if len(timers) > 1:
+                timers = tuple(sorted([t for t in timers if t.due <= now], key=_due_time))
             # One with pending hooks leaves on this tick, for the region that is to run them.
-            due = () if owned.pending_hooks else (t for t in owned.timers if t.due <= now)
-            for timer in sorted(due, key=lambda t: t.due):
-                if owned.id not in self._entities or timer not in owned.timers:
-                    continue
-                owned.timers = tuple(t for t in owned.timers if t is not timer)
-                if timer.period is not None:
-                    owned.timers += (timer.next_after(now),)
-                if timer.period is None or retiring:
-                    self._next_commit.store(owned)
-                self._runner.run(owned, partial(_fire, timer))
+            for timer in () if owned.pending_hooks else timers:
+                if timer.due <= now and owned.id in self._entities and timer in owned.timers:
+                    self._fire(owned, timer, now)
             self._schedule.update(owned)
+
+    def _fire(self, owned: OwnedEntity, timer: Timer, now: float) -> None:
+        others = () if len(owned.timers) == 1 else [t for t in owned.timers if t is not timer]
+        owned.timers = (*others, timer.next_after(now)) if timer.period else (*others,)
+        if timer.period is None or self._retiring:
+            self._next_commit.store(owned)
+        method = owned.kind.without_arguments.get(timer.method)
+        if method is not None and timer.arguments == _NO_ARGUMENTS:
+            self._runner.run(owned, method, None, {})
+        else:
+            self._runner.run(owned, partial(_call, timer))
 
     def restore(self, owned: OwnedEntity, adoption: Adoption) -> None:
         owned.skip_fired_timers(adoption.last_run)
@@ -65,7 +81,7 @@ class Timers(EntityPart):
         self._schedule.check_invariants()
 
 
-def _fire(timer: Timer, entity: Any) -> None:
+def _call(timer: Timer, entity: Any) -> None:
     kind = entity._current_transaction.owned.kind
     handler = kind.method(timer.method)
     handler.call(arguments_for(kind, handler, timer.arguments), entity)

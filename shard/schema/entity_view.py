@@ -4,50 +4,80 @@ It gets an instance of that entity's class, so properties keep their types and `
 In place of a transaction it has an `EntityView`, which answers reads and refuses all else.
 """
 
-from collections.abc import Callable, Mapping
-from typing import Any, NoReturn
+from collections.abc import Mapping
+from typing import Any, ClassVar, NoReturn
 
+import msgspec
+
+from shard.schema.encoding import unpack
 from shard.schema.kinds import Kind
-from shard.schema.read_only import read_only_type
+from shard.schema.read_only import SCALARS, read_only_type
 
 _ADVICE = "an entity changes only itself, so send it a message"
 
 
-def entity_view(
-    kind: Kind, entity: int, props: Callable[[], Mapping[str, Any]] | None, **known: Any
-) -> Any:
-    """`known` are the attributes that can be read. Without `props`, the entity is out of view."""
-    other = object.__new__(kind.cls)
-    transaction = vars(other)["_current_transaction"] = EntityView()
-    vars(transaction).update({"destroyed": False} | known, id=entity, _kind=kind, _props=props)
-    return other
-
-
-class EntityView:
+class _ReadOnlyView(msgspec.Struct, eq=False, gc=False):
     id: int
     _kind: Kind
-    _props: Callable[[], Mapping[str, Any]] | None
 
-    def read(self, name: str) -> Any:
-        if self._props is None:
-            self.__getattr__(name)
-        props = self._props()
+    def _value_in(self, props: Mapping[str, Any], name: str) -> Any:
         if name not in props:
             raise AttributeError(
                 f"{self._kind.name}.{name} is not public, so only the entity itself can read it; "
                 "ask it with a message"
             )
         check = self._kind.checks.get(name)
-        return _frozen(check(props[name]) if check else props[name])
+        value = check(props[name]) if check else props[name]
+        return value if type(value) in SCALARS else _frozen(value)
+
+    def _refuse(self) -> NoReturn:
+        raise RuntimeError(f"{self._kind.name} {self.id} shows only {self._shown()}; {_ADVICE}")
+
+    def _shown(self) -> str:
+        return "its public properties and its place"
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
-        self.__getattr__(name)
+        self._refuse()
 
-    def __getattr__(self, name: str) -> NoReturn:
-        shown = "its public properties and its place"
-        if self._props is None:
-            shown = "its id, its class and `destroyed`, since it has left"
-        raise RuntimeError(f"{self._kind.name} {self.id} shows only {shown}; {_ADVICE}")
+    def __getattr__(self, name: str) -> Any:
+        self._refuse()
+
+
+class EntityView(_ReadOnlyView):
+    _state: bytes
+    """Its encoded class name, and then its public properties."""
+    place: tuple[float, float, float]
+    velocity: tuple[float, float]
+    now: float
+    game: object
+
+    destroyed: ClassVar[bool] = False
+
+    def read(self, name: str) -> Any:
+        return self._value_in(unpack(b"\x92" + self._state)[1], name)
+
+
+class PartialView(_ReadOnlyView):
+    """It shows the attributes in `known`. Without `props`, the entity has left the view."""
+
+    _known: Mapping[str, Any]
+    _props: Mapping[str, Any] | None = None
+
+    def read(self, name: str) -> Any:
+        return self._refuse() if self._props is None else self._value_in(self._props, name)
+
+    def _shown(self) -> str:
+        has_left = "its id, its class and `destroyed`, since it has left"
+        return has_left if self._props is None else super()._shown()
+
+    def __getattr__(self, name: str) -> Any:
+        return self._known[name] if name in self._known else self._refuse()
+
+
+def shown_through(view: EntityView | PartialView) -> Any:
+    other = object.__new__(view._kind.cls)
+    other.__dict__["_current_transaction"] = view
+    return other
 
 
 def _refuse_change(_: object) -> NoReturn:

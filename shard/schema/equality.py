@@ -2,6 +2,8 @@
 
 from msgspec.msgpack import Encoder
 
+from shard.schema.read_only import Guarded
+
 _encode = Encoder().encode
 
 
@@ -13,6 +15,7 @@ def same(one: object, other: object) -> bool:
     if one is other:
         return True
     try:
-        return type(one) is type(other) and one == other and _encode(one) == _encode(other)
+        is_alike = type(one) is type(other) or isinstance(other, Guarded)
+        return is_alike and one == other and _encode(one) == _encode(other)
     except (TypeError, ValueError, OverflowError, RecursionError):
         return False

@@ -77,6 +77,7 @@ class Handler:
                 self._mutable_defaults[name] = parameter.default
         self._fields = fields
         self.parameters = tuple(fields)
+        self._what = f"the arguments of {self.label}"
         self.check = Check(fields_form(fields), f"{self.name}: argument")
 
     @cached_property
@@ -96,18 +97,19 @@ class Handler:
         """A checksum of its first argument's type."""
         return crc32(repr(outline(self._fields[self.parameters[0]])).encode())
 
+    def complete(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        return deepcopy(self._mutable_defaults) | arguments if self._mutable_defaults else arguments
+
     def call(self, arguments: dict[str, Any], entity: Any) -> Any:
         entity._current_transaction.handler = self.method
-        if self._mutable_defaults:
-            arguments = deepcopy(self._mutable_defaults) | arguments
-        return self.method(entity, **arguments)
+        return self.method(entity, **self.complete(arguments))
 
     def pack_arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bytes:
         if args:
             if len(args) > len(self.parameters):
                 raise TypeError(f"{self.label} takes {len(self.parameters)} arguments")
             kwargs = dict(**dict(zip(self.parameters, args, strict=False)), **kwargs)
-        return pack_limited(self.check(kwargs), f"the arguments of {self.label}")
+        return pack_limited(self.check(kwargs), self._what)
 
 
 handler_of = cache(Handler)

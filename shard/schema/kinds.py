@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from shard.schema.handlers import Handler, handler_of, hook_classes, mark_of
 from shard.schema.migrations import all_names, former_names, renamed_methods
 from shard.schema.properties import Audience, Property
 from shard.schema.property_types import Check, annotations_of, strict_form
+from shard.schema.tracking import Shape, Touched, Tracked, Untrackable, holds_containers, settle
 
 
 class BaseClasses(NamedTuple):
@@ -33,6 +35,8 @@ class Kind:
         self.is_player, self.is_service = base is bases.player, base is bases.service
         self.hook_classes = partial(hook_classes, bases.entity)
         self._packed_name = pack(self.name)
+        self.without_arguments: dict[str, Callable[..., Any]] = {}
+        """Those that `method` has been asked for and that take none, so a call needs no check."""
         members = dict(inspect.getmembers(cls))
         self.commands = self._handlers(members, "command")
         self.messages = self._handlers(members, "message")
@@ -62,11 +66,19 @@ class Kind:
         for old in self._renamed_properties.keys() & properties.keys():
             raise GameError(f"{self.name}.{old} is in use, and is another property's former name")
         self.checks: dict[str, Check] = {}
+        self.shapes: dict[str, Shape | None] = {}
+        """For each property that can hold a list or a dict. None if its changes cannot be tracked,
+        so that a handler works on a copy, which is then compared and checked whole."""
         for name in properties:
             where = f"{self.name}.{name}"
             if name not in hints:
                 raise GameError(f"{where} needs a type annotation")
-            self.checks[name] = Check(strict_form(hints[name], where), where)
+            form = strict_form(hints[name], where)
+            check = self.checks[name] = Check(form, where)
+            if holds_containers(form) or check.runs_game_code:
+                self.shapes[name] = None
+                with suppress(Untrackable):
+                    self.shapes[name] = None if check.runs_game_code else Shape(form)
         declared = {name: p for name, p in properties.items() if p is not built_in.get(name)}
         try:
             self.defaults = {name: self.checked(name, p.default) for name, p in declared.items()}
@@ -88,14 +100,36 @@ class Kind:
             check(unpack_untyped(packed))  # as when the entity is next loaded
         return value
 
-    def changes(self, old_value: Callable[[str], Any], writes: dict[str, Any]) -> dict[str, Any]:
+    def changes(self, props: dict[str, Any], writes: dict[str, Any]) -> dict[str, Any]:
         """The `checked` values of those properties that a handler has left different."""
         changes = {}
         for name, value in writes.items():
-            old = old_value(name)
+            old = props[name] if name in props else self.built_in[name]
             if not same(value, old) and not same(checked := self.checked(name, value), old):
                 changes[name] = checked
         return changes
+
+    def tracked_changes(
+        self, props: dict[str, Any], writes: dict[str, Any], touched: Touched
+    ) -> dict[str, Any]:
+        """Like `changes`, for a handler that has also `touched` the stored containers."""
+        assigned = {n: self.checked(n, v) for n, v in writes.items() if v is not props.get(n, self)}
+        try:
+            edited = settle(touched, props, assigned)
+        except ValueError:
+            for name in {container._path[0] for container, _ in touched.values()} - assigned.keys():
+                self.checked(name, props[name])  # its error says where the fault is
+            raise
+        for name in edited:
+            pack_limited(props[name], self.checks[name].what)
+        old = self.built_in | props if assigned else props
+        changes = {name: value for name, value in assigned.items() if not same(value, old[name])}
+        return changes | {name: props[name] for name in edited}
+
+    def copies(self, props: dict[str, Any]) -> dict[str, Any]:
+        """Every property, built-in ones included, as values that no later handler changes."""
+        live = (name for name in self.shapes if isinstance(props[name], Tracked))
+        return self.built_in | props | {name: self.checks[name](props[name]) for name in live}
 
     def restored(self, stored: dict[str, Any], version: int = 0) -> dict[str, Any]:
         """Stored properties as the class declares them. Those that it lacks are kept."""
@@ -117,7 +151,10 @@ class Kind:
             raise GameError(f"a stored value does not fit {error}; {advice}") from None
 
     def method(self, name: str) -> Handler:
-        return handler_of(self.function(name))
+        handler = handler_of(self.function(name))
+        if not handler.parameters:
+            self.without_arguments[name] = handler.method
+        return handler
 
     def function(self, name: str) -> Callable[..., Any]:
         """The method that a stored timer, trap or request names. Raise GameError for none."""

@@ -9,6 +9,7 @@ from shard.schema.errors import GameError
 T = TypeVar("T", bound=Callable[..., Any])
 
 _FORMERLY = "_worldshard_formerly"
+_GIVES_WAY = "_worldshard_gives_way"
 
 
 def formerly(*names: str) -> Callable[[T], T]:
@@ -79,6 +80,21 @@ def all_names(member: Any) -> tuple[str, ...]:
     return *former_names(member), member.__name__
 
 
+def gives_way(method: T) -> T:
+    """Mark what joined the entity API after its first release. A game may use its name freely."""
+    setattr(method, _GIVES_WAY, True)
+    return method
+
+
+def is_taken(cls: type, name: str) -> bool:
+    member = getattr(cls, name, None)
+    return not hasattr(member, _GIVES_WAY) if inspect.isfunction(member) else hasattr(cls, name)
+
+
+def _has_method(cls: type, name: str) -> bool:
+    return is_taken(cls, name) and inspect.isfunction(getattr(cls, name))
+
+
 def renamed_methods(cls: type) -> dict[str, str]:
     """Today's name for each earlier one, unless `cls` has a method of the earlier name."""
     renamed = {}
@@ -87,10 +103,10 @@ def renamed_methods(cls: type) -> dict[str, str]:
             for old in () if isinstance(member, type) else former_names(member):
                 if old == name or "." in old:
                     continue
-                if inspect.isfunction(getattr(parent, old, None)):
+                if _has_method(parent, old):
                     raise GameError(
                         f"{parent.__name__}.{name} was formerly {old}, which is still in use"
                     )
-                if not inspect.isfunction(getattr(cls, old, None)):
+                if not _has_method(cls, old):
                     renamed[old] = name
     return renamed

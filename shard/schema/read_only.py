@@ -63,7 +63,9 @@ _MUTATORS = (
 )
 
 
-class _ReadOnly:
+class Guarded:
+    """A list, dict or set whose changes are intercepted. Every copy of one is plain."""
+
     __slots__ = ()
     _plain: Any
 
@@ -78,13 +80,23 @@ class _ReadOnly:
         return self._plain, _arguments_of_empty(self), None, *items
 
 
+class _ReadOnly(Guarded):
+    __slots__ = ()
+
+
 def _arguments_of_empty(like: object) -> tuple[Any, ...]:
     if isinstance(like, defaultdict):
         return (like.default_factory,)
     return ((), like.maxlen) if isinstance(like, deque) else ()
 
 
-def read_only_type(plain: type, before_change: Callable[[Any], None]) -> Any:
+def read_only_type(plain: type, refuse: Callable[[Any], None]) -> Any:
+    return guarded_type(_ReadOnly, plain, refuse, ())
+
+
+def guarded_type(
+    base: type, plain: type, before_change: Callable[[Any], None], slots: tuple[str, ...]
+) -> Any:
     """A subclass of `plain` whose every change first calls `before_change`, which may raise."""
 
     def guarded(method: Callable[..., Any]) -> Callable[..., Any]:
@@ -99,7 +111,7 @@ def read_only_type(plain: type, before_change: Callable[[Any], None]) -> Any:
         members["__missing__"] = _default_without_storing
     elif plain is set:
         members["__repr__"] = lambda self: repr(set(self))
-    return type(plain.__name__, (_ReadOnly, plain), {"_plain": plain, "__slots__": (), **members})
+    return type(plain.__name__, (base, plain), {"_plain": plain, "__slots__": slots, **members})
 
 
 def _default_without_storing(mapping: Any, key: object) -> Any:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from shard.arrays import Floats
-from shard.compiled import inlined_subroutine, kernel, subroutine
+from shard.compiled import Direct, brief, inlined_subroutine, kernel, subroutine
 from shard.terrain.areas import area_of, build_nav_grid
 from shard.terrain.cell_search import (
     ALLOWED,
@@ -47,7 +47,7 @@ def warm_up() -> None:
     find_path(nav, 0.0, 0.0, 0.0, 0.0, WHOLE_PATH)
 
 
-@kernel
+@brief
 def reachable(nav: NavGrid, x: float, y: float, to_x: float, to_y: float) -> bool:
     u, v, free = to_free_point(nav, x, y)
     to_u, to_v, goal_free = to_free_point(nav, to_x, to_y)
@@ -164,3 +164,12 @@ def _straighten(nav: NavGrid, u: float, v: float, points: Floats, last: int) -> 
         points[at(count), 0] = nav.x + u * nav.cell
         points[at(count), 1] = nav.y + v * nav.cell
         count, seen = count + 1, seen + 1
+
+
+class Kernels:
+    """What a `Terrain` calls."""
+
+    CAST = Direct(cast)
+    REACHABLE = Direct(reachable)
+    FIND_PATH = Direct(find_path)
+    WHOLE_PATH, SHORT_HORIZON = WHOLE_PATH, SHORT_HORIZON

@@ -3,7 +3,7 @@
 import math
 
 from shard.arrays import Flags
-from shard.compiled import inlined_subroutine, kernel, subroutine
+from shard.compiled import brief, inlined_subroutine, subroutine
 from shard.terrain.nav_grid import Grid, NavGrid
 
 CLEARANCE = 1e-3
@@ -82,7 +82,7 @@ def free_fraction(blocked: Flags, u: float, v: float, to_u: float, to_v: float) 
             return fraction
 
 
-@kernel
+@brief
 def cast(
     nav: Grid | NavGrid, x: float, y: float, to_x: float, to_y: float
 ) -> tuple[float, float, bool]:

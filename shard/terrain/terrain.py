@@ -5,13 +5,18 @@ import struct
 import warnings
 import weakref
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from shard.terrain.nav_grid import SMALL, Grid, NavGrid
 from shard.terrain.text import read_map
+
+if TYPE_CHECKING:
+    from shard.terrain.paths import Kernels
 
 Point = tuple[float, float]
 
@@ -81,15 +86,13 @@ class Terrain:
 
     def is_reachable(self, start: Sequence[float], end: Sequence[float]) -> bool:
         """Whether some way leads from one point to the other."""
-        from shard.terrain.paths import reachable
-
-        return reachable(self._nav_grid, *_finite(start), *_finite(end))
+        (x, y), (to_x, to_y) = _finite(start), _finite(end)
+        reachable: bool = _kernels().REACHABLE.call(self._nav_grid, x, y, to_x, to_y)
+        return reachable
 
     def find_path(self, start: Sequence[float], end: Sequence[float]) -> list[Point] | None:
         """The corners of a short way, `end` the last. None if there is no way."""
-        from shard.terrain.paths import WHOLE_PATH
-
-        return self._find_path(start, end, WHOLE_PATH)
+        return self._find_path(start, end, _kernels().WHOLE_PATH)
 
     def _find_path(
         self,
@@ -98,9 +101,8 @@ class Terrain:
         horizon: np.int64,
         max_corners: int | None = None,
     ) -> list[Point] | None:
-        from shard.terrain.paths import find_path
-
-        path = find_path(self._nav_grid, *_finite(start), *_finite(end), horizon)[:max_corners]
+        ends = *_finite(start), *_finite(end)
+        path = _kernels().FIND_PATH.call(self._nav_grid, *ends, horizon)[:max_corners]
         return list(struct.iter_unpack("dd", path.data)) if len(path) else None
 
     @cached_property
@@ -115,9 +117,16 @@ class Terrain:
         return build_nav_grid(self._grid)
 
     def _cast(self, start: Sequence[float], end: Sequence[float]) -> tuple[float, float, bool]:
-        from shard.terrain.rays import cast
+        (x, y), (to_x, to_y) = _finite(start), _finite(end)
+        stop: tuple[float, float, bool] = _kernels().CAST.call(self._grid, x, y, to_x, to_y)
+        return stop
 
-        return cast(self._grid, *_finite(start), *_finite(end))
+
+@cache
+def _kernels() -> "type[Kernels]":
+    from shard.terrain.paths import Kernels
+
+    return Kernels
 
 
 def search_arrays(terrain: Terrain) -> NavGrid:
@@ -129,11 +138,9 @@ def find_first_stretch(
     terrain: Terrain, start: Point, end: Point, max_corners: int
 ) -> tuple[list[Point] | None, int]:
     """Like `find_path`, but cuts a long path short. Also returns its cost in `NavGrid.work`."""
-    from shard.terrain.paths import SHORT_HORIZON
-
     work = terrain._nav_grid.work
     before = int(work[0])
-    path = terrain._find_path(start, end, SHORT_HORIZON, max_corners)
+    path = terrain._find_path(start, end, _kernels().SHORT_HORIZON, max_corners)
     return path, int(work[0]) - before
 
 
@@ -159,7 +166,7 @@ def _holds_text(cells: ArrayLike) -> bool:
 
 
 def _finite(point: Sequence[float]) -> Point:
-    x, y, *_ = point
+    x, y = point if type(point) is tuple and len(point) == 2 else islice(point, 2)
     if not (abs(x) < 1e15 and abs(y) < 1e15):
         raise ValueError(f"a point must be finite, not ({x}, {y})")
     return float(x), float(y)

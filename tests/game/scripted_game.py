@@ -47,6 +47,7 @@ def write_script(random):
         "blink": (7, lambda: near(home)),
         "leap": (3, lambda: near(random.choice(SPOTS))),
         "chase": (5, lambda: (random.randrange(count), random.random() < 0.5)),
+        "beat": (3, lambda: ([near(home) for _ in range(3)], random.choice([0, 0.12]))),
         "phase": (1.5, lambda: (int(random.random() < 0.4),)),
         "hide": (1.5, lambda: (int(random.random() < 0.4),)),
         "detect": (0.5, lambda: (random.randrange(2),)),
@@ -99,6 +100,9 @@ class Acting(Entity):
 
     def chase(self, who, lose_hidden):
         self.follow(Run.current.ids[who], 2, lose_hidden=lose_hidden, no_way=self.cut_off)
+
+    def beat(self, points, pause):
+        self.patrol(points, pause=pause)
 
     def phase(self, layer):
         self.layer = layer

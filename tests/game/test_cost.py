@@ -8,3 +8,9 @@ def test_the_python_work_of_a_tick_does_not_grow_with_the_number_of_walkers():
 
         assert many.python_calls() < few.python_calls() + 20
         assert (positions != before).any(axis=1).sum() == 5000
+
+
+def test_wanderers_turn_and_are_stored_with_no_python_for_each():
+    with rig(wanderers=200) as few, rig(wanderers=5000) as many:
+        assert many.python_calls() < few.python_calls() + 20
+        assert len(many.region.simulate(many.region.time.tick + 1, last=False).walkers) > 100

@@ -1,5 +1,7 @@
 """Requests and replies, results that wait, services, names and events."""
 
+from itertools import permutations
+
 import pytest
 
 from cluster.store import limits
@@ -211,3 +213,19 @@ def test_each_group_event_reaches_a_member_who_keeps_changing_shards():
     world.step(5)
 
     assert [event.fields["number"] for event in bob.events] == list(range(30))
+
+
+def test_a_request_and_its_reply_take_a_tick_each_whichever_region_commits_first():
+    world, times = Shop(4), []
+    things = [world.spawn(Thing(at=(x, y))) for x in (100, 300) for y in (100, 300)]
+    replied = script(lambda self, asked_at: times.append(round(self.now * 20) - asked_at))
+
+    def ask(self, other):
+        tick = round(self.now * 20)
+        self.ask(other, Thing.run, script(lambda self: tick)).then(self.resume, replied)
+
+    for asker, other in permutations(things, 2):
+        count = len(times)
+        world.have(asker, lambda self, other=other: ask(self, other))
+        world.until(lambda count=count: len(times) > count)
+    assert times == [2] * 12

@@ -236,7 +236,8 @@ def walks_rewind_a_second_at_most(trace, logs):
         for step, ((earlier, was), (later, body)) in enumerate(pairwise(path)):
             seconds = min((later.tick - earlier.tick) * tick_seconds, OUTAGE_SECONDS + tick_seconds)
             crashed = (earlier.region, earlier.tick) in last_ticks
-            if crashed and (body.goal != was.goal or "name" in body.props):
+            sets_off_again = "name" in body.props or "steered" in body.props  # for the same goal
+            if crashed and (body.goal != was.goal or sets_off_again):
                 seconds += 2 * REWIND_SECONDS  # back along one course, and out along another
             start = was.landing or was.position
             leapt = math.dist(start, body.position) > trace.speed * seconds + ROUNDING

@@ -97,6 +97,18 @@ class Drifter(Chiming, Thing):
         self.move_to(*anywhere(self, self.game))
 
 
+class Grazer(Drifter):
+    """A kernel steers it."""
+
+    steered: bool = server(True)
+
+    def roam(self):
+        if self.random.random() < 0.3:
+            self.patrol([anywhere(self, self.game) for _ in range(8)])
+        else:
+            self.wander(15, pause=(0, 0.4))
+
+
 class Spy(Drifter):
     whisper: str = public("")
 
@@ -304,7 +316,7 @@ class Lookout(Trader):
         write(self, "leave", other.id)
 
 
-INITIAL_KINDS = [Drifter] * 3 + [Spy] * 2 + [Guard, Hound]
+INITIAL_KINDS = [Drifter] * 3 + [Spy] * 2 + [Grazer, Guard, Hound]
 
 
 class TradingGame(Game):

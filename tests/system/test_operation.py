@@ -90,3 +90,10 @@ def test_a_command_leaves_alone_a_world_that_merely_has_its_ports(world, new_wor
 
 def test_check_passes_on_a_running_world(world):
     assert "is in order" in world.run("check").stdout
+
+
+def test_a_profile_has_every_region_and_names_a_handler(world):
+    profile = json.loads(world.run("profile", "--seconds", "2", "--json").stdout)
+    assert [region["id"] for region in profile["regions"]] == [0, 1, 2, 3]
+    assert "Wanderer.stroll" in [handler["name"] for handler in profile["handlers"]]
+    assert "there is no region 9" in world.refusal("profile", "--region", "9")

@@ -32,6 +32,7 @@ from shard.messages.storage import (
 )
 
 _NEED_A_PLAYER_ONLINE = Purpose.REQUEST, Purpose.EVENT
+_AWAITED = Purpose.REQUEST, Purpose.REPLY
 
 
 class AddressBook:
@@ -125,6 +126,8 @@ class Router:
     def __init__(self, plan: Plan, book: AddressBook) -> None:
         self.dropped: list[Mail] = []
         """The mail that could be neither delivered nor returned, in its returned form."""
+        self.awaited: dict[tuple[int, int], None] = {}
+        """The sending region and the target of each request and reply that has been posted."""
         self._plan = plan
         self._book = book
         self._full: set[int] = set()
@@ -138,6 +141,8 @@ class Router:
         if not (must_be_kept(mail) or self._has_room(mail.target)):
             return self.refuse(mail, DeliveryFailure.INBOX_FULL)
         self._plan.write(sql.POST, mail.target, region, pack_mail(mail))
+        if mail.purpose in _AWAITED:
+            self.awaited[region, mail.target] = None
         return None
 
     def refuse(self, mail: Mail, reason: str) -> Mail | None:

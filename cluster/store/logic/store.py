@@ -222,7 +222,12 @@ class Store:
         planner.finish()
         reads = Incoming.reads(states) | {sql.WORLD: [(self._world.changes,)]}
         reads[sql.SUMMARY] = [(entity,) for commit in fresh.values() for entity in commit.adopted]
+        reads[sql.OWNER_AHEAD] = [(r, to, commits[r].tick) for r, to in planner.router.awaited]
         found = plan.commit(reads)
+        too_early: dict[int, set[int]] = {region: set() for region in commits}
+        for region, owner in found[sql.OWNER_AHEAD]:
+            if owner not in commits:
+                too_early[region].add(owner)
 
         self._blocked.difference_update(commits)
         for state, commit, entry, compaction in planned:
@@ -238,7 +243,8 @@ class Store:
             mail = mail_for(states[region], commit.hold_mail_for)
             regions = None if commit.map_version == self.regions.version else self.regions
             head = commit.epoch, commit.tick, self.world_time(now), incoming.arrivals[region]
-            return Committed(*head, mail, ids[region], incoming.links[region], regions)
+            links, others = incoming.links[region], sorted(too_early[region])
+            return Committed(*head, mail, ids[region], links, regions, others)
 
         return [refusals[region] or answer(region, commit) for region, commit in requests]
 

@@ -64,6 +64,9 @@ class HashCells(NamedTuple):
     layer_counts: Slots
 
 
+Searchable = tuple[Records, HashCells, Slots]
+
+
 class SpatialHash:
     def __init__(self, entities: Entities) -> None:
         self._entities = entities
@@ -98,13 +101,16 @@ class SpatialHash:
             yield Neighbourhoods(slots[:done], bounds, self._others)
             slots = slots[done:]
 
-    def in_box(self, box: tuple[float, float, float, float], layer: int) -> Slots:
-        """The seen entities of a layer in a box, as of the last update. Not for use during one."""
-        rows, slots = self._entities.rows, self._others
+    def searchable(self) -> Searchable:
+        """The arrays for `find_in_box`, until the next update. Not for use during one."""
         if self._behind:
-            _catch_up(rows, self.cells)
+            _catch_up(self._entities.rows, self.cells)
             self._behind = False
-        return slots[: _in_box(rows, self.cells, box, layer, slots)].copy()
+        return self._entities.rows, self.cells, self._others
+
+    def in_box(self, box: tuple[float, float, float, float], layer: int) -> Slots:
+        rows, cells, slots = self.searchable()
+        return slots[: find_in_box(rows, cells, box, layer, slots)].copy()
 
     def _build(self) -> None:
         """Insert every entity anew, in cells that suit the present views."""
@@ -321,9 +327,10 @@ def _list_neighbours(
 
 
 @in_place
-def _in_box(
+def find_in_box(
     rows: Records, cells: HashCells, box: tuple[float, ...], layer: int, found: Slots
 ) -> int:
+    """List the seen entities of a layer in a box as of the last update, and count them."""
     end = 0
     for level in range(0, LEVELS, 2):
         if end >= 0 and cells.reaches[level] != EMPTY:

@@ -67,7 +67,9 @@ def test_limits_that_never_bite_change_nothing(shards):
 
 def test_far_updates_are_late_by_no_more_than_their_distance_allows(shards):
     world = paced_world(shards, 300, full_rate_radius=2)
-    roam(world, world.join("ann", 190, 190))
+    ann = world.join("ann", 190, 190)
+    world.do(ann, "look", radius=60)
+    roam(world, ann)
 
     delays = world.oracle.delays
     assert all(ticks < distance / 2 for distance, ticks in delays)

@@ -6,7 +6,7 @@ from tests.cluster.simulation.worlds import World
 
 
 def test_a_bot_counts_and_places_itself_as_a_full_client_does():
-    world, report = World(4, runners=60, checked=False), BotReport()
+    world, report = World(4, runners=120, checked=False), BotReport()
     ann = world.connect("ann", {"at": [190, 190]})
     bot = Bot("ws://127.0.0.1:1", report, None, name="ann")
     bot._connection._socket = SimpleNamespace(is_open=False)

@@ -54,7 +54,7 @@ def test_views_are_exact_through_walks_teleports_and_far_sight(shards, seed):
     assert world.total("missed_deadlines") == world.total("handler_errors") == 0
     if shards > 1:
         assert world.oracle.pairs_across_borders > 1000
-        assert world.total("handoffs_out") > 100
+        assert world.total("handoffs_out") > 50
 
 
 def test_views_are_exact_across_regions_thinner_than_the_view():

@@ -40,7 +40,7 @@ def entity_states(world, region):
     for e in (e for e in running.entities.values() if not e.kind.is_service):
         x, y, z = positions[e.row]
         senses = e.view, e.camera, e.groups, e.revealed_to
-        props, teleporting = e.kind.built_in | e.props, e.id in running.teleporting
+        props, teleporting = e.kind.copies(e.props), e.id in running.teleporting
         states.append(
             EntityState(e.id, region, e.kind.name, (x, y), z, *senses, props, teleporting)
         )

@@ -115,7 +115,8 @@ def test_status_says_what_waits_for_a_writer(paused, says):
     well = {"id": 0, "state": "running", "trouble": None}
     stuck = well | {"id": 1, "trouble": "no answer", "paused_commits": paused, "regions": [1, 2]}
     status = dict.fromkeys(["changing", "shortage", "crowded_region"]) | {
-        "store": well, "writers": [well, stuck],
+        "store": well,
+        "writers": [well, stuck],
         **{name: [] for name in ("regions", "gateways", "refused_nodes", "set_aside")},
     }
 
