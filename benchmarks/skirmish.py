@@ -26,8 +26,11 @@ from shard.game.rules import Rules
 from shard.settings import WorldSettings
 from shard.warmup import warm_up
 from tests.postgres import Server
+from worldshard import Entity
 
 TICK_RATE, ROUNDS = 20, 9
+
+EMPTY_SEARCHES: list[float] = []
 
 
 class PlainMob:
@@ -88,6 +91,32 @@ def measure_thinks(mobs: int) -> None:
     show("a think, over plain Python", ratio, most=8, beside=f"of {1e6 * unit:.1f} µs")
 
 
+class Hermit(Entity):
+    def on_spawn(self) -> None:
+        self.every(0.5, self.look)
+
+    def look(self) -> None:
+        began = thread_time()
+        for _ in range(1000):
+            self.nearest(Hermit, skirmish.REACH)
+        EMPTY_SEARCHES.append((thread_time() - began) / 1000)
+
+
+class Desert(skirmish.Skirmish):
+    def populate(self) -> None:
+        super().populate()
+        self.spawn(Hermit(at=(self.width / 2, self.height / 2)))
+
+
+def measure_empty_search() -> None:
+    """Mobs are all around, but none is of the class that is sought."""
+    side = math.sqrt(AREA_EACH * 6000)
+    with tempfile.TemporaryDirectory() as folder:
+        rules = Rules(Desert, [skirmish.Mob, Hermit])
+        Rig(Path(folder), WorldSettings(width=side, height=side), rules).store.close()
+    show("µs for `nearest` with nothing to find", 1e6 * median(EMPTY_SEARCHES), most=4.8)
+
+
 def cores_by_role(mobs: int, server: Server | None, seconds: float) -> Counter[str]:
     side, game = math.sqrt(AREA_EACH * max(mobs, 6000)), skirmish.__file__
     cluster = {"shards": 2, "balance": False} | ({"store": server.url} if server else {})
@@ -132,6 +161,7 @@ def main() -> None:
     gc.freeze()
     for mobs in flags.mobs:
         measure_thinks(mobs)
+    measure_empty_search()
     if flags.real:
         measure_world("SQLite", flags.mobs[0], None, flags.real)
         with local_server() as server:
