@@ -113,7 +113,8 @@ class Movement(EntityPart):
             return
         changed, self._changed = self._changed, {}
         self._pursuits.end_all(rows := [owned.row for owned in changed.values()])
-        self._roamers.end_all(rows)
+        for row in self._roamers.end_all(rows):  # that turn cannot wait as long as the new walk
+            self._next_commit.store(changed[self._table.id.item(row)])
         walkers = [owned for owned in changed.values() if owned.id not in self.teleporting]
         if not walkers:
             return

@@ -75,9 +75,13 @@ class Roamers:
         if self._packed.pop(row, None):
             self._turn_at[row] = self._save_at[row] = math.inf
 
-    def end_all(self, rows: list[int]) -> None:
-        for row in filter(self._packed.__contains__, rows):
+    def end_all(self, rows: list[int]) -> list[int]:
+        """Return those that have taken a turn which is not stored yet."""
+        roaming = [*filter(self._packed.__contains__, rows)]
+        unsaved = [row for row in roaming if self._save_at[row] < math.inf]
+        for row in roaming:
             self.end(row)
+        return unsaved
 
     def leg(self, row: int) -> Leg:
         return self._table.leg(row)

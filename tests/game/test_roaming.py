@@ -5,7 +5,7 @@ from itertools import groupby, pairwise
 
 import pytest
 
-from tests.game.workshop import PEN, PENNED, WALLED, WALLS, Shop, Thing
+from tests.game.workshop import PEN, PENNED, WALLED, WALLS, Shop, Thing, script
 from worldshard import Entity, Game, formerly, message, public
 from worldshard.testing import World
 
@@ -119,6 +119,17 @@ def test_a_patrol_goes_on_through_crashes_and_rewinds_a_second_at_most(world):
 
     assert corners[:5] == [0, 1, 2, 3, 0]
     assert longest_step(places) <= 20 * 2
+
+
+def test_a_new_order_does_not_put_off_storing_the_turns_before_it():
+    world = Shop(1)
+    thing, stop = world.spawn(Thing(at=(100, 100))), script(lambda self, _: self.stop())
+    world.have(thing, lambda self: self.every(2.8, self.resume, None, stop))
+    world.have(thing, lambda self: self.patrol([(140, 100), (140, 390)]))  # it turns after 2 s
+    world.run(3.1)
+    before = world.get(Thing, thing).position
+    world.crash(0)
+    assert world.get(Thing, thing).position == before != (100, 100)
 
 
 def test_many_patrols_that_start_and_end_keep_their_own_points():

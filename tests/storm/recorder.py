@@ -4,7 +4,7 @@ from shard.entities.owned import OwnedEntity
 from shard.machine import Role
 from shard.messages.operation import Examined
 from shard.messages.players import Frames
-from shard.messages.storage import Commit, Committed
+from shard.messages.storage import Commit, Committed, Opened
 from tests.storm.trace import Body, CommittedTick, FaultWindow, Stored
 
 
@@ -55,9 +55,12 @@ class Recorder:
 
         So it may have to wait after any answer, up to the first prompt answer to a later commit.
         """
+        now, rate = self.world.network.now, self.trace.tick_rate
+        if isinstance(message, Opened) and message.last_tick > message.world_time * rate + 1:
+            self._jumped_at[process] = now  # it has to wait out its predecessor's jump
         if isinstance(message, Committed) and process in self._jumped_at:
             self.excuse(process.address, 0.0)
-            commit, now = self.newest.get(process.address.number), self.world.network.now
+            commit = self.newest.get(process.address.number)
             if commit and (commit.tick, commit.epoch) == (message.tick, message.epoch):
                 prompt = max(now, process.paused_until) - commit.time < 1 / self.trace.tick_rate
                 if prompt and commit.time > self._jumped_at[process]:

@@ -194,7 +194,7 @@ def without(part, method):
         (without(Table, "set_leg"), "is shown off its leg"),
         (without(Table, "remove"), "not the owned entities"),
         (without(Connections, "restore"), "would never"),
-        (without(Table, "set_state"), "is shown stale"),
+        (without(Table, "set_states"), "is shown stale"),
     ],
     ids=["mail", "timers", "legs", "rows", "sessions", "states"],
 )

@@ -96,4 +96,4 @@ def test_a_profile_has_every_region_and_names_a_handler(world):
     profile = json.loads(world.run("profile", "--seconds", "2", "--json").stdout)
     assert [region["id"] for region in profile["regions"]] == [0, 1, 2, 3]
     assert "Wanderer.stroll" in [handler["name"] for handler in profile["handlers"]]
-    assert "there is no region 9" in world.refusal("profile", "--region", "9")
+    assert "there is no region 9" in world.run("profile", "--region", "9", check=False).stderr
