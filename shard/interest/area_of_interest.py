@@ -5,7 +5,7 @@ Changes are only noted until `update`, so in step 1 the space still holds the pr
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -133,6 +133,15 @@ class AreaOfInterest(EntityPart):
         if not self.holds(row):
             return np.empty(0, np.int64)
         return self._table.id[self.space.visible(row)]
+
+    def arrived_seeing_hidden(self, entity: int, visibility: Visibility) -> Iterator[int]:
+        """The rows that have brought it in their last view, from a ghost that was out of date."""
+        for row, last in self.last_views.items():
+            own = self.visibility_of(row)
+            senses = int(self._table.id[row]), own.detection, own.team, own.groups
+            is_hidden = visibility.layer != own.layer or visibility.hides_from(*senses)
+            if is_hidden and entity in last.seen["id"]:
+                yield row
 
     def in_view(self, row: int) -> tuple[Ints, Records]:
         """The rows that a watcher sees, its own among them, and each of them as SEEN."""

@@ -71,6 +71,8 @@ class Removals:
 
     def update_views(self, jumped: Collection[int]) -> Changes:
         """`jumped` are the rows that have teleported or changed their traits on this tick."""
+        for removal in self.current if self._aoi.last_views else ():
+            jumped = {*jumped, *self._aoi.arrived_seeing_hidden(removal.entity, removal.visibility)}
         # One from an earlier tick may have been shown already, in the watcher's previous region.
         places = [
             place

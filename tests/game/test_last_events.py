@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.game.workshop import Avatar, Sentry, Spark, Thing, script, setting
+from shard.messages.border import BorderBatch
+from tests.game.workshop import Avatar, Sentry, Shop, Spark, Thing, script, setting
 
 
 def names(client):
@@ -129,3 +130,21 @@ def test_a_storm_of_sparks_keeps_to_a_clients_byte_budget_nearest_first(world):
     assert len(places) > 30
     assert places.count(181) > 20
     assert places.count(199) <= 1  # from what a quiet spell has saved up
+
+
+@pytest.mark.parametrize("ticks", range(7, 10))  # one of them is the tick of its arrival
+def test_one_that_hid_is_not_shown_ending_to_a_watcher_that_arrives_with_an_old_view(ticks):
+    world = Shop(2)
+    thing, ann = world.spawn(Thing(at=(190, 100))), world.enter("ann", 201, 100)
+    world.until(lambda: thing in ann.entities)
+    world._simulation.network.filters.append(
+        lambda sender, sent: not (sender.number == 0 and isinstance(sent.message, BorderBatch))
+    )
+    world.have(thing, setting(stealth=1))
+    end = script(lambda self, _: self.destroy())
+    world.have(thing, lambda self: self.after(ticks / 20, self.resume, None, end))
+    ann.move_to(180, 100)
+    world.run(1)
+
+    assert (thing in ann.entities, world.region_of(ann.me.id)) == (False, 0)
+    assert [event.name for event in ann.events] == []
