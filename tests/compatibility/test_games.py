@@ -57,6 +57,7 @@ def run_released_tests(tmp_path, free_ports):
     folder = extract(tmp_path, "examples", "tests", "docs/tutorial.md", "pyproject.toml")
     for path in folder.glob("tests/game/*.py"):
         text = INTERNAL_IMPORT.sub("", path.read_text())
+        text = text.replace("1 to 256 shards", "1 to 1024 shards")  # that limit has been raised
         path.write_text(text.replace('"shard.play.', '"shard.runtime.'))  # one shortens a time-out
     todays = str(ROOT / "worldshard" / "__init__.py")
     (folder / "tests/conftest.py").write_text(CONFTEST.format(todays=todays, port=free_ports(2)))
