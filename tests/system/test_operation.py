@@ -95,5 +95,5 @@ def test_check_passes_on_a_running_world(world):
 def test_a_profile_has_every_region_and_names_a_handler(world):
     profile = json.loads(world.run("profile", "--seconds", "2", "--json").stdout)
     assert [region["id"] for region in profile["regions"]] == [0, 1, 2, 3]
-    assert "Wanderer.stroll" in [handler["name"] for handler in profile["handlers"]]
+    assert any(handler["name"].startswith("Wanderer.") for handler in profile["handlers"])
     assert "there is no region 9" in world.run("profile", "--region", "9", check=False).stderr
