@@ -224,6 +224,7 @@ class RegionParts:
         self.instances = Instances(
             population, self.territory, runner, effects, self.context, commit, budget, stats
         )
+        self._surveyor.open_instances = self.instances.open_here
         self._answers = answers = Answers(entities, clients, commit, time, settings.local)
         self._timers = Timers(entities, due, runner, commit, budget, time)
         self._sensor_hooks = SensorHooks(

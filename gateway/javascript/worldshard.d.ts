@@ -181,8 +181,18 @@ export interface Inspector extends Session<{ chart: Regions; survey: Region; sta
   /** The world's name. */
   readonly name: string;
   readonly tickRate: number;
+  /** Of the plane on which the seamless maps lie side by side. Bounds and dots are on it. */
   readonly mapSize: readonly [width: number, height: number];
+  /** By name, with `main` first. */
+  readonly maps: ReadonlyMap<string, WorldMap>;
   readonly regions: Regions;
+}
+
+export interface WorldMap {
+  readonly size: readonly [width: number, height: number];
+  readonly instanced: boolean;
+  /** The x at which it starts on the plane, or null if it is instanced. */
+  readonly origin: number | null;
 }
 
 export interface Region {
@@ -203,6 +213,24 @@ export interface Survey {
   readonly figures: Readonly<Record<string, number>>;
   readonly kinds: readonly string[];
   readonly dots: Dots;
+  /** The region's seamless maps and instances, up to 1,000. Empty in a world of one map. */
+  readonly zones: readonly Zone[];
+  /** Null in a world of one map. */
+  readonly places: Places | null;
+}
+
+/** A seamless map or one instance, with how much of it a region owns. */
+export interface Zone {
+  readonly map: string;
+  readonly instance: string | null;
+  readonly entities: number;
+  readonly players: number;
+}
+
+/** Where each dot is on its own map. */
+export interface Places extends Pick<Dots, "x" | "y" | "vx" | "vy"> {
+  /** An index into the survey's `zones`, or 65,535 if they leave its instance out. */
+  readonly zone: Uint16Array;
 }
 
 /** A region's entities and ghosts, in columns. */

@@ -2,7 +2,7 @@
 // a page can load it as it stands. worldshard.d.ts describes what it exports.
 //
 // Generated from gateway/javascript/src by `make javascript`. Do not edit it.
-// Checksum: afd8629b56bf25becfa81131b9c6046085723f2865cf49071826ef54c8cbbaef
+// Checksum: 7deb53fb23431319d245dbcdbb0817aba6da40bd339486e7e0e351b3be67c938
 
 // The errors that the client throws and rejects with.
 
@@ -338,6 +338,7 @@ const STEPS_PER_UNIT = 1024;
 const MOTION_BYTES = 20;
 const MOVE_BYTES = 28;
 const DOT_BYTES = 28;
+const PLACE_BYTES = 18;
 
 /** The goodbye codes after which a client may connect again and resume its session. */
 const RESUMABLE = new Set([
@@ -1472,7 +1473,7 @@ function connect(urls, settings = {}) {
   return Client.open(urls, settings);
 }
 
-// A session that watches the whole map, which `inspect` opens.
+// A session that watches the whole world, which `inspect` opens.
 
 
 const DotFlag = Object.freeze({ GHOST: 1, PLAYER: 2, HANDED_OFF: 4 });
@@ -1495,6 +1496,23 @@ function readDots(bytes) {
   }
   return { length, id, x, y, vx, vy, kind, flags };
 }
+
+/** Unpacks where each of so many dots is on its own map. */
+function readPlaces(bytes, length) {
+  if (bytes.length !== length * PLACE_BYTES) throw new RangeError("a survey has a broken place");
+  const [view, zone] = [dataView(bytes), new Uint16Array(length)];
+  const [x, y, vx, vy] = Array.from({ length: 4 }, () => new Float32Array(length));
+  for (let i = 0, at = 0; i < length; i++, at += PLACE_BYTES) {
+    x[i] = view.getFloat32(at, true);
+    y[i] = view.getFloat32(at + 4, true);
+    vx[i] = view.getFloat32(at + 8, true);
+    vy[i] = view.getFloat32(at + 12, true);
+    zone[i] = view.getUint16(at + 16, true);
+  }
+  return { x, y, vx, vy, zone };
+}
+
+const readZone = ([map, instance, entities, players]) => ({ map, instance, entities, players });
 
 class Inspector extends Session {
   #connection;
@@ -1533,12 +1551,18 @@ class Inspector extends Session {
     return this.#chart.mapSize;
   }
 
+  get maps() {
+    return this.#chart.maps;
+  }
+
   get regions() {
     return this.#regions;
   }
 
-  #onChart([, name, tickRate, width, height, regions]) {
-    this.#chart = { name, tickRate, mapSize: [width, height] };
+  #onChart([, name, tickRate, width, height, regions, maps = [["main", width, height, 0]]]) {
+    this.#chart = { name, tickRate, mapSize: [width, height], maps: new Map() };
+    for (const [name, width, height, origin] of maps)
+      this.#chart.maps.set(name, { size: [width, height], instanced: origin === null, origin });
     const before = new Map(this.#regions);
     this.#regions.clear();
     for (const [id, x0, y0, x1, y1] of regions) {
@@ -1549,13 +1573,15 @@ class Inspector extends Session {
     this.#connection.emit("chart", this.#regions);
   }
 
-  #onSurvey([, id, tick, figures, kinds, dots]) {
+  #onSurvey([, id, tick, figures, kinds, dotBytes, zoneEntries = [], placeBytes]) {
     const region = this.#regions.get(id);
     if (!region) return; // The region is not in the chart yet, or has been removed.
     const [receivedAt, worldMs] = [performance.now(), (1000 * tick) / this.tickRate];
     if (this.#lags.push(receivedAt - worldMs) > ARRIVALS_KEPT) this.#lags.shift();
     const takenAt = worldMs + Math.min(...this.#lags);
-    region.survey = { tick, takenAt, receivedAt, figures, kinds, dots: readDots(dots) };
+    const [dots, zones] = [readDots(dotBytes), zoneEntries.map(readZone)];
+    const places = this.maps.size > 1 ? readPlaces(placeBytes, dots.length) : null;
+    region.survey = { tick, takenAt, receivedAt, figures, kinds, dots, zones, places };
     this.#connection.emit("survey", region);
   }
 }

@@ -124,6 +124,8 @@ class Chart(Struct, tag=CHART, array_like=True, frozen=True):
     height: float
     regions: list[tuple[int, float, float, float, float]]
     """The id and corners of each region."""
+    maps: list[tuple[str, float, float, float | None]] = []
+    """The name and size of each map, and where on the plane it starts unless it is instanced."""
 
 
 class Survey(Struct, tag=SURVEY, array_like=True, frozen=True):
@@ -135,6 +137,9 @@ class Survey(Struct, tag=SURVEY, array_like=True, frozen=True):
     kinds: list[str]
     dots: bytes
     """Packed `shard.frames.survey.DOT` rows."""
+    zones: list[tuple[str, str | None, int, int]] = []
+    places: bytes = b""
+    """A packed `shard.frames.survey.PLACE` for each dot. A world of one map has neither."""
 
 
 class Redirect(Struct, tag=REDIRECT, array_like=True, frozen=True):

@@ -1,4 +1,4 @@
-"""The connections that watch the whole map. Regions send surveys only while there is one."""
+"""The connections that watch the whole world. Regions send surveys only while there is one."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -55,7 +55,11 @@ class Inspectors:
         self._region_numbers, self._due = set(bounds), -math.inf
         corners = [(region, *rect) for region, rect in sorted(bounds.items())]
         size = regions.area.x1, regions.area.y1
-        self._chart = encode(Chart(world.name, float(world.tick_rate), *size, corners))
+        maps = [
+            (name, float(each.width), float(each.height), world.maps.origins.get(name))
+            for name, each in world.maps.items()
+        ]
+        self._chart = encode(Chart(world.name, float(world.tick_rate), *size, corners, maps))
         for session in list(self._unsent):
             self._send_chart(session)
 

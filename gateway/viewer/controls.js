@@ -92,7 +92,8 @@ export class Controls {
 
   #key(event) {
     const { key, target } = event;
-    if (target.closest("input, #log") || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (target.closest("input, select, #log")) return;
     const viewport = this.#viewport;
     if (ARROWS.has(key)) viewport.pan(...ARROWS.get(key).map((step) => step * KEY_PIXELS));
     else if (key === "+" || key === "=") viewport.zoom(ZOOM_STEP);

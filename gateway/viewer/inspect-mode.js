@@ -1,4 +1,4 @@
-// The Inspect mode: the inspector's connection, its panel and the whole map.
+// The Inspect mode: the inspector's connection, its panel and the chosen map.
 
 import { byId, element, setText, showFacts, showProblem } from "./dom.js";
 import * as format from "./format.js";
@@ -7,6 +7,8 @@ import { loadColour, regionColour } from "./palette.js";
 import { SurveyLayer, dotAt } from "./survey-layer.js";
 import { clamp, Viewport } from "./viewport.js";
 import { DotFlag, inspect, LoginRefused } from "./worldshard.js";
+import { ZoneChooser } from "./zone-chooser.js";
+import { regionsIn } from "./zones.js";
 
 const RETRY_MS = 3000;
 const RATE_WINDOW_MS = 4000;
@@ -21,6 +23,7 @@ export class InspectMode {
   #retry;
   #failure = "Not connected";
   #surveyLayer = new SurveyLayer();
+  #chooser = new ZoneChooser(() => this.viewport.show());
   #handoffs = [];
   #handoffTotals = new Map();
   #openedAt = 0;
@@ -40,6 +43,16 @@ export class InspectMode {
     return [...(this.inspector?.regions.values() ?? [])];
   }
 
+  /** Those that run the chosen map or instance. */
+  get #shownRegions() {
+    return regionsIn(this.inspector, this.#chooser.zone);
+  }
+
+  get #mapSize() {
+    const { maps } = this.inspector;
+    return (maps.get(this.#chooser.zone.map) ?? maps.get("main")).size;
+  }
+
   get status() {
     return format.statusOf(this.inspector, this.#connecting, [this.#failure, "bad"]);
   }
@@ -52,18 +65,18 @@ export class InspectMode {
 
   draw(context, now, viewport = this.viewport) {
     if (!this.inspector) return;
-    const began = performance.now();
-    viewport.mapSize = this.inspector.mapSize;
+    const [began, regions] = [performance.now(), this.#shownRegions];
+    viewport.mapSize = this.#mapSize;
     viewport.advance(now, [0, 0, ...viewport.mapSize]);
-    drawMap(context, viewport, this.regions);
-    this.#surveyLayer.draw(context, viewport, this.regions, now);
-    drawRegionLabels(context, viewport, this.regions, now);
+    drawMap(context, viewport, regions);
+    this.#surveyLayer.draw(context, viewport, regions, now);
+    drawRegionLabels(context, viewport, regions, now);
     this.#drawMs += (performance.now() - began - this.#drawMs) / 20;
   }
 
   /** The tooltip for a point on the screen, or null. */
   tooltipAt(pointer, now, viewport = this.viewport) {
-    const dot = dotAt(viewport, this.regions, now, pointer);
+    const dot = dotAt(viewport, this.#shownRegions, now, pointer);
     if (!dot) return null;
     const { region, index, at } = dot;
     const { dots, kinds } = region.survey;
@@ -73,7 +86,7 @@ export class InspectMode {
       ["Speed", Math.hypot(dots.vx[index], dots.vy[index]).toFixed(1)],
       ["Run by", `region ${region.id}`],
     ];
-    const others = this.regions.filter((r) => r !== region && r.survey?.dots.id.includes(id));
+    const others = this.regions.filter((r) => r.id !== region.id && r.survey?.dots.id.includes(id));
     if (others.length > 0) facts.push(["Ghost in", `region ${others.map((r) => r.id).join(", ")}`]);
     const player = dots.flags[index] & DotFlag.PLAYER ? ", a player" : "";
     return { at, title: `${kinds[dots.kind[index]]} ${id}${player}`, facts };
@@ -82,7 +95,7 @@ export class InspectMode {
   updatePanel(now) {
     byId("inspecting").hidden = !this.inspector;
     if (!this.inspector) return;
-    const { mapSize, tickRate } = this.inspector;
+    this.#chooser.update(this.inspector);
     const total = (name) => this.regions.reduce((n, r) => n + (r.survey?.figures[name] ?? 0), 0);
     const handoffs = this.#handoffs.filter(({ at }) => now - at < RATE_WINDOW_MS);
     const seconds = clamp(now - this.#openedAt, 1000, RATE_WINDOW_MS) / 1000;
@@ -90,10 +103,15 @@ export class InspectMode {
     setText(byId("total-entities"), format.count(total("entities")));
     setText(byId("total-players"), format.count(total("players")));
     setText(byId("handoff-rate"), rate < 10 ? rate.toFixed(1) : format.count(rate));
-    this.regions.forEach((region, index) => fillRow(byId("regions").rows[index], region, now));
+    const shown = new Set(this.#shownRegions.map(({ id }) => id));
+    this.regions.forEach((region, index) => {
+      const row = byId("regions").rows[index];
+      fillRow(row, region, now);
+      row.querySelector("button").disabled = !shown.has(region.id);
+    });
     showFacts(byId("world-facts"), [
-      ["Map", mapSize.map(format.count).join(" × ")],
-      ["Tick rate", `${tickRate} a second`],
+      ["Map", this.#mapSize.map(format.count).join(" × ")],
+      ["Tick rate", `${this.inspector.tickRate} a second`],
       ["Skipped ticks", format.count(total("skipped_ticks"))],
       ["Missed deadlines", format.count(total("missed_deadlines"))],
       ["Drawing", `${format.count(this.#surveyLayer.shown)} dots in ${this.#drawMs.toFixed(1)} ms`],
@@ -139,7 +157,9 @@ export class InspectMode {
       const button = cells[0].appendChild(element("button", String(region.id)));
       button.title = button.ariaLabel = `Zoom to region ${region.id}`;
       button.style.setProperty("--colour", regionColour(region.id));
-      button.addEventListener("click", () => this.viewport.show(region.bounds));
+      button.addEventListener("click", () =>
+        this.viewport.show(this.#shownRegions.find(({ id }) => id === region.id)?.bounds),
+      );
       cells[3].append(element("div", "", "bar"));
       return row;
     });
@@ -153,7 +173,8 @@ export class InspectMode {
     this.#handoffTotals.set(id, total);
     this.#handoffs.push({ at, added });
     while (at - this.#handoffs[0].at >= RATE_WINDOW_MS) this.#handoffs.shift();
-    this.#surveyLayer.markHandoffs(survey);
+    const shown = this.#shownRegions.find((region) => region.id === id);
+    if (shown) this.#surveyLayer.markHandoffs(shown.survey);
   }
 }
 

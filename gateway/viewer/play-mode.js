@@ -1,4 +1,4 @@
-// The Play mode: joining, the player's panel and its view. Before joining, it shows the whole map.
+// The Play mode: joining, the player's panel and its view. Before joining, it shows what Inspect does.
 
 import { Chat } from "./chat.js";
 import { byId, setText, showFacts, showProblem } from "./dom.js";
@@ -8,6 +8,7 @@ import { PlayerLayer } from "./player-layer.js";
 import { SurveyLayer } from "./survey-layer.js";
 import { clamp, Viewport } from "./viewport.js";
 import { connect, Disconnected } from "./worldshard.js";
+import { regionsIn } from "./zones.js";
 
 const DISCONNECT_MESSAGES = new Map([
   ["logged_out", ""],
@@ -27,6 +28,7 @@ export class PlayMode {
   #connecting = false;
   #offlineStatus = ["Not joined", ""];
   #stats;
+  #zone;
 
   /** `inspectMode` supplies the regions, if this user may inspect the world. */
   constructor(url, inspectMode) {
@@ -51,7 +53,7 @@ export class PlayMode {
 
   get hint() {
     if (!this.#client)
-      return this.#inspectMode.inspector ? "The whole world, live" : "Join to see the world";
+      return this.#inspectMode.inspector ? "The world, live" : "Join to see the world";
     if (this.#client.state === "resuming") return "Your moves and commands will wait";
     if (!this.viewport.following) return "Reset the view (0) to follow your player";
     return this.#inspectMode.inspector
@@ -67,8 +69,9 @@ export class PlayMode {
   }
 
   draw(context, now) {
-    const [client, viewport, { regions }] = [this.#client, this.viewport, this.#inspectMode];
+    const [client, viewport] = [this.#client, this.viewport];
     if (!client) return this.#inspectMode.draw(context, now, viewport);
+    const regions = regionsIn(this.#inspectMode.inspector, client);
     viewport.mapSize = client.mapSize;
     viewport.advance(now, this.#playerLayer.advance(now));
     drawMap(context, viewport, regions);
@@ -103,6 +106,8 @@ export class PlayMode {
     setText(byId("left"), format.count(stats.left));
     showFacts(byId("facts"), [
       ["Entity", `${me.kind} ${me.id}`],
+      ["Map", `${client.map}, ${client.mapSize.map(format.count).join(" × ")}`],
+      ...(client.instance === null ? [] : [["Instance", client.instance]]),
       ["Position", format.point(...me.position)],
       ...(stats.region === undefined ? [] : [["Region", String(stats.region)]]),
       ["Receiving", `${stats.kilobytesPerSecond?.toFixed(1) ?? "…"} kB/s`],
@@ -142,6 +147,7 @@ export class PlayMode {
     const client = this.#client;
     this.#playerLayer = new PlayerLayer(client);
     this.#stats = { entered: 0, left: 0, since: performance.now(), bytes: client.bytesReceived };
+    this.#zone = [client.map, client.instance];
     this.#chat.begin(client, (id, words) => this.#playerLayer.say(id, words));
     client.on("frame", (frame) => this.#onFrame(frame));
     client.on("state", (state) => state === "connected" && this.#chat.note("Reconnected."));
@@ -154,7 +160,7 @@ export class PlayMode {
     const [typed, { inspector }] = [byId("options").value.trim(), this.#inspectMode];
     if (!typed && inspector?.name === "demo") {
       const near = (side) => side / 2 - Math.min(side / 2, 8 + 20 * Math.random());
-      return { at: inspector.mapSize.map(near) };
+      return { at: inspector.maps.get("main").size.map(near) };
     }
     try {
       return JSON.parse(typed || "{}");
@@ -170,12 +176,23 @@ export class PlayMode {
     this.viewport.show();
   }
 
+  #enterZone(map, instance) {
+    this.#zone = [map, instance];
+    this.#stats.region = undefined;
+    this.#playerLayer.forgetMap();
+    this.viewport.show();
+    this.#chat.note(`You entered ${map}${instance === null ? "" : `, instance ${instance}`}.`);
+  }
+
   #onFrame({ entered, left }) {
     const [stats, [x, y]] = [this.#stats, this.#client.me.position];
     stats.entered += entered.length;
     stats.left += left.length;
+    const { map, instance } = this.#client;
+    if (map !== this.#zone[0] || instance !== this.#zone[1]) this.#enterZone(map, instance);
+    const regions = regionsIn(this.#inspectMode.inspector, this.#client);
     const holds = ({ bounds: [x0, y0, x1, y1] }) => x0 <= x && x <= x1 && y0 <= y && y <= y1;
-    const [before, region] = [stats.region, this.#inspectMode.regions.findLast(holds)?.id];
+    const [before, region] = [stats.region, regions.findLast(holds)?.id];
     if (before !== undefined && region !== undefined && region !== before) {
       this.#chat.note(`You crossed from region ${before} into region ${region}.`);
     }

@@ -38,6 +38,12 @@ export class PlayerLayer {
     this.#speech.set(id, { words: shortened(words, 48), since: performance.now() });
   }
 
+  /** Drops what would otherwise be drawn on the next map. */
+  forgetMap() {
+    this.destination = null;
+    this.#departed = [];
+  }
+
   /** Sets the time to draw, and returns the bounds that show the player's whole view. */
   advance(now) {
     const { me, view, mapSize } = this.#client;

@@ -73,10 +73,12 @@ class Instances(EntityPart):
         self._runner.relocate, self._effects.on_zone_change = self._relocate, self._change_zone
         self._stats.instances = {name: 0 for name, each in self._maps.items() if each.instanced}
 
+    def open_here(self) -> list[Zone]:
+        return [zone for zone, part in self._parts.items() if part.service]
+
     def listing(self) -> list[tuple[str, str, int]]:
         """The map, the name and the number of entities of each that is open here."""
-        parts = self._parts.items()
-        return [(zone.map, str(zone.instance), len(p.entities)) for zone, p in parts if p.service]
+        return [(z.map, str(z.instance), len(self._parts[z].entities)) for z in self.open_here()]
 
     def run(self) -> None:
         """Call it among the tick's game code."""

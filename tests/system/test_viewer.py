@@ -1,6 +1,8 @@
 """The viewer in Chromium, on a real world."""
 
 import re
+import shutil
+from pathlib import Path
 
 import msgpack
 import pytest
@@ -168,3 +170,56 @@ def test_stacked_marks_stay_in_their_bubble_and_a_kick_is_explained(visit):
     expect(page.locator("body")).to_have_attribute("data-spilled", "false")
     sockets[0].send(msgpack.packb([2, "kicked", "be kind"]))
     expect(page.get_by_role("alert")).to_have_text("You were removed from the world. Be kind.")
+
+
+def on_screen(page, point, centre, size):
+    """Where the viewer draws a point, when it shows an area of that size with its margin."""
+    box = page.locator("#map").bounding_box()
+    sides = box["width"], box["height"]
+    scale = min((side - min(0.16 * side, 112)) / n for side, n in zip(sides, size, strict=True))
+    return {"xy"[n]: sides[n] / 2 + (point[n] - centre[n]) * scale for n in range(2)}
+
+
+@pytest.mark.long
+class TestTheRpg:
+    @pytest.fixture
+    def world(self, new_world):
+        world = new_world(shards=2, radius="40\nleave_radius = 50")
+        shutil.copytree(
+            Path(__file__).parents[2] / "examples" / "rpg",
+            world.folder,
+            ignore=shutil.ignore_patterns("world.toml", "state"),
+            dirs_exist_ok=True,
+        )
+        world.edit('"demo"', '"rpg.py"')
+        dungeon = 'width = 80\nheight = 40\ninstanced = true\nrooms = "dungeon.toml"'
+        world.edit("npcs = 0", f"wolves = 12\n[maps.dungeon]\n{dungeon}")
+        world.run("up", "--detach")
+        return world
+
+    def test_a_player_enters_a_dungeon_and_the_inspector_finds_it_there(self, visit):
+        page = visit(viewport={"width": 1000, "height": 640})
+        page.get_by_role("link", name="Inspect").click()
+        page.locator("#chosen-map").select_option("dungeon")
+        expect(page.locator("#zone-note")).to_have_text("No instance is open.")
+
+        page.get_by_role("link", name="Play").click()
+        page.get_by_role("button", name="Join").click()
+        expect(fact(page, "Map", "#facts")).to_have_text("main, 400 \u00d7 400")
+        portal = on_screen(page, (200, 100), centre=(180, 120), size=(110, 110))
+        page.locator("#map").click(position=portal)
+        expect(fact(page, "Map", "#facts")).to_have_text("dungeon, 80 \u00d7 40")
+        party = f"party {fact(page, 'Entity').inner_text().split()[-1]}"
+        expect(fact(page, "Instance")).to_have_text(party)
+        expect(page.get_by_role("log")).to_contain_text(f"You entered dungeon, instance {party}.")
+
+        page.get_by_role("link", name="Inspect").click()
+        expect(page.locator("#chosen-instance")).to_have_value(party)
+        expect(page.locator("#zone-note")).to_contain_text("Players: 1.")
+        page.locator("#map").hover(position=on_screen(page, (15, 20), (40, 20), (80, 40)))
+        expect(page.locator("#tooltip")).to_contain_text("a player")
+        expect(fact(page, "Position", "#tooltip")).to_have_text("15.0, 20.0")
+
+        page.locator("#chosen-map").select_option("main")
+        expect(page.locator("#zone-note")).to_contain_text("Players: 0.")
+        expect(page.locator("#chosen-instance")).to_be_hidden()

@@ -33,6 +33,7 @@ export const STEPS_PER_UNIT = 1024;
 export const MOTION_BYTES = 20;
 export const MOVE_BYTES = 28;
 export const DOT_BYTES = 28;
+export const PLACE_BYTES = 18;
 
 /** The goodbye codes after which a client may connect again and resume its session. */
 export const RESUMABLE = new Set([

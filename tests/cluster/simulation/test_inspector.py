@@ -1,10 +1,12 @@
 import struct
 
 import msgpack
+import pytest
 
 from shard.machine import Role, gateway_address
 from shard.messages.survey import Surveyed
 from tests.cluster.simulation.worlds import World
+from tests.game import continents
 from tests.gateway.script import FakeLink
 
 
@@ -59,3 +61,30 @@ def test_a_slow_inspector_is_owed_one_survey_a_region_and_none_is_made_once_it_h
     world.step(20)
     assert any(role is Role.REGION for role, _ in made)
     assert not any(isinstance(sent.message, Surveyed) for _, sent in made)
+
+
+@pytest.mark.parametrize("limit", [1000, 2])
+def test_surveys_give_each_entitys_map_and_instance_and_its_place_there(limit, monkeypatch):
+    monkeypatch.setattr("shard.frames.survey.MAX_ZONES", limit)
+    cave = {"width": 5, "height": 5, "instanced": True}
+    world = continents.new_world(1, maps=continents.MAPS | {"cave": cave})
+    ann, bob = world.join("ann"), world.join("bob")
+    for client, place in [
+        (ann, {"x": 1, "y": 1, "map": "cave", "instance": "empty"}),
+        (bob, {"x": 1, "y": 1, "map": "crypt", "instance": "left"}),
+        (ann, {"x": 590, "y": 20, "map": "north"}),
+        (bob, {"x": 30, "y": 40, "map": "crypt", "instance": "played"}),
+    ]:
+        client.call("go", **place)
+        world.step(3)
+    line = inspect(world._simulation)
+    world.step(10)
+
+    chart, *_, survey = line.messages
+    assert chart[6][1:3] == [["north", 600, 200, 400], ["crypt", 100, 100, None]]
+    zones = [["north", None, 1, 1], ["crypt", "played", 4, 1], ["crypt", "left", 3, 0]]
+    assert survey[6] == [*zones, ["cave", "empty", 0, 0]][:limit]
+    ids = [dot[0] for dot in dots(survey)]
+    places = dict(zip(ids, struct.iter_unpack("<ffffH", survey[7]), strict=True))
+    assert (places[ann.me.id], places[bob.me.id]) == ((590, 20, 0, 0, 0), (30, 40, 0, 0, 1))
+    assert [place[4] for place in places.values()].count(2 if limit > 2 else 65535) == 3
