@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from shard.border.handoff import Incoming
 from shard.clock import GameTime
 from shard.entities.next_commit import NextCommit
-from shard.entities.owned import OwnedEntity, with_timers_paused
+from shard.entities.owned import OwnedEntity, StandIn, with_timers_paused
 from shard.entities.parts import Adoption
 from shard.entities.population import Population
 from shard.messages.storage import Record
@@ -78,10 +78,13 @@ class Loader:
             if owned.kind.tables:
                 self._tables.start(owned, last_run)
         except GameError as error:
-            owned = None
             self._population.set_aside.add(record.id)
             log.error("entity %d stays in the store, unused: %s", record.id, error)
-            if paused := with_timers_paused(record, last_run):
+            paused = with_timers_paused(record, last_run)
+            owned = StandIn.of(paused or record, self._kinds)
+            if paused and owned:
+                self._next_commit.store(owned)
+            elif paused:
                 self._next_commit.draft.records.append(paused)
         self._crash_marker.leave()
         return owned

@@ -197,8 +197,9 @@ def check_identity(place: object, query: Rows, settings: WorldSettings) -> None:
     width, height = regions.main_size or regions.area[2:]
     if (width, height) != (settings.width, settings.height):
         raise StoreError(
-            f"{place} holds a map of {width:.15g} by {height:.15g}; "
-            "set world.width and world.height back or change cluster.store"
+            f"{place} holds a map of {width:.15g} by {height:.15g}, and the size of the map main "
+            "cannot change; set world.width and world.height back, and add a [maps.NAME] for "
+            "more room, or change cluster.store"
         )
 
 

@@ -331,7 +331,6 @@ class World:
     def _copy(self, owned: OwnedEntity) -> Any:
         props, leg = owned.kind.copies(owned.props), owned.leg.as_of(self.now)
         latest = SimpleNamespace(
-            zone=owned.zone,
             view=owned.view,
             camera=owned.camera,
             groups=owned.groups,
@@ -346,6 +345,7 @@ class World:
         )
         known |= {"place": (*leg.at(self.now), leg.z), "velocity": (leg.vx, leg.vy)}
         known |= {"now": self.now, "game": self._simulation.game, "connected": owned.connected}
+        known["zone"] = owned.zone
         known["table"] = self._copy_tables(owned)
         return shown_through(PartialView(owned.id, owned.kind, known, props))
 

@@ -249,4 +249,33 @@ class OwnedEntity(StoredState, kw_only=True):
         return Record(self.id, owner, self.hop, self.newest_session, motion, _encode(stored))
 
 
+class StandIn(OwnedEntity, kw_only=True):
+    """Takes the place of an `Instance` that is set aside, so that it still moves and closes.
+
+    It has nothing of the game's, and is stored as the record that it stands for.
+    """
+
+    original: Record
+
+    @classmethod
+    def of(cls, record: Record, kinds: Kinds) -> "StandIn | None":
+        """None unless the record is that of an `Instance`."""
+        try:
+            state = _decode(record.state)
+        except msgspec.DecodeError:
+            return None
+        zone, kind = state.zone, kinds.instances[""]
+        # Its class cannot tell, since that may be gone.
+        has_no_place = record.leg in (b"", NO_LEG.pack()) and not state.instance_id
+        if not (has_no_place and zone.instance and state.props.get("name") == zone.instance):
+            return None
+        props = kind.defaults | {"name": zone.instance}
+        return cls(
+            kind.name, props, zone=zone, id=record.id, kind=kind, hop=record.hop, original=record
+        )
+
+    def to_record(self, owner: int | None) -> Record:
+        return replace(self.original, owner=owner, hop=self.hop)
+
+
 EntitiesById = Mapping[int, OwnedEntity]

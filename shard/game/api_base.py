@@ -85,6 +85,11 @@ class ApiBase:
         spawned = transaction.context.build(entity, *transaction.whereabouts)
         if spawned.kind.is_player:
             raise ValueError("a Player comes from a login and cannot be spawned")
+        if spawned.instance_id and transaction.id in transaction.context.logged_out:
+            raise ValueError(
+                "this player is logged out, and its instance may have closed; keep the gift in "
+                'a property, or spawn it on another map, as in Loot(at=(1, 2), map="main")'
+            )
         transaction.spawns.append(spawned)
         return spawned.id
 
@@ -148,7 +153,7 @@ def post(
         mail.target = target
     elif isinstance(target, Named):
         mail.name = address_of(target)
-        if target.kind.startswith(INSTANCES_OF):  # nobody opens its own again by writing to it
+        if target.kind.startswith(INSTANCES_OF):  # its own is never a later one of that name
             zone, instance_id = transaction.own_instance
             mail.target = instance_id if zone == (target.kind[1:], target.name) else NOBODY
         if target.kind and mail.target == NOBODY:

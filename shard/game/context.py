@@ -1,5 +1,6 @@
 """What the entity API needs of the region that it runs in."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import TYPE_CHECKING
@@ -38,6 +39,8 @@ class ShardContext:
     unplaced: int = 0
     """Those of them that the region has yet to take in."""
     limits_spawns: bool = True
+    logged_out: Container[int] = ()
+    """The logged-out players that calls from outside are running on."""
 
     def check_room(self, spawns: int) -> None:
         """Raise unless a handler that has spawned so many may spawn one more."""
@@ -90,12 +93,13 @@ class ShardContext:
         return Mail(sender, NOBODY, handler.name, arguments, Purpose.TASK, name=str(key))
 
     def expect_service(self, kind_name: str, name: str) -> None:
-        """Give the store what it needs to make this service, if there is none yet."""
+        """Give the store what it needs to find this service, or to make it unless an instance."""
         services, address = self._next_commit.draft.services, f"{kind_name}:{name}"
         if address in services:
             return
         if kind_name.startswith(INSTANCES_OF):
-            services[address] = self.new_instance(self.maps.zone(MAIN, kind_name[1:], name))
+            self.maps.zone(MAIN, kind_name[1:], name)  # raises if there can be no such instance
+            services[address] = b""
         else:
             kind = self._kinds.named(kind_name)
             if not kind.is_service:

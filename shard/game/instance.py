@@ -23,7 +23,7 @@ class Instance(Service):
 
     @classmethod
     def named(cls, name: str = "", *, map: str | None = None) -> Named:
-        """The address of an instance. A message to one that is not open opens it."""
+        """The address of an instance. A message to one that is not open comes back undelivered."""
         return Named(f"{INSTANCES_OF}{cls.map if map is None else map}", name)
 
     @gives_way
@@ -47,3 +47,7 @@ class Instance(Service):
 
 class PlainInstance(Instance):
     """For a map that the game has no class for."""
+
+
+# Classes are stored by name, and no class of a game can have this one.
+PlainInstance.__name__ = "worldshard.Instance"

@@ -143,6 +143,15 @@ class EntityTransaction(Transaction):
         return self.staged or self.owned
 
     @property
+    def zone(self) -> Zone:
+        return self.latest.zone
+
+    @property
+    def zone_of_others(self) -> Zone:
+        """Where the entities are that its queries and its enter hooks find."""
+        return self.context.queries.zone_around(self.owned)
+
+    @property
     def whereabouts(self) -> tuple[Zone, int]:
         zone = self.latest.zone
         return self.own_instance if zone == self.owned.zone else (zone, 0)

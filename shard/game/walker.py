@@ -56,13 +56,13 @@ class Walker(StoredObject):
         @property
         def map(self):
             """The name of its map, or of the one that it has just teleported to."""
-            return self._current_transaction.latest.zone.map
+            return self._current_transaction.zone.map
 
         @gives_way
         @property
         def instance(self):
             """The name of its instance of that map, if that is instanced."""
-            return self._current_transaction.latest.zone.instance
+            return self._current_transaction.zone.instance
 
     @property
     def altitude(self) -> float:

@@ -14,6 +14,7 @@ from shard.entities.table import Table
 from shard.interest.area_of_interest import AreaOfInterest
 from shard.interest.search import FOUND, IN_BOX, PACKED_FOUND, search
 from shard.interest.view_updater import ViewUpdater
+from shard.maps import Zone
 from shard.messages.border import PublicState
 from shard.region_map import Rect
 from shard.schema.entity_view import EntityView, PartialView, shown_through
@@ -75,6 +76,10 @@ class GameQueries:
 
     def watched(self, owned: OwnedEntity) -> bool:
         return owned.row != OFF_MAP and bool(self._table.watched[owned.row])
+
+    def zone_around(self, owned: OwnedEntity) -> Zone:
+        """The one that it began this tick in."""
+        return self._aoi.layers.key(self._views.layer_of(owned))[0]
 
     def view_of(self, entity: int, snapshot: PublicState | None = None) -> Any:
         """A read-only object of the entity's class, from `snapshot` or else from the table."""

@@ -72,6 +72,7 @@ class DeliveryFailure(StrEnum):
 
     NO_SUCH_NAME = "no player has that name: it is mistyped, or the player is gone"
     GONE = "its target is gone, or no entity ever had that id"
+    NOT_OPEN = "no instance of that name is open"
     LOGGED_OUT = "its target is logged out"
     INBOX_FULL = "its target's inbox is full"
     NO_SUCH_HANDLER = "its target has no such handler, and cannot take it"
@@ -233,7 +234,8 @@ class Commit(Message):
     """Numbers of the mail that was handled."""
     sent: list[Mail] = []
     services: dict[str, bytes] = {}
-    """For each service that `sent` names, the state to make it with if there is none."""
+    """For each service that `sent` names, the state to make it with if there is none.
+    That of an `Instance` is empty, since mail opens none."""
     want_ids: bool = False
     populated: bool = False
     groups: dict[int, tuple[str, ...]] = {}

@@ -51,7 +51,9 @@ class OutsideCalls:
             self._logins.take(player.id)
             self._population.adopt(player, Adoption())
             player.pending_hooks = ()
+        self._context.logged_out = players
         deliver(inbox)
+        self._context.logged_out = ()
         for player, pending_hooks in zip(players.values(), hooks, strict=True):
             if player.id in self._population.entities:
                 # With no session, the store hands it straight back if a login is under way.

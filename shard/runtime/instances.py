@@ -91,6 +91,7 @@ class Instances(EntityPart):
 
     def ask_store(self) -> None:
         """Call it when all game code has run. An entity that is new to an instance opens it."""
+        draft = self._next_commit.draft
         for zone in list(self._unsure):
             if (part := self._parts.get(zone)) is None:
                 del self._unsure[zone]
@@ -98,12 +99,15 @@ class Instances(EntityPart):
                 ids = self._asked[zone] = {owned.instance_id for owned in part.entities.values()}
                 state = self._context.new_instance(zone) if 0 in ids else b""
                 owner = self._territory.owner_at(zone)
-                self._next_commit.draft.instances[instance_address(zone)] = owner, state
-        draft = self._next_commit.draft
+                draft.instances.setdefault(instance_address(zone), (owner, state))
         for zone in dict.fromkeys(e.zone for e in draft.walls if e.instance_id == 0):
-            if zone.instance is not None:  # the editor may have gone on before it was placed
-                owner, state = self._territory.owner_at(zone), self._context.new_instance(zone)
-                draft.instances[instance_address(zone)] = owner, state
+            self._open(zone)  # the editor may have gone on before it was placed
+
+    def save(self, owned: OwnedEntity, new_owner: int | None) -> None:
+        """One that is passed on unplaced opens its instance now, so that mail finds that open."""
+        is_entering = owned.row == OFF_MAP and not (owned.instance_id or owned.kind.is_service)
+        if is_entering and new_owner is not None:
+            self._open(owned.zone)
 
     def restore(self, owned: OwnedEntity, adoption: Adoption) -> None:
         if owned.zone == MAIN:
@@ -146,6 +150,11 @@ class Instances(EntityPart):
             assert part.service or zone in self._unsure, f"nobody would open or close {zone}"
             assert part.players or not part.service or zone in self._closes_at, f"{zone} stays open"
 
+    def _open(self, zone: Zone) -> None:
+        if zone.instance is not None and self._maps.has(zone):
+            owner, state = self._territory.owner_at(zone), self._context.new_instance(zone)
+            self._next_commit.draft.instances[instance_address(zone)] = owner, state
+
     def _change_zone(self, owned: OwnedEntity, left: Zone) -> None:
         # A monster that names its own instance as that closes must not open it again.
         if owned.zone != left or owned.session or owned is self._relocating:
@@ -168,6 +177,8 @@ class Instances(EntityPart):
         if (part := self._parts.get(zone)) is None:
             return
         if owned is part.service:
+            self._population.set_aside.discard(owned.id)
+            self._stats.set_aside = len(self._population.set_aside)
             part.service, self._unsure[zone] = None, None
             self._count(zone, -1)
             self._note_players(zone)

@@ -75,10 +75,11 @@ class MailDelivery:
                 by_zone[target.zone if target else MAIN].append(queues[sender])
             inbox = [*in_turns(map(in_turns, by_zone.values()))]
         for mail in inbox:
-            owned = self._entities.get(mail.target)
+            is_set_aside = mail.target in self._set_aside  # its `StandIn` takes no mail
+            owned = None if is_set_aside else self._entities.get(mail.target)
             # Returned mail may carry what was paid, and no mail may overtake `on_join`.
             waits = mail.returned if owned is None else owned.pending_hooks
-            if not waits and (owned is not None or mail.target in self._set_aside):
+            if not waits and (owned is not None or is_set_aside):
                 if self._budget.is_spent():
                     return
                 if takes_turns:

@@ -12,7 +12,7 @@ import msgspec
 
 from shard.schema.encoding import unpack
 from shard.schema.kinds import Kind
-from shard.schema.read_only import SCALARS, iterate_in_order, read_only_type
+from shard.schema.read_only import SCALARS, iterate_in_order, read_only_type, running
 from shard.schema.records import record_class
 
 _ADVICE = "an entity changes only itself, so send it a message"
@@ -54,6 +54,12 @@ class EntityView(_ReadOnlyView):
     game: object
 
     destroyed: ClassVar[bool] = False
+
+    @property
+    def zone(self) -> Any:
+        """It follows from who is looking, so a query spends nothing on it."""
+        looker: Any = running.transaction
+        return looker.zone_of_others
 
     def read(self, name: str) -> Any:
         return self._value_in(unpack(b"\x92" + self._state)[1], name)

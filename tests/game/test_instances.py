@@ -119,16 +119,17 @@ def test_a_login_does_not_enter_a_later_instance_of_the_same_name(world):
     assert (ann.map, bob.instance) == ("main", "a")
 
 
-def test_a_message_opens_an_instance_before_anybody_enters(world):
+def test_neither_a_message_nor_a_call_opens_an_instance(world):
     world.send(Crypt.named("a"), Crypt.close)
-    world.step(3)
+    with pytest.raises(ApiError, match="no instance of that name is open"):
+        world.call("Crypt:a", "title")
 
-    assert entries(world) == ["opened a", "closed a"]
-    assert world.all(Ghoul) == []
+    assert (entries(world), world.all(Crypt)) == ([], [])
 
 
 def test_a_call_from_outside_reaches_an_instance_by_either_address():
     world = new_world()
+    world.spawn(Ghoul(at=(1, 1), map="crypt", instance="a:b"))
 
     assert world.call("Crypt:a:b", "title") == world.call(Crypt.named("a:b"), "title") == "a:b"
     assert entries(world) == ["opened a:b"]

@@ -1,13 +1,25 @@
 """Several maps in one world, and changing from one to another."""
 
 from functools import cache
+from types import ModuleType
 
 import pytest
 
 from shard.game.game import terrain_methods
 from shard.game.rules import Rules
 from tests.game.continents import MAPS, Continents, Ghoul, Traveller, new_world
-from worldshard import Entity, Game, GameError, Instance, Player, public, relocation, terrain_of
+from worldshard import (
+    Entity,
+    Game,
+    GameError,
+    Instance,
+    Player,
+    command,
+    owner,
+    public,
+    relocation,
+    terrain_of,
+)
 from worldshard.testing import World
 
 PLACES = [("north", None), ("crypt", "a"), ("crypt", "b"), ("main", None)]
@@ -248,3 +260,33 @@ def test_a_games_own_map_and_instance_stay_its_own():
 
     assert dict(world.join("ann").entities[chart].props) == {"map": "of the hills", "instance": 3}
     assert world.all(Instance) == []
+
+
+def test_other_entities_tell_their_map_and_instance_and_no_class_name_is_taken():
+    class PlainInstance(Entity):
+        pass
+
+    class Scout(Player):
+        met: list[str] = owner([])
+
+        def on_enter(self, other):
+            self.met.append(f"{other.map} {other.instance}")
+
+        @command
+        def leave(self):
+            self.teleport(1, 1, map="main")
+            return [self.map, *([other.map, other.instance] for other in self.nearby(Entity))]
+
+    class Camp(Game):
+        def new_player(self, login):
+            return Scout(at=(1, 1), map="crypt", instance="a")
+
+    module = ModuleType("camp")
+    vars(module).update(PlainInstance=PlainInstance, Scout=Scout, Camp=Camp)
+    world = new_world(game=module)
+    world.spawn(PlainInstance(at=(2, 2), map="crypt", instance="a"))
+    ann = world.join("ann")
+    world.step(3)
+
+    assert ann.me.props["met"] == ["crypt a"]
+    assert ann.call("leave") == ["main", ["crypt", "a"]]

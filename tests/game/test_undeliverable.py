@@ -13,6 +13,7 @@ from tests.game.workshop import Scripted, Shop, Thing, script
 from worldshard import DeliveryFailure, Entity, Player, Refused, message
 from worldshard.client import CommandError
 
+WITHOUT_INSTANCES = [reason for reason in DeliveryFailure if reason.name != "NOT_OPEN"]
 NOTHING = script(lambda self: None)
 NOTE_REASON = script(lambda self, reason: self.note(reason))
 
@@ -47,7 +48,7 @@ def lines(caplog):
     return lambda: [r.getMessage() for r in caplog.records if r.name == "worldshard.mail"]
 
 
-@pytest.mark.parametrize("reason", DeliveryFailure, ids=lambda reason: reason.name)
+@pytest.mark.parametrize("reason", WITHOUT_INSTANCES, ids=lambda reason: reason.name)
 def test_each_cause_has_its_own_reason(world, monkeypatch, reason):
     monkeypatch.setattr(Scripted, "on_undelivered", lambda self, sent: self.note(sent.reason))
     ann, target = world.enter("ann", 10, 10), world.spawn(Thing(at=(390, 390)))

@@ -23,6 +23,7 @@ from cluster.store.logic.region_state import RegionState
 from shard.messages.calls import outcome_of_dropped
 from shard.messages.players import EXACTLY, GUEST_PREFIX, TOKEN_PREFIX
 from shard.messages.storage import (
+    INSTANCES_OF,
     NO_MEMBERS,
     NOBODY,
     Commit,
@@ -112,7 +113,10 @@ class Names:
                 self._service(name, state, commit, home)
 
     def _service(self, name: str, state: bytes, commit: Commit, home: int | None = None) -> int:
-        """A service that does not exist, or that this commit destroys, is made in some region."""
+        """A service that does not exist, or that this commit destroys, is made in some region.
+
+        Without a `state` to make it with, it is NOBODY.
+        """
         plan, entity = self._plan, self.services.get(name)
         if entity is None:
             known = self._book.services.get(name)
@@ -120,6 +124,8 @@ class Names:
             if entity is not None:
                 plan.write(sql.STILL_SERVICE, entity)
         if entity is None or entity in commit.destroyed:
+            if not state:
+                return NOBODY
             entity, _ = plan.take_ids(1)
             home = plan.world.home_for(entity, home)
             row = entity, home, home, commit.tick, 0, b"", state
@@ -149,8 +155,7 @@ class Router:
             if mail.purpose == Purpose.RECEIPT:
                 self._plan.write(sql.END_CALL, mail.call, mail.arguments)
                 return None
-            by_name = NO_MEMBERS if mail.purpose == Purpose.EVENT else DeliveryFailure.NO_SUCH_NAME
-            return self.refuse(mail, by_name if mail.name else DeliveryFailure.GONE)
+            return self.refuse(mail, _why_nobody(mail))
         if not (mail.must_be_kept or self._has_room(mail.target)):
             return self.refuse(mail, DeliveryFailure.INBOX_FULL)
         self._plan.write(sql.POST, mail.target, region, pack_mail(mail))
@@ -237,6 +242,15 @@ class InboxSizes:
             self._counts[mail.target] += 1
         self.added.append(mail)
         return True
+
+
+def _why_nobody(mail: Mail) -> str:
+    if not mail.name:
+        return DeliveryFailure.GONE
+    if mail.purpose == Purpose.EVENT:
+        return NO_MEMBERS
+    is_instance = mail.name.startswith(INSTANCES_OF)
+    return DeliveryFailure.NOT_OPEN if is_instance else DeliveryFailure.NO_SUCH_NAME
 
 
 def _is_by_name(mail: Mail) -> bool:

@@ -111,7 +111,7 @@ def test_an_instance_outlasts_a_restart_but_not_its_map(start):
     assert places(start(NORTH, CRYPT), "Rock") == [(Zone("crypt", "a"), 10, 25)]
 
     world = start(NORTH, rules=CAREFUL_RULES)
-    assert (places(world, "Rock"), places(world, "PlainInstance")) == ([(MAIN, 1, 2)], [])
+    assert (places(world, "Rock"), places(world, "worldshard.Instance")) == ([(MAIN, 1, 2)], [])
 
 
 def test_an_entity_can_relocate_within_an_instance_that_has_shrunk(start):
