@@ -131,7 +131,8 @@ def measure_doors(original: Terrain, blocked: Flags) -> None:
         milliseconds(set_cells, terrain, side // 2, side // 2 + 1, np.full((1, 3), is_closed))
         for is_closed in (False, True) * 5
     ]
-    beside = f"opening {median(gate[::2]):.2f}, building the wall {building:.1f}"
+    beside = f"opening {median(gate[::2]):.2f}, worst of either {max(gate):.1f}"
+    beside += f", building the wall {building:.1f}"
     show("closing a gate between two halves, ms", median(gate[1::2]), beside=beside)
 
 
@@ -139,9 +140,9 @@ def measure(name: str, side: int, only_doors: bool) -> None:
     blocked = KINDS[name](side)
     terrain = Terrain(blocked)
     preparing = milliseconds(prepare_large_terrains)
-    _prepared.clear()
     print(f"{name}, {side} a side: prepared in {preparing:,.0f} ms")
     measure_doors(terrain, blocked)
+    _prepared.clear()
     if only_doors:
         return
     pairs, work = routes(terrain, blocked, 100 if side <= 1024 else 40), search_arrays(terrain).work

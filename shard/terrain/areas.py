@@ -1,94 +1,15 @@
-"""Finds a terrain's areas, portals and components. `nav_grid.py` says what those are."""
+"""Finds a terrain's areas and portals. `nav_grid.py` says what those are."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from shard.arrays import Flags, Ints, Records
+from shard.arrays import Ints, Records
 from shard.compiled import in_place, inlined_subroutine
-from shard.terrain.cell_search import FREE, NO_LIMIT, at, chunk_of, first_cell
-from shard.terrain.nav_grid import (
-    AREA,
-    CHUNK,
-    CHUNK_STATE,
-    ENCLOSED,
-    FIRST_LABEL,
-    PORTAL,
-    SLOTS,
-    SMALL,
-    STRAIGHT,
-    WALL,
-    Cells,
-    Grid,
-    NavGrid,
-)
+from shard.terrain.cell_search import at, chunk_of, first_cell
+from shard.terrain.nav_grid import CHUNK, ENCLOSED, FIRST_LABEL, SLOTS, WALL, Cells
 
 FEW_CHUNKS, _CLOSE_SPACING = (2048 // CHUNK) ** 2, 8
 """Two areas have one portal or, on a terrain of few chunks, one every so many cells. More portals
 give better estimates, and take longer to measure."""
-
-
-def build_nav_grid(grid: Grid) -> NavGrid:
-    """Build all but the costs between portals, which `measure_chunk` fills in when first needed.
-
-    Room for searches is set aside for the worst case. It takes memory only as far as it is used.
-    """
-    cells = _cells_of(grid.blocked)
-    count = (len(cells.labels) // cells.width // CHUNK) * (cells.width // CHUNK)
-    chunks = np.zeros(count, CHUNK_STATE)
-    areas, portals = np.zeros(count * SLOTS, AREA), np.zeros(count * SLOTS, PORTAL)
-    stack = new_stack(len(areas))
-    for chunk in range(count):
-        label_areas(cells, chunk, areas, stack)
-    cost_count = 0
-    if count:  # so that making the empty ground compiles nothing
-        tables = place_portals(cells, np.arange(count), areas, portals, stack)
-        chunks["costs"], cost_count = tables.cumsum() - tables, int(tables.sum())
-        starts, sizes = np.flatnonzero(areas["size"]), np.zeros(len(areas), np.int64)
-        join_areas(areas, portals, sizes, starts, np.zeros(len(starts), np.int32), stack)
-    costs, scratch = np.zeros(cost_count, np.int16), new_scratch(cost_count)
-    limit, work = exact_limit(grid.blocked.size, *count_open(grid.blocked)), np.zeros(1, np.int64)
-    return NavGrid(*grid, limit, cells, chunks, areas, portals, costs, scratch, work)
-
-
-def new_stack(area_count: int) -> Ints:
-    """Room for any of this module's kernels to work in."""
-    return np.empty(area_count + CHUNK * CHUNK + 1, np.int64)
-
-
-def new_scratch(cost_count: int) -> Ints:
-    return np.empty((3, cost_count + SLOTS), np.int64)
-
-
-def count_open(blocked: Flags) -> tuple[int, int]:
-    """How many cells are free, and how many squares of two by two cells are."""
-    pairs = blocked[1:] | blocked[:-1]
-    squares = pairs[:, 1:] | pairs[:, :-1]
-    free, wide = (cells.size - int(np.count_nonzero(cells)) for cells in (blocked, squares))
-    return free, wide
-
-
-def exact_limit(size: int, free: int, wide: int) -> int:
-    """How long a path must be for the error of a corridor, some tens of cells, not to matter.
-
-    In passages one cell wide that error is larger, and straightening the path wins none of it back.
-    Up to 512 cells a side, the limit there keeps a typical search under a millisecond.
-    """
-    if size <= SMALL:
-        return NO_LIMIT
-    if wide > free // 8:
-        return 512 * STRAIGHT
-    return (896 if size <= 512 * 512 else 1408) * STRAIGHT
-
-
-def _cells_of(blocked: Flags) -> Cells:
-    rows, columns = blocked.shape
-    height, width = (-(-side // CHUNK) * CHUNK + 2 for side in blocked.shape)
-    labels = np.zeros((height, width), np.uint8)
-    np.logical_not(blocked, out=labels[1 : rows + 1, 1 : columns + 1].view(np.bool_))
-    steps = np.array([1, width + 1, width, width - 1, -1, -width - 1, -width, 1 - width], np.int64)
-    queues = np.empty((2, blocked.size + 1), np.int64)  # enough for a copy whose walls open
-    marks = labels * np.uint8(FREE)
-    return Cells(labels.ravel(), marks.ravel(), queues, np.zeros(2, np.int64), steps, width)
 
 
 @inlined_subroutine
@@ -206,53 +127,3 @@ def _place_in_chunk(
             if portals[twin].cell == across and portals[twin].twin == -cell:
                 portals[row].twin, portals[twin].twin = twin, row
     return costs
-
-
-@inlined_subroutine
-def unused_number(sizes: Ints, area: int) -> int:
-    """A number for a new component that holds `area`. There are always more numbers than areas."""
-    number = area
-    while sizes[number]:
-        number = number % (len(sizes) - 1) + 1
-    return number
-
-
-@inlined_subroutine
-def renumber(areas: Records, sizes: Ints, area: int, component: int) -> None:
-    """Move an area to a component. `sizes` counts the areas that have each number but 0."""
-    sizes[areas[area].component] -= 1
-    sizes[component] += 1
-    areas[area].component = component
-
-
-@in_place
-def join_areas(
-    areas: Records,
-    portals: Records,
-    sizes: Ints,
-    starts: Ints,
-    numbers: NDArray[np.int32],
-    stack: Ints,
-) -> None:
-    """Spread each start's number over the connected areas that have another, or none.
-
-    `numbers` are those that the starts have now. One without a number gets a new one, and one that
-    an earlier start has spread to is skipped.
-    """
-    for i in range(len(starts)):
-        start = starts[i]
-        if areas[start].component != numbers[i]:
-            continue
-        if not numbers[i]:
-            renumber(areas, sizes, start, unused_number(sizes, start))
-        component = areas[start].component
-        stack[0], size = start, 1
-        while size:
-            size -= 1
-            first, end = portals_of(areas, stack[size])
-            for portal in range(first, end):
-                other = area_at(portals, portals[portal].twin)
-                if areas[other].component != component:
-                    renumber(areas, sizes, other, component)
-                    stack[size] = other
-                    size += 1

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shard.arrays import Flags
+from shard.arrays import Flags, Floats
+from shard.terrain import terrain as terrains
 from shard.terrain.terrain import Terrain, _finite
 
 
@@ -15,10 +16,12 @@ def changeable_copy(terrain: Terrain) -> Terrain:
 
     It copies what the original has prepared for searches, so many copies share one preparation.
     """
+    from shard.terrain.copies import copy_of
     from shard.terrain.editor import NavGridEditor
 
-    twin = copy.copy(terrain)
-    twin._editor = NavGridEditor(terrain._nav_grid)
+    twin, nav = copy.copy(terrain), terrain._nav_grid
+    shared = next((each for each in terrains._prepared if each.original is nav), None)
+    twin._editor = NavGridEditor(shared.copy() if shared else copy_of(nav))
     twin._nav_grid = twin._editor.nav
     twin._grid = terrain._grid._replace(blocked=twin._nav_grid.blocked)
     return twin
@@ -50,6 +53,15 @@ def blocked_cells(terrain: Terrain, column0: int, row0: int, column1: int, row1:
     """A copy of a block of cells, rows first."""
     _check_block(terrain, column0, row0, column1, row1)
     return terrain._grid.blocked[row0:row1, column0:column1].copy()
+
+
+def are_in_walls(terrain: Terrain, points: Floats) -> Flags:
+    """For rows of (x, y): whether the terrain's cell that is nearest to each is blocked."""
+    blocked, cell, x, y = terrain._grid
+    last = blocked.shape[1] - 1, blocked.shape[0] - 1
+    columns, rows = np.clip((points - (x, y)) / cell, 0, last).astype(np.int64).T
+    found: Flags = blocked[rows, columns]
+    return found
 
 
 def set_cells(terrain: Terrain, column0: int, row0: int, blocked: Flags) -> bool:

@@ -9,49 +9,28 @@ from itertools import groupby
 
 import numpy as np
 
-from shard.arrays import Flags, Ints, Records
-from shard.terrain.areas import (
-    count_open,
-    exact_limit,
-    join_areas,
-    label_areas,
-    new_scratch,
-    new_stack,
-    place_portals,
-)
+from shard.arrays import Flags, Ints
+from shard.terrain.areas import label_areas, place_portals
+from shard.terrain.building import count_open, exact_limit, new_scratch, new_stack
 from shard.terrain.cell_search import FREE
-from shard.terrain.nav_grid import CHUNK, ENCLOSED, FIRST_LABEL, SLOTS, NavGrid
+from shard.terrain.copies import Copy
+from shard.terrain.nav_grid import CHUNK, ENCLOSED, FIRST_LABEL, SLOTS
+from shard.terrain.patches import renew_patches
 from shard.terrain.splits import SEARCH, VISIT, split_component
 
 
 class NavGridEditor:
-    """Copies a `NavGrid`, all but the queues of searches, which hold nothing between two of them.
-
-    So only one search may run at a time on the original and all its copies together.
-    """
-
-    def __init__(self, original: NavGrid) -> None:
-        cells = original.cells
-        self.nav = original._replace(
-            blocked=original.blocked.copy(),
-            cells=cells._replace(labels=cells.labels.copy(), marks=cells.marks.copy()),
-            chunks=_copy(original.chunks),
-            areas=_copy(original.areas),
-            portals=_copy(original.portals),
-            work=np.zeros(1, np.int64),
-        )
+    def __init__(self, copy: Copy) -> None:
+        self.nav = copy.nav
         """The arrays as they are now. A change may put another tuple here."""
-        self._labels = self.nav.cells.labels.reshape(-1, cells.width)
-        self._marks = self.nav.cells.marks.reshape(-1, cells.width)
+        cells, area_count = self.nav.cells, len(self.nav.areas)
+        self._labels = cells.labels.reshape(-1, cells.width)
+        self._marks = cells.marks.reshape(-1, cells.width)
         self._chunks_across = cells.width // CHUNK
-        self._free, self._wide = count_open(original.blocked)
-        self._costs_used = len(original.costs)
+        self._free, self._wide = copy.open_counts
+        self._costs_used = copy.costs_used
         self._table_room: dict[int, int] = {}
         """For each chunk whose tables have moved, how many costs fit in their new place."""
-        self._grow_costs()
-        area_count = len(original.areas)
-        self._sizes = np.bincount(original.areas["component"], minlength=area_count)
-        """How many areas have each component number."""
         self._stack = new_stack(area_count)
         self._visits = np.empty(area_count, VISIT)
         self._reached_by = np.zeros(area_count, np.int64)
@@ -74,7 +53,7 @@ class NavGridEditor:
         outdated = nearby[(self._portal_layout(nearby) != before).any(axis=1)]
         for chunk in sorted({*touched, *outdated.tolist()}):
             self._forget_costs(chunk)
-        self._join(np.array(touched))
+        renew_patches(self.nav, beside, self._stack)
         self._split(column, row, changed & blocked)
         return True
 
@@ -106,7 +85,7 @@ class NavGridEditor:
         self.nav = nav._replace(exact_limit=exact_limit(nav.blocked.size, self._free, self._wide))
 
     def _relabel(self, chunk: int) -> None:
-        """Find a chunk's areas anew. They belong to no component yet."""
+        """Find a chunk's areas anew."""
         nav = self.nav
         row, column = (CHUNK * place for place in divmod(chunk, self._chunks_across))
         is_free = ~nav.blocked[row : row + CHUNK, column : column + CHUNK]
@@ -114,9 +93,7 @@ class NavGridEditor:
         padded = np.s_[row + 1 : row + 1 + rows, column + 1 : column + 1 + columns]
         self._labels[padded] = is_free * np.uint8(ENCLOSED)
         self._marks[padded] = is_free * np.uint8(FREE)
-        areas = nav.areas[chunk * SLOTS : (chunk + 1) * SLOTS]
-        np.subtract.at(self._sizes, areas["component"], 1)
-        areas["component"] = areas["size"] = 0
+        nav.areas["size"][chunk * SLOTS : (chunk + 1) * SLOTS] = 0
         label_areas(nav.cells, chunk, nav.areas, self._stack)
 
     def _replace_portals(self, chunks: Ints) -> None:
@@ -160,38 +137,22 @@ class NavGridEditor:
         costs[: len(self.nav.costs)] = self.nav.costs
         self.nav = self.nav._replace(costs=costs, scratch=new_scratch(len(costs)))
 
-    def _join(self, touched: Ints) -> None:
-        """Give one number to all areas that are connected. Larger components keep theirs."""
-        nav, rows = self.nav, _rows_of(touched)
-        components = nav.areas["component"]
-        outside = self._areas_beyond(rows[nav.portals["cell"][rows] != 0])
-        outside = outside[components[outside] != 0]
-        numbers = components[outside]
-        largest_first = outside[np.lexsort((numbers, -self._sizes[numbers]))]
-        starts = np.concatenate((largest_first, rows[nav.areas["size"][rows] != 0]))
-        join_areas(nav.areas, nav.portals, self._sizes, starts, components[starts], self._stack)
-
     def _split(self, column: int, row: int, closed: Flags) -> None:
-        """Give different numbers to the areas that the `closed` cells have parted."""
+        """Give different numbers to the patches that the `closed` cells have parted."""
         nav, is_beside = self.nav, np.zeros((closed.shape[0] + 2, closed.shape[1] + 2), np.bool_)
         for shifted in np.s_[:-2, 1:-1], np.s_[2:, 1:-1], np.s_[1:-1, :-2], np.s_[1:-1, 2:]:
             is_beside[shifted] |= closed
         labels = self._labels[row : row + len(is_beside), column : column + is_beside.shape[1]]
         rows, columns = np.nonzero(is_beside & (labels >= FIRST_LABEL))
         chunks = (rows + row - 1) // CHUNK * self._chunks_across + (columns + column - 1) // CHUNK
-        areas = sorted(set((chunks * SLOTS + labels[rows, columns]).tolist()))
-        number_of = dict(zip(areas, nav.areas["component"][areas].tolist(), strict=True))
-        for _, group in groupby(sorted(areas, key=number_of.__getitem__), number_of.__getitem__):
+        patches = sorted(set(nav.areas["patch"][chunks * SLOTS + labels[rows, columns]].tolist()))
+        number_of = dict(zip(patches, nav.patches["component"][patches].tolist(), strict=True))
+        for _, group in groupby(sorted(patches, key=number_of.__getitem__), number_of.__getitem__):
             if len(starts := np.array(list(group))) > 1:
                 room = np.empty(len(starts), SEARCH), self._visits, self._reached_by
-                split_component(nav.areas, nav.portals, self._sizes, starts, *room)
+                split_component(nav.areas, nav.portals, nav.patches, starts, *room)
 
 
 def _rows_of(chunks: Ints) -> Ints:
     """The rows that these chunks have in `areas` and in `portals`."""
     return (chunks[:, None] * SLOTS + np.arange(SLOTS)).ravel()
-
-
-def _copy(records: Records) -> Records:
-    """NumPy's own copy goes field by field, which is several times slower."""
-    return records.view(np.uint8).copy().view(records.dtype)

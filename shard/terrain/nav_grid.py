@@ -4,9 +4,13 @@ The grid is cut into square *chunks*. An *area* is a set of free cells that are 
 chunk. Where two areas touch across the side of a chunk, some pairs of touching cells are their
 *portals*. Areas that portals join, directly or not, are one *component*.
 
-Each chunk has SLOTS rows of its own in `areas` and in `portals`. So a changed cell outdates only
-the rows of its chunk and of the four beside it, the costs in and beside those, and the component
-numbers of the areas that it joins or cuts off.
+Chunks are grouped into square *sectors*. A *patch* is a set of areas that are connected within one
+sector, and its *exits* are its portals that lead out of the sector. Patches hold the numbers of the
+components, so that cutting a large component in two renumbers few things.
+
+Each chunk has SLOTS rows of its own in `areas`, `portals` and `patches`. So a changed cell outdates
+only the rows of its chunk and of the four beside it, the costs in and beside those, the patches of
+their sectors, and the component numbers of the patches that it joins or cuts off.
 
 A cell is an index into the grid padded to whole chunks and ringed by one cell of wall.
 """
@@ -24,6 +28,9 @@ MAX_SIDE = 4096
 CHUNK = 32
 """The side of a chunk, in cells."""
 
+SECTOR = 16
+"""The side of a sector, in chunks."""
+
 SLOTS = 2 * CHUNK
 """The most portals in a chunk: every other cell on its four sides."""
 
@@ -38,7 +45,7 @@ WALL, ENCLOSED, FIRST_LABEL = 0, 1, 2
 
 AREA = np.dtype(
     [
-        ("component", "i4"),
+        ("patch", "i4"),  # the row of its patch's first area, or 0 for an area that is ENCLOSED
         ("size", "i2"),  # in cells
         ("costs", "i2"),  # where its portals' square table starts among its chunk's costs
         ("first", "i1"),  # the slot of its first portal
@@ -58,6 +65,17 @@ PORTAL = np.dtype(
         ("taken", "?"),  # during a search: that path is in the corridor
     ],
     align=True,
+)
+
+NO_EXIT = -1
+
+PATCH = np.dtype(
+    [
+        ("component", "i4"),
+        ("first_exit", "i4"),  # a row of `portals`, or NO_EXIT
+        ("next_exit", "i4"),  # for the portal that has this row: the exit after it in its patch
+        ("members", "i4"),  # for the component that has this number: how many patches it has
+    ]
 )
 
 CHUNK_STATE = np.dtype(
@@ -108,6 +126,7 @@ class NavGrid(NamedTuple):
     chunks: Records
     areas: Records
     portals: Records
+    patches: Records
     costs: NDArray[np.int16]
     """The cost of the path, within an area, between each two of its portals."""
     scratch: Ints

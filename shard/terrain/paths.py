@@ -6,7 +6,8 @@ import numpy as np
 
 from shard.arrays import Floats
 from shard.compiled import Direct, brief, inlined_subroutine, kernel, subroutine
-from shard.terrain.areas import area_of, build_nav_grid
+from shard.terrain.areas import area_of
+from shard.terrain.building import build_nav_grid
 from shard.terrain.cell_search import (
     ALLOWED,
     FREE,
@@ -19,6 +20,7 @@ from shard.terrain.cell_search import (
     place_of,
     search,
 )
+from shard.terrain.copies import copy_of
 from shard.terrain.corridor import (
     CELLS_PER_MICROSECOND,
     close_corridor,
@@ -26,7 +28,7 @@ from shard.terrain.corridor import (
     open_corridor,
 )
 from shard.terrain.editor import NavGridEditor
-from shard.terrain.nav_grid import CHUNK, STRAIGHT, Cells, Grid, NavGrid
+from shard.terrain.nav_grid import CHUNK, SECTOR, STRAIGHT, Cells, Grid, NavGrid
 from shard.terrain.rays import cast, free_fraction, to_free_point
 
 WHOLE_PATH, SHORT_HORIZON = np.int64(1 << 30), np.int64(40_000)
@@ -46,8 +48,8 @@ def warm_up() -> None:
     cast(grid, 0.0, 0.0, 0.0, 0.0)
     reachable(nav, 0.0, 0.0, 0.0, 0.0)
     find_path(nav, 0.0, 0.0, 0.0, 0.0, WHOLE_PATH)
-    passage = build_nav_grid(grid._replace(blocked=np.zeros((1, 3 * CHUNK), np.bool_)))
-    NavGridEditor(passage).set_cells(CHUNK, 0, np.ones((1, 1), np.bool_))
+    passage = build_nav_grid(grid._replace(blocked=np.zeros((1, 3 * SECTOR * CHUNK), np.bool_)))
+    NavGridEditor(copy_of(passage)).set_cells(SECTOR * CHUNK, 0, np.ones((1, 1), np.bool_))
 
 
 @brief
@@ -59,9 +61,9 @@ def reachable(nav: NavGrid, x: float, y: float, to_x: float, to_y: float) -> boo
     cells = nav.cells
     start, goal = cell_at(cells, int(u), int(v)), cell_at(cells, int(to_u), int(to_v))
     area, goal_area = area_of(cells, start), area_of(cells, goal)
-    component = nav.areas[area].component
+    component = nav.patches[nav.areas[area].patch].component
     if component:
-        return bool(component == nav.areas[goal_area].component)
+        return bool(component == nav.patches[nav.areas[goal_area].patch].component)
     # An enclosed area has no number, but a search cannot leave its chunk.
     if area != goal_area:
         return False

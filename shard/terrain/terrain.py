@@ -20,13 +20,14 @@ from shard.terrain.nav_grid import MAX_SIDE, SMALL, Grid, NavGrid
 from shard.terrain.text import read_map
 
 if TYPE_CHECKING:
+    from shard.terrain.copies import CopyOnWrite
     from shard.terrain.editor import NavGridEditor
     from shard.terrain.paths import Kernels
 
 Point = tuple[float, float]
 
 _large: weakref.WeakSet["Terrain"] = weakref.WeakSet()
-_prepared: list[NavGrid] = []
+_prepared: list["CopyOnWrite"] = []
 
 
 class Terrain:
@@ -145,10 +146,10 @@ class Terrain:
 
     @cached_property
     def _nav_grid(self) -> NavGrid:
-        from shard.terrain.areas import build_nav_grid
+        from shard.terrain.building import build_nav_grid
 
         blocked, *placement = self._grid
-        for nav in _prepared:
+        for nav in (prepared.original for prepared in _prepared):
             is_aligned = [nav.cell, nav.x, nav.y] == placement
             if is_aligned and np.array_equal(nav.blocked, blocked):
                 return nav
@@ -183,19 +184,22 @@ def find_first_stretch(
 
 
 def prepare_large_terrains() -> None:
-    """Work out now all that searches need, for each large terrain that exists in this process.
+    """Work out now all that searches and edits need, for each large terrain in this process.
 
     An equal terrain that is made later takes over the result. Small ones are quick to prepare at
     their first search, and take no more memory until then.
     """
+    from shard.terrain.copies import CopyOnWrite
     from shard.terrain.corridor import measure_chunk
 
     for terrain in list(_large):
         nav = terrain._nav_grid
         for chunk in np.flatnonzero(~nav.chunks["measured"]).tolist():
             measure_chunk(nav, chunk)
-        if not any(nav is other for other in _prepared):
-            _prepared.append(nav)
+        if not any(nav is prepared.original for prepared in _prepared):
+            _prepared.append(CopyOnWrite(nav))
+            terrain._nav_grid = _prepared[-1].original
+            terrain._grid = terrain._grid._replace(blocked=terrain._nav_grid.blocked)
 
 
 def _holds_text(cells: ArrayLike) -> bool:

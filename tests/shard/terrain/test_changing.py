@@ -1,6 +1,8 @@
 """Walls that change, held to a new terrain of the same cells and to SciPy's flood fill."""
 
+import os
 from itertools import pairwise
+from weakref import WeakSet
 
 import numpy as np
 import pytest
@@ -10,11 +12,18 @@ from shard.terrain import find_first_stretch, paths, search_arrays
 from shard.terrain.changing import blocked_cells, cells_in, changeable_copy, set_cells
 from shard.terrain.corridor import measure_chunk
 from shard.terrain.nav_grid import CHUNK, FIRST_LABEL, SLOTS
+from shard.terrain.terrain import prepare_large_terrains
 from tests.shard.terrain import maps
 from tests.shard.terrain.test_paths import KINDS
 from worldshard import Terrain
 
 WALL, GAP = np.ones((1, 1), bool), np.zeros((1, 1), bool)
+
+
+@pytest.fixture(autouse=True)
+def small_sectors(monkeypatch):
+    """So that these small terrains have many."""
+    monkeypatch.setattr("shard.terrain.patches.SECTOR", 2)
 
 
 def edit_at_random(terrain, blocked, random):
@@ -30,13 +39,18 @@ def edit_at_random(terrain, blocked, random):
     block[:] = cells
 
 
+def components_of(terrain):
+    nav = search_arrays(terrain)
+    return nav.patches["component"][nav.areas["patch"]]
+
+
 def check_components(terrain, blocked):
     """Two cells have the same number exactly when a flood fill joins them."""
     nav, (rows, columns) = search_arrays(terrain), np.indices(blocked.shape)
     labels = nav.cells.labels.reshape(-1, nav.cells.width)[rows + 1, columns + 1]
     chunks = rows // CHUNK * (nav.cells.width // CHUNK) + columns // CHUNK
     numbered = labels >= FIRST_LABEL
-    numbers = nav.areas["component"][(chunks * SLOTS + labels)[numbered]].astype(np.int64)
+    numbers = components_of(terrain)[(chunks * SLOTS + labels)[numbered]].astype(np.int64)
     filled = ndimage.label(~blocked)[0][numbered]
     assert numbers.all()
     assert len(np.unique(numbers << 32 | filled)) == len(np.unique(numbers))
@@ -134,13 +148,12 @@ def test_a_door_leaves_the_rest_of_the_terrain_as_it_was():
     blocked[20, :41] = blocked[:21, 40] = True
     original = Terrain(blocked)
     measured_costs(original)
-    terrain, numbers = changeable_copy(original), search_arrays(original).areas["component"]
+    terrain, numbers = changeable_copy(original), components_of(original)
 
     for door in [GAP, WALL] * 50:
         set_cells(terrain, 10, 20, door)
         assert terrain.is_reachable((1, 1), (300, 300)) == (door is GAP)
-        now = search_arrays(terrain).areas["component"]
-        assert np.array_equal(now[2 * SLOTS :], numbers[2 * SLOTS :])
+        assert np.array_equal(components_of(terrain)[2 * SLOTS :], numbers[2 * SLOTS :])
 
     nav = search_arrays(terrain)
     assert np.count_nonzero(~nav.chunks["measured"]) <= 3
@@ -154,6 +167,25 @@ def test_warming_up_reaches_the_kernel_that_splits_components(monkeypatch):
     paths.warm_up()
 
     assert len(calls) == 1
+
+
+def test_copies_of_a_prepared_terrain_share_its_memory_and_change_alone(monkeypatch):
+    monkeypatch.setattr("shard.terrain.terrain._prepared", [])
+    monkeypatch.setattr("shard.terrain.terrain._large", WeakSet())
+    blocked, random = KINDS["rooms"](700)[:130], np.random.default_rng(0)
+    original = Terrain(blocked)
+    prepare_large_terrains()
+    monkeypatch.setattr("shard.terrain.copies.copy_of", None)
+    descriptors = len(os.listdir("/proc/self/fd"))
+
+    copies = [(changeable_copy(original), blocked.copy()) for _ in range(2)]
+    for terrain, cells in copies * 8:
+        edit_at_random(terrain, cells, random)
+
+    assert len(os.listdir("/proc/self/fd")) <= descriptors
+    for terrain, cells in [*copies, (original, blocked), (changeable_copy(original), blocked)]:
+        check_components(terrain, cells)
+        check_like_new(terrain, cells, random, routes=3)
 
 
 def test_a_copy_changes_alone():
