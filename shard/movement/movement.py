@@ -140,7 +140,7 @@ class Movement(EntityPart):
             elif isinstance(course, Roam):
                 self._roamers.start(owned, course)
             elif awaits_search(course):
-                self._searches.wait(searcher_of(owned), owned.id)
+                self._searches.wait(searcher_of(owned), owned)
 
     def walk(self) -> None:
         """Put everyone where they are on this tick. Call it after `apply_changes`."""

@@ -98,7 +98,7 @@ class WalkPlanner:
             return [end], goal, "on_blocked"
         if not terrain.is_reachable(start, goal):
             return [start], goal, "on_blocked"
-        path = self._searches.find_path(searcher_of(owned), owned.id, terrain, start, goal)
+        path = self._searches.find_path(searcher_of(owned), owned, terrain, start, goal)
         if path is None:
             return None
         return (path, None, arrival) if path[-1] == goal else ([*path, goal], goal, arrival)

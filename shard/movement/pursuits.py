@@ -20,7 +20,7 @@ from shard.entities.owned import EntitiesById, OwnedEntity
 from shard.entities.positions import set_standing
 from shard.entities.table import Table
 from shard.interest.area_of_interest import AreaOfInterest
-from shard.movement.searches import Searcher, Searches
+from shard.movement.searches import Searcher, Searches, delayed_first
 from shard.terrain import Terrain, search_arrays
 from shard.terrain.nav_grid import NavGrid
 from shard.terrain.paths import NO_TERRAIN, SHORT_HORIZON, find_path, reachable
@@ -95,8 +95,8 @@ class Pursuits:
         self._terrain_of: dict[int, Terrain | None] = {}
         self._followers: dict[Terrain | None, set[int]] = {}
         self._rows: dict[Terrain | None, Ints] = {}
-        self._first_delayed: dict[Terrain | None, int] = {}
-        """The row whose search had to wait, and which goes first on the next tick."""
+        self._delayed: dict[Terrain | None, Ints] = {}
+        """The rows whose searches had to wait, and which go first on the next tick."""
 
     def start(
         self, owned: OwnedEntity, pursuit: Pursuit, layer: int, terrain: Terrain | None
@@ -140,7 +140,7 @@ class Pursuits:
             self._followers[terrain].remove(row)
             if not self._followers[terrain]:
                 del self._followers[terrain]
-                self._first_delayed.pop(terrain, None)
+                self._delayed.pop(terrain, None)
 
     def end_all(self, rows: list[int]) -> None:
         for row in filter(self._terrain_of.__contains__, rows):
@@ -173,8 +173,9 @@ class Pursuits:
                 self._rows[terrain] = np.array(sorted(self._followers[terrain]))
             rows = self._rows[terrain]
             nav = NO_TERRAIN if terrain is None else search_arrays(terrain)
-            if terrain in self._first_delayed:
-                rows = np.roll(rows, -rows.searchsorted(self._first_delayed.pop(terrain)))
+            if terrain in self._delayed:
+                delayed = self._delayed.pop(terrain)
+                rows = delayed_first(rows, delayed, self._states["layer"], self._aoi.layers)
             for row in _outdated(rows, self._states, columns).tolist():
                 self._look_up_target(entities[int(columns.id[row])])
                 if self.awaits_ghosts and self._states[row]["target_row"] < 0:
@@ -189,7 +190,7 @@ class Pursuits:
             for outcome, ids in zip((UNSAVED, LOST, CUT_OFF), outcomes, strict=True):
                 ids += columns.id[rows[results == outcome]].tolist()
             if len(delayed := rows[results == DELAYED]):
-                self._first_delayed[terrain] = delayed[0]
+                self._delayed[terrain] = delayed
                 searches.delayed_followers += len(delayed)
                 if left > 0:  # it has had its turn, so other terrains go first
                     self._followers[terrain] = self._followers.pop(terrain)

@@ -21,7 +21,7 @@ from shard.entities.next_commit import WALK_SAVED_WITHIN, NextCommit
 from shard.entities.owned import OwnedEntity
 from shard.entities.table import Table
 from shard.hashing import mixed
-from shard.movement.searches import Searcher, Searches
+from shard.movement.searches import Searcher, Searches, delayed_first
 from shard.terrain import Terrain, search_arrays
 from shard.terrain.nav_grid import NavGrid
 from shard.terrain.paths import NO_TERRAIN, SHORT_HORIZON, find_path, reachable
@@ -56,6 +56,8 @@ class Roamers:
         """By row: its course as it is stored, without the progress."""
         self._points: Floats = np.empty((0, 2))
         self._points_used = 0
+        self._delayed: Ints = np.empty(0, np.int64)
+        """The rows whose searches had to wait, and which go first on the next tick."""
 
     def start(self, owned: OwnedEntity, roam: Roam) -> None:
         row, rows, count = owned.row, len(self._table.id), len(roam.points)
@@ -100,30 +102,36 @@ class Roamers:
         """Start the legs that are due. Call it once game code has run, and before the walk."""
         if not self._packed:
             return
-        due, table, searches = (
-            np.flatnonzero(self._turn_at <= time.now),
-            self._table,
-            self._searches,
+        table, searches, layer_of_row = self._table, self._searches, self._states["layer"]
+        due = np.flatnonzero(self._turn_at <= time.now)
+        due = due[np.argsort(self._turn_at[due], kind="stable")]
+        due = delayed_first(due, self._delayed, layer_of_row, self._layers)
+        layers, firsts, places = np.unique(
+            layer_of_row[due], return_index=True, return_inverse=True
         )
-        due = due[np.argsort(self._turn_at[due], kind="stable")]  # those kept waiting go first
-        layers, places = np.unique(self._states["layer"][due], return_inverse=True)
         # The instances of a map share its terrain, and so one call of the kernel.
         grounds: dict[tuple[Terrain | None, str], int] = {}
-        keys = ((terrain_of(layer), self._layers.key(layer)[0].map) for layer in layers.tolist())
-        numbers = np.array([grounds.setdefault(key, len(grounds)) for key in keys])[places]
+        number_of = np.empty(len(layers), np.int64)
+        for place in np.argsort(firsts).tolist():
+            layer = layers.item(place)
+            key = terrain_of(layer), self._layers.key(layer)[0].map
+            number_of[place] = grounds.setdefault(key, len(grounds))
+        numbers, is_delayed = number_of[places], np.zeros(len(due), np.bool_)
         for (terrain, map_name), number in grounds.items():
-            size = self._layers.maps[map_name]
+            size, is_here = self._layers.maps[map_name], numbers == number
             nav = NO_TERRAIN if terrain is None else search_arrays(terrain)
             work = int(nav.work[0])
-            searches.delayed_followers += _turn(
-                due[numbers == number],
+            is_delayed[is_here] = _turn(
+                due[is_here],
                 (self._states, self._points, self._turn_at, self._save_at),
                 (table.legs, table.leg_changed),
-                (nav, work + searches.work_left(Searcher.FOLLOWER)),
+                (nav, work + searches.work_left(Searcher.ROAMER)),
                 (float(size.width), float(size.height)),
                 (time.before, time.now),
             )
-            searches.charge(Searcher.FOLLOWER, int(nav.work[0]) - work)
+            searches.charge(Searcher.ROAMER, int(nav.work[0]) - work)
+        self._delayed = due[is_delayed]
+        searches.delayed_followers += len(self._delayed)
 
     def store_walks(self, commit: NextCommit, now: float) -> None:
         if not self._packed:
@@ -160,11 +168,11 @@ def _turn(
     walls: tuple[NavGrid, int],
     size: tuple[float, float],
     tick: tuple[float, float],
-) -> int:
-    """Return how many have to wait, since `nav.work` has reached its limit."""
+) -> Flags:
+    """Return which have to wait, since `nav.work` has reached its limit."""
     (states, points, turn_at, save_at), (legs, leg_changed) = roamers, motion
-    (nav, last_work), (before, now), delayed = walls, tick, 0
-    for row in rows:
+    (nav, last_work), (before, now), delayed = walls, tick, np.zeros(len(rows), np.bool_)
+    for i, row in enumerate(rows):
         state, leg = states[row], legs[row]
         if turn_at[row] == -math.inf:
             turn_at[row] = _next_turn(state, leg)
@@ -182,7 +190,7 @@ def _turn(
                     state.progress += 2
                     continue
                 if nav.work[0] >= last_work:
-                    delayed += 1
+                    delayed[i] = True
                     break
                 path = find_path(nav, x, y, goal_x, goal_y, SHORT_HORIZON)
                 to_x, to_y = path[0, 0], path[0, 1]

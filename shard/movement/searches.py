@@ -2,12 +2,19 @@
 
 Work is counted by the search itself and not by a clock, so a seeded run always plays the same. A
 search that has begun runs to its end, and what it overdraws is paid off on the following ticks.
+Among the searches that wait, zones take turns, so that a busy instance holds no other back.
 """
 
 from collections import OrderedDict
 from collections.abc import Iterator
 from enum import IntEnum
 
+import numpy as np
+
+from shard.arrays import Ints
+from shard.entities.layers import Layers
+from shard.entities.owned import OwnedEntity
+from shard.maps import Zone
 from shard.terrain import Point, Terrain, find_first_stretch
 
 SHARED = 0.4
@@ -32,6 +39,11 @@ class Searcher(IntEnum):
     PLAYER = 0
     OTHER = 1
     FOLLOWER = 2
+    ROAMER = 3
+
+
+_Queue = OrderedDict[Zone, OrderedDict[int, None]]
+"""The zone whose turn is next comes first, with the ids of those that wait in it, oldest first."""
 
 
 class Searches:
@@ -39,14 +51,14 @@ class Searches:
         self._tick = tick_seconds * WORK_PER_SECOND
         self._spent = self._shared_credit = 0
         self._own_credit = [0] * len(Searcher)
-        self._queues: list[OrderedDict[int, None]] = [OrderedDict() for _ in Searcher]
-        """The ids of those that wait, oldest first. Asking again keeps one's place."""
+        self._queues: list[_Queue] = [OrderedDict() for _ in Searcher]
+        """Asking again keeps one's place."""
         self.delayed_followers = 0
-        """How many had to wait on this tick. Followers take turns without a queue."""
+        """How many had to wait on this tick. Followers and roamers keep their own queues."""
 
     @property
     def waiting(self) -> int:
-        return self.delayed_followers + sum(map(len, self._queues))
+        return self.delayed_followers + sum(len(ids) for q in self._queues for ids in q.values())
 
     def begin_tick(self) -> None:
         self.delayed_followers = 0
@@ -65,28 +77,57 @@ class Searches:
         self._own_credit[searcher] -= work
 
     def find_path(
-        self, searcher: Searcher, entity: int, terrain: Terrain, start: Point, end: Point
+        self, searcher: Searcher, owned: OwnedEntity, terrain: Terrain, start: Point, end: Point
     ) -> list[Point] | None:
         """The corners of a way that is known to exist, or None if the search has to wait.
 
         Of a long way they are the first stretch only, and stop short of `end`.
         """
         queue = self._queues[searcher]
-        if self.work_left(searcher) <= 0 or next(iter(queue), entity) != entity:
+        if self.work_left(searcher) <= 0:
             return None
-        if queue:  # it stays in line, since its handler may yet be rolled back
-            queue.move_to_end(entity)
+        if queue:
+            zone, entity = _first(queue)
+            if entity != owned.id:
+                return None
+            queue[zone].move_to_end(entity)  # it stays, since its handler may yet be rolled back
+            queue.move_to_end(zone)
         path, work = find_first_stretch(terrain, start, end, MAX_CORNERS)
         self.charge(searcher, CALL_WORK + work)
         return path
 
-    def wait(self, searcher: Searcher, entity: int) -> None:
-        self._queues[searcher][entity] = None
+    def wait(self, searcher: Searcher, owned: OwnedEntity) -> None:
+        self._queues[searcher].setdefault(owned.zone, OrderedDict())[owned.id] = None
 
     def next_in_line(self) -> Iterator[int]:
         """Those whose turn has come. Each may search once before the next is taken."""
         for searcher, queue in zip(Searcher, self._queues, strict=True):
             while queue and self.work_left(searcher) > 0:
-                entity = next(iter(queue))
+                zone, entity = _first(queue)
                 yield entity
-                del queue[entity]
+                del queue[zone][entity]
+                if not queue[zone]:
+                    del queue[zone]
+
+
+def _first(queue: _Queue) -> tuple[Zone, int]:
+    zone = next(iter(queue))
+    return zone, next(iter(queue[zone]))
+
+
+def delayed_first(rows: Ints, delayed: Ints, layer_of_row: Ints, layers: Layers) -> Ints:
+    """Order rows for a kernel that searches until its work is used up.
+
+    Those that it `delayed` last time come first: each zone's first, then each one's second, and so
+    on. Zones keep the order that they have in `delayed`, so the turns go on where they stopped.
+    """
+    if not len(delayed) or not len(delayed := delayed[np.isin(delayed, rows)]):
+        return rows
+    distinct, places = np.unique(layer_of_row[delayed], return_inverse=True)
+    numbers: dict[Zone, int] = {}
+    of_layer = [numbers.setdefault(layers.key(n)[0], len(numbers)) for n in distinct.tolist()]
+    zones = np.array(of_layer)[places]
+    by_zone = np.argsort(zones, kind="stable")
+    starts = zones[by_zone].searchsorted(zones[by_zone])
+    in_turns = by_zone[np.lexsort((by_zone[starts], np.arange(len(zones)) - starts))]
+    return np.concatenate((delayed[in_turns], rows[~np.isin(rows, delayed)]))
