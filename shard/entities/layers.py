@@ -36,6 +36,10 @@ class Layers:
         number = self._numbers.get((zone, layer))
         return self._add(zone, layer) if number is None else number
 
+    def is_numbered(self, zone: Zone, layer: int) -> bool:
+        """It is if any row is on it."""
+        return self.has_one_map or (zone, layer) in self._numbers
+
     def of(self, owned: OwnedEntity) -> int:
         layer: int = owned.props.get("layer", 0)
         return layer if self.has_one_map else self.number(owned.zone, layer)

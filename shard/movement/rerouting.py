@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from shard.arrays import Flags, Floats, padded
+from shard.arrays import Flags, Floats, Ints, padded
 from shard.clock import GameTime
 from shard.entities.course import Pursuit, Roam, Route
 from shard.entities.next_commit import NextCommit
@@ -20,8 +20,10 @@ from shard.entities.table import OWNED, Table
 from shard.movement.movement import Movement
 from shard.movement.planner import WalkPlanner
 from shard.movement.pursuits import Pursuits
-from shard.movement.walls import Change
+from shard.movement.walls import Change, cell_size
+from shard.movement.way_out import RADII
 from shard.terrain import Point, Terrain
+from shard.terrain.changing import are_in_walls
 
 
 @dataclass
@@ -68,6 +70,8 @@ class Rerouting(EntityPart):
                     self._plan_again(owned)
                     continue
                 self._take_notice(owned, changes.get(self._layers.of(owned), []))
+            for layer, its_changes in changes.items():
+                self._let_out(layer, [change for change in its_changes if change.opens])
         for owned in adopted.values():
             if self._has_missed_a_wall(owned):
                 self._plan_again(owned)
@@ -79,8 +83,7 @@ class Rerouting(EntityPart):
         self._movement.new_routes.clear()
 
     def _near(self, layer: int, changes: list[Change]) -> dict[int, OwnedEntity]:
-        table = self._table
-        rows = np.flatnonzero((table.layer == layer) & (table.role == OWNED))
+        table, rows = self._table, self._own_rows(layer)
         if not (len(rows) and changes):
             return {}
         here, routes = table.positions[rows, :2], self._route_boxes[rows]
@@ -89,6 +92,29 @@ class Rerouting(EntityPart):
         boxes = np.hstack((np.fmin.reduce(points), np.fmax.reduce(points)))
         is_near = np.logical_or.reduce([_touch(boxes, change) for change in changes])
         return {entity: self._entities[entity] for entity in table.id[rows[is_near]].tolist()}
+
+    def _let_out(self, layer: int, openings: list[Change]) -> None:
+        """Followers and roamers that are shut in a built wall may have a way out now."""
+        table = self._table
+        if not openings or not len(rows := self._own_rows(layer)):
+            return
+        if (terrain := self._walls.terrain(layer)) is None:
+            return
+        rows = rows[are_in_walls(terrain, table.positions[rows, :2])]
+        if not len(rows):
+            return
+        here, reach = table.positions[rows, :2], RADII[-1] * cell_size(terrain)
+        boxes = np.hstack((here - reach, here + reach))
+        is_near = np.logical_or.reduce([_touch(boxes, change) for change in openings])
+        for entity in sorted(set(table.id[rows[is_near]].tolist()) - self._movement.changed.keys()):
+            owned = self._entities[entity]  # `Movement` leads out those whose walk has changed
+            is_steered = isinstance(owned.own_course, Pursuit | Roam)
+            if is_steered and (motion := self._planner.out_of_wall(owned, self._time.before)):
+                self._movement.set_motion(owned, *motion)
+                self._next_commit.store(owned)
+
+    def _own_rows(self, layer: int) -> Ints:
+        return np.flatnonzero((self._table.layer == layer) & (self._table.role == OWNED))
 
     def _take_notice(self, owned: OwnedEntity, changes: list[Change]) -> None:
         if not changes or (owned.own_course is None and owned.leg.until == math.inf):

@@ -1,7 +1,8 @@
 """The walls of every layer as they are on this tick: the game's terrains, with their edits.
 
 A region knows the edits of all maps and instances, since a path or a teleport may lead anywhere.
-It copies a terrain only when it needs one that has edits.
+It copies a terrain only when it needs one that has edits. For a layer that it has no copy of and
+nobody on, it only keeps the list of them.
 """
 
 from collections.abc import Callable, Iterator
@@ -34,6 +35,13 @@ class Change(NamedTuple):
     """The column and the row of the block that they are in."""
 
 
+class _EditedBlock(NamedTuple):
+    column: int
+    row: int
+    before: list[BlockEdit]
+    after: list[BlockEdit]
+
+
 @dataclass(slots=True)
 class _EditedLayer:
     blocks: dict[tuple[int, int], list[BlockEdit]] = field(default_factory=dict)
@@ -60,8 +68,10 @@ class Walls:
         self._edited: dict[tuple[Zone, int], _EditedLayer] = {}
         self._coming: dict[BlockKey, list[BlockEdit]] = {}
         """The blocks that are not yet in effect as the store has them."""
-        self.changed: dict[tuple[Zone, int], list[Change]] = {}
-        """The changes of this tick, by zone and the game's layer."""
+        self.changed: dict[tuple[Zone, int], list[_EditedBlock]] = {}
+        """The blocks that have other edits from this tick on, by zone and the game's layer."""
+        self._changes: dict[tuple[Zone, int], list[Change]] = {}
+        """What that does to their cells, as far as it has been asked for."""
         self._sweep_at = 0
 
     def terrain(self, layer: int) -> Terrain | None:
@@ -116,7 +126,7 @@ class Walls:
         """Put into effect the edits that are due."""
         if not self.are_edited:
             return
-        self.changed = {}
+        self.changed, self._changes = {}, {}
         for key, edits in list(self._coming.items()):
             # The store has dropped what was covered by the tick of the newest edit.
             last = max(tick, edits[-1].tick if edits else 0) - DELAY_TICKS
@@ -130,8 +140,16 @@ class Walls:
             self._drop_unused_copies()
 
     def changes(self) -> dict[int, list[Change]]:
-        """Those of this tick, by layer. A layer that has just lost its copy is among them."""
-        return {self._layers.number(*key): changes for key, changes in self.changed.items()}
+        """Those of this tick, for each layer that may have anyone on it here.
+
+        A layer that has just lost its copy is among them.
+        """
+        for key, blocks in self.changed.items():
+            if key not in self._changes and self._layers.is_numbered(*key):
+                original = self.original(key[0].map, key[1])
+                assert original is not None
+                self._changes[key] = [c for block in blocks if (c := _change(original, block))]
+        return {self._layers.number(*key): changes for key, changes in self._changes.items()}
 
     def _in_effect(self, key: BlockKey) -> list[BlockEdit]:
         edited = self._edited.get((key.zone, key.layer))
@@ -141,25 +159,16 @@ class Walls:
         zone, layer, column, row = key
         if (original := self.original(zone.map, layer)) is None:
             return  # the game has had a terrain there, and has none now
-        before = _painted(original, column, row, self._in_effect(key))
-        after = _painted(original, column, row, edits)
+        block = _EditedBlock(column, row, self._in_effect(key), edits)
+        self.changed.setdefault((zone, layer), []).append(block)
         edited = self._edited.setdefault((zone, layer), _EditedLayer())
         edited.blocks[column, row] = edits
         if not edits:
             del edited.blocks[column, row]
         if not edited.blocks:
             del self._edited[zone, layer]
-        changes = self.changed.setdefault((zone, layer), [])
-        rows, columns = np.nonzero(before != after)
-        if len(rows):
-            if edited.copy is not None:
-                set_cells(edited.copy, column * BLOCK, row * BLOCK, after)
-            (x, y, *_), cell = original.bounds, cell_size(original)
-            x, y = x + column * BLOCK * cell, y + row * BLOCK * cell
-            low = x + int(columns.min()) * cell, y + int(rows.min()) * cell
-            high = x + int(columns.max() + 1) * cell, y + int(rows.max() + 1) * cell
-            opens = bool((before & ~after).any())
-            changes.append(Change(Rect(*low, *high).grown(cell), opens, (column, row)))
+        if edited.copy is not None and (cells := _painted(original, column, row, edits)).size:
+            set_cells(edited.copy, column * BLOCK, row * BLOCK, cells)
 
     def _drop_unused_copies(self) -> None:
         numbers = np.unique(self._table.layer[self._table.role == OWNED]).tolist()
@@ -183,6 +192,19 @@ def block_cells(terrain: Terrain, column: int, row: int) -> Flags:
     columns, rows = size_in_cells(terrain)
     low = min(column * BLOCK, columns), min(row * BLOCK, rows)
     return blocked_cells(terrain, *low, min(low[0] + BLOCK, columns), min(low[1] + BLOCK, rows))
+
+
+def _change(original: Terrain, block: _EditedBlock) -> Change | None:
+    column, row = block.column, block.row
+    before, after = (_painted(original, column, row, e) for e in (block.before, block.after))
+    rows, columns = np.nonzero(before != after)
+    if not len(rows):
+        return None
+    (x, y, *_), cell = original.bounds, cell_size(original)
+    x, y = x + column * BLOCK * cell, y + row * BLOCK * cell
+    low = x + int(columns.min()) * cell, y + int(rows.min()) * cell
+    high = x + int(columns.max() + 1) * cell, y + int(rows.max() + 1) * cell
+    return Change(Rect(*low, *high).grown(cell), bool((before & ~after).any()), (column, row))
 
 
 def _edits_over(

@@ -274,6 +274,23 @@ def test_a_follower_that_is_cut_off_goes_on_when_a_door_opens():
     assert site.get(Mason, follower).position == pytest.approx((110, 25))
 
 
+@pytest.mark.parametrize("way", ["wander", "patrol", "follow"])
+@pytest.mark.parametrize("is_in_a_wall", [False, True], ids=["in a pen", "in a wall"])
+def test_a_far_door_frees_one_that_was_walled_in(way, is_in_a_wall):
+    site, pen = Site(), ((20, 40), (44, 44))
+    post, sheep = site.spawn(Mason(at=(24, 60))), site.spawn(Mason(at=(22, 42)))
+    site.build(((16, 36), (48, 48)))
+    site.build(pen, blocked=is_in_a_wall)
+    arguments = {"wander": [2], "patrol": [[(24, 60), (26, 60)]], "follow": [post]}[way]
+    site.do(sheep, way, *arguments, **{"around": (24, 60)} if way == "wander" else {})
+    site.step(10)
+    assert site.get(Mason, sheep).position == (22, 42)
+
+    site.build(((44, 40), (48, 44)), blocked=False)
+
+    site.until(lambda: math.dist(site.get(Mason, sheep).position, (24, 60)) < 3, seconds=6)
+
+
 def test_an_entity_inside_a_new_wall_stays_and_can_walk_out():
     site = Site()
     idle, west, east, follower, guard = (site.spawn(Mason(at=(50, 44))) for _ in range(5))
@@ -392,6 +409,20 @@ def test_an_instances_edits_are_its_own_move_with_it_and_go_when_it_closes(monke
     site.step(3)
     assert (site.rows("walls"), site.rows("group_links"), site.edited()) == ([], [], [])
     assert site.is_free(50, 44, map="crypt", instance="open")
+
+
+def test_a_region_works_out_no_cells_for_the_instances_of_others(monkeypatch):
+    site, change, worked_out = Site(shards=4), walls._change, []
+    monkeypatch.setattr(walls, "_change", lambda *a: worked_out.append(a) or change(*a))
+    mason = site.spawn(Mason(at=(10, 10), map="crypt", instance="a"))
+    site.step(6)
+    for shard in site._simulation.shards.values():
+        shard.region.layers._sweep_at = 0  # the region that spawned it forgets that layer
+
+    site.build(HUT, by=mason)
+    site.step()
+
+    assert (len(site.edited()), len(worked_out)) == (4, 1)
 
 
 def test_an_edit_on_the_way_into_an_instance_that_is_not_open_yet_counts(shards):
