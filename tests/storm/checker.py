@@ -11,7 +11,7 @@ from itertools import pairwise
 from tests.storm.bag_checks import bags_follow_the_log
 from tests.storm.channel_checks import CHANNEL_CHECKS
 from tests.storm.entity_logs import EntityLogs
-from tests.storm.map_checks import MAP_CHECKS
+from tests.storm.map_checks import MAP_CHECKS, is_out_of_sight
 from tests.storm.outside_checks import OUTSIDE_CHECKS
 from tests.storm.table_checks import tables_follow_the_log
 
@@ -282,7 +282,7 @@ def hooks_balanced(trace, logs):
             lines = logs.of[entity][: bodies[tick][entity].props["log"].count("\n")]
             counts = Counter(line.number for line in lines if line.what in ("enter", "leave"))
             inside = {other for other, count in counts.items() if count % 2}
-            for wrong in _view_errors(trace, entity, inside, bodies[tick - 1]):
+            for wrong in _view_errors(trace, entity, inside, bodies, tick - 1):
                 yield f"by its hooks, {wrong}"
 
 
@@ -291,11 +291,11 @@ def views_healed(trace, logs):
     for session in (
         session for session in trace.sessions if session.view is not None and session.frames
     ):
-        truth = bodies[session.frames[-1].tick]
+        truth = bodies[tick := session.frames[-1].tick]
         if session.entity not in truth:
             yield f"{session.name} plays an entity that no region runs"
             continue
-        yield from _view_errors(trace, session.entity, session.view.keys(), truth)
+        yield from _view_errors(trace, session.entity, session.view.keys(), bodies, tick)
         for entity in session.view.keys() & truth.keys():
             (position, props), body = session.view[entity], truth[entity]
             due = {"latest", "name", "whisper", "stall"}
@@ -381,8 +381,10 @@ def _last_whole_tick(trace):
     return min(last.get(entity.region, 0) for entity in trace.stored)
 
 
-def _view_errors(trace, watcher, seen, bodies):
+def _view_errors(trace, watcher, seen, bodies_by_tick, tick):
+    bodies = bodies_by_tick[tick]
     me = bodies[watcher]
+    walls = next(c.walls for c in trace.history[::-1] if c.tick == tick and watcher in c.bodies)
     yield from (f"{watcher} sees {e}, which is not on the map" for e in seen - bodies.keys())
     others = [e for e in seen & bodies.keys() if not set(me.groups) & set(bodies[e].groups)]
     if len(others) > (trace.nearest or math.inf):
@@ -392,6 +394,8 @@ def _view_errors(trace, watcher, seen, bodies):
         distance = math.dist(me.position, body.position)
         if set(me.groups) & set(body.groups):
             distance = 0
+        elif body.zone == me.zone and is_out_of_sight(me, body, walls):
+            distance = math.inf
         if entity == watcher or body.props.get("stealth") or body.zone != me.zone:
             distance = math.inf
         if entity in seen and distance > trace.leave_radius:

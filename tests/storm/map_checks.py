@@ -6,6 +6,9 @@ from functools import lru_cache
 
 CELL = 2
 WALL_DELAY = 3
+DOORS = (41.25, 55), (61.25, 55), (101.25, 55)
+"""Every map but `main` is a row of rooms, with a door that shuts between each two. These are the
+middles of the doors. A room sees through one door at most."""
 
 
 def instances_are_populated_once(trace, logs):
@@ -91,9 +94,42 @@ def clients_have_the_walls(trace, logs):
                     yield f"{session.name} has other walls than its region"
 
 
+def sight_follows_the_doors(trace, logs):
+    """On every tick, among the entities of one region. Ghosts may be out of date in a fault."""
+    commits = {(e, commit.tick): commit for commit in trace.history for e in commit.bodies}
+    for session, frame in ((s, f) for s in trace.sessions for f in s.frames):
+        commit = commits.get((session.entity, frame.tick))
+        if commit is None or (session.entity, frame.tick) in trace.last_frames:
+            continue
+        me, who = commit.bodies[session.entity], f"{session.name} on tick {frame.tick}"
+        for entity, body in () if me.leaves_zone else commit.bodies.items():
+            if body.zone != me.zone or _room(body) == _room(me):
+                continue
+            if set(me.groups) & set(body.groups) or body.props.get("stealth"):
+                continue
+            is_hidden, is_seen = is_out_of_sight(me, body, commit.walls), entity in frame.latest
+            if is_hidden and is_seen:
+                yield f"{who} saw {entity} through a shut door"
+            if not (is_hidden or is_seen) and math.dist(me.position, body.position) < trace.radius:
+                yield f"{who} did not see {entity} through an open door"
+
+
+def is_out_of_sight(watcher, target, walls):
+    """Whether rooms part two bodies of one zone, given the walls of the watcher's region."""
+    west, east = sorted((_room(watcher), _room(target)))
+    if east - west != 1:
+        return east != west
+    x, y = DOORS[west]
+    return bool(walls[watcher.zone][y // CELL][int(x // CELL)])
+
+
 def walls_go_with_their_instance(trace, logs):
     are_open = {e.id for e in trace.stored if e.kind == "Vault"}
     yield from (f"the closed instance {i} has walls" for i in trace.walled_instances - are_open)
+
+
+def _room(body):
+    return 0 if body.zone[0] == "main" else sum(body.position[0] > x for x, _ in DOORS)
 
 
 def _edits(trace):
@@ -133,6 +169,7 @@ MAP_CHECKS = [
     walls_are_as_built,
     nobody_walks_into_a_wall,
     clients_have_the_walls,
+    sight_follows_the_doors,
     walls_go_with_their_instance,
     instances_are_populated_once,
     only_open_instances_hold_entities,

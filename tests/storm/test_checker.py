@@ -20,6 +20,7 @@ from shard.entities.table import Table
 from shard.frames.encoder import FrameEncoder
 from shard.frames.surroundings import Surroundings
 from shard.game.table_edits import TableEdit
+from shard.interest.area_of_interest import AreaOfInterest
 from shard.interest.sensors import Sensors
 from shard.machine import Role, region_address
 from shard.messages.storage import Commit, Committed
@@ -272,8 +273,9 @@ def test_an_invariant_names_the_cause(sabotage, complaint, monkeypatch):
         (without(Walls, "_apply"), "walls_are_as_built"),
         (without(Rerouting, "_plan_again"), "nobody_walks_into_a_wall"),
         (without(Surroundings, "publish"), "clients_have_the_walls"),
+        (without(AreaOfInterest, "walls_changed"), "sight_follows_the_doors"),
     ],
-    ids=["edits", "walks", "clients"],
+    ids=["edits", "walks", "clients", "doors"],
 )
 def test_the_checker_catches_walls_that_are_ignored(sabotage, check, monkeypatch):
     sabotage(monkeypatch)
