@@ -26,7 +26,7 @@ DEFAULT = (
     "instances",
     "metrics",
 )
-LONG = ("growth", "writers", "soak", "chaos", "overload", "balance", "colyseus")
+LONG = ("growth", "writers", "soak", "chaos", "deploy", "overload", "balance", "colyseus")
 
 
 def main() -> None:

@@ -5,6 +5,10 @@ class UserError(Exception):
     """One line that names a cause and its fix. The command line shows it without a traceback."""
 
 
+class NotAnswering(UserError):
+    """The world runs, and its coordinator cannot answer just now."""
+
+
 class UsageError(UserError):
     """A wrong flag or argument. The command exits with status 2."""
 

@@ -146,6 +146,12 @@ def _map() -> list[Panel]:
             {1.5: "orange"},
         ),
         graph(
+            "Game version",
+            "The version that runs is at 1. A new line is a deploy.",
+            "none",
+            {"{{version}}": WORLD.total("code_info", "version")},
+        ),
+        graph(
             "Shards",
             "With no spare, the next failure waits for a process to warm up.",
             "none",

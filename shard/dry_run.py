@@ -10,13 +10,14 @@ import msgspec
 from shard.entities.course import Pursuit
 from shard.entities.owned import OwnedEntity
 from shard.entities.table_upgrades import upgrade_tables
+from shard.game.code import GameCode
 from shard.game.game import checked_terrain, terrains_of
 from shard.game.pending import Asker, Continuation, Waiting, split_reply, unpack_continuation
 from shard.game.rules import Rules
 from shard.game.transaction import GameTransaction
 from shard.game.walker import relocation_of
 from shard.maps import Maps
-from shard.messages.storage import NOBODY, Mail, Opened, Purpose, Record
+from shard.messages.storage import NOBODY, Commit, Mail, Opened, Purpose, Record
 from shard.messages.tables import StoredRow
 from shard.region import Region
 from shard.region_map import RegionMap
@@ -108,6 +109,27 @@ def try_loading(
     return sorted(remarks)
 
 
+def try_commit(commit: Commit, region: Region, code: GameCode) -> None:
+    """Raise GameError if `code` could not take all that a commit of the running code stores."""
+    records = {record.id: record for record in commit.records if record.state}
+    involved = {changes.service for changes in commit.tables.values()}
+    involved.update(entity for mail in commit.sent for entity in (mail.sender, mail.target))
+    for entity in involved - records.keys():
+        if owned := region.entities.get(entity):
+            records[entity] = owned.to_record(None)
+    first_states = *commit.services.values(), *(state for _, state in commit.instances.values())
+    unborn = [Record(NOBODY, None, 0, 0, b"", state) for state in first_states if state]
+    rows = [
+        (table, key, changes.version, row)
+        for table, changes in commit.tables.items()
+        for key, row in changes.rows.items()
+        if row is not None
+    ]
+    with code.imported():
+        try_loading(unborn, (), code.rules)
+        try_loading(records.values(), commit.sent, code.rules, rows, code.settings.maps)
+
+
 def _try_relocating(owned: OwnedEntity, maps: Maps) -> str:
     name, kind = owned.zone.map, owned.kind.name
     problem = "has shrunk" if maps.has(owned.zone) else "is no longer in the world file"
@@ -172,8 +194,10 @@ def _try_message(mail: Mail, target: Kind | None, rules: Rules) -> Iterator[str]
         f"give {name} a @message that takes its place, even one that does nothing, "
         f'and mark that @formerly("{mail.handler}")'
     )
-    if rules.kinds.with_handler(mail.handler) is None:
+    if (taker := rules.kinds.with_handler(mail.handler)) is None:
         raise GameError(f"there is no {mail.handler}; {advice}")
+    if target is None:  # it is another region's, or is addressed by name
+        arguments_for(taker, taker.addressed[mail.handler], mail.arguments)
     yield f"A waiting {mail.handler} will go back to its sender. To deliver it, {advice}."
 
 

@@ -88,8 +88,11 @@ class Region(RegionParts):
             case AskSurveys():
                 self._surveyor.ask(sender.number)
 
-    def simulate(self, tick: int, *, last: bool) -> Commit:
-        """Step 1. Return the commit for step 2. A process's `last` commit stores every walk."""
+    def simulate(self, tick: int, *, last: bool, only_loads: bool = False) -> Commit:
+        """Step 1. Return the commit for step 2. A process's `last` commit stores every walk.
+
+        With `only_loads`, game code waits for the next tick, which will have its ghosts.
+        """
         self._stats.begin_phase()
         territory = self.territory
         self.next_commit.stores_every_walk |= last
@@ -100,7 +103,10 @@ class Region(RegionParts):
             self._replies += self._examiner.answers()
             self._begin_tick(tick)
             self._stats.end_phase("handoffs")
-            self._run_game_code()
+            if only_loads:
+                self._timers.hold()
+            else:
+                self._run_game_code()
             self._move_and_publish()
             self.instances.ask_store()
             self.table_loader.end_tick()

@@ -7,29 +7,44 @@
 5. Update the area of interest, and send each gateway its frames.
 
 A shard that falls behind skips tick numbers; it never builds a backlog.
+
+For a deploy it checks its commits against the new code, pauses after a tick that stores everything,
+and then loads the region from the store again, as a replacement would.
 """
 
 import math
+from collections import deque
 from collections.abc import Callable
 from enum import Enum, auto
 from functools import partial
+from hashlib import blake2b
+
+from msgspec.structs import replace
 
 from shard.clock import WorldClock
+from shard.dry_run import try_commit
 from shard.examination import load_of, totals_of
-from shard.game.rules import Rules
-from shard.machine import STORE, Address, Machine, Message
-from shard.messages.border import MailPosted
+from shard.game.code import GameCode
+from shard.machine import STORE, Address, Envelope, Machine, Message
+from shard.messages.border import BorderBatch, Handoffs, MailPosted
 from shard.messages.operation import AskLoad, AskProfile, Examined
+from shard.messages.players import Inputs
 from shard.messages.storage import Acknowledged, Commit, Committed, Fenced, Open, Opened
 from shard.region import Region
 from shard.region_map import Rect
 from shard.runtime.crash_marker import CrashMarker
 from shard.runtime.time_limit import TimeLimit
-from shard.settings import WorldSettings
+from shard.schema.errors import GameError
 from shard.stats import ShardStats
 
 BORDER_TIMEOUT = 0.75
 """Ticks from sending our batches to giving up on the neighbours'."""
+
+FIRST_BORDER_SECONDS = 1.0
+"""The same for the first tick of new code, in which the neighbours load their entities."""
+
+KEPT_MESSAGES = 512
+"""How many inputs and border batches are kept for new code that has not loaded the region yet."""
 
 HANDOFF_TIMEOUT = 0.5
 """Ticks by which announced handoffs may hold up the next tick."""
@@ -53,8 +68,7 @@ class Shard(Machine):
     def __init__(
         self,
         region: int,
-        settings: WorldSettings,
-        rules: Rules,
+        code: GameCode,
         nonce: bytes,
         on_error: Callable[[Exception], None] | None = None,
         crash_marker: CrashMarker | None = None,
@@ -62,23 +76,36 @@ class Shard(Machine):
         """`nonce` is random, and new for each process. `on_error` gets what game code raises."""
         super().__init__()
         self.number = region
-        self.phase = Phase.OPENING
         self.epoch = 0
         self.tick = 0
         self.fenced: str | None = None
         """Why the store has shut this process out. It must then be replaced."""
         self.stats = ShardStats()
-        self.region: Region | None = None
-        self._settings = settings
-        self._nonce = nonce
-        self._rules = rules
-        self.time_limit = TimeLimit(settings.handler_timeout)
+        self.time_limit = TimeLimit(code.settings.handler_timeout)
         """Its driver says how time passes, or no handler is ever interrupted."""
+        self._crash_marker = crash_marker or CrashMarker()
         self._new_region = partial(
-            Region, region, crash_marker=crash_marker, time_limit=self.time_limit, on_error=on_error
+            Region,
+            region,
+            crash_marker=self._crash_marker,
+            time_limit=self.time_limit,
+            on_error=on_error,
         )
-        self._clock = WorldClock(settings.tick_rate)
-        self._stopping = self._last_tick = False
+        self._clock = WorldClock(code.settings.tick_rate)
+        self._stopping = False
+        self._kept: deque[tuple[Address, Message]] = deque(maxlen=KEPT_MESSAGES)
+        self._start(code, nonce, first_tick=0)
+
+    def _start(self, code: GameCode, nonce: bytes, first_tick: int) -> None:
+        self.code, self._settings, self._nonce = code, code.settings, nonce
+        self.phase = Phase.OPENING
+        self.region: Region | None = None
+        self.misfit: str | None = None
+        """Why the code given to `check_against` could not take one of its commits."""
+        self._next_code: GameCode | None = None
+        self._first_tick = first_tick
+        """The tick with which every region starts new code, until it has run here. Otherwise 0."""
+        self._pausing = self._last_tick = self.has_started = False
         self._request: Open | Commit = Open(nonce)
         self._acknowledged = Acknowledged(nonce, 0)
         self._checked_tick = self._mail_posted = self._asked_again = -1
@@ -101,13 +128,38 @@ class Shard(Machine):
     def stop(self) -> None:
         """Run one more tick, which saves everything, and then be `stopped`."""
         self._stopping = True
-        if self.phase is Phase.OPENING:
+        if self.phase is Phase.OPENING or self.paused_after is not None:
             self.phase = Phase.ENDED
+
+    @property
+    def paused_after(self) -> int | None:
+        """The last tick, once a pause has taken effect."""
+        return self.tick if self.phase is Phase.IDLE and self._last_tick else None
+
+    def set_paused(self, paused: bool) -> None:
+        self._pausing = paused
+        if not (paused or self._stopping):
+            self._last_tick = False
+        if not paused and self.region:
+            self._kept.clear()
+
+    def check_against(self, code: GameCode | None) -> None:
+        """Note in `misfit` whether `code` could take the last commit and each later one."""
+        self._next_code, self.misfit = code, None
+        self._check_commit()
+
+    def switch_to(self, code: GameCode, first_tick: int) -> None:
+        if self.phase is not Phase.ENDED:
+            self.time_limit.reset(code.settings.handler_timeout)
+            self._crash_marker.set_aside.clear()
+            self._start(code, blake2b(self._nonce, digest_size=16).digest(), first_tick)
 
     def receive(self, sender: Address, message: Message, now: float) -> None:
         region = self.region
         if self.phase is Phase.ENDED:
             return
+        if (self._pausing or self._first_tick) and isinstance(message, Inputs | BorderBatch):
+            self._kept.append((sender, message))
         if region is None:
             if isinstance(message, Opened) and message.nonce == self._nonce:
                 self._open(message, now)
@@ -117,11 +169,14 @@ class Shard(Machine):
         match message:
             case Committed(epoch=self.epoch, tick=self.tick) if self.phase is Phase.COMMITTING:
                 self._note_answer(message, now)
-                self._outbox += region.tell_neighbours(message)
+                self._send_stamped(region.tell_neighbours(message))
                 self.phase = Phase.BORDER
-                self._due = now + BORDER_TIMEOUT * self._settings.tick_seconds
+                patience = FIRST_BORDER_SECONDS if self._first_tick else 0.0
+                self._due = now + max(patience, BORDER_TIMEOUT * self._settings.tick_seconds)
             case Committed(epoch=self.epoch, tick=self.tick) if self._asked_again == self.tick:
                 region.inbox = message.mail
+            case BorderBatch() | Handoffs() if message.code_version != self.code.version:
+                pass
             case MailPosted(tick):
                 self._mail_posted = max(self._mail_posted, tick)
             case Fenced(epoch=self.epoch) if message.tick in (None, self.tick):
@@ -150,9 +205,11 @@ class Shard(Machine):
         region, took = self.region, 0.0
         if region and self.phase is Phase.BORDER:
             self._await_border(region, now)
+        elif self.paused_after is not None:
+            return math.inf
         elif region and self.phase is Phase.IDLE and now >= self._due:
             deadline = self._due + HANDOFF_TIMEOUT * self._settings.tick_seconds
-            tick = max(self.tick + 1, self._clock.tick_at(now))
+            tick = max(self.tick + 1, self._first_tick or self._clock.tick_at(now))
             if now < deadline and region.exchange.awaits_handoffs(self.tick + 1):
                 return deadline
             began = self.stats.stopwatch()
@@ -184,10 +241,16 @@ class Shard(Machine):
         self._clock.observe(opened.world_time, self._first_asked, now)
         self.epoch = opened.epoch
         self._acknowledged = Acknowledged(self._nonce, opened.last_tick, opened.ids[1])
-        game, kinds = self._rules.game(self._settings), self._rules.kinds
-        self.region = self._new_region(self._settings, game, kinds, self.stats, opened)
-        self.tick = self.region.time.tick
+        settings, rules = self._settings, self.code.rules
+        if self._first_tick:  # it comes straight after the old code's last, as a slow tick would
+            opened = replace(opened, world_time=(self._first_tick - 0.5) * settings.tick_seconds)
+        region = self._new_region(settings, rules.game(settings), rules.kinds, self.stats, opened)
+        self.region, self.tick = region, region.time.tick
         self._end_tick(now)
+        if self._first_tick:
+            region.exchange.expect_neighbours()
+        for sender, message in [*self._kept]:
+            self.receive(sender, message, now)
 
     def _note_answer(self, committed: Committed, now: float) -> None:
         _, ids_end = committed.ids or (0, 0)
@@ -202,11 +265,28 @@ class Shard(Machine):
 
     def _start_tick(self, region: Region, tick: int) -> None:
         self.stats.skipped_ticks += tick - self.tick - 1
-        self.tick, self._last_tick = tick, self._stopping
-        self._request = region.simulate(tick, last=self._last_tick)
+        self.tick, self._last_tick = tick, self._stopping or self._pausing
+        only_loads = bool(self._first_tick)
+        self._request = region.simulate(tick, last=self._last_tick, only_loads=only_loads)
+        self._check_commit()
         self._request.acknowledged = self._acknowledged
         self._retry_after, self._first_asked = FIRST_RETRY_SECONDS, math.inf
         self.phase = Phase.COMMITTING
+
+    def _check_commit(self) -> None:
+        commit, code = self._request, self._next_code
+        if code and self.region and isinstance(commit, Commit) and self.misfit is None:
+            try:
+                with self.time_limit.exempt():  # for `migrate`
+                    try_commit(commit, self.region, code)
+            except GameError as error:
+                self.misfit = str(error)
+
+    def _send_stamped(self, envelopes: list[Envelope]) -> None:
+        for _, message in envelopes:
+            if isinstance(message, BorderBatch | Handoffs):
+                message.code_version = self.code.version
+        self._outbox += envelopes
 
     def _await_border(self, region: Region, now: float) -> None:
         late = region.exchange.awaited()
@@ -216,9 +296,12 @@ class Shard(Machine):
             peer.lagging = True
         self.stats.missed_deadlines += len(late)
         self.stats.border_wait.observe(now - self._committed_at)
-        self._outbox += region.tell_clients()
+        self._send_stamped(region.tell_clients())
+        if not self.has_started:
+            self.has_started, self._first_tick = True, 0
+            self._kept.clear()
         self._end_tick(now)
 
     def _end_tick(self, now: float) -> None:
-        self.phase = Phase.ENDED if self._last_tick else Phase.IDLE
+        self.phase = Phase.ENDED if self._last_tick and self._stopping else Phase.IDLE
         self._due = max(now, self._clock.start_of(self.tick + 1))

@@ -5,6 +5,7 @@ from shard.bandwidth import Bandwidth
 from shard.border import selection
 from shard.builtin_games import demo
 from shard.dry_run import first_terrains
+from shard.game.code import GameCode
 from shard.game.rules import Rules
 from shard.interest import traps
 from shard.machine import gateway_address, region_address
@@ -20,9 +21,9 @@ from shard.terrain import paths
 from shard.terrain.terrain import prepare_large_terrains
 
 
-def prepare_terrains(settings: WorldSettings, rules: Rules) -> None:
+def prepare_terrains(code: GameCode) -> None:
     """Prepare the large terrains that the game made at import, and each map's of layer 0."""
-    _kept_alive = first_terrains(settings, rules)
+    _kept_alive = first_terrains(code.settings, code.rules)
     prepare_large_terrains()
 
 

@@ -13,8 +13,9 @@ from cluster.actors import registry
 from cluster.actors.loop_thread import LoopThread
 from cluster.actors.pool.ray_pool import RayProcessPool
 from cluster.actors.ray_node import NO_TASK_EVENTS, living_nodes, node_address, node_id
-from cluster.actors.worker_setup import set_up_worker
+from cluster.actors.worker_setup import bundles_of, set_up_worker
 from cluster.errors import UserError
+from cluster.game_code.loader import CodeLoader
 from cluster.roles.base import Appointment, ProcessContext
 from cluster.roles.coordinator import CoordinatorProcess
 from cluster.run.config import RunConfig, RunReference
@@ -36,7 +37,9 @@ class CoordinatorActor:
 
     def __init__(self, given: RunReference) -> None:
         config = set_up_worker(given, str(COORDINATOR))
-        context = ProcessContext(config, Appointment(COORDINATOR, 0.0), node_address(), node_id())
+        code = CodeLoader(config.world, bundles_of(config))
+        place = node_address(), node_id()
+        context = ProcessContext(config, code, Appointment(COORDINATOR, 0.0), *place)
         pool = RayProcessPool(config, _restart_coordinator)
         self._thread = LoopThread(partial(CoordinatorProcess, context, pool))
 

@@ -7,6 +7,7 @@ unpickles `HostState` and `Appointment` by their names in this module, so these 
 """
 
 import logging
+import os
 import signal
 import threading
 from collections.abc import Callable
@@ -18,9 +19,10 @@ from typing import NamedTuple
 from cluster.actors.loop_thread import LoopThread
 from cluster.actors.ray_node import missing_ray_files, node_address, node_id, run_folder
 from cluster.actors.versions import read_versions
-from cluster.actors.worker_setup import compile_lock, lock_store, set_up_worker
+from cluster.actors.worker_setup import bundles_of, compile_lock, lock_store, set_up_worker
 from cluster.coordinator.messages import COULD_NOT_START
 from cluster.errors import UserError
+from cluster.game_code.loader import CodeLoader
 from cluster.logs.writing import name_process
 from cluster.operating_system.processes import ProcessId
 from cluster.roles.base import Appointment, MemberProcess, ProcessContext
@@ -57,12 +59,12 @@ class Host:
 
     def __init__(self, config: RunReference, name: str, restart: Restart) -> None:
         self._config = set_up_worker(config, "spare")
+        self._code = CodeLoader(self._config.world, bundles_of(self._config))
         self._restart_coordinator = partial(restart, self._config)
         self._crash_marker = run_folder(config.run_id) / f"{name}.crash_marker"
         self._versions = read_versions() if config.cluster else {}
         self._appointment: Appointment | None = None
         self._thread: LoopThread[MemberProcess] | None = None
-        self._warm = False
         self._busy = threading.Lock()
         self._superseded = threading.Event()
 
@@ -87,29 +89,31 @@ class Host:
         return missing_ray_files()
 
     def warm_up(self) -> str | None:
+        """Call it again after a deploy."""
         with self._busy:
+            if self._appointment:
+                return None
             try:
                 classes = [resolve_name(name) for name in _ROLES.values()]
                 with compile_lock(self._config):
                     for process_class in classes:
-                        process_class.prepare(self._config)
+                        process_class.prepare(self._code)
             except Exception as error:
                 return self._explain(error)
-            self._warm = True
             return None
 
     def start_member(self, appointment: Appointment, coordinator: str) -> str | None:
         self._appointment, role = appointment, appointment.address.role
         name_process(str(appointment.address))
         place = node_address(), node_id(), self._crash_marker
-        context = ProcessContext(self._config, appointment, *place)
+        context = ProcessContext(self._config, self._code, appointment, *place)
         with self._busy:
             try:
                 if role is Role.STORE:
                     lock_store(self._config)
                 process_class = resolve_name(_ROLES[role])
-                if not self._warm:
-                    process_class.prepare(self._config)
+                os.chdir(self._config.world.folder)  # that of its version may not last
+                process_class.prepare(self._code)
                 self._thread = LoopThread(partial(process_class, context))
             except Exception as error:
                 return self._explain(error)

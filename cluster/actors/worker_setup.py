@@ -16,10 +16,11 @@ from cluster.actors.ray_node import node_address, node_log, run_folder, session_
 from cluster.config import parse_world
 from cluster.config.source import Source
 from cluster.errors import UserError
+from cluster.game_code.archive import is_unpacked, unpack
+from cluster.game_code.bundle import BundleFolder, Bundles
 from cluster.logs.writing import log_to, rotate
 from cluster.operating_system.files import protect_from_cleaning
 from cluster.operating_system.processes import ProcessId
-from cluster.run.code_bundle import is_unpacked, unpack
 from cluster.run.config import RunConfig, RunReference
 from cluster.run.files import RunFiles
 
@@ -39,6 +40,10 @@ def set_up_worker(given: RunReference, name: str) -> RunConfig:
             with contextlib.suppress(UserError):  # keeps the lock held while the store is replaced
                 lock_store(config)
     return config
+
+
+def bundles_of(config: RunConfig) -> Bundles:
+    return BundleFolder(config.world) if config.cluster is None else registry.ClusterBundles()
 
 
 def lock_store(config: RunConfig) -> None:
@@ -89,11 +94,10 @@ def _resolve(reference: RunReference) -> RunConfig:
     scratch = run_folder(reference.run_id)
     run_processes(reference.run_id)  # removes dead processes' files, which would pile up
     (scratch / f"{os.getpid()}.process").write_bytes(msgspec.json.encode(ProcessId.own()))
-    entry, folder = registry.read(), scratch / "world"
-    if entry is None or not registry.is_open(reference.run_id):
+    if (entry := registry.read()) is None or not registry.is_open(reference.run_id):
         raise UserError("the world has been stopped")
-    if not is_unpacked(folder):
-        unpack(registry.bundle(), folder)
+    if not is_unpacked(folder := scratch / "code" / entry.version):
+        unpack(registry.ClusterBundles().get(entry.version).archive or b"", folder)
     source, path = Source(entry.source_name, entry.text), Path(entry.path) if entry.path else None
     file_store = {"cluster": {"store": entry.store}} if os.path.isabs(entry.store) else None
     world = parse_world(source, path, folder.resolve(), file_store)

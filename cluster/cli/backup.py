@@ -11,7 +11,7 @@ from cluster.store.backup import back_up, restore
 
 
 def back_up_world(world: WorldConfig, file: Path, overwrite: bool) -> None:
-    if file.resolve() in map(world.state_file, ("lock", "run", "log", "key")):
+    if file.resolve() in map(world.state_file, ("lock", "run", "log", "key", "code")):
         raise UserError(f"{file} is one of the world's own files; name another")
     entities = back_up(world.store, world.settings, file, overwrite, partial(say, stderr=True))
     megabytes = file.stat().st_size / 1e6

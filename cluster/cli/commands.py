@@ -82,6 +82,14 @@ def down(config: Config = None) -> None:
 
 
 @app.command()
+def deploy(config: Config = None) -> None:
+    """Have the running world take the game code that is on disk now. Nobody is disconnected."""
+    from cluster.cli.deploy import deploy_from_disk
+
+    deploy_from_disk(_load_world(config))
+
+
+@app.command()
 def status(
     config: Config = None,
     as_json: Json = False,
@@ -281,7 +289,7 @@ def check(config: Config = None) -> None:
     from cluster.launch.preflight import check_world
 
     world = _load_world(config)
-    for remark in check_world(world) + key_warnings(world):
+    for remark in check_world(world)[1] + key_warnings(world):
         say(remark)
     settings, view = world.settings, world.settings.view
     say(

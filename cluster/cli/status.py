@@ -19,6 +19,8 @@ _TEXTS = ("region", "gateway", "service", "state", "node", "bounds", "url", "map
 
 def show_status(status: dict[str, Any]) -> None:
     say(headline(status))
+    if version := status.get("version"):  # an earlier release has none
+        say(f"It runs version {version} of its game.")
     regions = [
         {"region": region["id"], **_process(region), "bounds": _bounds(region["bounds"])}
         | {count: region[count] for count in _COUNTS}
@@ -106,6 +108,8 @@ def remarks(status: dict[str, Any]) -> Iterator[str]:
         yield f"Ray is draining node {address or '?'} ({node[:8]}), so the world is leaving it."
     if (failure := status.get("spare_failure")) and failure != status["shortage"]:
         yield f"It is short of spares: {failure}."
+    if deploy := status.get("deploying"):
+        yield f"Version {deploy['version']} is being deployed: {deploy['state']}."
     if status["changing"]:
         yield f"It is changing; {status['changing']}."
     if status["shortage"]:

@@ -11,7 +11,7 @@ from cluster.config import WorldConfig
 from cluster.config.auth_keys import key_warnings
 from cluster.errors import UserError
 from cluster.launch.channel import Answer, Failed, Progress, Stopped, start_child
-from cluster.launch.existing_ray.deploy import deploy
+from cluster.launch.existing_ray.lifecycle import start_on_cluster
 from cluster.launch.preflight import claim
 from cluster.launch.processes import STOP_SIGNALS
 from cluster.logs.reading import new_lines
@@ -36,7 +36,7 @@ def run_world(world: WorldConfig, detach: bool) -> None:
         if (address := world.ray_address()) is None:
             _run_privately(world, detach, caught, activity, began)
             return
-        status, log = deploy(world, address, activity.show)
+        status, log = start_on_cluster(world, address, activity.show)
         _await_gateways(world, status)
     _announce(world, status, began, f"{log}, and one on each other node")
     say(f"It runs on the Ray cluster until {world.command('down')}.")

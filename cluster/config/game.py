@@ -6,13 +6,16 @@ import os
 import pkgutil
 import sys
 import traceback
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 
 import shard.builtin_games
 from cluster.config.world import WorldConfig
 from cluster.errors import UserError
+from shard.game.code import GameCode
 from shard.game.rules import Rules
 from shard.messages.storage import Mail, Record
 from shard.messages.tables import StoredRow
@@ -23,25 +26,42 @@ _KEY = ("world", "game")
 _OUR_PACKAGES = ("cluster", "gateway", "shard")
 
 
-def load_rules(world: WorldConfig) -> Rules:
+SpecAt = Callable[[str, str], ModuleSpec | None]
+"""Given a module's name and its file's path, says how to import it. None if there is no file."""
+
+
+def _spec_on_disk(name: str, path: str) -> ModuleSpec | None:
+    return importlib.util.spec_from_file_location(name, path) if os.path.isfile(path) else None
+
+
+def load_rules(world: WorldConfig, spec_at: SpecAt = _spec_on_disk) -> Rules:
     """Import the game and let it check its `[game]` table. This runs the game's own code."""
     name = world.file.world.game
-    try:
-        module = _import_file(world, name) if name.endswith(".py") else _import_module(world, name)
+    with blaming_the_game(world):
+        is_file = name.endswith(".py")
+        module = _import_file(world, name, spec_at) if is_file else _import_module(world, name)
         rules = Rules.from_module(module)
         rules.check(world.settings)
+    return rules
+
+
+@contextmanager
+def blaming_the_game(world: WorldConfig) -> Iterator[None]:
+    """Turns whatever the game's code raises into a UserError, with its file and line."""
+    name = world.file.world.game
+    try:
+        yield
     except UserError:
         raise
     except GameError as error:
         raise UserError(f"{world.source.name}: game {name}: {error}") from None
     except (Exception, SystemExit) as error:
         raise UserError(f"game {name} does not load: {_describe(error)}; fix it there") from None
-    return rules
 
 
 def dry_run(
     world: WorldConfig,
-    rules: Rules,
+    code: GameCode,
     stored: Iterable[Record] | None,
     mail: Iterable[Mail] = (),
     table_rows: Iterable[StoredRow] = (),
@@ -54,15 +74,15 @@ def dry_run(
 
     game = f"game {world.file.world.game}"
     if stored is not None:
-        first_terrains(world.settings, rules)  # for any warnings about its map
+        first_terrains(code.settings, code.rules)  # for any warnings about its map
         try:
-            return try_loading(stored, mail, rules, table_rows, world.settings.maps)
+            return try_loading(stored, mail, code.rules, table_rows, code.settings.maps)
         except GameError as error:
             raise UserError(
                 f"{game}: {error}; change it back, or see 'Changing a game' in the manual"
             ) from None
     try:
-        try_populating(world.settings, rules)
+        try_populating(code.settings, code.rules)
     except (Exception, SystemExit) as error:
         cause = _describe(error, "populate")
         raise UserError(f"{game} cannot populate the world: {cause}; mend the game") from None
@@ -87,9 +107,9 @@ def _import_module(world: WorldConfig, name: str) -> ModuleType:
     )
 
 
-def _import_file(world: WorldConfig, name: str) -> ModuleType:
+def _import_file(world: WorldConfig, name: str, spec_at: SpecAt) -> ModuleType:
     path = world.resolve(name)
-    if not path.is_file():
+    if (spec := spec_at("worldshard_game", str(path))) is None:
         raise world.source.error(
             _KEY, f"there is no file {path}; a game's path starts from the world file's folder"
         )
@@ -100,8 +120,6 @@ def _import_file(world: WorldConfig, name: str) -> ModuleType:
         return importlib.import_module(path.stem)
     if getattr(sys.modules.get("worldshard_game"), "__file__", None) == str(path):
         return sys.modules["worldshard_game"]
-    spec = importlib.util.spec_from_file_location("worldshard_game", path)
-    assert spec is not None
     assert spec.loader is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     try:

@@ -33,6 +33,10 @@ class CrashTracker:
             if entity and runs >= MAX_ENTITY_CRASHES:
                 self._add(CodeRun(Cause.ENTITY, entity))
 
+    def clear(self) -> None:
+        """New code gets a new chance."""
+        self.set_aside, self._deaths = {}, []
+
     def _add(self, code_run: CodeRun) -> None:
         if code_run not in self.set_aside:
             self.set_aside[code_run] = None

@@ -15,6 +15,7 @@ from cluster.coordinator.gateway_shares import SharePlanner
 from cluster.coordinator.map_planner import MapPlanner, is_unfinished, missing_regions
 from cluster.coordinator.member_table import MemberTable
 from cluster.coordinator.messages import HAS_TASKS, Heartbeat, needs_no_spare
+from cluster.coordinator.rollout import Rollout
 from shard.machine import (
     STORE,
     Address,
@@ -90,10 +91,11 @@ class Coordinator(Machine):
         desired: DesiredState,
         url: GatewayUrl,
         spares: Callable[[], int],
+        rollout: Rollout,
     ) -> None:
         """`spares` returns how many processes are ready to take a region."""
         super().__init__()
-        self.members = members
+        self.members, self.rollout = members, rollout
         self.balancer = Balancer(moves_borders=desired.balance, autoscale=desired.autoscale)
         self.goal = Goal()
         self.current: CurrentMap | None = None
@@ -186,8 +188,10 @@ class Coordinator(Machine):
                 self.on_answer(message)
             case ForgetReceipts():
                 self.send(STORE, message)
-            case Heartbeat() if message.report.stats.get(HAS_TASKS):
-                self.members.require([*map(worker_address, range(self._desired.workers))], now)
+            case Heartbeat(report=report):
+                if report.stats.get(HAS_TASKS):
+                    self.members.require([*map(worker_address, range(self._desired.workers))], now)
+                self.rollout.note_report(report.code)
                 self.members.receive(sender, message, now)
             case _:
                 self.members.receive(sender, message, now)
@@ -204,6 +208,9 @@ class Coordinator(Machine):
             if now >= self._forget_at:
                 self._forget_at = math.inf
                 self.send(STORE, ForgetReceipts())
+        if self.rollout.under_way:
+            self.balancer.note_change(now)  # the load of a deploy says nothing of the game's
+            self.rollout.advance(now)
         return min(self.members.advance(now), math.inf if self.members.closing else self._due)
 
     def check_invariants(self) -> None:
@@ -290,7 +297,7 @@ class Coordinator(Machine):
                 self.members.lost(address, slot.term, "it is ahead of the store", now)
 
     def _on_loads(self, now: float) -> None:
-        if self.current is None or not self.current.settled:
+        if self.current is None or not self.current.settled or self.rollout.under_way:
             return
         regions = self.current.regions
         if len(self._loads) < self._region_count:

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from cluster.coordinator.messages import (
     HEARTBEAT_SECONDS,
     Busy,
+    CodeOrder,
     Directory,
     DirectoryChange,
     Heartbeat,
@@ -112,6 +113,7 @@ class MemberTable(Machine):
         self._announced, self._announce_at = 0, started
         self._route = route
         self._set_aside: tuple[CodeRun, ...] = ()
+        self._code = CodeOrder()
         self._last_term = self._awake_at = started
         self._has_pending_starts = False
         self._inherited: set[Address] = set()
@@ -127,6 +129,10 @@ class MemberTable(Machine):
         if set_aside != self._set_aside:
             self._set_aside = set_aside
             self._publish()
+
+    def announce_code(self, order: CodeOrder) -> None:
+        self._code = order
+        self._publish()
 
     def retire(self, address: Address) -> None:
         self.orders.append(EndMember(address, self.slots.pop(address).term))
@@ -269,6 +275,7 @@ class MemberTable(Machine):
             self._set_aside,
             members,
             self._writers(),
+            self._code,
         )
 
     def _writers(self) -> list[int]:
@@ -291,5 +298,11 @@ class MemberTable(Machine):
         endpoints = [*dict(entry for change in reversed(changes) for entry in change).items()]
         since, writers = self._version[1] - len(changes), self._writers() if changes else []
         return DirectoryChange(
-            since, self._version, self.world_started, endpoints, self._set_aside, writers
+            since,
+            self._version,
+            self.world_started,
+            endpoints,
+            self._set_aside,
+            writers,
+            self._code,
         )

@@ -5,9 +5,11 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from cluster.coordinator.code_follower import CodeFollower
 from cluster.coordinator.member_table import SetRoute
 from cluster.coordinator.messages import (
     HEARTBEAT_SECONDS,
+    CodeReport,
     Directory,
     DirectoryChange,
     Heartbeat,
@@ -42,6 +44,7 @@ class Membership(Machine):
         process: Process,
         report: Callable[[], Report],
         route: SetRoute,
+        follower: CodeFollower | None = None,
     ) -> None:
         super().__init__()
         self.world_started = False
@@ -55,6 +58,8 @@ class Membership(Machine):
         self._process = process
         self._report = report
         self._route = route
+        self._follower = follower
+        self._code: CodeReport | None = None
         self._version = (-math.inf, 0)
         self._unanswered = 0
         self._knows_peers = False
@@ -93,6 +98,8 @@ class Membership(Machine):
         if self._address.role is Role.STORE and not self._knows_peers:
             self._next_beat = -math.inf
         self._version, self._knows_peers = directory.version, True
+        if self._follower:
+            self._follower.take(directory.code)
         self.on_set_aside(directory.set_aside)
         writers = directory.writers or [0]
         writer = writer_address(writers[writer_place(self._address.number, len(writers))])
@@ -108,12 +115,14 @@ class Membership(Machine):
 
     def advance(self, now: float) -> float:
         due = self._machine.advance(now) if self._knows_peers else math.inf
+        if self._follower and (code := self._follower.report()) != self._code:
+            self._code, self._next_beat = code, -math.inf  # a paused world may be waiting for it
         if now >= self._next_beat:
             pause = HEARTBEAT_SECONDS if self.world_started else _STARTING_HEARTBEAT_SECONDS
             self._next_beat = now + pause
             self._unanswered += 1
             self.heartbeats += 1
-            report = self._report()
+            report = replace(self._report(), code=self._code)
             if self._address.role is Role.STORE and not self._knows_peers:
                 report = replace(report, ready=False)  # or regions would come before it can answer
             heartbeat = Heartbeat(self._process, report, self._version, self.world_started)

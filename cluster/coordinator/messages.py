@@ -1,5 +1,7 @@
 """Messages between the coordinator and the other processes, which are called *members*."""
 
+from enum import IntEnum
+
 import msgspec
 
 from shard.machine import STORE, Address, Message, Role
@@ -48,6 +50,38 @@ class Process(msgspec.Struct, frozen=True, array_like=True):
     node_id: str = ""
 
 
+class DeployStep(IntEnum):
+    CHECK = 1
+    """Load the new code, and check each commit against it."""
+    PAUSE = 2
+    RUN = 3
+    """The deploy is over, whether or not the version has changed."""
+
+
+class CodeOrder(msgspec.Struct, frozen=True, array_like=True):
+    """What the regions and the workers are to do. The highest `deploy` and `step` counts."""
+
+    version: str = ""
+    """The code to run."""
+    deploy: tuple[float, int] = (0.0, 0)
+    """When the coordinator started, and how many deploys it has begun."""
+    step: DeployStep = DeployStep.RUN
+    next_version: str = ""
+    first_tick: int = 0
+    """With which the regions start `version`, or 0 to go by the clock."""
+
+
+class CodeReport(msgspec.Struct, frozen=True, array_like=True):
+    """How far a member is with the last order that it took."""
+
+    deploy: tuple[float, int] = (0.0, 0)
+    done: DeployStep | None = None
+    last_tick: int = 0
+    """If it has paused."""
+    problem: str | None = None
+    """Why it cannot take the new code."""
+
+
 class Report(msgspec.Struct, array_like=True):
     """What a member says of itself."""
 
@@ -61,6 +95,7 @@ class Report(msgspec.Struct, array_like=True):
     """From the first worker: by function, the tasks that have not ended."""
     instances: list[tuple[str, str, int]] = []
     """The map, the name and the number of entities of each that a region has open."""
+    code: CodeReport | None = None
 
 
 class Heartbeat(Message):
@@ -92,6 +127,7 @@ class Directory(Message):
     coordinator has read the region map."""
     writers: list[int] = msgspec.field(default_factory=list)
     """For each `writer_place`, the writer that serves it now."""
+    code: CodeOrder = CodeOrder()
 
 
 class DirectoryChange(Message):
@@ -107,6 +143,7 @@ class DirectoryChange(Message):
     """None for an address that has retired."""
     set_aside: tuple[CodeRun, ...]
     writers: list[int]
+    code: CodeOrder = CodeOrder()
 
 
 class KeyFile(Message):

@@ -24,6 +24,9 @@ class CoordinatorStats:
         self.recovery, self.spares, self.tick_period = recovery, spares, tick
         self.shards, self.wanted_shards = len(bounds), coordinator.shards
         self.map_version = current.regions.version if current else 0
+        rollout = coordinator.rollout
+        self.code, self.deploys = {rollout.version: 1}, rollout.outcomes
+        self.deploy_pause = rollout.last_pause
         self.crowded = int(coordinator.balancer.crowded is not None)
         reports = (slot.report for at, slot in slots.items() if at.role is Role.REGION)
         loads = [report.stats.get("load", 0.0) for report in reports if report and report.ready]

@@ -35,6 +35,8 @@ class Progress(msgspec.Struct, tag=True):
 
 class Failed(msgspec.Struct, tag=True):
     reason: str
+    passing: bool = False
+    """The same request may succeed in a moment."""
 
 
 class Stopped(msgspec.Struct, tag=True):

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from cluster.config import WorldConfig, find_world
-from cluster.errors import UserError
+from cluster.errors import NotAnswering, UserError
 from cluster.launch.existing_ray.client import RayClient, ray_client_for
-from cluster.launch.existing_ray.deploy import undeploy
+from cluster.launch.existing_ray.lifecycle import stop_on_cluster
 from cluster.metrics.server import COMMAND_PATH
 from cluster.operating_system.network import LOOPBACK
 from cluster.run.files import Run, RunFiles
@@ -62,7 +62,7 @@ def send_command(world: WorldConfig, request: dict[str, Any]) -> dict[str, Any]:
     else:
         answer = _request(world, _running(world), COMMAND_PATH, _COMMAND_SECONDS, request)
     if "refusal" in answer:
-        raise UserError(answer["refusal"])
+        raise (NotAnswering if answer.get("passing") else UserError)(answer["refusal"])
     return answer
 
 
@@ -110,7 +110,7 @@ def _request(
 
 
 def _not_answering(world: WorldConfig) -> UserError:
-    return UserError(
+    return NotAnswering(
         f"world {world.name!r} is starting, stopping or replacing its coordinator; "
         f"try again in a few seconds, or see {RunFiles(world).log}"
     )
@@ -119,7 +119,7 @@ def _not_answering(world: WorldConfig) -> UserError:
 def stop_world(world: WorldConfig, stopping: Callable[[], None]) -> bool:
     """Return when none of the world's processes is left: False if it was not running."""
     if client := cluster_client(world):
-        return undeploy(world, client, lambda *_: stopping())
+        return stop_on_cluster(world, client, lambda *_: stopping())
     files = RunFiles(world)
     if not files.lock.exists():
         return False

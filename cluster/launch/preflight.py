@@ -2,34 +2,58 @@
 
 import io
 import secrets
-from contextlib import closing
+from contextlib import closing, suppress
+from typing import TYPE_CHECKING
 
 from cluster.config import WorldConfig
 from cluster.config.auth_keys import check_access
 from cluster.config.gateway_options import load_certificate
 from cluster.config.ports import check_ports
 from cluster.errors import UserError
+from cluster.game_code.bundle import Bundle, BundleFolder
+from cluster.game_code.loader import CodeLoader
 from cluster.logs.writing import rotate
 from cluster.operating_system.processes import ProcessId
 from cluster.run.files import Run, RunFiles
 from cluster.store.databases import database_at, stored_entities, stored_mail, stored_table_rows
 from cluster.store.location import PostgresUrl
 
+if TYPE_CHECKING:
+    from shard.game.code import GameCode
 
-def check_world(world: WorldConfig, *, at_primary: bool = False) -> list[str]:
-    """Try the keys, the game and the store, and change nothing. Return any remarks."""
-    from cluster.config.game import dry_run, load_rules  # only here, since it imports Numba
 
+def check_world(world: WorldConfig, *, at_primary: bool = False) -> tuple[Bundle, list[str]]:
+    """Try the keys, the game and the store, and change nothing. Return the game and any remarks."""
     check_access(world)
     load_certificate(world, check_dates=True)
-    rules = load_rules(world)
+
+    def read_terrains(code: "GameCode") -> None:
+        with suppress(Exception):  # a stored world starts without one, and `check_store` says so
+            try_terrains(code)
+
+    bundle, code = CodeLoader(world, BundleFolder(world)).gather(world, read_terrains)
+    return bundle, check_store(world, code, at_primary=at_primary)
+
+
+def try_terrains(code: "GameCode") -> None:
+    """Have the game make its terrains, so that any files which they come from are bundled."""
+    from shard.game.game import checked_terrain  # only here, since it imports Numba
+
+    game = code.rules.game(code.settings)
+    for each in code.settings.maps.values():
+        checked_terrain(game, each, 0)
+
+
+def check_store(world: WorldConfig, code: "GameCode", *, at_primary: bool) -> list[str]:
+    from cluster.config.game import dry_run
+
     warnings: list[str] = []
     store = world.store
     if at_primary and isinstance(store, PostgresUrl):
         store = store.at_primary()
-    place = store, world.settings, warnings.append
-    with closing(stored_table_rows(*place)) as rows:
-        remarks = dry_run(world, rules, stored_entities(*place), stored_mail(*place), rows)
+    place = store, code.settings, warnings.append
+    with closing(stored_table_rows(*place)) as rows, code.imported():
+        remarks = dry_run(world, code, stored_entities(*place), stored_mail(*place), rows)
     return warnings[:1] + remarks
 
 
@@ -50,7 +74,10 @@ def claim(world: WorldConfig, private: bool = True) -> io.FileIO:
         files.write(Run(secrets.token_hex(8), world.name, path, world.file.metrics.port, me))
         if private:
             check_ports(world)
-        check_world(world, at_primary=True)
+        bundle, _ = check_world(world, at_primary=True)
+        if private:
+            (bundles := BundleFolder(world)).put(bundle)
+            bundles.set_current(bundle.version)
         database_at(world.store, world.settings).await_release()
         rotate(files.log, above=0)
     except BaseException:

@@ -152,6 +152,9 @@ COORDINATOR_SERIES = (
     Series("shards", "shards", "Regions on the map."),
     Series("wanted_shards", "wanted_shards", "Regions that the world is scaling to."),
     Series("map_version", "map_version", "The map's version, which rises while borders move."),
+    Series("code", "code_info", "Always 1. Names the version of the game that runs.", "version"),
+    Series("deploys", "deploys_total", "Deploys that have ended.", "outcome", ("done", "failed")),
+    Series("deploy_pause", "deploy_pause_seconds", "How long the last deploy paused the world."),
     Series("imbalance", "imbalance_ratio", "The busiest region's load over the mean."),
     Series("crowded", "crowded", "1 while there is a crowd that more borders do not relieve."),
     *(

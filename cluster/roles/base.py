@@ -13,8 +13,10 @@ from typing import Any, NamedTuple
 
 from prometheus_client import REGISTRY
 
+from cluster.coordinator.code_follower import CodeFollower, Load, RunsGameCode
 from cluster.coordinator.membership import Membership
 from cluster.coordinator.messages import COORDINATOR_MESSAGES, Busy, Process, Report
+from cluster.game_code.loader import CodeLoader, Prepare
 from cluster.links.driver import Driver, start_clock
 from cluster.links.sockets import MAX_FILES, Links
 from cluster.metrics.collector import StatsCollector
@@ -40,10 +42,13 @@ class Appointment(NamedTuple):
     set_aside: tuple[CodeRun, ...] = ()
     world_exists: bool = False
     """This run has already opened the world, so a store that lacks it must not make a new one."""
+    code_version: str = ""
+    """That which `set_aside` is for."""
 
 
 class ProcessContext(NamedTuple):
     config: RunConfig
+    code: CodeLoader
     appointment: Appointment
     node: str
     node_id: str
@@ -108,7 +113,7 @@ class MemberProcess(WorldProcess):
     _watch: asyncio.Task[None] | None = None
 
     @classmethod
-    def prepare(cls, config: RunConfig) -> None:
+    def prepare(cls, code: CodeLoader) -> None:
         """Do the slow part of starting, which a spare does in advance."""
 
     def report_to(self, coordinator: str, restart_coordinator: Callable[[], None]) -> None:
@@ -127,10 +132,13 @@ class MemberProcess(WorldProcess):
         after_turn: Callable[[], None] | None = None,
         progress: Callable[[], object] = lambda: None,
         time_limit: TimeLimit | None = None,
+        follower: CodeFollower | None = None,
     ) -> None:
         """`progress` and `time_limit` are for the `Watchdog`."""
         process = self._serve_metrics(port=0, pages={})
-        self._membership = Membership(self._address, machine, process, report, self.links.route)
+        self._membership = Membership(
+            self._address, machine, process, report, self.links.route, follower
+        )
         self._drive(self._membership, after_turn)
         Watchdog(
             lambda: self._membership.heartbeats,
@@ -139,6 +147,14 @@ class MemberProcess(WorldProcess):
             self._config.hang_timeout,
             time_limit or TimeLimit(math.inf),
         )
+
+    def _follower_for(
+        self, machine: RunsGameCode, limit: TimeLimit, prepare: Prepare = lambda code: None
+    ) -> CodeFollower:
+        """A game may take long to import, and `limit` tells the watchdog that this is no hang."""
+        code, exempt = self._context.code, limit.exempt()
+        load: Load = exempt(partial(code.load, prepare=prepare))
+        return CodeFollower(machine, load, exempt(partial(code.install, prepare=prepare)))
 
     async def _watch_coordinator(self, restart: Callable[[], None]) -> None:
         timeout = COORDINATOR_SECONDS * (1 if self._address == STORE else 3)

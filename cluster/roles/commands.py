@@ -17,10 +17,11 @@ from cluster.api.questions import Questions
 from cluster.config.fields import LAST_PORT
 from cluster.config.schema import MAX_GATEWAYS, MAX_SHARDS
 from cluster.coordinator.machine import Coordinator
-from cluster.errors import UserError
-from cluster.roles.base import until
+from cluster.errors import NotAnswering, UserError
+from cluster.game_code.bundle import VERSION_PATTERN
+from cluster.roles.base import ProcessContext, until
+from cluster.roles.deploy_commands import DeployCommands, Step
 from cluster.roles.process_pool import ProcessPool
-from cluster.run.config import RunConfig
 from shard.machine import STORE, Role
 from shard.messages.operation import AskProfile
 
@@ -72,18 +73,31 @@ class _Profile(_Request):
     seconds: Annotated[float, msgspec.Meta(ge=0, le=3600)]
 
 
-_REQUESTS = _Scale | _Drain | _Inspect | _Kick | _Handlers | _Call | _Profile
+class _Code(_Request):
+    pass
+
+
+class _Deploy(_Request):
+    key: str
+    version: Annotated[str, msgspec.Meta(pattern=VERSION_PATTERN)]
+    step: Step
+    reason: str = ""
+
+
+_REQUESTS = _Code | _Deploy | _Scale | _Drain | _Inspect | _Kick | _Handlers | _Call | _Profile
 
 
 class OperatorCommands:
     def __init__(
         self,
-        config: RunConfig,
+        context: ProcessContext,
         coordinator: Coordinator,
         pool: ProcessPool,
         clock: Callable[[], float],
         wake: Callable[[], None],
     ) -> None:
+        config = self._config = context.config
+        self._deploys = DeployCommands(coordinator.rollout, context.code.bundles, clock, wake)
         self._world, self._on_one_machine = config.world, config.cluster is None
         self._coordinator = coordinator
         self._pool = pool
@@ -102,10 +116,16 @@ class OperatorCommands:
         except msgspec.ValidationError as error:
             raise UserError(f"the world cannot take this request: {error}") from None
         if not self._questions.world_runs:
-            raise UserError("the world is starting or stopping; try again in a few seconds")
-        if not isinstance(asked, _Profile | _Handlers):
+            raise NotAnswering("the world is starting or stopping; try again in a few seconds")
+        if not isinstance(asked, _Profile | _Handlers | _Code | _Deploy):
             log.info("an operator asks for %.1000s", msgspec.json.encode(asked).decode())
         match asked:
+            case _Code():
+                world, version = self._world, self._coordinator.rollout.version
+                facts = {"run": self._config.run_id, "store": str(world.store), "version": version}
+                return facts | {"text": world.source.text}
+            case _Deploy():
+                return await self._deploys.execute(*msgspec.structs.astuple(asked))
             case _Scale():
                 return await self._scale(asked)
             case _Drain():

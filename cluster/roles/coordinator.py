@@ -11,9 +11,10 @@ from cluster.coordinator.balancer import Autoscale
 from cluster.coordinator.crash_tracker import MEMORY_SECONDS, CrashTracker
 from cluster.coordinator.machine import Coordinator, DesiredState
 from cluster.coordinator.member_table import MemberSlot, MemberTable, StartMember
+from cluster.coordinator.rollout import Rollout
 from cluster.coordinator.stats import RECOVERY_SECONDS, CoordinatorStats
 from cluster.coordinator.status import describe, describe_maps, targets
-from cluster.errors import UserError
+from cluster.errors import NotAnswering, UserError
 from cluster.metrics.series import API_SERIES, COORDINATOR_SERIES
 from cluster.metrics.server import CommandEndpoint
 from cluster.roles.base import Appointment, ProcessContext, WorldProcess
@@ -59,8 +60,10 @@ class CoordinatorProcess(WorldProcess):
         desired = DesiredState(
             gateways, layout.balance, autoscale, min_side, *store, affinity, layout.task_workers
         )
+        self._bundles = context.code.bundles
+        rollout = Rollout(self._members, self._bundles.current(), self._record, self._clock())
         self._coordinator = Coordinator(
-            self._members, desired, self._world.gateway_url, lambda: pool.spares
+            self._members, desired, self._world.gateway_url, lambda: pool.spares, rollout
         )
         self._drained: tuple[str, ...] = ()
         self._changing: str | None = None
@@ -91,7 +94,7 @@ class CoordinatorProcess(WorldProcess):
         await self._pool.open(self)
         self._drive(self._coordinator, self._execute_orders)
         self._commands = OperatorCommands(
-            self._config, self._coordinator, self._pool, self._clock, self._driver.wake
+            self._context, self._coordinator, self._pool, self._clock, self._driver.wake
         )
         if world.file.api.port is not None:
             from cluster.api.server import ApiServer  # only here, for FastAPI's memory
@@ -101,7 +104,17 @@ class CoordinatorProcess(WorldProcess):
             self._export(lambda: api.stats, API_SERIES)
         if key_file := relayed_file(self._config):
             self._relay = asyncio.create_task(keep_sending(key_file, self._slots, self.links.send))
+        log.info("the game's version is %s", self.code_version)
         self._opened.set()
+
+    @property
+    def code_version(self) -> str:
+        return self._coordinator.rollout.version
+
+    def _record(self, version: str) -> None:
+        self._bundles.set_current(version)
+        self._crashes.clear()
+        self._members.announce_set_aside(())
 
     def command(self, request: dict[str, Any]) -> dict[str, Any]:
         """Execute an operator's request. Call it from another thread than the event loop's."""
@@ -110,7 +123,7 @@ class CoordinatorProcess(WorldProcess):
             work = self._commands.execute(request)
             return asyncio.run_coroutine_threadsafe(work, self._loop).result()
         except UserError as error:
-            return {"refusal": str(error)}
+            return {"refusal": str(error), "passing": isinstance(error, NotAnswering)}
         except Exception as error:
             log.exception("a command failed")
             return {"refusal": f"the command failed: {error!r:.200}; see {self._config.log}"}
@@ -127,10 +140,12 @@ class CoordinatorProcess(WorldProcess):
 
     def update(self, appointment: Appointment) -> Appointment:
         exists = any(address.role is Role.REGION for address in self._members.slots)
-        return appointment._replace(set_aside=(*self._crashes.set_aside,), world_exists=exists)
+        set_aside, version = tuple(self._crashes.set_aside), self.code_version
+        return appointment._replace(set_aside=set_aside, world_exists=exists, code_version=version)
 
     def member_started(self, appointment: Appointment) -> None:
-        self._crashes.set_aside.update(dict.fromkeys(appointment.set_aside))
+        if appointment.code_version == self.code_version:
+            self._crashes.set_aside.update(dict.fromkeys(appointment.set_aside))
         self._members.member_started(appointment.address, appointment.term, self._clock())
 
     def member_lost(self, address: Address, term: float, cause: str) -> None:
@@ -147,10 +162,13 @@ class CoordinatorProcess(WorldProcess):
         self._opened.wait()
         incomplete = any(slot.state != "running" for slot in self._slots().values())
         addresses, current = self._pool.nodes(), self._coordinator.current
+        deploy = self._coordinator.rollout.under_way
         return {
             "world": self._world.name,
             "run": self._config.run_id,
             "started": self._members.world_started,
+            "version": self.code_version,
+            "deploying": deploy and {"version": deploy.version, "state": deploy.state},
             "metrics": f"http://{self._process.metrics}",
             "api": self._world.api_url(self._process.node),
             "maps": self._maps,

@@ -11,6 +11,10 @@ from shard.runtime.crash_marker import CodeRun
 class PoolListener(Protocol):
     endpoint: str
 
+    @property
+    def code_version(self) -> str:
+        """The version of the game that a spare should have ready."""
+
     def update(self, appointment: Appointment) -> Appointment:
         """Add what the member must know of the world, just before it starts."""
 

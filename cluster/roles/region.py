@@ -1,18 +1,19 @@
 """The process that owns one region."""
 
 import asyncio
+import gc
 import os
 import time
+from functools import cache
 
-from cluster.config.game import load_rules
 from cluster.coordinator.messages import HAS_TASKS, Report
+from cluster.game_code.loader import CodeLoader
 from cluster.logs.writing import set_context
 from cluster.metrics.series import REGION_SERIES
 from cluster.metrics.timing import TickTimer
 from cluster.operating_system.heap import release_memory
 from cluster.roles.base import MemberProcess, MustRestart, numeric_fields, until
 from cluster.roles.crash_marker_file import map_slots
-from cluster.run.config import RunConfig
 from shard.game.instance import PlainInstance
 from shard.runtime.crash_marker import CrashMarker
 from shard.shard import Shard
@@ -28,32 +29,30 @@ _MAX_LOAD = 5.0
 
 _RELEASE_SECONDS = 10.0
 
+_COLLECT_SECONDS = 1.0
+"""So long after a deploy the old code's region is freed, which would have lengthened the pause."""
+
+
+_warm_up_once = cache(warm_up)
+
 
 class RegionProcess(MemberProcess):
     @classmethod
-    def prepare(cls, config: RunConfig) -> None:
-        rules = load_rules(config.world)
-        warm_up()
-        prepare_terrains(config.world.settings, rules)
+    def prepare(cls, code: CodeLoader) -> None:
+        _warm_up_once()
+        code.install(code.bundles.current(), prepare_terrains)
 
     async def open(self) -> None:
-        world, region = self._world, self._address.number
+        loader, region = self._context.code, self._address.number
         crash_marker = CrashMarker(
             map_slots(self._context.crash_marker) if self._context.crash_marker else None,
             self._context.appointment.set_aside,
         )
-        rules = load_rules(world)
-        shard = Shard(region, world.settings, rules, os.urandom(16), crash_marker=crash_marker)
+        code = loader.install(loader.bundles.current(), prepare_terrains)
+        shard = Shard(region, code, os.urandom(16), crash_marker=crash_marker)
         self._shard, self._cpu_time = shard, 0.0
-        self._game_facts = {HAS_TASKS: 1} if rules.tasks else {}
         shard.stats.stopwatch = time.perf_counter
-        # Start each count at 0, or Prometheus would not see a class's first error as a rise.
-        classes = [
-            rules.game.__name__,
-            *(kind.name for kind in rules.kinds if kind.cls is not PlainInstance),
-        ]
-        shard.stats.handler_failures.update(dict.fromkeys(classes, 0))
-        shard.stats.interruptions.update(dict.fromkeys(classes, 0))
+        self._note_new_code()
         self._export(lambda: shard.stats, REGION_SERIES, region=str(region))
         set_context(lambda: {"region": region, "epoch": shard.epoch, "tick": shard.tick})
         self._drive_member(
@@ -62,6 +61,7 @@ class RegionProcess(MemberProcess):
             self._check_fence,
             lambda: (shard.stats.phase_began, *crash_marker.slots, id(shard.time_limit.running)),
             shard.time_limit,
+            self._follower_for(shard, shard.time_limit, prepare_terrains),
         )
         self._membership.on_set_aside = crash_marker.set_aside.update
 
@@ -70,6 +70,15 @@ class RegionProcess(MemberProcess):
         self._driver.wake()
         await until(lambda: self._shard.stopped, every=0.02)
 
+    def _note_new_code(self) -> None:
+        """Start each count at 0, or Prometheus would not see a class's first error as a rise."""
+        stats, rules = self._shard.stats, self._shard.code.rules
+        self._version, self._ticks_before = self._shard.code.version, stats.ticks
+        kinds = (kind.name for kind in rules.kinds if kind.cls is not PlainInstance)
+        zeros = dict.fromkeys([rules.game.__name__, *kinds], 0)
+        stats.handler_failures.update(zeros)  # a Counter adds
+        stats.interruptions.update(zeros)
+
     def _check_fence(self) -> None:
         if self._shard.fenced:
             raise MustRestart(self._shard.fenced)
@@ -77,12 +86,14 @@ class RegionProcess(MemberProcess):
     def _record_tick(self, seconds: float) -> None:
         stats, rate = self._shard.stats, self._world.file.world.tick_rate
         stats.tick_duration.observe(seconds)
-        if stats.ticks % round(_RELEASE_SECONDS * rate) == _FIRST_TICKS:
+        if self._shard.code.version != self._version:
+            self._note_new_code()
+            asyncio.get_running_loop().call_later(_COLLECT_SECONDS, gc.collect)
+        ticks = stats.ticks - self._ticks_before
+        if ticks % round(_RELEASE_SECONDS * rate) == _FIRST_TICKS:
             asyncio.get_running_loop().call_soon(release_memory)  # once this tick's frames are out
         before, self._cpu_time = self._cpu_time, time.thread_time()
-        share = (
-            min((self._cpu_time - before) * rate, _MAX_LOAD) if stats.ticks > _FIRST_TICKS else 0
-        )
+        share = min((self._cpu_time - before) * rate, _MAX_LOAD) if ticks > _FIRST_TICKS else 0
         stats.load += (share - stats.load) / max(1.0, _LOAD_SECONDS * rate)
 
     def _report(self) -> Report:
@@ -91,7 +102,7 @@ class RegionProcess(MemberProcess):
             "epoch": shard.epoch,
             "tick": shard.tick,
             "handler_errors": shard.stats.handler_errors,
-            **self._game_facts,
+            **({HAS_TASKS: 1} if shard.code.rules.tasks else {}),
         }
         instances = shard.region.instances.listing() if shard.region else []
         return Report(shard.running, stats, shard.bounds, shard.stats.overload, instances=instances)

@@ -2,14 +2,15 @@
 
 import asyncio
 import contextlib
+import math
 import os
 
-from cluster.config.game import load_rules
 from cluster.coordinator.messages import Report
 from cluster.metrics.series import WORKER_SERIES
 from cluster.roles.base import MemberProcess, MustRestart, until
 from cluster.tasks.threads import TaskThreads
 from cluster.tasks.worker import Worker
+from shard.runtime.time_limit import TimeLimit
 
 LATE_SECONDS = 5.0
 """`status` names a function whose tasks wait this long for their turn."""
@@ -22,12 +23,14 @@ class WorkerProcess(MemberProcess):
     async def open(self) -> None:
         world, number, loop = self._world, self._address.number, asyncio.get_running_loop()
         threads = TaskThreads(lambda: loop.call_soon_threadsafe(self._driver.wake))
-        workers, rules = world.file.cluster.task_workers, load_rules(world)
+        loader, workers = self._context.code, world.file.cluster.task_workers
+        code, limit = loader.install(loader.bundles.current()), TimeLimit(math.inf)
         self._worker = worker = Worker(
-            number, workers, world.settings, rules, os.urandom(16), threads.start, threads.abandoned
+            number, workers, code, os.urandom(16), threads.start, threads.abandoned
         )
         self._export(lambda: worker.stats, WORKER_SERIES, worker=str(number))
-        self._drive_member(worker, self._report)
+        follower = self._follower_for(worker, limit)
+        self._drive_member(worker, self._report, time_limit=limit, follower=follower)
 
     async def close(self) -> None:
         self._worker.takes_tasks = False

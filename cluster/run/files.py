@@ -113,11 +113,12 @@ class RunFiles:
             )
 
     def clear(self) -> None:
-        """Remove a past run's processes, scratch folder and record. The caller holds the lock."""
+        """Remove a past run's processes, folders and record. The caller holds the lock."""
         if run := self.read():
             kill(run.processes)
             if run.scratch and Path(run.scratch).name.startswith(SCRATCH_PREFIX):
                 shutil.rmtree(run.scratch, ignore_errors=True)
+        shutil.rmtree(self._world.state_file("code"), ignore_errors=True)
         self.record.unlink(missing_ok=True)
 
     def clear_if_stopped(self, timeout: float) -> None:

@@ -4,12 +4,15 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from cluster.coordinator.code_follower import CodeFollower
 from cluster.coordinator.machine import Coordinator, DesiredState
 from cluster.coordinator.member_table import MemberTable, StartMember
 from cluster.coordinator.membership import Membership
 from cluster.coordinator.messages import HAS_TASKS, Process, Report
+from cluster.coordinator.rollout import Rollout
 from cluster.simulation.network import SimulatedProcess
 from cluster.simulation.world import Simulation
+from cluster.tasks.worker import Worker
 from gateway.sessions import Sessions
 from shard.machine import COORDINATOR, Address, Machine, Role
 from shard.shard import Shard
@@ -40,7 +43,10 @@ class SimulatedPool:
         routes: dict[Address, str | None] = {}
         self.members = MemberTable(self._network.now, hang_timeout, routes.__setitem__)
         desired = replace(desired, workers=world.workers)
-        self.coordinator = Coordinator(self.members, desired, _gateway_url, lambda: self.spares)
+        rollout = Rollout(self.members, world.code.version, world.set_version, self._network.now)
+        self.coordinator = Coordinator(
+            self.members, desired, _gateway_url, lambda: self.spares, rollout
+        )
         self._network.kill(COORDINATOR)
         for process in self._network.living:
             self.adopt(process)
@@ -96,8 +102,11 @@ class SimulatedPool:
         node = self.node_of(process.address)
         identity = Process(process.term, node, process.pid, str(process.pid), "", node)
         report = partial(self._report, process.machine)
-        route = process.routes.__setitem__
-        process.wrapper = Membership(process.address, process.machine, identity, report, route)
+        route, machine, follower = process.routes.__setitem__, process.machine, None
+        if isinstance(machine, Shard | Worker):
+            load = self._world.versions.__getitem__
+            follower = CodeFollower(machine, load, load)
+        process.wrapper = Membership(process.address, machine, identity, report, route, follower)
         return process.wrapper
 
     def _report(self, machine: Machine) -> Report:
@@ -106,7 +115,7 @@ class SimulatedPool:
         if isinstance(machine, Shard):
             machine.stats.load = self._load(machine)
             stats: dict[str, float] = {"epoch": machine.epoch, "players": machine.stats.players}
-            stats[HAS_TASKS] = int(self._world.has_tasks)
+            stats[HAS_TASKS] = int(bool(machine.code.rules.tasks))
             return Report(machine.running, stats, trouble=machine.stats.overload)
         return Report(ready=True)
 

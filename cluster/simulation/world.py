@@ -20,6 +20,7 @@ from gateway.client.core import ClientCore
 from gateway.sessions import Policy, Sessions
 from gateway.sessions.tokens import TokenRules
 from shard.entities.owned import OwnedEntity
+from shard.game.code import GameCode
 from shard.game.rules import Rules
 from shard.machine import (
     COORDINATOR,
@@ -72,6 +73,8 @@ class Simulation:
         """
         self._stopwatch = stopwatch
         self.settings = settings
+        self.versions: dict[str, GameCode] = {}
+        """The code that a deploy can name."""
         self.set_rules(rules)
         self._on_error = on_error
         self._random = Random(seed)
@@ -95,7 +98,7 @@ class Simulation:
 
     def start_workers(self) -> None:
         for address in map(worker_address, range(self.workers)):
-            (self.start if self._rules.tasks else self.kill)(address)
+            (self.start if self.has_tasks else self.kill)(address)
 
     def step(self, ticks: int = 1) -> None:
         """Run until a tick's frames are out, which is early enough to give input for the next."""
@@ -159,7 +162,7 @@ class Simulation:
         clock_offset = self._random.uniform(-1000, 1000)
         if address.role is Role.REGION:
             nonce = self._random.randbytes(16)
-            shard = Shard(address.number, self.settings, self._rules, nonce, self._on_error)
+            shard = Shard(address.number, self.code, nonce, self._on_error)
             self.shards[address.number] = shard
             shard.stats.stopwatch = self._stopwatch or self._work_so_far
             self.network.start(address, shard, clock_offset)
@@ -170,7 +173,7 @@ class Simulation:
             self.network.start(address, sessions, clock_offset)
         elif address.role is Role.WORKER:
             nonce, start = self._random.randbytes(16), partial(self.tasks.start, address)
-            worker = Worker(address.number, self.workers, self.settings, self._rules, nonce, start)
+            worker = Worker(address.number, self.workers, self.code, nonce, start)
             self.network.start(address, worker, clock_offset)
         else:
             self._start_writer(address, clock_offset)
@@ -210,11 +213,16 @@ class Simulation:
 
     @property
     def has_tasks(self) -> bool:
-        return bool(self._rules.tasks)
+        return bool(self.code.rules.tasks)
 
     def set_rules(self, rules: Rules) -> None:
-        """Give this game code to the regions that start from now on."""
-        self.game, self._rules = rules.game(self.settings), rules
+        self.versions[""] = GameCode(self.settings, rules)
+        self.set_version("")
+
+    def set_version(self, version: str) -> None:
+        """Give this one of `versions` to the processes that start from now on."""
+        self.code = code = self.versions[version]
+        self.settings, self.game = code.settings, code.rules.game(code.settings)
 
     def entities(self) -> Iterator[tuple[int, OwnedEntity]]:
         """Every entity with its region, between two ticks. One that is changing owner is a copy."""
@@ -227,6 +235,6 @@ class Simulation:
         for number in self.shards:
             for arrival in self.store.arrivals(number):
                 if arrival.record.state and arrival.record.id not in held:
-                    owned = OwnedEntity.from_record(arrival.record, self._rules.kinds)
+                    owned = OwnedEntity.from_record(arrival.record, self.code.rules.kinds)
                     if not owned.awaits_login:
                         yield number, owned

@@ -7,12 +7,12 @@ store, so a new process carries on where a lost one was.
 import logging
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from shard.game.rules import Rules
+from shard.game.code import GameCode
 from shard.game.tasks import KEY, Task, TaskFailure
 from shard.histogram import Histogram
 from shard.machine import STORE, Address, Machine, Message
@@ -22,7 +22,6 @@ from shard.schema.encoding import pack, pack_untyped
 from shard.schema.errors import Refused
 from shard.schema.migrations import all_names
 from shard.schema.stored_calls import arguments_for
-from shard.settings import WorldSettings
 
 log = logging.getLogger("worldshard.tasks")
 
@@ -76,12 +75,14 @@ class _Running(NamedTuple):
 
 
 class Worker(Machine):
+    misfit: str | None = None
+    has_started = True
+
     def __init__(
         self,
         number: int,
         workers: int,
-        settings: WorldSettings,
-        rules: Rules,
+        code: GameCode,
         nonce: bytes,
         start: Start,
         abandoned: Callable[[], Counter[str]] = Counter,
@@ -92,8 +93,7 @@ class Worker(Machine):
         self.takes_tasks = True
         self.has_answer = False
         self._number, self._workers = number, workers
-        self._settings, self._game = settings, rules.game
-        self._tasks: Mapping[str, Task[Any]] = rules.tasks
+        self._pausing = False
         self._start, self._abandoned = start, abandoned
         self._restart_from: float | None = None
         self._is_leaving = False
@@ -103,9 +103,27 @@ class Worker(Machine):
         self._awaits_answer = False
         self._asked_at = self._counted_at = -math.inf
         self._logged_at: dict[str, float] = {}
+        self.switch_to(code, 0)
+
+    def switch_to(self, code: GameCode, first_tick: int) -> None:
+        """Tries that are running go on to their end, in the code that they began with."""
+        self.code, self._settings = code, code.settings
+        self._game, self._tasks = code.rules.game, code.rules.tasks
+        self.stats.backlog = {}
         for task in self._tasks.values():  # so that Prometheus sees each count's first rise
             self.stats.tries.update({(task.__name__, outcome): 0 for outcome in OUTCOMES})
-            self.stats.given_up[task.__name__] = 0
+            self.stats.given_up[task.__name__] += 0
+
+    def check_against(self, code: GameCode | None) -> None:
+        """A worker stores nothing that new code could fail to load."""
+
+    def set_paused(self, paused: bool) -> None:
+        self._pausing = paused
+
+    @property
+    def paused_after(self) -> int | None:
+        """0 once it can be given no task, which might be one that new code has asked for."""
+        return 0 if self._pausing and not (self._awaits_answer and self._request.shares) else None
 
     @property
     def is_idle(self) -> bool:
@@ -125,7 +143,7 @@ class Worker(Machine):
             if message.backlog:
                 self._counted_at = now
                 self.stats.backlog = {
-                    task.__name__: sum(message.backlog[name] for name in all_names(task))
+                    task.__name__: sum(message.backlog.get(name, 0) for name in all_names(task))
                     for task in self._tasks.values()
                 }
             for attempt in message.attempts:
@@ -152,8 +170,8 @@ class Worker(Machine):
         return min(deadline, self._next_request())
 
     def check_invariants(self) -> None:
-        for name, count in self.stats.running.items():
-            assert count <= self._tasks[name].concurrency, f"too many of {name} are running"
+        for task, count in Counter(running.task for running in self._running.values()).items():
+            assert count <= task.concurrency, f"too many of {task.__name__} are running"
 
     def _next_request(self) -> float:
         if self._awaits_answer:
@@ -165,13 +183,13 @@ class Worker(Machine):
     def _shares(self, now: float) -> list[Share]:
         """A function's concurrency is divided among the workers, or among as many as it allows."""
         shares, end_by = [], self._plan_restart(now)
-        for name, task in self._tasks.items() if self.takes_tasks else ():
+        for name, task in self._tasks.items() if self.takes_tasks and not self._pausing else ():
             if self._number < (workers := min(self._workers, task.concurrency)):
-                held = [number for number, r in self._running.items() if r.task is task]
-                room = len(range(self._number, task.concurrency, workers)) - len(held)
+                names = all_names(task)  # each name that it has had gets the room in turn
+                held = [number for number, r in self._running.items() if r.attempt.task in names]
+                room = max(0, len(range(self._number, task.concurrency, workers)) - len(held))
                 if task.__name__ in self.stats.stuck or now + task.timeout >= end_by:
                     room = 0
-                names = all_names(task)  # each name that it has had gets the room in turn
                 has_turn = name == names[self._request.serial % len(names)]
                 shares.append(Share(name, self._number, workers, room * has_turn, held))
         return shares

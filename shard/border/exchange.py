@@ -123,6 +123,11 @@ class Exchange:
             batches.append(Envelope(region_address(region), batch))
         return batches
 
+    def expect_neighbours(self) -> None:
+        """They start on the same tick as this region, so they are waited for from the first."""
+        for region in self._halos:
+            self._peers[region].lagging = False
+
     @property
     def awaits_first_batch(self) -> bool:
         """Whether some neighbour's ghosts have never come."""

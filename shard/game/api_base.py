@@ -12,6 +12,7 @@ from shard.messages.channels import LINE_BYTES_PER_TICK, LINES_PER_TICK, MAX_LIN
 from shard.messages.players import EXACTLY, GUEST_PREFIX, TOKEN_PREFIX
 from shard.messages.storage import INSTANCES_OF, NOBODY, Mail, Purpose
 from shard.player_names import MAX_ACCOUNT_NAME, name_fault
+from shard.schema.class_caches import cleared_with_classes
 from shard.schema.encoding import pack_untyped
 from shard.schema.handlers import Handler, handler_of, mark_of
 from shard.schema.migrations import gives_way
@@ -25,7 +26,7 @@ P = ParamSpec("P")
 MAX_NAME = 100
 
 _ID_LIMIT = 1 << 53
-_message_handlers: dict[Callable[..., Any], Handler] = {}
+_message_handlers: dict[Callable[..., Any], Handler] = cleared_with_classes({})
 
 
 @dataclass(frozen=True, slots=True)

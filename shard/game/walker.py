@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence, Sized
-from functools import cache
 from inspect import isfunction
 from numbers import Real
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
@@ -18,6 +17,7 @@ from shard.game.stored_object import StoredObject
 from shard.game.transaction import EntityTransaction
 from shard.game.walls import edit_walls
 from shard.maps import MapSettings, checked_altitude
+from shard.schema.class_caches import class_cache
 from shard.schema.errors import GameError
 from shard.schema.handlers import own_function, parameters_of
 from shard.schema.kinds import Kind
@@ -257,7 +257,7 @@ def relocation(method: F) -> F:
     return method
 
 
-@cache
+@class_cache
 def relocation_of(cls: type) -> str | None:
     """The name of the marked method. A subclass's comes first."""
     members = (item for parent in cls.__mro__ for item in vars(parent).items())

@@ -69,6 +69,8 @@ class BorderBatch(Message):
     """The receiver sees into the sender from afar, so the sender waits for its next `watched`."""
     vacated: bool = False
     """The sender is retiring and has handed everything over, so it is not to be waited for."""
+    code_version: str = ""
+    """The sender's. Another version may number its kinds differently, and ignores this."""
 
 
 class PublicState(msgspec.Struct, array_like=True):
@@ -91,6 +93,7 @@ class Handoffs(Message):
     """If there are players among them: the latest destructions, each with its tick."""
     removals: list[Removal] = []
     """The entities that left the map in the receiver's region, after a teleport."""
+    code_version: str = ""
 
 
 class MailPosted(Message):

@@ -84,6 +84,12 @@ class TimeLimit:
         finally:
             self.is_exempt = before
 
+    def reset(self, seconds: float) -> None:
+        """Give every method the whole of this limit, as befits new code."""
+        self.seconds, self.running, self._transaction = seconds, {}, None
+        self._longest = {}
+        self._offenders = {}
+
     def note_completed(self, method: str, seconds: float) -> None:
         if seconds >= self._longest_run(method) and not self.is_exempt:
             self._longest[method] = seconds, self._time
@@ -93,7 +99,7 @@ class TimeLimit:
         self._time += seconds
         for method, (_, first) in list(self._offenders.items()):
             if self._time - first > MEMORY_SECONDS:
-                del self._offenders[method]
+                self._offenders.pop(method, None)
         attributes = self.running
         transaction = attributes.get(TRANSACTION)
         if type(transaction) is Interruption:

@@ -62,6 +62,12 @@ class Timers(EntityPart):
         for owned in self._schedule.postponed:
             self._pause(owned)
 
+    def hold(self) -> None:
+        """In place of `fire`, in a tick that runs no game code."""
+        for owned in self._entities.values():
+            if owned.timers and next_timer(owned) <= self._time.now + SLACK:
+                self._pause(owned)
+
     def _fire_several(self, owned: OwnedEntity, now: float) -> None:
         due = sorted([timer for timer in owned.timers if timer.due <= now], key=_due_time)
         for place, timer in enumerate(due):

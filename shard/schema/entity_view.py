@@ -5,11 +5,11 @@ In place of a transaction it has an `EntityView`, which answers reads and refuse
 """
 
 from collections.abc import Mapping
-from functools import cache
 from typing import Any, ClassVar, NoReturn
 
 import msgspec
 
+from shard.schema.class_caches import class_cache
 from shard.schema.encoding import unpack
 from shard.schema.kinds import Kind
 from shard.schema.read_only import SCALARS, iterate_in_order, read_only_type, running
@@ -97,7 +97,7 @@ _FrozenDict = read_only_type(dict, _refuse_change)
 _FrozenSet = read_only_type(set, _refuse_change, __iter__=iterate_in_order)
 
 
-@cache
+@class_cache
 def _frozen_record(cls: type) -> Any:
     return read_only_type(cls, _refuse_change)
 

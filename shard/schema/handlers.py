@@ -3,11 +3,12 @@
 import inspect
 from collections.abc import Callable
 from copy import deepcopy
-from functools import cache, cached_property
+from functools import cached_property
 from types import UnionType
 from typing import Any, NotRequired, TypeVar, Union, get_args, get_origin, overload
 from zlib import crc32
 
+from shard.schema.class_caches import class_cache
 from shard.schema.encoding import pack_limited
 from shard.schema.errors import GameError
 from shard.schema.property_types import (
@@ -130,7 +131,7 @@ class Handler:
         return pack_limited(self.check(kwargs), self._what)
 
 
-handler_of = cache(Handler)
+handler_of = class_cache(Handler)
 
 
 def own_function(cls: type, method: Callable[..., Any]) -> Callable[..., Any]:
@@ -157,7 +158,7 @@ def parameters_of(method: Callable[..., Any]) -> list[inspect.Parameter]:
     return parameters[1:]
 
 
-@cache
+@class_cache
 def hook_classes(entity_class: type, method: Callable[..., Any]) -> tuple[type, ...]:
     """The classes that an enter or leave method runs for: the annotation of its one argument."""
     parameters = parameters_of(method)

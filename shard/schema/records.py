@@ -6,8 +6,10 @@ the value was first made, and might change it if it ran again at each handoff.
 
 import dataclasses
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
+
+from shard.schema.class_caches import class_cache
 
 _set = object.__setattr__
 
@@ -67,7 +69,7 @@ def _record_class(cls: type) -> RecordClass | None:
     return RecordClass(cls) if is_model or dataclasses.is_dataclass(cls) else None
 
 
-record_class: Callable[[type], RecordClass | None] = cache(_record_class)
+record_class: Callable[[type], RecordClass | None] = class_cache(_record_class)
 
 
 def is_named_tuple(cls: object) -> bool:

@@ -7,7 +7,6 @@ back. Each container also keeps its encoding until it changes, so only what is n
 """
 
 from collections.abc import Callable, Iterable
-from functools import cache
 from itertools import chain
 from types import MemberDescriptorType
 from typing import Any
@@ -15,6 +14,7 @@ from typing import Any
 import msgpack
 import msgspec
 
+from shard.schema.class_caches import class_cache
 from shard.schema.encoding import pack_value
 from shard.schema.plain_forms import in_order
 from shard.schema.read_only import Guarded, guarded_type, iterate_in_order, running
@@ -117,7 +117,7 @@ _DictOfHeaps: Any = type(
 )
 
 
-@cache
+@class_cache
 def _record_type(shape: Shape) -> Any:
     assert shape.record is not None
     cls, names = shape.record.cls, shape.record.names

@@ -200,6 +200,9 @@ def prepare_large_terrains() -> None:
             _prepared.append(CopyOnWrite(nav))
             terrain._nav_grid = _prepared[-1].original
             terrain._grid = terrain._grid._replace(blocked=terrain._nav_grid.blocked)
+    in_use = {id(terrain._nav_grid) for terrain in list(_large)}
+    # The rest were made by a version of the game that is gone.
+    _prepared[:] = [prepared for prepared in _prepared if id(prepared.original) in in_use]
 
 
 def _holds_text(cells: ArrayLike) -> bool:

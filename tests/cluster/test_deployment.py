@@ -18,13 +18,13 @@ from cluster.actors.pool.nodes import Node, probe
 from cluster.actors.versions import version_mismatch
 from cluster.config.gateway_options import gateway_options
 from cluster.errors import UserError
+from cluster.game_code import archive
 from cluster.launch.control import fetch_status, stop_world
-from cluster.launch.existing_ray.deploy import deploy
 from cluster.launch.existing_ray.driver import explain
+from cluster.launch.existing_ray.lifecycle import start_on_cluster
 from cluster.launch.preflight import check_world, claim
 from cluster.links.sockets import Links
 from cluster.operating_system.network import Binding
-from cluster.run import code_bundle
 from cluster.run.files import RunFiles
 from shard.machine import STORE
 from shard.messages.border import Resync
@@ -72,7 +72,7 @@ def test_an_unreachable_cluster_changes_nothing(world_of):
         address = f"127.0.0.1:{deaf.getsockname()[1]}"
         world = world_of(f'[cluster]\naddress = "{address}"')
         for command in (
-            lambda: deploy(world, address, print),
+            lambda: start_on_cluster(world, address, print),
             lambda: fetch_status(world),
             lambda: stop_world(world, print),
         ):
@@ -84,7 +84,7 @@ def test_an_unreachable_cluster_changes_nothing(world_of):
 def test_a_store_in_a_jobs_folder_is_refused(world_of):
     world = world_of(folder="runtime_resources/working_dir_files/_ray_pkg_1")
     with pytest.raises(UserError, match="job's temporary folder"):
-        deploy(world, "auto", print)
+        start_on_cluster(world, "auto", print)
 
 
 def test_the_classes_that_a_released_world_pickles_keep_their_names():
@@ -143,30 +143,30 @@ def test_a_code_bundle_has_the_game_and_nothing_private(world_of, tmp_path_facto
     (world.folder / "state-alias").symlink_to("state/a")
     there = tmp_path_factory.mktemp("node") / "there"
     for _ in range(2):
-        code_bundle.unpack(code_bundle.pack(world), there)
+        archive.unpack(archive.pack(world).archive, there)
     arrived = {path.relative_to(there).as_posix() for path in there.rglob("*") if path.is_file()}
     assert arrived == {*sent, "world.toml"}
 
 
 def test_files_that_were_cleaned_away_are_unpacked_again_and_no_others(world_of, tmp_path_factory):
-    packed = code_bundle.pack(world_of("", {"game.py": "code", "maps/hills.csv": "1"}))
+    packed = archive.pack(world_of("", {"game.py": "code", "maps/hills.csv": "1"}))
     there = tmp_path_factory.mktemp("node") / "there"
-    assert not code_bundle.is_unpacked(there)
-    code_bundle.unpack(packed, there)
-    assert code_bundle.is_unpacked(there)
+    assert not archive.is_unpacked(there)
+    archive.unpack(packed.archive, there)
+    assert archive.is_unpacked(there)
     shutil.rmtree(there / "maps")
     (there / "game.py").write_text("in use")
-    assert not code_bundle.is_unpacked(there)
-    code_bundle.unpack(packed, there)
+    assert not archive.is_unpacked(there)
+    archive.unpack(packed.archive, there)
     assert [(there / name).read_text() for name in ("maps/hills.csv", "game.py")] == ["1", "in use"]
 
 
 def test_a_code_bundle_that_is_too_large_or_lacks_the_game_is_refused(world_of, monkeypatch):
     with pytest.raises(UserError, match=r"line 2: \.\./game\.py is not among the files"):
-        code_bundle.pack(world_of('[world]\ngame = "../game.py"', {"../game.py": ""}, "game"))
-    monkeypatch.setattr(code_bundle, "MAX_BYTES", 100)
+        archive.pack(world_of('[world]\ngame = "../game.py"', {"../game.py": ""}, "game"))
+    monkeypatch.setattr(archive, "MAX_BYTES", 100)
     with pytest.raises(UserError, match="most of it in films"):
-        code_bundle.pack(world_of("", {"films/intro": "x" * 101}))
+        archive.pack(world_of("", {"films/intro": "x" * 101}))
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from itertools import count
 from types import SimpleNamespace
 
 from cluster.tasks.worker import MAX_ABANDONED, RESTART_SECONDS, Worker
+from shard.game.code import GameCode
 from shard.machine import STORE
 from shard.messages.tasks import Attempt, DueTasks
 from shard.schema.encoding import pack
@@ -30,7 +31,9 @@ class Bench:
         """Each function's tries take so long."""
         tasks = {each.__name__: each for each in (hang, slow, quick) if each.__name__ in seconds}
         rules = SimpleNamespace(game=Game, tasks=tasks)
-        self.worker = Worker(0, 1, WorldSettings(), rules, b"", self._start, self.abandoned)
+        self.worker = Worker(
+            0, 1, GameCode(WorldSettings(), rules), b"", self._start, self.abandoned
+        )
         self.worker.send = lambda _, request: self._requests.append(request)
         self.now, self.tries, self.ended = 0.0, [], []
         self._seconds, self._requests, self._numbers = seconds, [], count()

@@ -109,8 +109,8 @@ def stored(shards):
 def test_renamed_and_migrated_things_go_on_where_they_were(stored):
     world, ann, commit = stored
     simulation = world._simulation
-    simulation._rules = next_version()
-    try_loading(commit.records, commit.sent, simulation._rules)
+    simulation.set_rules(next_version())
+    try_loading(commit.records, commit.sent, simulation.code.rules)
     for _ in range(2):  # the second time, nothing may be migrated again
         for region in simulation.shards:
             simulation.start(region_address(region))

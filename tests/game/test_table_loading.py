@@ -178,7 +178,7 @@ def test_rows_that_do_not_fit_refuse_an_upgrade_or_else_set_their_service_aside(
     world, misfit = filled(), market_with(scores=(hint, declared))
     with pytest.raises(GameError, match=says):
         world.become(misfit)
-    rows, rules = world.stored(), world._simulation._rules
+    rows, rules = world.stored(), world._simulation.code.rules
 
     world._simulation.set_rules(type(rules).from_module(game_of(misfit)))
     world.crash(0)

@@ -4,6 +4,7 @@ import sys
 import time
 from collections import Counter
 
+from tests.storm.deploys import DeployStorm
 from tests.storm.maps import MapsStorm
 from tests.storm.overload import OverloadStorm
 from tests.storm.resharding import ReshardingStorm
@@ -53,10 +54,11 @@ def main():
     also.add_argument("--reshard", action="store_true", help="change the map meanwhile")
     also.add_argument("--overload", action="store_true", help="overload regions meanwhile")
     also.add_argument("--maps", action="store_true", help="as --reshard, with maps and walls")
+    also.add_argument("--deploy", action="store_true", help="as --reshard, with deploys")
     arguments = parser.parse_args()
     logging.disable()  # the timeline says what the coordinator and the store would log
     kind = ReshardingStorm if arguments.reshard else OverloadStorm if arguments.overload else Storm
-    kind = MapsStorm if arguments.maps else kind
+    kind = MapsStorm if arguments.maps else DeployStorm if arguments.deploy else kind
     return replay(arguments.seed, kind) if arguments.seeds is None else sweep(arguments.seeds, kind)
 
 

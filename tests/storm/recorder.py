@@ -29,7 +29,8 @@ class Recorder:
                 region = process.machine.region
                 services = [e for e, r in region.entities.items() if r.kind.is_service]
                 chimes = [mail.sender for mail in message.sent if mail.name == "chimes"]
-                done = _bodies(region), services, chimes, bool(region._budget._waiting)
+                waits = bool(region._budget._waiting or process.machine._first_tick)
+                done = _bodies(region), services, chimes, waits
                 self._offered[key] = CommittedTick(*key, now, *done, *_walls(region))
             if any(mail.name != "chimes" for mail in message.sent):
                 self.last_mail = now

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.storm.deploys import DeployStorm
 from tests.storm.maps import MapsStorm
 from tests.storm.overload import OverloadStorm
 from tests.storm.resharding import ReshardingStorm
@@ -48,6 +49,15 @@ def test_the_promises_hold_with_maps_and_instances(seed):
 @pytest.mark.long
 def test_instances_open_once_and_walls_hold_on_postgresql(postgres_url):
     assert run_seed(2, postgres_url, MapsStorm).violations == {}
+
+
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.long) for n in range(1, 12))]
+)
+def test_the_promises_hold_and_no_tick_mixes_code_through_deploys(seed):
+    outcome = run_seed(seed, kind=DeployStorm)
+    assert outcome.violations == {}, f"python -m tests.storm --deploy --seed {seed}"
+    assert outcome.counts["deploy pausing the world"]
 
 
 def test_the_promises_hold_and_every_world_recovers_from_overload():

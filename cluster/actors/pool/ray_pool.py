@@ -301,6 +301,7 @@ class RayProcessPool:
     async def _warm_up(self, handle: HostHandle) -> None:
         try:
             await self._fetch_state(handle, None)
+            version = self._listener.code_version
             if problem := await await_call(handle.actor.warm_up.remote(), START_SECONDS):
                 raise ActorCallFailed(problem)
         except ActorCallFailed as failure:
@@ -308,10 +309,13 @@ class RayProcessPool:
         else:
             handle.ready, self.spare_failure = True, None
             self._match()
-            await self._keep_checking(handle)
+            await self._keep_checking(handle, version)
 
-    async def _keep_checking(self, spare: HostHandle) -> None:
+    async def _keep_checking(self, spare: HostHandle, version: str) -> None:
         while spare in self._handles and spare.appointment is None:
+            if self._listener.code_version != version:
+                spawn(self._warm_up(spare))
+                return
             try:
                 await await_call(spare.actor.state.remote(), 4 * self._config.hang_timeout)
             except ActorCallFailed as failure:

@@ -9,7 +9,7 @@ from typing import Any
 
 from cluster.config import WorldConfig
 from cluster.config.addresses import AUTO, split_address
-from cluster.errors import UserError
+from cluster.errors import NotAnswering, UserError
 from cluster.launch.channel import Answer, ClusterRequest, Failed, Progress, start_child
 from cluster.store.location import plain_name
 
@@ -64,8 +64,8 @@ class RayClient:
             match self._channel.receive(left):
                 case Answer(value):
                     return value
-                case Failed(reason):
-                    raise UserError(reason)
+                case Failed(reason, passing):
+                    raise (NotAnswering if passing else UserError)(reason)
                 case Progress(step, detail) if show:
                     show(step, detail)
         fault = f"did not answer within {seconds:g} s" if self._channel.open else "hung up"

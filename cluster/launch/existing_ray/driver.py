@@ -14,7 +14,7 @@ from contextlib import contextmanager
 import psutil
 
 from cluster.config.addresses import AUTO
-from cluster.errors import UserError
+from cluster.errors import NotAnswering, UserError
 from cluster.launch.channel import Answer, Channel, ClusterRequest, Failed, join_parent
 
 _SETTINGS = {
@@ -77,7 +77,7 @@ def _reporting_errors(channel: Channel) -> Iterator[None]:
     try:
         yield
     except UserError as error:
-        channel.send(Failed(str(error)))
+        channel.send(Failed(str(error), isinstance(error, NotAnswering)))
     except Exception as error:
         cause = next(iter(str(error).splitlines()), "")
         channel.send(Failed(f"the Ray cluster failed: {type(error).__name__}: {cause:.200}"))

@@ -1,5 +1,6 @@
 """The requests that the driver executes on an existing Ray cluster, one method for each."""
 
+import base64
 import secrets
 import sys
 from typing import Any
@@ -15,11 +16,12 @@ from cluster.actors.teardown import remove_world, save
 from cluster.actors.versions import check_cluster
 from cluster.config import WorldConfig
 from cluster.config.auth_keys import load_policy
-from cluster.errors import UserError
+from cluster.errors import NotAnswering, UserError
+from cluster.game_code.archive import pack
+from cluster.game_code.bundle import Bundle
 from cluster.launch.channel import Answer, Channel, ClusterRequest, Progress
 from cluster.launch.preflight import already_running
 from cluster.launch.startup import await_start
-from cluster.run.code_bundle import pack
 from cluster.run.config import RunReference
 from shard.machine import COORDINATOR
 from shard.region_map import Rect
@@ -45,15 +47,20 @@ class RequestHandler:
         return {}
 
     def up(self, run: str) -> dict[str, Any]:
-        if not registry.claim(self._world, run):
+        if not registry.claim(self._world, run, self._bundle.version):
             raise already_running(self._world, self._address)
         try:
-            registry.put_bundle(self._bundle)
+            (bundles := registry.ClusterBundles()).put(self._bundle)
+            bundles.set_current(self._bundle.version)
             return self._start(run)
         except BaseException:
             if registry.is_open(run):
                 remove_world(run)
             raise
+
+    def put(self, version: str, text: str, zip: str) -> dict[str, Any]:
+        registry.ClusterBundles().put(Bundle(version, text, archive=base64.b64decode(zip)))
+        return {}
 
     def call_coordinator(self, method: str, **arguments: object) -> dict[str, Any]:
         """Ray takes only keywords for an actor whose class, of another release, it cannot load."""
@@ -67,7 +74,7 @@ class RequestHandler:
             call = getattr(ray.get_actor(str(COORDINATOR)), method).remote(**arguments)
             return dict(ray.get(call, timeout=self._seconds))
         except (RayError, ValueError):
-            raise UserError(
+            raise NotAnswering(
                 f"world {world.name!r} is starting, stopping or replacing its coordinator; "
                 f"try again in a few seconds, or end it with {world.command('down')}"
             ) from None

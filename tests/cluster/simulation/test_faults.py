@@ -6,6 +6,7 @@ from random import Random
 import pytest
 
 from cluster.simulation import LinkConditions
+from shard.game.code import GameCode
 from shard.machine import STORE, gateway_address, region_address
 from shard.messages.border import BorderBatch, Handoffs
 from shard.messages.players import Frames
@@ -214,7 +215,7 @@ def test_walking_is_stored_within_a_second_and_costs_no_write_in_between():
 
 
 def test_a_shard_stopped_before_it_has_opened_ends_at_once():
-    shard = Shard(0, World(1).settings, RULES, b"nonce")
+    shard = Shard(0, GameCode(World(1).settings, RULES), b"nonce")
     shard.stop()
 
     assert shard.stopped

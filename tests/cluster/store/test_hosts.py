@@ -86,14 +86,14 @@ def test_a_backup_is_of_the_primary_or_says_that_it_is_not(
 
 def test_check_says_when_it_has_read_a_standby(world_at):
     for hosts, warnings in [("standby,primary", 0), ("standby", 1)]:
-        assert "".join(check_world(world_at(hosts))).count("read from the standby") == warnings
+        assert "".join(check_world(world_at(hosts))[1]).count("read from the standby") == warnings
 
 
 def test_up_checks_the_game_against_the_primary_though_the_url_prefers_a_standby(world_at):
     world = world_at("standby,primary?target_session_attrs=prefer-standby")
 
-    assert "read from the standby" in "".join(check_world(world))
-    assert "read from the standby" not in "".join(check_world(world, at_primary=True))
+    assert "read from the standby" in "".join(check_world(world)[1])
+    assert "read from the standby" not in "".join(check_world(world, at_primary=True)[1])
 
 
 def test_up_and_restore_refuse_a_standby(world_at, url_of, tmp_path):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from shard.game.code import GameCode
 from shard.game.rules import Rules
 from shard.settings import WorldSettings
 from shard.terrain import find_first_stretch, paths, search_arrays
@@ -165,7 +166,7 @@ def test_a_large_terrain_is_prepared_before_a_tick_asks_for_it(monkeypatch):
         def terrain(self, layer):
             return Terrain(maps.rooms(300, 9))
 
-    prepare_terrains(WorldSettings(width=300, height=300), Rules(Caves, []))
+    prepare_terrains(GameCode(WorldSettings(width=300, height=300), Rules(Caves, [])))
 
     assert at_import._nav_grid.chunks["measured"].all()
     assert Terrain(maps.rooms(300, 9))._nav_grid.chunks["measured"].all()

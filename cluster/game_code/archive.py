@@ -2,17 +2,19 @@
 
 import io
 import os
-import re
+import shutil
 import tempfile
 import zipfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import msgspec
 
 from cluster.config import WorldConfig
 from cluster.errors import UserError
+from cluster.game_code.bundle import Bundle, version_of
+from cluster.game_code.left_out import is_environment, is_private, is_secret, is_skipped
 
 MAX_BYTES = 100_000_000
 MAX_FILES = 10_000
@@ -20,23 +22,18 @@ MAX_FILES = 10_000
 _LISTING = ".files"
 """The suffix of a file beside an unpacked folder, which lists the folder's files."""
 
-_SKIPPED_FOLDERS = ("__pycache__", "node_modules")
-_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
-_SECRET_SUFFIXES = (".env", ".key", ".p12", ".pfx", ".backup")
-_PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY-----(\s|\\[rn])+[A-Za-z0-9+/]{4}")
-"""Searched for anywhere in a file, since a service account's JSON has a key inside it."""
 
-
-def pack(world: WorldConfig) -> bytes:
+def pack(world: WorldConfig) -> Bundle:
     """Zip everything but state, hidden files, virtual environments and secrets."""
     tls_key = world.file.gateway.tls_key and world.resolve(world.file.gateway.tls_key)
-    packed = io.BytesIO()
+    packed, files = io.BytesIO(), dict[str, bytes]()
     try:
         with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             for path in _within_limits(world):
                 data = path.read_bytes()
-                if path.resolve() == tls_key or not _is_secret(path, data):
-                    archive.writestr(path.relative_to(world.folder).as_posix(), data)
+                if path.resolve() == tls_key or not is_secret(path, data):
+                    name = path.relative_to(world.folder).as_posix()
+                    archive.writestr(name, files.setdefault(name, data))
             _check_complete(world, set(archive.namelist()))
     except OSError as error:
         raise UserError(
@@ -45,15 +42,15 @@ def pack(world: WorldConfig) -> bytes:
         ) from None
     except UnicodeError:
         raise UserError(f"a file's name under {world.folder} is not UTF-8; rename it") from None
-    return packed.getvalue()
+    return Bundle(version_of(world, files.items()), world.source.text, archive=packed.getvalue())
 
 
-def unpack(bundle: bytes, folder: Path) -> None:
+def unpack(packed: bytes, folder: Path) -> None:
     """Add the files that the folder lacks. Any number of processes may do this at once."""
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     with (
         tempfile.TemporaryDirectory(dir=folder.parent) as temporary,
-        zipfile.ZipFile(io.BytesIO(bundle)) as archive,
+        zipfile.ZipFile(io.BytesIO(packed)) as archive,
     ):
         for name in archive.namelist():
             if not (path := folder / name).exists():
@@ -72,6 +69,14 @@ def is_unpacked(folder: Path) -> bool:
     except FileNotFoundError:
         return False
     return folder.is_dir() and all((folder / name).exists() for name in names)
+
+
+def remove_others(folder: Path, kept: Collection[str]) -> None:
+    """Remove what was unpacked in this folder under other names."""
+    for listing in folder.glob(f"*{_LISTING}"):
+        if listing.stem not in kept:
+            listing.unlink(missing_ok=True)
+            shutil.rmtree(listing.with_suffix(""), ignore_errors=True)
 
 
 def _within_limits(world: WorldConfig) -> list[Path]:
@@ -98,33 +103,12 @@ def _within_limits(world: WorldConfig) -> list[Path]:
 def _walk(world: WorldConfig, folder: Path, parents: tuple[Path, ...]) -> Iterator[Path]:
     parents = (*parents, folder.resolve())
     for path in sorted(folder.iterdir()):
-        if path.name.startswith(".") or path.name in _SKIPPED_FOLDERS or _is_private(world, path):
+        if is_skipped(path.name) or is_private(world, path):
             continue
         if path.is_file():
             yield path
-        elif (
-            path.is_dir()
-            and path.resolve() not in parents
-            and not any((path / mark).exists() for mark in _ENVIRONMENT_MARKS)
-        ):
+        elif path.is_dir() and path.resolve() not in parents and not is_environment(path):
             yield from _walk(world, path, parents)
-
-
-def _is_private(world: WorldConfig, path: Path) -> bool:
-    real, store, secret = Path(os.path.realpath(path)), world.store, world.file.auth.secret_file
-    if real.is_relative_to(world.resolve("state")) or (secret and real == world.resolve(secret)):
-        return True
-    return (
-        isinstance(store, Path)
-        and real.parent == store.parent
-        and re.match(rf"{re.escape(store.name)}($|-|\.(lock|run|log|key))", real.name) is not None
-    )
-
-
-def _is_secret(path: Path, data: bytes) -> bool:
-    if path.suffix == ".py":  # leaving a module out would break the game
-        return False
-    return path.suffix in _SECRET_SUFFIXES or _PRIVATE_KEY.search(data) is not None
 
 
 def _check_complete(world: WorldConfig, sent: set[str]) -> None:

@@ -19,7 +19,7 @@ _JOB_FOLDERS = "runtime_resources"
 """Ray unpacks a job's working folder below this one, and deletes it after the job."""
 
 
-def deploy(world: WorldConfig, address: str, show: Show) -> tuple[dict[str, Any], str]:
+def start_on_cluster(world: WorldConfig, address: str, show: Show) -> tuple[dict[str, Any], str]:
     """Return the started world's status, and the path of this node's log."""
     if isinstance(world.store, Path) and _JOB_FOLDERS in world.store.parts:
         raise world.source.error(
@@ -47,7 +47,7 @@ def deploy(world: WorldConfig, address: str, show: Show) -> tuple[dict[str, Any]
     return answer["status"], answer["log"]
 
 
-def undeploy(world: WorldConfig, client: RayClient, show: Show) -> bool:
+def stop_on_cluster(world: WorldConfig, client: RayClient, show: Show) -> bool:
     """Save and stop the world. Return False if it was not running."""
     answer = client.ask("down", _SAVE_SECONDS + _CLEAR_SECONDS, show)
     files = RunFiles(world)
