@@ -3,67 +3,26 @@
 `Shard` decides when each step runs. Nothing here waits.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from shard.aoi import Changes
 from shard.budget import Queue
-from shard.entities.parts import Adoption
-from shard.entities.schedule import SLACK
 from shard.entities.table import GHOST
-from shard.game.game import Game
 from shard.game.transaction import hook
 from shard.machine import Address, Envelope, Message, gateway_address, region_address
 from shard.messages.border import BorderBatch, Handoffs, MailPosted, Resync
 from shard.messages.calls import AskExternals, AskOnline, SubmitCall
 from shard.messages.operation import Examine
 from shard.messages.players import FRAME_HEAD, CheckLogin, Frames, Inputs
-from shard.messages.storage import Commit, Committed, Mail, Opened
+from shard.messages.storage import Commit, Committed
 from shard.messages.survey import AskSurveys
-from shard.players.request_queue import KEPT_SECONDS
 from shard.region_parts import RegionParts
-from shard.runtime.crash_marker import CrashMarker
-from shard.runtime.time_limit import TimeLimit
-from shard.schema.kinds import Kinds
-from shard.settings import WorldSettings
-from shard.stats import ShardStats
 
 PAUSE_SECONDS = 1.0
 """A longer gap between two ticks is an outage, through which nobody walks."""
 
-DORMANT_SECONDS = 2 * KEPT_SECONDS
-"""A region that has owned nothing and been asked nothing for so long leaves out step 1."""
-
 
 class Region(RegionParts):
-    def __init__(
-        self,
-        number: int,
-        settings: WorldSettings,
-        game: Game,
-        kinds: Kinds,
-        stats: ShardStats,
-        opened: Opened,
-        crash_marker: CrashMarker | None = None,
-        time_limit: TimeLimit | None = None,
-        on_error: Callable[[Exception], None] | None = None,
-    ) -> None:
-        super().__init__(
-            number, settings, game, kinds, stats, opened, crash_marker, time_limit, on_error
-        )
-        self.game_calls: list[Callable[[Game], object]] = []
-        """Code that a test wants the game object to run in the next tick."""
-        recovery = Adoption(opened.last_tick, last_run=self.time.of(opened.last_tick) + SLACK)
-        self._recovered = [(record, recovery) for record in opened.entities]
-        self._must_populate = opened.populate
-        self.inbox: list[Mail] = []
-        """What the next tick delivers."""
-        self._adopted: list[int] = []
-        self._replies: list[Envelope] = []
-        """Answers to other processes. They leave with the frames, after the commit."""
-        self._idle_ticks = 0
-        """How many ticks in a row step 1 has had nothing to do."""
-        self._dormant_after = max(4, round(DORMANT_SECONDS * settings.tick_rate))
-
     def receive(self, sender: Address, message: Message) -> None:
         """Queue a message for the step that needs it."""
         if isinstance(message, (BorderBatch, Resync)):

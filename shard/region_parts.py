@@ -11,8 +11,9 @@ from shard.budget import TickBudget
 from shard.clock import GameTime
 from shard.entities.layers import Layers
 from shard.entities.next_commit import NextCommit
+from shard.entities.parts import Adoption
 from shard.entities.population import Population
-from shard.entities.schedule import Schedule
+from shard.entities.schedule import SLACK, Schedule
 from shard.entities.table import Table
 from shard.entities.territory import Territory
 from shard.entities.tombstones import Tombstones
@@ -36,8 +37,9 @@ from shard.interest.removals import Removals
 from shard.interest.sensors import Sensors
 from shard.interest.view_updater import ViewUpdater
 from shard.loading import Loader
+from shard.machine import Envelope
 from shard.messages.border import BatchSender
-from shard.messages.storage import Opened
+from shard.messages.storage import Mail, Opened
 from shard.movement.movement import Movement
 from shard.movement.planner import WalkPlanner
 from shard.movement.pursuits import Pursuits
@@ -50,6 +52,7 @@ from shard.players.commands import Commands
 from shard.players.connections import Connections
 from shard.players.logins import PendingLogins
 from shard.players.outside_calls import OutsideCalls
+from shard.players.request_queue import KEPT_SECONDS
 from shard.runtime.answers import Answers
 from shard.runtime.crash_marker import CrashMarker
 from shard.runtime.effects import Effects
@@ -65,6 +68,9 @@ from shard.runtime.timers import Timers, next_timer
 from shard.schema.kinds import Kinds
 from shard.settings import WorldSettings
 from shard.stats import ShardStats
+
+DORMANT_SECONDS = 2 * KEPT_SECONDS
+"""A region that has owned nothing and been asked nothing for so long leaves out step 1."""
 
 
 class RegionParts:
@@ -103,18 +109,25 @@ class RegionParts:
         # `cameras` must limit a camera before `views` announces it, `answers` must edit results
         # before `clients` copies them, and `movement` must stop a walk before `publisher` shows it.
         # `instances` may end a walk before `movement` schedules it.
-        parts = self.population.parts
-        parts += (
-            self.instances,
-            self._timers,
-            self._movement,
-            self._cameras,
-            self._views,
-            self._sensors,
-            self.aoi,
-        )
-        parts += self._tombstones, self._answers, self._clients, self._publisher, self._limiter
-        parts += self._logins, self._connections, self._channels, self._rerouting
+        add = self.population.add_parts
+        add(self.instances, self._timers, self._movement, self._cameras, self._views)
+        add(self._sensors, self.aoi, self._tombstones, self._answers, self._clients)
+        add(self._publisher, self._limiter, self._logins, self._connections)
+        add(self._channels, self._rerouting)
+
+        self.game_calls: list[Callable[[Game], object]] = []
+        """Code that a test wants the game object to run in the next tick."""
+        recovery = Adoption(opened.last_tick, last_run=self.time.of(opened.last_tick) + SLACK)
+        self._recovered = [(record, recovery) for record in opened.entities]
+        self._must_populate = opened.populate
+        self.inbox: list[Mail] = []
+        """What the next tick delivers."""
+        self._adopted: list[int] = []
+        self._replies: list[Envelope] = []
+        """Answers to other processes. They leave with the frames, after the commit."""
+        self._idle_ticks = 0
+        """How many ticks in a row step 1 has had nothing to do."""
+        self._dormant_after = max(4, round(DORMANT_SECONDS * settings.tick_rate))
 
     def _build_views_and_movement(self, game: Game, nonce: bytes) -> None:
         table, settings, kinds, commit = self.table, self._settings, self._kinds, self.next_commit

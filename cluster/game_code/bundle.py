@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import tempfile
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import Protocol
@@ -11,7 +12,6 @@ import msgspec
 from cluster.config import WorldConfig
 from cluster.config.live_keys import live_values
 from cluster.errors import UserError
-from cluster.operating_system.files import atomic_file
 
 VERSION_PATTERN = "^[0-9a-f]{12}$"
 
@@ -86,5 +86,7 @@ class BundleFolder:
 
     def _write(self, name: str, content: bytes) -> None:
         self.path.mkdir(mode=0o700, exist_ok=True)
-        with atomic_file(self.path / name, overwrite=True) as file:
-            file.write_bytes(content)
+        # Nothing is flushed: the world is paused meanwhile, and no run outlasts its machine.
+        with tempfile.NamedTemporaryFile(dir=self.path, delete=False) as file:
+            file.write(content)
+        os.replace(file.name, self.path / name)

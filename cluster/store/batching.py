@@ -61,7 +61,7 @@ class BatchingStoreService(Machine):
         self._batch: _Batch = {}
         self._answers: Future[list[Message | None]] | None = None
         self._began = self._retry_at = -math.inf
-        self._failed_to_write = False
+        self._failed_to_write = self._opens_wait = False
         self._sized_at = -math.inf
         self.measures_size = True
         self._serves = "commits" if side else "commits and logins"
@@ -154,7 +154,7 @@ class BatchingStoreService(Machine):
     def _gathered_at(self) -> float:
         least, most = GATHER_SECONDS
         patience = min(self.commit_seconds / 2, most)
-        if len(self._waiting) >= len(self._committers):
+        if len(self._waiting) >= len(self._committers) or self._opens_wait:
             return -math.inf
         if patience >= least:
             return self._waiting_since + patience
@@ -173,7 +173,11 @@ class BatchingStoreService(Machine):
             self._logged_trouble = None
 
     def _begin(self, now: float) -> None:
-        self._batch, self._waiting, self._began = self._waiting, {}, now
+        # One `Open` at a time, so that its region loads while the next one's entities are read.
+        opens = [key for key, (_, message) in self._waiting.items() if isinstance(message, Open)]
+        later = {key: self._waiting.pop(key) for key in opens[1:]}
+        self._batch, self._waiting, self._began = self._waiting, later, now
+        self._opens_wait = bool(later)
         requests = [
             StoreRequest(sender.number, message) for sender, message in self._batch.values()
         ]

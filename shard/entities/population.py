@@ -32,9 +32,18 @@ class Population:
         self.set_aside: set[int] = set()
         """Owned entities that the game's code cannot load, or that keep crashing it."""
         self.parts: list[EntityPart] = []
+        self.add_parts()
         self.departures: list[tuple[OwnedEntity, int, Record]] = []
         """The exported entities that this tick still shows, each with its new owner and record."""
         self._unplaced: dict[int, tuple[OwnedEntity, Adoption]] = {}
+
+    def add_parts(self, *parts: EntityPart) -> None:
+        self.parts += parts
+        # Loading a region calls these for every entity, and most parts have nothing to do.
+        self._restores = [
+            p.restore for p in self.parts if type(p).restore is not EntityPart.restore
+        ]
+        self._places = [p.place for p in self.parts if type(p).place is not EntityPart.place]
 
     def spawn(self, owned: OwnedEntity, adoption: Adoption = _SPAWNED) -> None:
         """Own a new entity. `place_new` will put it on the map."""
@@ -49,8 +58,8 @@ class Population:
     def adopt(self, owned: OwnedEntity, adoption: Adoption) -> None:
         """Own an entity that has been loaded from its record."""
         self.spawn(owned, adoption)
-        for part in self.parts:
-            part.restore(owned, adoption)
+        for restore in self._restores:
+            restore(owned, adoption)
 
     def export(self, owned: OwnedEntity, new_owner: int | None) -> None:
         """Give an entity to another region in this tick's commit, or to none at a logout."""
@@ -135,8 +144,8 @@ class Population:
             table.set_leg(row, leg)
         owned.row, table.kind[row] = row, owned.kind.number
         table.source[row] = table.clients["new_owner"][row] = self._territory.region
-        for part in self.parts:
-            part.place(owned, adoption)
+        for place in self._places:
+            place(owned, adoption)
         if adoption.packed:
             for part, packed in zip(self.parts, adoption.packed, strict=True):
                 if packed:

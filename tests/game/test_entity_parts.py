@@ -37,7 +37,7 @@ def calls(monkeypatch):
 
     def build_with_recorder(self, number, *rest, **options):
         build(self, number, *rest, **options)
-        self.population.parts.append(Recorder(number, calls))
+        self.population.add_parts(Recorder(number, calls))
 
     monkeypatch.setattr(Region, "__init__", build_with_recorder)
     return calls
