@@ -6,14 +6,13 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-import uvloop
-
 from cluster.cli.terminal import Activity, say
 from cluster.config import WorldConfig
 from cluster.config.auth_keys import token_rules
 from cluster.config.gateway_options import load_certificate
 from cluster.errors import UsageError, UserError
 from cluster.launch.control import fetch_status
+from cluster.operating_system import event_loop
 from gateway.bots import BotReport, Trace, TraceError, TraceOptionError, read_trace, run_bots
 from gateway.server.quotas import allow_open_files
 from gateway.sessions.tokens import sign
@@ -58,7 +57,7 @@ def play(
             online = f"{so_far.online} of {so_far.bots} online"
             activity.show("playing", f"{online}, {so_far.errors} errors")
 
-        report = uvloop.run(
+        report = event_loop.run(
             run_bots(
                 urls,
                 count=count or _COUNT,

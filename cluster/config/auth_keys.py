@@ -128,7 +128,7 @@ def _own_secret(path: Path) -> bytes:
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         with suppress(FileExistsError), atomic_file(path, overwrite=False) as temporary:
-            temporary.write_text(secrets.token_hex(MIN_SECRET_BYTES))  # another command may win
+            temporary.write_text(secrets.token_hex(MIN_SECRET_BYTES), "ascii")  # another may win
     if len(secret := path.read_bytes().strip()) < MIN_SECRET_BYTES:
         raise UserError(f"{path} is damaged; delete it, which voids the tokens made with it")
     return secret

@@ -2,6 +2,7 @@
 
 import errno
 import socket
+import sys
 
 from cluster.config.world import WorldConfig
 from cluster.errors import UserError
@@ -16,7 +17,8 @@ def check_ports(world: WorldConfig) -> None:
         try:
             family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
             with socket.socket(family) as probe:
-                probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+                if sys.platform != "win32":  # where it would take a port that is in use
+                    probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
                 probe.bind(address)
         except (OSError, UnicodeError) as error:
             raise port_error(world, table, host, port, error) from None
@@ -31,6 +33,11 @@ def port_error(world: WorldConfig, table: str, host: str, port: int, error: Exce
         return UserError(
             f"port {port} on {host}{whose} is in use; stop what listens there, "
             f"or set another port under [{table}] in {where}"
+        )
+    if code == errno.EACCES and sys.platform == "win32":
+        return UserError(
+            f"port {port} is reserved by Windows or by another program; "
+            f"set another port under [{table}] in {where}"
         )
     if code == errno.EACCES:
         return UserError(

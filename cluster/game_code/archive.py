@@ -55,11 +55,11 @@ def unpack(packed: bytes, folder: Path) -> None:
         for name in archive.namelist():
             if not (path := folder / name).exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
-                Path(archive.extract(name, temporary)).rename(path)
+                Path(archive.extract(name, temporary)).replace(path)
         (listing := Path(temporary, ".listing")).write_bytes(
             msgspec.json.encode(archive.namelist())
         )
-        listing.rename(folder.with_suffix(_LISTING))
+        listing.replace(folder.with_suffix(_LISTING))
 
 
 def is_unpacked(folder: Path) -> bool:
@@ -124,7 +124,7 @@ def _check_complete(world: WorldConfig, sent: set[str]) -> None:
         if given is None or not world.resolve(given).exists():
             continue
         path = os.path.normpath(os.path.expanduser(given.replace("\\", "/")))
-        if not os.path.isabs(path) and path not in sent:
+        if not os.path.isabs(path) and Path(path).as_posix() not in sent:
             raise world.source.error(
                 key,
                 f"{given} is not among the files that are sent to the cluster; move it beside "

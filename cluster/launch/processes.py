@@ -7,13 +7,11 @@ A host that an earlier release runs pickles its id as `cluster.launch.processes.
 import contextlib
 import ctypes
 import os
-import signal
 import sys
 import time
 
 from cluster.operating_system.processes import ProcessId, descendants, kill
-
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+from cluster.operating_system.signals import STOP_SIGNALS as STOP_SIGNALS
 
 _PR_SET_CHILD_SUBREAPER = 36
 

@@ -3,6 +3,7 @@
 import hmac
 import json
 import socket
+import sys
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from socketserver import TCPServer
@@ -37,6 +38,8 @@ class _Handler(WSGIRequestHandler):
 
 class MetricsServer(ThreadingWSGIServer):
     """Port 0 takes a free port. Pages are rendered on the server's threads."""
+
+    allow_reuse_address = sys.platform != "win32"  # where it would take a port that is in use
 
     def __init__(
         self,

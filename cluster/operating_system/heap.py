@@ -1,8 +1,9 @@
 """Gives freed memory back to the system."""
 
 import ctypes
+import sys
 
-_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
+_trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
 
 
 def release_memory() -> None:

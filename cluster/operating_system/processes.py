@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import msgspec
@@ -42,11 +42,17 @@ class ProcessId(msgspec.Struct, frozen=True, array_like=True):
         return ProcessId.of(self.pid) == self
 
     def send(self, number: signal.Signals) -> None:
+        self._act(lambda process: process.send_signal(number))
+
+    def kill(self) -> None:
+        self._act(psutil.Process.kill)
+
+    def _act(self, action: Callable[[psutil.Process], None]) -> None:
         """Raises `PermissionError` for another user's process."""
         try:
             process = psutil.Process(self.pid)
             if self.alive:
-                process.send_signal(number)
+                action(process)
         except psutil.NoSuchProcess:
             return
         except psutil.AccessDenied:
@@ -71,7 +77,7 @@ def kill(processes: Iterable[ProcessId]) -> None:
     targets = {process for process in processes if process.alive}
     targets.update(child for process in list(targets) for child in descendants(process.pid))
     for process in targets:
-        process.send(signal.SIGKILL)
+        process.kill()
     deadline = time.monotonic() + 10
     while any(process.alive for process in targets) and time.monotonic() < deadline:
         time.sleep(0.02)

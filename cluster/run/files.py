@@ -5,17 +5,18 @@ ends, and a child that inherits it holds it too. Only the holder writes or clear
 On an existing cluster, the world's processes on the store's machine share the lock.
 """
 
-import fcntl
 import io
 import os
 import shutil
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
 
 from cluster.config import WorldConfig
 from cluster.errors import UserError
+from cluster.operating_system.files import try_lock, try_shared_lock, when_not_in_use
 from cluster.operating_system.processes import ProcessId, kill
 
 SCRATCH_PREFIX = "worldshard-"
@@ -49,7 +50,7 @@ class RunFiles:
 
     def read(self) -> Run | None:
         try:
-            return msgspec.json.decode(self.record.read_bytes(), type=Run)
+            return msgspec.json.decode(when_not_in_use(self.record.read_bytes), type=Run)
         except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
             return None
 
@@ -57,7 +58,7 @@ class RunFiles:
         temporary = self.record.with_name(f"{self.record.name}.new")
         with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
             file.write(msgspec.json.encode(run))
-        temporary.replace(self.record)
+        when_not_in_use(lambda: temporary.replace(self.record))
 
     def acquire(self, timeout: float = 0.0) -> io.FileIO | None:
         """None if the world is running. A timeout waits out another command's test of the lock."""
@@ -69,12 +70,12 @@ class RunFiles:
                 f"cannot write in {self.lock.parent}: {error.strerror}; run as the world's owner, "
                 "or set cluster.store to a file in a folder that you can write to"
             ) from None
-        return _lock(descriptor, fcntl.LOCK_EX, timeout)
+        return _lock(descriptor, try_lock, timeout)
 
     def join(self, run: str) -> None:
         """Share the lock until this process ends, provided that the record names its run."""
         try:
-            lock = _lock(os.open(self.lock, os.O_RDWR), fcntl.LOCK_SH, timeout=1.0)
+            lock = _lock(os.open(self.lock, os.O_RDWR), try_shared_lock, timeout=1.0)
         except OSError as error:
             raise UserError(
                 f"cannot open {self.lock}: {error.strerror}; a store in a file needs Ray to run "
@@ -119,7 +120,7 @@ class RunFiles:
             if run.scratch and Path(run.scratch).name.startswith(SCRATCH_PREFIX):
                 shutil.rmtree(run.scratch, ignore_errors=True)
         shutil.rmtree(self._world.state_file("code"), ignore_errors=True)
-        self.record.unlink(missing_ok=True)
+        when_not_in_use(lambda: self.record.unlink(missing_ok=True))
 
     def clear_if_stopped(self, timeout: float) -> None:
         if lock := self.acquire(timeout):
@@ -127,15 +128,11 @@ class RunFiles:
                 self.clear()
 
 
-def _lock(descriptor: int, kind: int, timeout: float) -> io.FileIO | None:
+def _lock(descriptor: int, take: Callable[[int], bool], timeout: float) -> io.FileIO | None:
     deadline = time.monotonic() + timeout
-    while True:
-        try:
-            fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
-        except BlockingIOError:
-            if time.monotonic() >= deadline:
-                os.close(descriptor)
-                return None
-            time.sleep(0.02)
-        else:
-            return io.FileIO(descriptor)
+    while not take(descriptor):
+        if time.monotonic() >= deadline:
+            os.close(descriptor)
+            return None
+        time.sleep(0.02)
+    return io.FileIO(descriptor)

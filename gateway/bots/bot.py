@@ -53,7 +53,7 @@ class Bot:
     def move_to(self, x: float, y: float) -> None:
         number = self._core.move_to(x, y)
         if self._timed is None:
-            self._timed = number, time.monotonic()
+            self._timed = number, time.perf_counter()
         self._connection.flush()
 
     def teleport(self, x: float, y: float) -> None:
@@ -98,7 +98,7 @@ class Bot:
         report.enters += len(frame.entered)
         report.leaves += len(frame.left)
         if self._timed is not None and self._core.applied >= self._timed[0]:
-            report.latencies[math.ceil(1000 * (time.monotonic() - self._timed[1]))] += 1
+            report.latencies[math.ceil(1000 * (time.perf_counter() - self._timed[1]))] += 1
             self._timed = None
         if not self._may_teleport:
             for _, error, value in self._core.take_results():

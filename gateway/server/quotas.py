@@ -2,13 +2,16 @@
 
 import contextlib
 import logging
-import resource
+import sys
 from dataclasses import dataclass
 from http import HTTPStatus
 from typing import NamedTuple
 
 from gateway.sessions.throttle import TokenBucket
 from gateway.transport.addresses import IpAddress
+
+if sys.platform != "win32":
+    import resource
 
 _LOG = logging.getLogger("worldshard.gateway")
 
@@ -19,6 +22,9 @@ EXPLANATIONS_PER_SECOND = 200
 
 SPARE_FILES = 1280
 """File descriptors kept for those sockets, and for the process's own links and files."""
+
+_MACOS_FILES = 10_240
+"""macOS may claim to have no hard limit, and still refuse more than this."""
 
 
 class OverLimit(NamedTuple):
@@ -89,13 +95,16 @@ class Quotas:
 
 def allow_open_files(wanted: int) -> int:
     """Raise the process's limit on open files. Return how many of `wanted` it then allows."""
+    if sys.platform == "win32":
+        return wanted  # it has no such limit on sockets
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if soft == resource.RLIM_INFINITY or soft >= wanted:
         return wanted
     most = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
-    with contextlib.suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
-        return most
+    for limit in (most, max(soft, min(most, _MACOS_FILES))):
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (limit, hard))
+            return limit
     return soft
 
 

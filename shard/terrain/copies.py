@@ -7,6 +7,8 @@ searches. So only one search may run at a time on the original and all its copie
 import ctypes
 import mmap
 import os
+import sys
+import tempfile
 import weakref
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -17,11 +19,12 @@ from numpy.typing import NDArray
 from shard.terrain.building import count_open, new_scratch
 from shard.terrain.nav_grid import NavGrid
 
-_MAP_FIXED = 0x10  # which the module `mmap` lacks
+if sys.platform == "linux":
+    _MAP_FIXED = 0x10  # which the module `mmap` lacks
 
-_mmap = ctypes.CDLL(None, use_errno=True).mmap
-_mmap.restype = ctypes.c_void_p
-_mmap.argtypes = ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_long
+    _mmap = ctypes.CDLL(None, use_errno=True).mmap
+    _mmap.restype = ctypes.c_void_p
+    _mmap.argtypes = ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_long
 
 
 class Copy(NamedTuple):
@@ -43,7 +46,7 @@ def copy_of(nav: NavGrid) -> Copy:
 class CopyOnWrite:
     """Keeps a `NavGrid` in memory that its copies share.
 
-    Linux gives a copy a page of its own when the copy first writes to that page.
+    The system gives a copy a page of its own when the copy first writes to that page.
     """
 
     def __init__(self, nav: NavGrid) -> None:
@@ -53,7 +56,7 @@ class CopyOnWrite:
         whole_pages = (-(-size // mmap.PAGESIZE) * mmap.PAGESIZE for size in sizes)
         *starts, self._size = accumulate(whole_pages, initial=0)
         self._places = list(zip(starts, sizes, strict=True))
-        self._memory = os.memfd_create("terrain")
+        self._memory = _nameless_file()
         weakref.finalize(self, os.close, self._memory)
         os.ftruncate(self._memory, self._size)
         with open(self._memory, "r+b", closefd=False) as memory:
@@ -66,19 +69,33 @@ class CopyOnWrite:
         """To use in place of the one that was given, so that the memory is needed only once."""
 
     def copy(self) -> Copy:
-        # Python would keep a file descriptor open for each mapping of its own, and there may be a
-        # copy for each of a thousand instances. So it only owns the addresses, and frees them.
-        pages = np.frombuffer(mmap.mmap(-1, self._size, mmap.MAP_PRIVATE), np.uint8)
-        address, access = pages.ctypes.data, mmap.PROT_READ | mmap.PROT_WRITE
-        flags = mmap.MAP_PRIVATE | _MAP_FIXED
-        if _mmap(address, self._size, access, flags, self._memory, 0) != address:
-            raise MemoryError(f"a terrain could not be copied: {os.strerror(ctypes.get_errno())}")
+        pages = _private_pages(self._memory, self._size)
         arrays = [
             pages[start : start + size].view(like.dtype)
             for (start, size), like in zip(self._places, _arrays_of(self.original), strict=True)
         ]
         nav = _with_arrays(self.original, arrays)
         return Copy(nav, len(self.original.costs), self._open_counts)
+
+
+def _nameless_file() -> int:
+    if sys.platform == "linux" and hasattr(os, "memfd_create"):  # some builds of Python lack it
+        return os.memfd_create("terrain")
+    with tempfile.TemporaryFile() as file:
+        return os.dup(file.fileno())
+
+
+def _private_pages(descriptor: int, size: int) -> NDArray[np.uint8]:
+    if sys.platform == "linux":
+        # Python would keep a file descriptor open for each mapping of its own, and there may be a
+        # copy for each of a thousand instances. So it only owns the addresses, and frees them.
+        pages = np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE), np.uint8)
+        address, access = pages.ctypes.data, mmap.PROT_READ | mmap.PROT_WRITE
+        if _mmap(address, size, access, mmap.MAP_PRIVATE | _MAP_FIXED, descriptor, 0) != address:
+            raise MemoryError(f"a terrain could not be copied: {os.strerror(ctypes.get_errno())}")
+    else:
+        pages = np.frombuffer(mmap.mmap(descriptor, size, access=mmap.ACCESS_COPY), np.uint8)
+    return pages
 
 
 def _arrays_of(nav: NavGrid) -> list[NDArray[Any]]:

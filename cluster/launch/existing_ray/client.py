@@ -3,6 +3,7 @@
 import atexit
 import socket
 import subprocess
+import sys
 import time
 from collections.abc import Callable
 from typing import Any
@@ -78,6 +79,11 @@ class RayClient:
 
 def ray_client_for(world: WorldConfig, address: str, name: str) -> RayClient:
     """One client serves all of a command's requests, since connecting takes seconds."""
+    if sys.platform == "win32":
+        raise UserError(
+            f"a world on the Ray cluster at {address} cannot be reached from Windows; run this on "
+            "one of its nodes, or for `worldshard dev` unset cluster.address and RAY_ADDRESS"
+        )
     key = (world.source, world.folder, address, name)
     if key not in _ray_clients or _ray_clients[key].process.poll() is not None:
         _ray_clients[key] = RayClient(world, address, name)

@@ -1,6 +1,6 @@
 """Starts and stops a world on an existing Ray cluster."""
 
-import fcntl
+import time
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ from cluster.errors import UserError
 from cluster.launch.existing_ray.client import RayClient, Show, ray_client_for
 from cluster.launch.preflight import claim
 from cluster.launch.startup import START_SECONDS
+from cluster.operating_system.files import try_shared_lock
 from cluster.run.files import RunFiles
 
 _CHECK_SECONDS = 60.0
@@ -39,7 +40,8 @@ def start_on_cluster(world: WorldConfig, address: str, show: Show) -> tuple[dict
             assert run is not None
             run.address = client.address
             files.write(run)
-            fcntl.flock(lock, fcntl.LOCK_SH)  # so that the world's processes can share it
+            while not try_shared_lock(lock.fileno()):  # for the world's processes to share
+                time.sleep(0.02)
             answer = client.ask("up", START_SECONDS + _CLEAR_SECONDS, show, run=run.id)
     except BaseException:
         files.clear_if_stopped(timeout=2.0)

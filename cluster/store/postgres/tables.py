@@ -13,7 +13,7 @@ from cluster.store.postgres.text import escaped, original
 
 
 def script(name: str) -> str:
-    return files(__package__).joinpath("sql", f"{name}.sql").read_text()
+    return files(__package__).joinpath("sql", f"{name}.sql").read_text("utf-8")
 
 
 def drop_functions(db: PostgresConnection) -> None:
