@@ -15,6 +15,7 @@ from shard.schema.kinds import hooks_of, overridden
 from shard.schema.migrations import is_taken
 from shard.schema.properties import Audience, Property
 from shard.schema.property_types import annotations_of
+from shard.schema.signatures import signature_of
 from shard.schema.tables import TableDeclaration
 from shard.views import View
 
@@ -112,7 +113,7 @@ def _check_signature(cls: type, name: str, wanted: list[str]) -> None:
     method = getattr(cls, name)
     try:
         parameters_of(method)
-        inspect.signature(method).bind("self", *wanted)
+        signature_of(method).bind("self", *wanted)
     except (TypeError, AttributeError):
         signature = ", ".join(["self", *wanted])
         raise GameError(f"{cls.__name__}.{name} must be a method of ({signature})") from None

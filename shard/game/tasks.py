@@ -11,6 +11,7 @@ from typing import Any, Generic, Protocol, TypeVar, overload
 from shard.schema.errors import GameError
 from shard.schema.handlers import Handler
 from shard.schema.migrations import all_names
+from shard.schema.signatures import signature_of
 
 R = TypeVar("R")
 R_co = TypeVar("R_co", covariant=True)
@@ -46,7 +47,7 @@ class Task(Generic[R_co]):
         backoff: float,
         concurrency: int,
     ) -> None:
-        if not inspect.isfunction(function) or "self" in inspect.signature(function).parameters:
+        if not inspect.isfunction(function) or "self" in signature_of(function).parameters:
             raise GameError(f"@task takes a function outside any class, which {function!r} is not")
         name = function.__name__
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
@@ -59,7 +60,7 @@ class Task(Generic[R_co]):
         self.function = function
         self.timeout, self.retries, self.backoff = timeout, retries, backoff
         self.concurrency = concurrency
-        self.takes_key = KEY in inspect.signature(function).parameters
+        self.takes_key = KEY in signature_of(function).parameters
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
@@ -69,7 +70,7 @@ class Task(Generic[R_co]):
 
     @cached_property
     def handler(self) -> Handler:
-        parameters = inspect.signature(self.function).parameters.values()
+        parameters = signature_of(self.function).parameters.values()
         return Handler(self.function, [each for each in parameters if each.name != KEY])
 
 

@@ -19,6 +19,7 @@ from shard.schema.property_types import (
     outline,
     strict_form,
 )
+from shard.schema.signatures import signature_of
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -152,7 +153,7 @@ def parameters_of(method: Callable[..., Any]) -> list[inspect.Parameter]:
     unusual = inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction
     if any(is_so(method) for is_so in unusual):
         raise GameError(f"{method.__qualname__} must be a plain method, without async or yield")
-    parameters = list(inspect.signature(method).parameters.values())
+    parameters = list(signature_of(method).parameters.values())
     if not parameters:
         raise GameError(f"{method.__qualname__} must take `self`")
     return parameters[1:]

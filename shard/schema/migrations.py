@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from shard.schema.errors import GameError
+from shard.schema.signatures import signature_of
 
 T = TypeVar("T", bound=Callable[..., Any])
 
@@ -48,7 +49,7 @@ def migrate_reply(function: Callable[[Any], object], /) -> Callable[[T], T]:
 def _migration_mark(decorator: Callable[..., Any], function: object) -> Callable[[T], T]:
     name = decorator.__name__
     usage = f"write @{name}(function) once above a method, with a function of one argument"
-    is_method = inspect.isfunction(function) and "self" in inspect.signature(function).parameters
+    is_method = inspect.isfunction(function) and "self" in signature_of(function).parameters
     if is_method or not callable(function):
         raise GameError(usage)
 

@@ -4,7 +4,6 @@ Each is taken as an instance or in its plain form, and comes out as a new instan
 """
 
 import dataclasses
-import inspect
 from collections.abc import Callable
 from copy import deepcopy
 from functools import partial
@@ -16,6 +15,7 @@ from pydantic_core import PydanticCustomError, core_schema
 from shard.schema.errors import GameError
 from shard.schema.plain_forms import AS_SECONDS, READERS
 from shard.schema.records import RecordClass, record_class
+from shard.schema.signatures import signature_of
 
 FROM_OUTSIDE = object()
 """The context of a check of what a client has sent. A record's own code has yet to see that."""
@@ -51,7 +51,7 @@ def declared_fields(cls: Any, where: str) -> dict[str, DeclaredField]:
         return {name: DeclaredField(hints[name], defaults.get(name)) for name in cls._fields}
     if infos := getattr(cls, "__pydantic_fields__", None):  # one of pydantic's dataclasses
         return {name: _model_field(infos[name]) for name in record.names}
-    for name, parameter in inspect.signature(cls).parameters.items():
+    for name, parameter in signature_of(cls).parameters.items():
         if name not in record.names and parameter.default is parameter.empty:
             raise GameError(f"{where}: {cls.__name__} takes {name}, which is not one of its fields")
     return {

@@ -187,8 +187,20 @@ def fill(db: sqlite3.Connection, rows: Rows) -> None:
         db.executemany(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks})", rows(table))
 
 
+class _InMemory(sqlite3.Connection):
+    """Nobody closes a test world, and from Python 3.13 an unclosed connection gives a warning."""
+
+    def __del__(self) -> None:
+        self.close()
+
+
 def _connect(path: Path | None, sync: bool) -> sqlite3.Connection:
-    db = sqlite3.connect(path or ":memory:", isolation_level=None, check_same_thread=False)
+    db = sqlite3.connect(
+        path or ":memory:",
+        isolation_level=None,
+        check_same_thread=False,
+        factory=sqlite3.Connection if path else _InMemory,
+    )
     # A commit then survives any crash of a process. Unsynced, a power cut may lose it as a whole.
     db.execute("PRAGMA journal_mode = WAL")
     db.execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
