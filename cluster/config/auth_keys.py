@@ -78,7 +78,7 @@ def token_rules(world: WorldConfig) -> TokenRules:
         keys = _public_keys(world, path)
         return rules(public_keys=keys, key_source=path if path.is_file() else None)
     if auth.secret_env is not None:
-        key, secret = "secret_env", os.environb.get(os.fsencode(auth.secret_env), b"")
+        key, secret = "secret_env", os.fsencode(os.environ.get(auth.secret_env, ""))
         if not secret:
             # The value is not shown, since it may be the secret itself.
             raise world.source.error(

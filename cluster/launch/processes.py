@@ -28,6 +28,8 @@ def own_descendants() -> list[ProcessId]:
 
 def kill_descendants() -> None:
     """Leave this process without children, living or uncollected."""
+    if sys.platform == "win32":
+        raise NotImplementedError("only a world on Ray has descendants")
     deadline = time.monotonic() + 10
     with contextlib.suppress(ChildProcessError):  # which says that none is left
         while time.monotonic() < deadline:

@@ -6,10 +6,8 @@ import selectors
 import sys
 import time
 from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any, TypeVar
-
-if sys.platform != "win32":
-    import uvloop
 
 T = TypeVar("T")
 
@@ -26,9 +24,12 @@ def run(main: Coroutine[Any, Any, T]) -> T:
 
 
 def new_event_loop() -> asyncio.AbstractEventLoop:
-    if sys.platform == "win32":
-        return _WindowsLoop()
-    return uvloop.new_event_loop()
+    if sys.platform != "win32":
+        with suppress(ImportError):
+            import uvloop
+
+            return uvloop.new_event_loop()
+    return _PlainLoop()
 
 
 def new_selector() -> selectors.BaseSelector:
@@ -36,15 +37,15 @@ def new_selector() -> selectors.BaseSelector:
     return _BatchingSelector() if sys.platform == "win32" else selectors.DefaultSelector()
 
 
-class _WindowsLoop(asyncio.SelectorEventLoop):
-    """The default loop there lacks `add_reader`, which gateways and links need."""
+class _PlainLoop(asyncio.SelectorEventLoop):
+    """Windows' usual loop lacks `add_reader`, which gateways and links need."""
 
     def __init__(self) -> None:
         super().__init__(new_selector())
         self._clock_resolution = time.get_clock_info("perf_counter").resolution
 
     def time(self) -> float:
-        return time.perf_counter()  # before Python 3.13, `monotonic` moves in steps of 16 ms
+        return time.perf_counter()  # on Windows, `monotonic` may move in steps of 16 ms
 
 
 class _BatchingSelector(selectors.SelectSelector):

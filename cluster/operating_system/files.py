@@ -9,9 +9,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-if sys.platform != "win32":
-    import fcntl
-
 T = TypeVar("T")
 
 _IN_USE_SECONDS = 2.0
@@ -78,6 +75,8 @@ def try_shared_lock(descriptor: int) -> bool:
     """Share a file's lock with other processes, or turn one's own lock into a shared one."""
     if sys.platform == "win32":
         raise OSError("Windows cannot share a lock; only a world on Ray needs that")
+    import fcntl
+
     try:
         fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -10,9 +10,6 @@ from typing import NamedTuple
 from gateway.sessions.throttle import TokenBucket
 from gateway.transport.addresses import IpAddress
 
-if sys.platform != "win32":
-    import resource
-
 _LOG = logging.getLogger("worldshard.gateway")
 
 CONNECT_BURST_SECONDS = 10.0
@@ -97,6 +94,10 @@ def allow_open_files(wanted: int) -> int:
     """Raise the process's limit on open files. Return how many of `wanted` it then allows."""
     if sys.platform == "win32":
         return wanted  # it has no such limit on sockets
+    try:
+        import resource
+    except ImportError:
+        return wanted
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if soft == resource.RLIM_INFINITY or soft >= wanted:
         return wanted
