@@ -5,15 +5,15 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: run test test-long lint test-wheel bench install javascript constraints
+.PHONY: run test test-long lint test-wheel bench install kernels javascript constraints
 
 run: $(INSTALLED)
 	@exec $(BIN)/worldshard up $(ARGS)
 
-test: $(INSTALLED)
+test: kernels
 	$(BIN)/python -m pytest -n 2 --dist loadgroup -m 'not long' $(ARGS)
 
-test-long: $(INSTALLED)
+test-long: kernels
 	$(BIN)/python -m pytest -n 2 --dist loadgroup -m long $(ARGS)
 
 lint: $(INSTALLED)
@@ -29,6 +29,10 @@ bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(ARGS)
 
 install: $(INSTALLED)
+
+# On all cores and once, where each of the tests' processes would compile them for itself.
+kernels: $(INSTALLED)
+	$(BIN)/worldshard compile
 
 # Bundles the JavaScript client. Only this target needs npm, because the bundle is committed.
 javascript:

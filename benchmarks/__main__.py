@@ -11,6 +11,7 @@ DEFAULT = (
     "crowd",
     "players",
     "demo",
+    "first_start",
     "asking",
     "outside",
     "aoi",

@@ -2,8 +2,9 @@
 # NOT RUN ON KUBERNETES: it is a sketch to start from.
 # docs/operate/deployment.md says what has been run.
 #
-# The image has worldshard and ray[default], and the world's folder at /game. The secret
-# "worldshard" has the keys auth_token, PGPASSWORD and WORLDSHARD_SECRET. Start the world with
+# Build the image with the Dockerfile. It has worldshard, its compiled kernels and ray[default],
+# and the world's folder at /game. The secret "worldshard" has the keys auth_token, PGPASSWORD and
+# WORLDSHARD_SECRET. Start the world with
 #   kubectl exec HEAD_POD -c ray-head -- worldshard up -c /game/cluster.toml
 apiVersion: ray.io/v1
 kind: RayCluster

@@ -1,6 +1,10 @@
 """Compiles the shard's kernels, or loads them from the cache, so that no tick has to."""
 
-from shard import aoi
+from collections.abc import Callable
+from functools import partial
+
+from shard.aoi import space
+from shard.aoi_options import INDEXES
 from shard.bandwidth import Bandwidth
 from shard.border import selection
 from shard.builtin_games import demo
@@ -28,13 +32,12 @@ def prepare_terrains(code: GameCode) -> None:
 
 
 def warm_up() -> None:
+    for step in STEPS.values():
+        step()
+
+
+def _tick_a_world() -> None:
     """Run one tick of a tiny world with a border, NPCs and a player on each side."""
-    aoi.warm_up()
-    selection.warm_up()
-    traps.warm_up()
-    paths.warm_up()
-    pursuits.warm_up()
-    roaming.warm_up()
     limits = Bandwidth(max_visible=2)
     settings = WorldSettings(width=20, height=10, bandwidth=limits, game={"npcs": 8})
     rules, regions = Rules.from_module(demo), RegionMap.even(20, 10, 2)
@@ -54,3 +57,22 @@ def warm_up() -> None:
     for region in world:
         region.tell_clients()
         region.queries.nearby(next(iter(region.entities.values())), None, object, 1)
+
+
+STEPS: dict[str, Callable[[], None]] = {
+    f"the index {INDEXES[0]}": partial(space.warm_up_index, INDEXES[0]),
+    "paths": paths.warm_up,
+    "traps": traps.warm_up,
+    "pursuits": pursuits.warm_up,
+    "roaming": roaming.warm_up,
+    "borders": selection.warm_up,
+    "a region's tick": _tick_a_world,
+    "nearest views": space.warm_up_nearest,
+    **{f"the index {index}": partial(space.warm_up_index, index) for index in INDEXES[1:]},
+    "rooms, cameras and fog": space.warm_up_extra_views,
+}
+"""Together these call every kernel, with each signature that any world's settings can lead to.
+
+Processes take them in this order and run them side by side, so a step must work alone. The longest
+comes first, and those that share its kernels come last, when they need not wait for it.
+"""

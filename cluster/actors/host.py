@@ -19,7 +19,7 @@ from typing import NamedTuple
 from cluster.actors.loop_thread import LoopThread
 from cluster.actors.ray_node import missing_ray_files, node_address, node_id, run_folder
 from cluster.actors.versions import read_versions
-from cluster.actors.worker_setup import bundles_of, compile_lock, lock_store, set_up_worker
+from cluster.actors.worker_setup import bundles_of, compile_on_node, lock_store, set_up_worker
 from cluster.coordinator.messages import COULD_NOT_START
 from cluster.errors import UserError
 from cluster.game_code.loader import CodeLoader
@@ -95,9 +95,9 @@ class Host:
                 return None
             try:
                 classes = [resolve_name(name) for name in _ROLES.values()]
-                with compile_lock(self._config):
-                    for process_class in classes:
-                        process_class.prepare(self._code)
+                compile_on_node(self._config)
+                for process_class in classes:
+                    process_class.prepare(self._code)
             except Exception as error:
                 return self._explain(error)
             return None
@@ -111,6 +111,8 @@ class Host:
             try:
                 if role is Role.STORE:
                     lock_store(self._config)
+                elif role is Role.REGION:
+                    compile_on_node(self._config)
                 process_class = resolve_name(_ROLES[role])
                 os.chdir(self._config.world.folder)  # that of its version may not last
                 process_class.prepare(self._code)

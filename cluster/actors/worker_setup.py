@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import logging
 import os
 import threading
 import time
@@ -18,11 +19,15 @@ from cluster.config.source import Source
 from cluster.errors import UserError
 from cluster.game_code.archive import is_unpacked, unpack
 from cluster.game_code.bundle import BundleFolder, Bundles
+from cluster.kernels.folders import provide_cache
+from cluster.kernels.pool import CompilerPool
 from cluster.logs.writing import log_to, rotate
 from cluster.operating_system.files import protect_from_cleaning
 from cluster.operating_system.processes import ProcessId
 from cluster.run.config import RunConfig, RunReference
 from cluster.run.files import RunFiles
+
+_log = logging.getLogger(__name__)
 
 _ROTATE_SECONDS = 10.0
 
@@ -32,6 +37,7 @@ def set_up_worker(given: RunReference, name: str) -> RunConfig:
     config = given if isinstance(given, RunConfig) else _resolve(given)
     protect_from_cleaning(*_needed_folders(config))
     os.environ["HOME"] = config.home  # before Numba is imported, whose cache may be there
+    provide_cache(run_folder(given.run_id))
     os.chdir(config.world.folder)
     log_to(config.log, name, config.world)
     if config.cluster is not None:
@@ -52,18 +58,20 @@ def lock_store(config: RunConfig) -> None:
         RunFiles(config.world).join(config.run_id)
 
 
-@contextlib.contextmanager
-def compile_lock(config: RunConfig) -> Iterator[None]:
-    """On a new node one process compiles the kernels, and the others wait to load them."""
+def compile_on_node(config: RunConfig) -> None:
+    """A node's first process fills the cache on all cores, and the others wait for that.
+
+    On a private Ray the supervisor has done it.
+    """
     if config.cluster is None:
-        yield
         return
     with (run_folder(config.run_id) / "compiled").open("ab") as mark:
         fcntl.flock(mark, fcntl.LOCK_EX)
-        if os.fstat(mark.fileno()).st_size:
-            fcntl.flock(mark, fcntl.LOCK_UN)
-        yield
-        mark.write(b".")
+        if not os.fstat(mark.fileno()).st_size:
+            with contextlib.closing(CompilerPool()) as compilers:
+                if failure := compilers.wait(None).failure:
+                    _log.warning("%s; each process will compile what it lacks", failure)
+            mark.write(b".")
 
 
 def run_processes(run: str) -> list[ProcessId]:

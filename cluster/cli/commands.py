@@ -81,6 +81,19 @@ def down(config: Config = None) -> None:
     say(f"World {world.name!r} is {'saved and stopped' if stopped else 'not running'}.")
 
 
+@app.command("compile")
+def compile_kernels(
+    jobs: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="Processes to use. Default: one a core, up to 6."),
+    ] = None,
+) -> None:
+    """Compile worldshard's kernels into their cache, so that the first start need not."""
+    from cluster.cli.compile import compile_kernels
+
+    compile_kernels(jobs)
+
+
 @app.command()
 def deploy(config: Config = None) -> None:
     """Have the running world take the game code that is on disk now. Nobody is disconnected."""

@@ -5,12 +5,15 @@ import json
 import sys
 
 from rich.console import Console
+from rich.progress_bar import ProgressBar
 from rich.status import Status
+from rich.table import Table
 from rich.text import Text
 
 from cluster.errors import printable
 
 _UNWRAPPED_WIDTH = 10_000
+_BAR_WIDTH = 20
 
 
 def console(stderr: bool = False) -> Console:
@@ -37,10 +40,13 @@ class Activity:
         self._spinner = Status("", console=self._console)
         self._step = ""
 
-    def show(self, step: str, detail: str = "") -> None:
+    def show(self, step: str, detail: str = "", fraction: float | None = None) -> None:
+        """With the `fraction` that is done, a terminal also shows a bar."""
         line = f"{step} ({detail})" if detail else step
         if self._console.is_interactive:
-            self._spinner.update(Text(printable(line)))
+            text, row = Text(printable(line)), Table.grid(padding=(0, 1))
+            row.add_row(ProgressBar(1.0, fraction or 0.0, width=_BAR_WIDTH), text)
+            self._spinner.update(text if fraction is None else row)
             self._spinner.start()  # does nothing while it runs
         elif step != self._step:
             say(f"{line} ...", stderr=True)

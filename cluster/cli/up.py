@@ -64,8 +64,8 @@ def _run_privately(
                 activity.show("stopping")
                 supervisor.terminate()
             match message := channel.receive(0.1):
-                case Progress(step, detail):
-                    activity.show(step, detail)
+                case Progress(step, detail, fraction):
+                    activity.show(step, detail, fraction)
                 case Answer(status) if not stopping:
                     started = True
                     _await_gateways(world, status)

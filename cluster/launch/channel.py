@@ -31,6 +31,8 @@ class Launch(msgspec.Struct, tag=True):
 class Progress(msgspec.Struct, tag=True):
     step: str
     detail: str = ""
+    fraction: float | None = None
+    """How much of the work is done, from 0 to 1, where that is known."""
 
 
 class Failed(msgspec.Struct, tag=True):

@@ -355,29 +355,43 @@ def is_settled(space: Space) -> bool:
 
 def warm_up() -> None:
     """Compile every kernel of `Space`, or load it from the cache, so that no later call has to."""
-    ids = np.arange(512)
-    positions = np.column_stack([ids * 1e-6, ids])
     for index in INDEXES:
-        space = Space(index)
-        space.add_many(ids, positions, radius=2)
-        space.update()  # sorts
-        space.move(0, (0, 0.5))
-        space.set_view(1, radius=3)
-        space.remove(2)
-        space.add(2, positions[2])
-        space.assume_visible(0, [1])
-        space.update()  # shifts and inserts
-        space.set_view(1, radius=2)
-        space.update()  # unlinks
-        space.move_many(ids, positions * (-1, 1.125))
-        space.update()  # sweeps, and finds the X list reversed
-        space.move_many(ids, positions * (-1, 1.125) + 0.1)
-        space.set_view(1, radius=3)
-        space.update()  # sweeps and merges
-        space.move_many(ids, positions * (-1, 1.125))
-        space.update()  # sweeps the cells of the grid
-        space.visible(0)
-        space.within((0, 0), 1)  # makes the spatial hash catch up
+        warm_up_index(index)
+    warm_up_nearest()
+    warm_up_extra_views()
+
+
+def _sample() -> tuple[Ids, Floats]:
+    ids = np.arange(512)
+    return ids, np.column_stack([ids * 1e-6, ids])
+
+
+def warm_up_index(index: str) -> None:
+    ids, positions = _sample()
+    space = Space(index)
+    space.add_many(ids, positions, radius=2)
+    space.update()  # sorts
+    space.move(0, (0, 0.5))
+    space.set_view(1, radius=3)
+    space.remove(2)
+    space.add(2, positions[2])
+    space.assume_visible(0, [1])
+    space.update()  # shifts and inserts
+    space.set_view(1, radius=2)
+    space.update()  # unlinks
+    space.move_many(ids, positions * (-1, 1.125))
+    space.update()  # sweeps, and finds the X list reversed
+    space.move_many(ids, positions * (-1, 1.125) + 0.1)
+    space.set_view(1, radius=3)
+    space.update()  # sweeps and merges
+    space.move_many(ids, positions * (-1, 1.125))
+    space.update()  # sweeps the cells of the grid
+    space.visible(0)
+    space.within((0, 0), 1)  # makes the spatial hash catch up
+
+
+def warm_up_nearest() -> None:
+    ids, positions = _sample()
     space = Space()
     space.add_many(ids, positions, radius=2, nearest=1)
     rank_as(space, ids[:1], PROBE)
@@ -385,6 +399,9 @@ def warm_up() -> None:
     for id in (0, 1):
         space.visible(id)
         space.watchers(id)
+
+
+def warm_up_extra_views() -> None:
     space = Space(rooms=Rooms([Room("hall", (0, 0, 1, 1))]), fog=True)
     space.add_many([0, 1], [(0, 0), (1, 1)], radius=2, team=1)
     space.set_camera(0, (0, 0), 2)

@@ -49,7 +49,8 @@ def warm_up() -> None:
     reachable(nav, 0.0, 0.0, 0.0, 0.0)
     find_path(nav, 0.0, 0.0, 0.0, 0.0, WHOLE_PATH)
     passage = build_nav_grid(grid._replace(blocked=np.zeros((1, 3 * SECTOR * CHUNK), np.bool_)))
-    NavGridEditor(copy_of(passage)).set_cells(SECTOR * CHUNK, 0, np.ones((1, 1), np.bool_))
+    middle = 3 * SECTOR * CHUNK // 2  # each half leads to a sector that the change leaves alone
+    NavGridEditor(copy_of(passage)).set_cells(middle, 0, np.ones((1, 1), np.bool_))
 
 
 @brief

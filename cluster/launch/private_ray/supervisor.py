@@ -6,7 +6,6 @@ import os
 import secrets
 import shutil
 import signal
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -14,9 +13,10 @@ from typing import TYPE_CHECKING
 
 from cluster.config.auth_keys import load_policy
 from cluster.errors import UserError
+from cluster.kernels.folders import provide_cache
+from cluster.kernels.pool import CompilerPool
 from cluster.launch.channel import Answer, Channel, Failed, Launch, Progress, Stopped, join_parent
 from cluster.launch.private_ray import local_ray
-from cluster.launch.private_ray.kernel_cache import provide_cache
 from cluster.launch.private_ray.ray_processes import RayProcesses
 from cluster.launch.processes import STOP_SIGNALS, adopt_orphans, kill_descendants, own_descendants
 from cluster.launch.startup import await_start
@@ -31,7 +31,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _STARTING_HOUSEKEEPING_SECONDS, _HOUSEKEEPING_SECONDS = 1.0, 5.0
-_WARM_UP = "from shard.warmup import warm_up; warm_up()"
 
 
 class _Cancelled(BaseException):
@@ -100,10 +99,8 @@ class Supervisor:
         self._wait(0)
         self._channel.send(Progress("starting Ray"))
         home, policy = os.path.expanduser("~"), load_policy(self._world)
-        advice = "only the first start takes long"
-        if not provide_cache(scratch):
-            advice = "to keep them for the next start, set NUMBA_CACHE_DIR to a writable folder"
-        compiler = subprocess.Popen([sys.executable, "-P", "-c", _WARM_UP])
+        provide_cache(scratch)
+        compilers = CompilerPool()
         local_ray.confine(scratch)
         layout = self._world.file.cluster
         try:
@@ -114,11 +111,7 @@ class Supervisor:
             self._catch_signals()
         from cluster.actors.coordinator import CoordinatorHandle  # Ray is confined by now
 
-        while compiler.poll() is None:
-            self._channel.send(Progress("compiling kernels", advice))
-            self._wait()
-        if compiler.returncode != 0:
-            raise UserError(f"the kernels did not compile; see {self._files.log}")
+        self._await_kernels(compilers)
         self._wait(0)
         secret = secrets.token_bytes(32)
         config = RunConfig(self._run.id, secret, policy, None, self._world, self._files.log, home)
@@ -131,6 +124,19 @@ class Supervisor:
         log.info("world %r is up", self._world.name)
         self._channel.send(Answer(status))
         return coordinator
+
+    def _await_kernels(self, compilers: CompilerPool) -> None:
+        while not compilers.progress.has_ended:
+            progress, advice = compilers.progress, ""
+            if progress.is_compiling and not progress.is_kept:
+                advice = "to keep them for the next start, set NUMBA_CACHE_DIR to a writable folder"
+            elif progress.is_compiling:
+                advice = "only the first start takes long"
+            self._channel.send(Progress(progress.step, advice, progress.fraction))
+            self._wait()
+        compilers.close()
+        if failure := compilers.progress.failure:
+            raise UserError(f"{failure}; see {self._files.log}")
 
     def _supervise(self, coordinator: "CoordinatorHandle") -> None:
         """Keep a coordinator running until the world must stop, and then have it save the world."""

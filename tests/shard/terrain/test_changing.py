@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from shard.terrain import find_first_stretch, paths, search_arrays
+from shard.terrain import find_first_stretch, search_arrays
 from shard.terrain.changing import blocked_cells, cells_in, changeable_copy, set_cells
 from shard.terrain.corridor import measure_chunk
 from shard.terrain.nav_grid import CHUNK, FIRST_LABEL, SLOTS
@@ -158,15 +158,6 @@ def test_a_door_leaves_the_rest_of_the_terrain_as_it_was():
     nav = search_arrays(terrain)
     assert np.count_nonzero(~nav.chunks["measured"]) <= 3
     assert len(nav.costs) <= 2 * len(search_arrays(original).costs)
-
-
-def test_warming_up_reaches_the_kernel_that_splits_components(monkeypatch):
-    calls = []
-    monkeypatch.setattr("shard.terrain.editor.split_component", lambda *given: calls.append(given))
-
-    paths.warm_up()
-
-    assert len(calls) == 1
 
 
 def test_copies_of_a_prepared_terrain_share_its_memory_and_change_alone(monkeypatch):

@@ -1,0 +1,1 @@
+"""Fills the cache of kernels, on all cores."""
