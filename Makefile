@@ -2,10 +2,16 @@
 
 PYTHON ?= python3
 VENV := .venv
+# A PYTHON of another version than that in .venv gets an environment of its own, such as .venv-3.14.
+ifeq ($(origin PYTHON),command line)
+VERSION := $(shell $(PYTHON) -c 'import sys; print("%d.%d" % sys.version_info[:2])')
+VENV := $(if $(filter-out %/python$(VERSION),$(wildcard .venv/lib/python3.*)),.venv-$(VERSION),.venv)
+endif
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
+ON_RAY := '^cluster/(actors|launch/private_ray)/'
 
-.PHONY: run test test-long lint test-wheel bench install kernels javascript constraints
+.PHONY: run test test-long lint test-wheel check-wheels bench install kernels javascript constraints
 
 run: $(INSTALLED)
 	@exec $(BIN)/worldshard up $(ARGS)
@@ -20,10 +26,16 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32 --exclude $(ON_RAY) --follow-imports silent
 	$(BIN)/lint-imports
 
 test-wheel: $(INSTALLED)
 	$(BIN)/python -m tests.release wheel
+
+check-wheels: $(INSTALLED)
+	$(BIN)/python -m pip install --disable-pip-version-check --quiet uv
+	$(BIN)/python -m tests.platforms.wheels
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -41,7 +53,7 @@ javascript:
 # Pins what is installed now. Upgrade with pip first.
 constraints:
 	{ echo '# The versions that the tests pass with. `make constraints` writes this file.'; \
-	  $(BIN)/python -m pip freeze --exclude-editable | grep '^[A-Za-z0-9_.-]*=='; } > constraints.txt
+	  $(BIN)/python -m pip freeze --exclude-editable --exclude uv | grep '^[A-Za-z0-9_.-]*=='; } > constraints.txt
 
 $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/python -m pip install --disable-pip-version-check -c constraints.txt -e '.[dev]'
@@ -50,6 +62,6 @@ $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
 	@touch $@
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
-	  { echo 'worldshard needs Python 3.11 or later; name one, as in: make PYTHON=python3.12' >&2; exit 1; }
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))' || \
+	  { echo 'worldshard needs Python 3.11 to 3.14; name one, as in: make PYTHON=python3.12' >&2; exit 1; }
 	$(PYTHON) -m venv $(VENV)

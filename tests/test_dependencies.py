@@ -7,7 +7,10 @@ from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
+
+from tests.platforms.wheels import supported_pythons
 
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
@@ -44,3 +47,14 @@ def test_a_package_that_is_used_through_private_names_is_held_to_its_tested_mino
 @pytest.mark.parametrize(("package", "faulty"), [("pyjwt", "2.10.0"), ("psycopg", "3.2.4")])
 def test_a_version_that_is_known_to_be_faulty_is_not_admitted(package, faulty):
     assert faulty not in BOUNDS[package]
+
+
+def test_windows_installs_neither_ray_nor_uvloop():
+    marked = [r for r in map(Requirement, PROJECT["dependencies"]) if r.name in ("ray", "uvloop")]
+    for system, is_installed in {"win32": False, "darwin": True, "linux": True}.items():
+        assert [r.marker.evaluate({"sys_platform": system}) for r in marked] == [is_installed] * 2
+
+
+def test_the_pythons_that_are_named_are_those_that_may_install_it():
+    allowed = SpecifierSet(PROJECT["requires-python"]).filter(f"3.{minor}" for minor in range(30))
+    assert [*allowed] == supported_pythons()

@@ -2,6 +2,7 @@
 
 import http.client
 import signal
+import sys
 import time
 from contextlib import closing
 from typing import Any
@@ -13,9 +14,9 @@ from cluster.errors import UserError
 from cluster.launch.channel import Answer, Failed, Progress, Stopped, start_child
 from cluster.launch.existing_ray.lifecycle import start_on_cluster
 from cluster.launch.preflight import claim
-from cluster.launch.processes import STOP_SIGNALS
 from cluster.logs.reading import new_lines
 from cluster.logs.writing import open_log
+from cluster.operating_system.signals import heeded_stop_signals, stop_signals_blocked
 from cluster.run.files import RunFiles
 
 _SUPERVISOR = ["cluster.launch.private_ray.supervisor"]
@@ -23,13 +24,14 @@ _SUPERVISOR = ["cluster.launch.private_ray.supervisor"]
 
 def run_world(world: WorldConfig, detach: bool) -> None:
     """Raises `KeyboardInterrupt` if the world was stopped before it had started."""
+    if sys.platform == "win32":
+        raise UserError(
+            f"`up` runs on Ray, which needs Linux; on Windows, use {world.command('dev')}"
+        )
     began = time.monotonic()
     for warning in key_warnings(world):
         say(warning, stderr=True)
-    # Under nohup a hang-up is ignored, and must stay so.
-    caught = [
-        n for n in STOP_SIGNALS if n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN
-    ]
+    caught = heeded_stop_signals()
     for number in caught:
         signal.signal(number, signal.default_int_handler)
     with closing(Activity()) as activity:
@@ -51,10 +53,10 @@ def _run_privately(
     with claim(world) as lock, open(open_log(files.log), "ab") as log:
         for number in caught:
             signal.signal(number, lambda number, _: signals.append(number))
-        # The supervisor inherits this mask, and lifts it once it can stop in order.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
-        supervisor, channel = start_child(_SUPERVISOR, world, detach, log.fileno(), lock.fileno())
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        with stop_signals_blocked():  # the supervisor lifts that once it can stop in order
+            supervisor, channel = start_child(
+                _SUPERVISOR, world, detach, log.fileno(), lock.fileno()
+            )
     started = stopping = False
     outcome, position = None, (0, 0)
     with channel.connection:  # closing it stops the world, unless that is detached and up

@@ -79,7 +79,7 @@ class CompilerPool:
             self._command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            text=True,
+            encoding="utf-8",
             bufsize=1,
             env=self._environment,
             cwd=self._folder,
@@ -151,6 +151,6 @@ def usable_cores() -> int:
     with suppress(AttributeError):  # macOS has no affinity
         cores = len(psutil.Process().cpu_affinity())
     with suppress(OSError, ValueError):  # no such file, or "max"
-        quota, period = map(int, _CPU_QUOTA.read_text().split())
+        quota, period = map(int, _CPU_QUOTA.read_text("ascii").split())
         cores = min(cores, -(-quota // period))
     return cores

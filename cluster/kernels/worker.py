@@ -16,7 +16,7 @@ from shard.warmup import STEPS
 
 class Worker(event.Listener):  # type: ignore[misc]
     def __init__(self) -> None:
-        self._reports = os.fdopen(os.dup(1), "w", buffering=1)
+        self._reports = os.fdopen(os.dup(1), "w", buffering=1, encoding="utf-8")
         os.dup2(2, 1)  # whatever else is printed goes with the errors
         self._has_compiled = False
 

@@ -85,6 +85,8 @@ def start_child(
     command: list[str], world: WorldConfig, detach: bool, output: int, *inherit: int
 ) -> tuple[subprocess.Popen[bytes], Channel]:
     """Run `python -m` with `command` in a new session, and send the child the world."""
+    if sys.platform == "win32":
+        raise NotImplementedError("only a world on Ray has such a child")
     ours, theirs = Pipe()
     with theirs:
         child = subprocess.Popen(

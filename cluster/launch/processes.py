@@ -11,7 +11,6 @@ import sys
 import time
 
 from cluster.operating_system.processes import ProcessId, descendants, kill
-from cluster.operating_system.signals import STOP_SIGNALS as STOP_SIGNALS
 
 _PR_SET_CHILD_SUBREAPER = 36
 

@@ -18,10 +18,11 @@ from cluster.kernels.pool import CompilerPool
 from cluster.launch.channel import Answer, Channel, Failed, Launch, Progress, Stopped, join_parent
 from cluster.launch.private_ray import local_ray
 from cluster.launch.private_ray.ray_processes import RayProcesses
-from cluster.launch.processes import STOP_SIGNALS, adopt_orphans, kill_descendants, own_descendants
+from cluster.launch.processes import adopt_orphans, kill_descendants, own_descendants
 from cluster.launch.startup import await_start
 from cluster.logs.writing import log_to, rotate
 from cluster.operating_system.processes import ProcessId
+from cluster.operating_system.signals import STOP_SIGNALS
 from cluster.run.config import RunConfig
 from cluster.run.files import RunFiles
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,7 +11,10 @@ from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-import zstd
+if sys.version_info >= (3, 14):
+    from compression import zstd as zstd
+else:
+    from backports import zstd as zstd
 
 MAX_BYTES = 100_000_000
 
@@ -33,7 +37,7 @@ def reading(part: str) -> Iterator[None]:
         raise Unusable(f"{part}: {error} is missing; save the file again in Tiled") from error
     except (
         *(ValueError, TypeError, AttributeError, LookupError, ArithmeticError, AssertionError),
-        *(OSError, EOFError, RecursionError, zlib.error, zstd.Error),
+        *(OSError, EOFError, RecursionError, zlib.error, zstd.ZstdError),
     ) as error:
         raise Unusable(f"{part}: it is not as Tiled writes it ({error!s:.200})") from error
 

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
 import numpy as np
+from numpy.typing import NDArray
 from pytiled_parser import TileLayer
 from pytiled_parser.parsers.json import layer as json_layer
 from pytiled_parser.parsers.tmx import layer as tmx_layer
 
 from shard.arrays import Flags
 from shard.terrain.nav_grid import MAX_SIDE
-from shard.terrain.tiled.files import Node, Unusable, child, children, number
+from shard.terrain.tiled.files import Node, Unusable, child, children, number, zstd
 
 TILE_BITS = 0x0FFFFFFF
 """The bits of a tile's number above these say how it is flipped."""
@@ -76,9 +77,10 @@ def _filled(data: Node, size: tuple[int, int], encoding: str, compression: str) 
         raise Unusable("it has no tile data")
     content: Any = data.text if isinstance(data, Element) else data["data"]
     if encoding == "base64":
-        unpacked = _unpacked_size(base64.b64decode(content), compression, 4 * width * height)
-        _check_count(unpacked / 4, size)
-    elif isinstance(data, Element):
+        unpacked = _unpack(base64.b64decode(content), compression, 4 * width * height)
+        _check_count(len(unpacked) / 4, size)
+        return _holds_a_tile(np.frombuffer(unpacked, "<u4"), size)
+    if isinstance(data, Element):
         if not encoding:  # an element for each tile, which the library does not read
             content = ",".join(tile.get("gid", "0") for tile in data.findall("tile"))
         _check_count(content.count(",") + 1, size)
@@ -87,15 +89,19 @@ def _filled(data: Node, size: tuple[int, int], encoding: str, compression: str) 
 
     if isinstance(data, Element):
         element = Element("layer", width=str(width), height=str(height))
-        element.append(Element("data", encoding=encoding or "csv", compression=compression))
+        element.append(Element("data", encoding="csv"))
         element[0].text = content
         parsed = tmx_layer.parse(element, "utf-8")
     else:
         raw: Any = {"type": "tilelayer", "name": "", "opacity": 1, "visible": True}
-        raw |= {"width": width, "height": height, "data": content, "compression": compression}
-        parsed = json_layer.parse(raw | {"encoding": "base64"} if encoding == "base64" else raw, "")
+        raw |= {"width": width, "height": height, "data": content}
+        parsed = json_layer.parse(raw, "")
     assert isinstance(parsed, TileLayer)
-    filled: Flags = np.array(parsed.data, np.uint32).reshape(height, width) & TILE_BITS != 0
+    return _holds_a_tile(np.array(parsed.data, np.uint32), size)
+
+
+def _holds_a_tile(tiles: NDArray[np.uint32], size: tuple[int, int]) -> Flags:
+    filled: Flags = tiles.reshape(size[::-1]) & TILE_BITS != 0
     return filled
 
 
@@ -105,19 +111,12 @@ def _check_count(count: float, size: tuple[int, int]) -> None:
         raise Unusable(f"it has too {which} tiles for its size of {size[0]} by {size[1]}")
 
 
-def _unpacked_size(packed: bytes, compression: str, limit: int) -> int:
-    """In bytes. It stops counting past the limit, so a small file cannot fill the memory."""
+def _unpack(packed: bytes, compression: str, limit: int) -> bytes:
+    """It stops just past `limit` bytes, so a small file cannot fill the memory."""
     if not compression:
-        return len(packed)
-    if compression != "zstd":
-        stream = zlib.decompressobj(_ZLIB_OR_GZIP)
-        size = len(stream.decompress(packed, limit + 1))
-        return size + len(stream.unused_data)
-    # A frame starts with four fixed bytes and one of flags, which place the size among the next.
-    flags = packed[4]
-    one_segment = flags >> 5 & 1
-    start = 6 - one_segment + (0, 1, 2, 4)[flags & 3]
-    length = (one_segment, 2, 4, 8)[flags >> 6]
-    if not (packed.startswith(b"\x28\xb5\x2f\xfd") and length):
-        raise ValueError("its data is not a zstd frame that states its size")
-    return int.from_bytes(packed[start : start + length], "little") + (256 if length == 2 else 0)
+        return packed
+    stream = zstd.ZstdDecompressor() if compression == "zstd" else zlib.decompressobj(_ZLIB_OR_GZIP)
+    unpacked: bytes = stream.decompress(packed, limit + 1)
+    if len(unpacked) == limit and (stream.unused_data or not stream.eof):
+        raise ValueError("its packed data is cut short, or has more after its end")
+    return unpacked

@@ -11,9 +11,9 @@ import sys
 import zlib
 
 import pytest
-import zstd
 
 from shard.terrain import Terrain
+from shard.terrain.tiled.files import zstd
 
 ROOM = ["#...", "#.#.", "..##"]
 FLIPPED = 0xF000_0000
@@ -113,7 +113,7 @@ def test_an_infinite_map_covers_the_tiles_of_all_layers(read, form, how):
 
 
 @pytest.mark.parametrize("side", [1, 8, 200])
-def test_zstd_states_its_size_in_fields_of_several_lengths(read, side):
+def test_zstd_layers_of_several_sizes_are_read(read, side):
     size = {"width": side, "height": side}
     assert (
         drawn(read(tmx_map(tmx_tiles([1] * side**2, "zstd", **size), **size)))
@@ -349,5 +349,7 @@ def test_a_relative_path_starts_beside_the_game_and_then_in_the_working_folder(
 
 
 def test_the_library_is_not_imported_until_it_is_used():
-    code = "import sys, shard.terrain; print({'pytiled_parser', 'zstd'} & set(sys.modules))"
+    code = (
+        "import sys, shard.terrain; print({'pytiled_parser', 'backports.zstd'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
