@@ -4,6 +4,8 @@ import asyncio
 import logging
 import socket
 import ssl
+from collections.abc import Generator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -64,6 +66,13 @@ class _Connection(H11Protocol):
             self.transport.abort()
 
 
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Generator[None, None, None]:
+        """On the main thread, uvicorn would take Ctrl-C for itself."""
+        yield
+
+
 class ApiServer:
     def __init__(self, world: WorldConfig, tokens: TokenRules, operations: Operations) -> None:
         table, self.stats = world.file.api, ApiStats()
@@ -92,7 +101,7 @@ class ApiServer:
             ssl_context_factory=(lambda *_: _renewing(certificate)) if certificate else None,
         )
         log.setLevel(logging.INFO)  # who did what is logged at any `log.level`
-        self._server = uvicorn.Server(config)
+        self._server = _Server(config)
         self._serving = asyncio.create_task(self._server.serve([listener]))
 
     async def close(self) -> None:

@@ -39,6 +39,8 @@ class WorldConfig:
     """The folder that relative paths start from."""
     source: Source = field(repr=False)
     file: WorldFile = field(repr=False)
+    dev_store: Path | None = None
+    """What `worldshard dev` uses in place of the file's store. It moves no `state_file`."""
 
     @property
     def name(self) -> str:
@@ -47,6 +49,10 @@ class WorldConfig:
     @property
     def store(self) -> Path | PostgresUrl:
         """It is safe to print, because a URL leaves its password out."""
+        return self.dev_store or self._named_store
+
+    @property
+    def _named_store(self) -> Path | PostgresUrl:
         place = parse_location(self.file.cluster.store)
         return self.resolve(self.file.cluster.store) if isinstance(place, Path) else place
 
@@ -89,7 +95,7 @@ class WorldConfig:
 
     def state_file(self, suffix: str) -> Path:
         """A file such as the lock or the log: beside a SQLite store, and otherwise under state/."""
-        if isinstance(store := self.store, Path):
+        if isinstance(store := self._named_store, Path):
             return store.with_name(f"{store.name}.{suffix}")
         return self.resolve(f"state/{plain_name(self.name)}.{suffix}")
 

@@ -22,7 +22,11 @@ _ENGINE = tuple(
 
 def modules_beside(world: WorldConfig) -> dict[str, bytes]:
     """Those beside the world file and the game's file, since a handler may import any of them."""
-    return _read(path for root in _roots(world) for path in _modules_in(root))
+    return _read(module_paths(world))
+
+
+def module_paths(world: WorldConfig) -> Iterator[Path]:
+    return (path for root in _roots(world) for path in _modules_in(root))
 
 
 def modules_elsewhere(world: WorldConfig, imported: Iterable[str]) -> dict[str, bytes]:

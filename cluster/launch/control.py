@@ -3,6 +3,7 @@
 import http.client
 import json
 import signal
+import sys
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -15,6 +16,8 @@ from cluster.launch.existing_ray.client import RayClient, ray_client_for
 from cluster.launch.existing_ray.lifecycle import stop_on_cluster
 from cluster.metrics.server import COMMAND_PATH
 from cluster.operating_system.network import LOOPBACK
+from cluster.operating_system.processes import ProcessId, kill
+from cluster.run.development import DevFiles
 from cluster.run.files import Run, RunFiles
 
 _ANSWER_SECONDS = 5.0
@@ -61,6 +64,10 @@ def send_command(world: WorldConfig, request: dict[str, Any]) -> dict[str, Any]:
         answer = client.ask("call_coordinator", _COMMAND_SECONDS, method="command", request=request)
     else:
         answer = _request(world, _running(world), COMMAND_PATH, _COMMAND_SECONDS, request)
+    return checked_answer(answer)
+
+
+def checked_answer(answer: dict[str, Any]) -> dict[str, Any]:
     if "refusal" in answer:
         raise (NotAnswering if answer.get("passing") else UserError)(answer["refusal"])
     return answer
@@ -124,7 +131,7 @@ def stop_world(world: WorldConfig, stopping: Callable[[], None]) -> bool:
     if not files.lock.exists():
         return False
     run = files.current()
-    asked = set()
+    asked, dev_files = set(), DevFiles(world)
     forced = False
     deadline = time.monotonic() + _STOP_SECONDS
     while (lock := files.acquire(timeout=0.2)) is None:
@@ -138,12 +145,11 @@ def stop_world(world: WorldConfig, stopping: Callable[[], None]) -> bool:
                     "run `worldshard down` where the world was started"
                 )
             forced = True
-            latest.supervisor.send(signal.SIGKILL)
+            kill([latest.supervisor])
         elif latest.supervisor not in asked:
             stopping()
             asked.add(latest.supervisor)
-            latest.supervisor.send(signal.SIGTERM)
-            latest.supervisor.send(signal.SIGCONT)
+            _ask_to_stop(latest.supervisor, dev_files)
     with lock:
         last = files.read()
         files.clear()
@@ -155,3 +161,14 @@ def stop_world(world: WorldConfig, stopping: Callable[[], None]) -> bool:
             f"see {files.log}"
         )
     return True
+
+
+def _ask_to_stop(supervisor: ProcessId, dev_files: DevFiles) -> None:
+    try:
+        is_dev = dev_files.request_stop()
+    except FileNotFoundError:  # it has just stopped
+        return
+    if not is_dev:
+        supervisor.send(signal.SIGTERM)
+    if sys.platform != "win32":
+        supervisor.send(signal.SIGCONT)

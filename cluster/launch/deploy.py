@@ -12,6 +12,7 @@ from cluster.config import WorldConfig, parse_world
 from cluster.config.source import Source
 from cluster.coordinator.rollout import LEASE_SECONDS, DeployState
 from cluster.errors import NotAnswering, UserError
+from cluster.run.development import with_running_store
 from cluster.run.files import RunFiles
 
 Send = Callable[[dict[str, Any]], dict[str, Any]]
@@ -25,7 +26,7 @@ def running_world(on_disk: WorldConfig, send: Send) -> tuple[WorldConfig, str]:
     """The world as it was started, and the version that it runs now."""
     facts = send({"command": "code"})
     world = parse_world(Source(on_disk.source.name, facts["text"]), on_disk.path, on_disk.folder)
-    run = RunFiles(world).read()
+    world, run = with_running_store(world), RunFiles(world).read()
     if isinstance(world.store, Path) and (run is None or run.id != facts["run"]):
         raise UserError(
             f"the new code has to be checked against {facts['store']}; deploy from the folder "

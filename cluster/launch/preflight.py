@@ -22,7 +22,9 @@ if TYPE_CHECKING:
     from shard.game.code import GameCode
 
 
-def check_world(world: WorldConfig, *, at_primary: bool = False) -> tuple[Bundle, list[str]]:
+def check_world(
+    world: WorldConfig, *, at_primary: bool = False, loader: CodeLoader | None = None
+) -> tuple[Bundle, list[str]]:
     """Try the keys, the game and the store, and change nothing. Return the game and any remarks."""
     check_access(world)
     load_certificate(world, check_dates=True)
@@ -31,7 +33,8 @@ def check_world(world: WorldConfig, *, at_primary: bool = False) -> tuple[Bundle
         with suppress(Exception):  # a stored world starts without one, and `check_store` says so
             try_terrains(code)
 
-    bundle, code = CodeLoader(world, BundleFolder(world)).gather(world, read_terrains)
+    loader = loader or CodeLoader(world, BundleFolder(world))
+    bundle, code = loader.gather(world, read_terrains)
     return bundle, check_store(world, code, at_primary=at_primary)
 
 
@@ -57,8 +60,11 @@ def check_store(world: WorldConfig, code: "GameCode", *, at_primary: bool) -> li
     return warnings[:1] + remarks
 
 
-def claim(world: WorldConfig, private: bool = True) -> io.FileIO:
-    """Take the world's lock and check all that can be checked before a process is started."""
+def claim(world: WorldConfig, private: bool = True, loader: CodeLoader | None = None) -> io.FileIO:
+    """Take the world's lock and check all that can be checked before a process is started.
+
+    A `loader` keeps the game that it has loaded for the check.
+    """
     files = RunFiles(world)
     lock = files.acquire(timeout=0.5)
     if lock is None:
@@ -74,7 +80,7 @@ def claim(world: WorldConfig, private: bool = True) -> io.FileIO:
         files.write(Run(secrets.token_hex(8), world.name, path, world.file.metrics.port, me))
         if private:
             check_ports(world)
-        bundle, _ = check_world(world, at_primary=True)
+        bundle, _ = check_world(world, at_primary=True, loader=loader)
         if private:
             (bundles := BundleFolder(world)).put(bundle)
             bundles.set_current(bundle.version)

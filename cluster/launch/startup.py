@@ -26,12 +26,13 @@ def await_start(
         if status := ask() or status:
             if status["started"]:
                 return status
-            channel.send(_progress(status, log))
+            channel.send(progress_of(status, log))
     advice = (status and status["shortage"]) or f"see {log}"
     raise UserError(f"the world did not start in {START_SECONDS:g} s; {advice}")
 
 
-def _progress(status: dict[str, Any], log: Path) -> Progress:
+def progress_of(status: dict[str, Any], log: Path) -> Progress:
+    """Raise if the world cannot start."""
     members = [status["store"], *status["regions"], *status["gateways"]]
     for member in members:
         if member["last_failure"] and member["last_failure"].startswith(COULD_NOT_START):

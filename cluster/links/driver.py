@@ -4,6 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import Callable
+from contextvars import copy_context
 
 from cluster.links.sockets import Links
 from shard.machine import Machine
@@ -35,6 +36,8 @@ class Driver:
         self._links = links
         self._clock = clock
         self._loop = asyncio.get_running_loop()
+        self._context = copy_context()
+        """Says whose records the log gets, whoever wakes the machine."""
         self._woken = False
         self._timer: asyncio.TimerHandle | None = None
         self._timer_due = math.inf
@@ -49,7 +52,7 @@ class Driver:
         """Advance the machine soon. Any number of calls before then cost one turn."""
         if not self._woken:
             self._woken = True
-            self._loop.call_soon(self._on_wake)
+            self._loop.call_soon(self._on_wake, context=self._context)
 
     def close(self, error: Exception | None = None) -> None:
         if self.ended.done():

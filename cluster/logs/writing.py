@@ -9,6 +9,7 @@ import shutil
 import sys
 import traceback
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -23,13 +24,20 @@ _LONGEST_PRINT = 64 * 1024
 """A printed line is logged in pieces once it is longer than this many bytes."""
 
 
+_Fields = Callable[[], Mapping[str, int]]
+
+_task_member: ContextVar[tuple[str, _Fields] | None] = ContextVar("member", default=None)
+"""Where members share a process: the one that is running, and the fields of its records."""
+
+
 class _RecordWriter(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
         self.world = self.member = ""
         self.render = LogEntry.as_text
         self.min_level = "INFO"
-        self.context: Callable[[], Mapping[str, int]] = dict
+        self.context: _Fields = dict
+        self.descriptor = 2
 
     def emit(self, record: logging.LogRecord) -> None:
         try:
@@ -42,17 +50,18 @@ class _RecordWriter(logging.Handler):
             self.handleError(record)
 
     def write(self, level: str, message: str, details: str | None = None) -> None:
+        member, fields = _task_member.get() or (self.member, self.context)
         record = LogEntry(
             time=datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
             level=level,
-            member=self.member,
+            member=member,
             world=self.world,
             message=message,
             traceback=details,
-            **self.context(),
+            **fields(),
         )
         with contextlib.suppress(OSError):  # a full disk must not fail a handler
-            os.write(2, f"{self.render(record)}\n".encode())
+            os.write(self.descriptor, f"{self.render(record)}\n".encode())
 
 
 _writer = _RecordWriter()
@@ -91,16 +100,44 @@ def log_to(path: Path, process: str, world: WorldConfig) -> None:
     os.dup2(descriptor, 1)
     os.dup2(descriptor, 2)
     os.close(descriptor)
-    _writer.world, _writer.min_level = world.name, world.file.log.level.upper()
-    _writer.render = LogEntry.as_json if world.file.log.format == "json" else LogEntry.as_text
+    _configure(world)
     sys.stdout, sys.stderr = _stream("INFO"), _stream("WARNING")
     faulthandler.enable()
     name_process(process)
 
 
-def set_context(fields: Callable[[], Mapping[str, int]]) -> None:
-    """Have every record of this process carry the region, epoch and tick that `fields` returns."""
-    _writer.context = fields
+def copy_log_to(path: Path | None, world: WorldConfig, handler: logging.Handler) -> None:
+    """Send this process's log records to `handler` and to any `path`, and leave its prints be."""
+    _configure(world)
+    name_process("supervisor")
+    logging.root.addHandler(handler)
+    if path is None:
+        logging.root.removeHandler(_writer)
+    else:
+        _writer.descriptor = open_log(path)
+
+
+def _configure(world: WorldConfig) -> None:
+    _writer.world, _writer.min_level = world.name, world.file.log.level.upper()
+    _writer.render = LogEntry.as_json if world.file.log.format == "json" else LogEntry.as_text
+
+
+def set_context(fields: _Fields) -> None:
+    """Have every record of this member carry the region, epoch and tick that `fields` returns."""
+    if member := _task_member.get():
+        _task_member.set((member[0], fields))
+    else:
+        _writer.context = fields
+
+
+def name_task(member: str) -> None:
+    """Like `name_process`, for this asyncio task and all that it schedules."""
+    _task_member.set((member, dict))
+
+
+def current_member() -> str:
+    member = _task_member.get()
+    return member[0] if member else _writer.member
 
 
 def name_process(process: str) -> None:

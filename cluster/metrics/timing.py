@@ -10,24 +10,29 @@ class TickTimer(Machine):
     """Adds up the time spent inside `machine`, and reports it whenever `ticks` rises."""
 
     def __init__(
-        self, machine: Machine, ticks: Callable[[], int], observe: Callable[[float], None]
+        self,
+        machine: Machine,
+        ticks: Callable[[], int],
+        observe: Callable[[float], None],
+        stopwatch: Callable[[], float] = perf_counter,
     ) -> None:
         super().__init__()
         self._machine = machine
         self._ticks = ticks
         self._observe = observe
+        self._stopwatch = stopwatch
         self._counted = ticks()
         self._spent = 0.0
 
     def receive(self, sender: Address, message: Message, now: float) -> None:
-        start = perf_counter()
+        start = self._stopwatch()
         self._machine.receive(sender, message, now)
-        self._spent += perf_counter() - start
+        self._spent += self._stopwatch() - start
 
     def advance(self, now: float) -> float:
-        start = perf_counter()
+        start = self._stopwatch()
         due = self._machine.advance(now)
-        self._spent += perf_counter() - start
+        self._spent += self._stopwatch() - start
         if finished := self._ticks() - self._counted:
             for _ in range(finished):
                 self._observe(self._spent / finished)

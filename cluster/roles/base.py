@@ -7,17 +7,18 @@ import math
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from prometheus_client import REGISTRY
+from prometheus_client import REGISTRY, CollectorRegistry
 
 from cluster.coordinator.code_follower import CodeFollower, Load, RunsGameCode
 from cluster.coordinator.membership import Membership
 from cluster.coordinator.messages import COORDINATOR_MESSAGES, Busy, Process, Report
 from cluster.game_code.loader import CodeLoader, Prepare
-from cluster.links.driver import Driver, start_clock
+from cluster.links.driver import Clock, Driver, start_clock
 from cluster.links.sockets import MAX_FILES, Links
 from cluster.metrics.collector import StatsCollector
 from cluster.metrics.series import LINK_SERIES, Series
@@ -54,6 +55,10 @@ class ProcessContext(NamedTuple):
     node_id: str
     crash_marker: Path | None = None
     """The file in which a region notes the game code that it is running."""
+    shared_clock: Clock | None = None
+    """Given if the whole world is in this process. Durations are then measured by it too."""
+    registry: CollectorRegistry = REGISTRY
+    """The default one is also where a game's own metrics go."""
 
 
 class MustRestart(Exception):
@@ -64,11 +69,13 @@ class WorldProcess(ABC):
     def __init__(self, context: ProcessContext) -> None:
         self._context, self._config, self._world = context, context.config, context.config.world
         self._address = context.appointment.address
-        self._clock = start_clock()
+        self._clock = context.shared_clock or start_clock()
+        self._resources = AsyncExitStack()
         self._binding = self._config.binding(context.node)
         allow_open_files(MAX_FILES)
         kinds = WORLD_MESSAGES + COORDINATOR_MESSAGES
         self.links = Links(self._address, self._config.secret, kinds, self._binding)
+        self._resources.callback(self.links.close)
         self._export(lambda: self.links.stats, LINK_SERIES, member=str(self._address))
 
     @abstractmethod
@@ -83,9 +90,13 @@ class WorldProcess(ABC):
         """Return once this process holds nothing that would be lost with it."""
         self._driver.close()
 
+    async def release(self) -> None:
+        """Free its sockets and threads, as the end of its process would. It saves nothing."""
+        await self._resources.aclose()
+
     def _export(self, stats: Callable[[], object], series: tuple[Series, ...], **tags: str) -> None:
-        """Add series to the default registry, which is also where a game's own metrics go."""
-        REGISTRY.register(StatsCollector(stats, series, {"world": self._world.name, **tags}))
+        labels = {"world": self._world.name, **tags}
+        self._context.registry.register(StatsCollector(stats, series, labels))
 
     def _serve_metrics(
         self, port: int, pages: Pages, commands: CommandEndpoint | None = None
@@ -93,7 +104,11 @@ class WorldProcess(ABC):
         """Port 0 takes a free port. Return the description of this process for the others."""
 
         def serve(port: int) -> str:
-            return MetricsServer(REGISTRY, port, pages, commands, self._binding.host).address
+            server = MetricsServer(
+                self._context.registry, port, pages, commands, self._binding.host
+            )
+            self._resources.callback(server.close)
+            return server.address
 
         metrics = serve(port) if port else self._binding.bind(serve)
         context, term = self._context, self._context.appointment.term
@@ -105,6 +120,7 @@ class WorldProcess(ABC):
         # Objects made by imports never become garbage, and scanning them would take several ticks.
         gc.freeze()
         self._driver = Driver(machine, self.links, self._clock, after_turn)
+        self._resources.callback(self._driver.close)
 
 
 class MemberProcess(WorldProcess):
@@ -140,13 +156,16 @@ class MemberProcess(WorldProcess):
             self._address, machine, process, report, self.links.route, follower
         )
         self._drive(self._membership, after_turn)
-        Watchdog(
+        watchdog = Watchdog(
             lambda: self._membership.heartbeats,
             progress,
             partial(self.links.send_from_any_thread, COORDINATOR, Busy(process.term)),
             self._config.hang_timeout,
             time_limit or TimeLimit(math.inf),
+            self._clock,
         )
+        self._resources.callback(watchdog.close)
+        self._resources.callback(lambda: self._watch and self._watch.cancel())
 
     def _follower_for(
         self, machine: RunsGameCode, limit: TimeLimit, prepare: Prepare = lambda code: None

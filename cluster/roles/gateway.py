@@ -24,7 +24,8 @@ class GatewayProcess(MemberProcess):
         policy, from_head = self._config.policy, KeyFileReceiver()
         read = None if relayed_file(self._config) is None else from_head.read
         keys = RefreshingVerifier(policy.tokens or TokenRules(), read)
-        sessions = Sessions(world.settings, os.urandom, policy, keys)
+        self._resources.callback(keys.close)
+        sessions = self._sessions = Sessions(world.settings, os.urandom, policy, keys)
         self._export(lambda: keys.stats, KEY_SERIES, gateway=str(number))
         self._export(lambda: sessions.stats, GATEWAY_SERIES, gateway=str(number))
         self._serving = False
@@ -47,7 +48,11 @@ class GatewayProcess(MemberProcess):
                 if not tries_left:
                     raise port_error(world, "gateway", host, port, error) from None
                 await asyncio.sleep(0.1)
+        self._resources.push_async_callback(self._server.close)
         self._serving = True
+
+    def announce_development(self, mistake: str | None) -> None:
+        self._sessions.announce_development(mistake)
 
     async def close(self) -> None:
         """The driver keeps running, so that the regions still learn that the clients left."""

@@ -51,12 +51,12 @@ class RegionProcess(MemberProcess):
         code = loader.install(loader.bundles.current(), prepare_terrains)
         shard = Shard(region, code, os.urandom(16), crash_marker=crash_marker)
         self._shard, self._cpu_time = shard, 0.0
-        shard.stats.stopwatch = time.perf_counter
+        stopwatch = shard.stats.stopwatch = self._context.shared_clock or time.perf_counter
         self._note_new_code()
         self._export(lambda: shard.stats, REGION_SERIES, region=str(region))
         set_context(lambda: {"region": region, "epoch": shard.epoch, "tick": shard.tick})
         self._drive_member(
-            TickTimer(shard, lambda: shard.stats.ticks, self._record_tick),
+            TickTimer(shard, lambda: shard.stats.ticks, self._record_tick, stopwatch),
             self._report,
             self._check_fence,
             lambda: (shard.stats.phase_began, *crash_marker.slots, id(shard.time_limit.running)),
@@ -93,7 +93,9 @@ class RegionProcess(MemberProcess):
         if ticks % round(_RELEASE_SECONDS * rate) == _FIRST_TICKS:
             asyncio.get_running_loop().call_soon(release_memory)  # once this tick's frames are out
         before, self._cpu_time = self._cpu_time, time.thread_time()
-        share = min((self._cpu_time - before) * rate, _MAX_LOAD) if ticks > _FIRST_TICKS else 0
+        # Regions that share a thread would each count the CPU time of all.
+        busy = seconds if self._context.shared_clock else self._cpu_time - before
+        share = min(busy * rate, _MAX_LOAD) if ticks > _FIRST_TICKS else 0
         stats.load += (share - stats.load) / max(1.0, _LOAD_SECONDS * rate)
 
     def _report(self) -> Report:

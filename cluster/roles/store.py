@@ -34,6 +34,7 @@ class StoreProcess(MemberProcess):
         open_own = self._open_store if is_first else self._join_store
         self._store = store = BatchingStoreService(open_own, wake, side=side)
         store.measures_size = is_first
+        self._resources.callback(store.close)
         with contextlib.suppress(Outage, TimeoutError):  # the store keeps trying
             await asyncio.wait_for(asyncio.wrap_future(store.start()), _OPEN_SECONDS)
         self._export(lambda: store, STORE_SERIES)

@@ -11,6 +11,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
+from contextvars import copy_context
 from itertools import takewhile
 from types import FrameType
 
@@ -43,16 +44,20 @@ class Watchdog:
         say_busy: Callable[[], None],
         hang_timeout: float,
         time_limit: TimeLimit,
+        clock: Callable[[], float] = time.monotonic,
     ) -> None:
         """`heartbeats` counts those of the loop, and `progress` changes as its work advances."""
         self._heartbeats, self._progress, self._say_busy = heartbeats, progress, say_busy
         self._hang_timeout, self._time_limit = hang_timeout, time_limit
+        self._clock = clock
         self._loop_thread = threading.get_ident()
         self._last_heartbeats, self._last_progress = heartbeats(), progress()
         self._last_cpu = time.process_time()
         self._stalled = 0.0
         self._closed = threading.Event()
-        self._thread = threading.Thread(target=self._watch, name="watchdog", daemon=True)
+        self._thread = threading.Thread(
+            target=copy_context().run, args=(self._watch,), name="watchdog", daemon=True
+        )
         self._thread.start()
 
     def close(self) -> None:
@@ -60,14 +65,14 @@ class Watchdog:
         self._thread.join()
 
     def _watch(self) -> None:
-        limit, unchecked, woke = self._time_limit, 0.0, time.monotonic()
+        limit, unchecked, woke = self._time_limit, 0.0, self._clock()
         is_busy = False
         while True:
             period = 0.005 if limit.interruption else min(HEARTBEAT_SECONDS, limit.shortest / 8)
             if self._closed.wait(period):
                 return
             # A much longer sleep was a pause of the whole process, which counts against nothing.
-            before, woke = woke, time.monotonic()
+            before, woke = woke, self._clock()
             seconds = min(woke - before, 2 * period)
             limit.note_time(seconds, self._stack)
             if interruption := limit.interruption:

@@ -23,6 +23,7 @@ class WorkerProcess(MemberProcess):
     async def open(self) -> None:
         world, number, loop = self._world, self._address.number, asyncio.get_running_loop()
         threads = TaskThreads(lambda: loop.call_soon_threadsafe(self._driver.wake))
+        self._resources.callback(threads.close)
         loader, workers = self._context.code, world.file.cluster.task_workers
         code, limit = loader.install(loader.bundles.current()), TimeLimit(math.inf)
         self._worker = worker = Worker(

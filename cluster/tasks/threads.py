@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
+from contextvars import copy_context
 from functools import partial
 from typing import Any
 
@@ -24,6 +25,11 @@ class TaskThreads:
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, name="async tasks", daemon=True).start()
 
+    def close(self) -> None:
+        """Tasks that are still running are abandoned."""
+        self._on_done = lambda: None
+        self._loop.call_soon_threadsafe(self._loop.stop)
+
     def abandoned(self) -> Counter[str]:
         """By function: threads still in a try that has timed out. Python cannot end them."""
         return Counter(name for result, name in self._threads.copy().items() if result.cancelled())
@@ -35,7 +41,8 @@ class TaskThreads:
             result = Future()
             self._threads[result] = task.__name__
             work = partial(self._call, task.function, result), arguments, result
-            threading.Thread(target=self._run, args=work, name=task.__name__, daemon=True).start()
+            run = partial(copy_context().run, self._run)  # so that the log names the worker
+            threading.Thread(target=run, args=work, name=task.__name__, daemon=True).start()
         result.add_done_callback(lambda _: self._on_done())
         return result
 

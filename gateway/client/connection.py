@@ -44,7 +44,7 @@ class ClientConnection:
         self._endpoints = deque(self._given)
         """The gateways in the order in which they will be tried."""
         self.core = core
-        core.on_queued = self._wait_for_turn
+        core.on_queued, core.on_development = self._wait_for_turn, self._wait_without_limit
         self.on_queued: Callable[[int], object] | None = None
         self.ending: Disconnected | None = None
         self.resumes = 0
@@ -59,6 +59,8 @@ class ClientConnection:
         self._buffer = RedirectBuffer()
         self._deadline: asyncio.Timeout | None = None
         """Running whenever the client is waiting for a connection's first frame."""
+        self._time_left = timeout
+        """Of that deadline, while a world in development has lifted it."""
         self._opened_or_ended = asyncio.Event()
         self._leaving = self._timed_out = False
         self._last_fault = "no answer"
@@ -180,6 +182,7 @@ class ClientConnection:
                 self._second.cancel()
             self._socket = self._second = None
             self.core.connection_lost()
+            self._limit_wait_again()
 
     def receive(self, message: bytes) -> None:
         socket = self._socket
@@ -204,6 +207,21 @@ class ClientConnection:
                 self._deadline.reschedule(max(when, renewed))
             if self.on_queued is not None:
                 loop.call_soon(self.on_queued, place)
+
+    def _wait_without_limit(self) -> None:
+        """A world in development may stand in a debugger, even in the middle of this login."""
+        assert self._socket is not None
+        self._socket.minds_silence = False
+        if self._deadline is not None:
+            with contextlib.suppress(RuntimeError):  # it has just run out
+                if (when := self._deadline.when()) is not None:
+                    self._time_left = when - asyncio.get_running_loop().time()
+                self._deadline.reschedule(None)
+
+    def _limit_wait_again(self) -> None:
+        if self._deadline is not None and self._deadline.when() is None:
+            with contextlib.suppress(RuntimeError):  # it has ended
+                self._deadline.reschedule(asyncio.get_running_loop().time() + self._time_left)
 
     def _on_first_frame(self, deadline: asyncio.Timeout) -> None:
         with contextlib.suppress(RuntimeError):  # it has just run out

@@ -72,6 +72,7 @@ class ClientCore(ClientView):
         self.applied = 0
         """The highest input number that a frame has shown as applied."""
         self.on_queued: Callable[[int], object] = lambda place: None
+        self.on_development: Callable[[], object] = lambda: None
 
         self._welcomed = self._playing = False  # on the current connection
         self._redirect: str | None = None
@@ -128,6 +129,8 @@ class ClientCore(ClientView):
             self._redirect = message.url if self._playing else None
         elif isinstance(message, messages.Queued):
             self.on_queued(message.place)
+        elif isinstance(message, messages.Development):
+            self.on_development()
         elif isinstance(message, Welcome):
             if self._welcomed or (self.welcome and self.welcome.entity != message.entity):
                 raise ProtocolError("the server sent a second welcome, or one for another player")

@@ -35,6 +35,7 @@ class ClientSocket(ABC):
         self.endpoint, self.on_message = endpoint, on_message
         self.fault: Exception | None = None
         self.is_open = self.timed_out = False
+        self.minds_silence = True
         self.problem = "no answer"
         """Why the socket has closed, or why it has brought nothing so far."""
         self._close_reason = "the connection was closed"
@@ -108,6 +109,12 @@ class WebSocket(ClientSocket, WSListener):
         if self._transport is not None and not self._transport.is_disconnected:
             self._transport.send_close(WSCloseCode.OK)
             self._transport.disconnect(graceful=False)
+
+    def send_user_specific_ping(self, transport: WSTransport) -> None:
+        if self.minds_silence:
+            transport.send_ping()
+        else:  # picows cannot turn its pings off, so each counts as answered
+            asyncio.get_running_loop().call_soon(transport.notify_user_specific_pong_received)
 
     def on_ws_connected(self, transport: WSTransport) -> None:
         self._transport = transport
@@ -185,6 +192,8 @@ class TcpSocket(ClientSocket, asyncio.Protocol):
         self.closed.set()
 
     def _check_silence(self) -> None:
+        if not self.minds_silence:
+            return
         wait = self._heard_at + PING_SECONDS - self._loop.time()
         if self._pinged:
             self._close_reason = "no answer to a ping"

@@ -59,6 +59,8 @@ export interface Session<Events> {
   /** The round trip of the last ping that was answered. */
   readonly roundTripMs: number | null;
   readonly bytesReceived: number;
+  /** Under `worldshard dev`: why the game's files as last saved are not running. */
+  readonly mistake: string | null;
   /** Why the session is over, or null while it lasts. */
   readonly ending: Disconnected | null;
   /** Resolves with `ending`, and never rejects. */

@@ -2,7 +2,7 @@
 // a page can load it as it stands. worldshard.d.ts describes what it exports.
 //
 // Generated from gateway/javascript/src by `make javascript`. Do not edit it.
-// Checksum: 7deb53fb23431319d245dbcdbb0817aba6da40bd339486e7e0e351b3be67c938
+// Checksum: d5471f536f4c889041dce457813d2b44c07542761097461b8b792f0c8424bbbc
 
 // The errors that the client throws and rejects with.
 
@@ -325,6 +325,7 @@ const CHART = 11;
 const SURVEY = 12;
 const REDIRECT = 13;
 const QUEUED = 14;
+const DEVELOPMENT = 15;
 
 // An edit is an array that starts with one of these.
 const SET = 0;
@@ -525,6 +526,7 @@ class Connection {
   roundTripMs = null;
   bytesReceived = 0;
   graceMs = 0;
+  mistake = null;
 
   #configuredUrls;
   #urls;
@@ -546,6 +548,8 @@ class Connection {
   #backoffMs = FIRST_BACKOFF_MS;
   #lastFailure = "no answer";
   #silentPings = 0;
+  /** Whether the socket is to a world in development, which may stand in a debugger. */
+  #mayPause = false;
   #ping = { number: 0, sentAt: 0 };
   #pingTimer;
   #retryTimer;
@@ -667,6 +671,7 @@ class Connection {
 
   #giveUpAfter(ms) {
     const giveUp = () => {
+      if (this.#mayPause) return this.#giveUpAfter(ms);
       const urls = this.#urls.join(", ");
       const reason = `no session at ${urls} within ${ms / 1000} s: ${this.#lastFailure}`;
       this.#end(new Unreachable("unreachable", reason));
@@ -728,7 +733,7 @@ class Connection {
 
   /** Silence is counted in pings and not in time: a hidden tab's timers fire once a minute. */
   #sendPing() {
-    if (++this.#silentPings > 2) return this.#socketLost("no answer");
+    if (++this.#silentPings > 2) return this.#mayPause || this.#socketLost("no answer");
     this.#ping = { number: this.#ping.number + 1, sentAt: performance.now() };
     this.send(packMessage([PING, this.#ping.number]));
   }
@@ -745,6 +750,7 @@ class Connection {
       else if (tag === PING) this.send(packMessage([PONG, first]));
       else if (tag === REDIRECT) this.#onRedirect(first);
       else if (tag === QUEUED) this.#onQueued(first);
+      else if (tag === DEVELOPMENT) this.#onDevelopment(first);
       else if (tag !== PONG) this.#handler.receive(message);
       else if (first === this.#ping.number)
         this.roundTripMs = performance.now() - this.#ping.sentAt;
@@ -761,6 +767,10 @@ class Connection {
     clearTimeout(this.#deadlineTimer);
     this.#giveUpAfter(loginTimeoutMs + QUEUE_NOTICE_MS);
     if (onQueued) queueMicrotask(() => onQueued(place));
+  }
+
+  #onDevelopment(mistake) {
+    [this.#mayPause, this.mistake] = [true, mistake ?? null];
   }
 
   #onGoodbye(code, reason) {
@@ -797,7 +807,7 @@ class Connection {
 
   #closeSocket() {
     const socket = this.#socket;
-    this.#socket = null;
+    [this.#socket, this.#mayPause, this.mistake] = [null, false, null];
     clearInterval(this.#pingTimer);
     this.#handler.lost();
     socket?.close(1000);
@@ -972,7 +982,16 @@ class RenderClock {
 // The members that `Client` and `Inspector` share: the public side of their connection.
 
 /** The fields of the connection that a program may read. */
-const READ_ONLY = ["state", "url", "resumes", "roundTripMs", "bytesReceived", "ending", "closed"];
+const READ_ONLY = [
+  "state",
+  "url",
+  "resumes",
+  "roundTripMs",
+  "bytesReceived",
+  "mistake",
+  "ending",
+  "closed",
+];
 
 class Session {
   #connection;

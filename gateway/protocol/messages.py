@@ -18,7 +18,7 @@ VERSION = VERSIONS[-1]
 
 WELCOME, GOODBYE, HELLO, MOVE, CALL, ACK, BYE, CAMERA = range(FRAME + 1, FRAME + 9)
 PING, PONG, CHART = range(CAMERA + 1, SURVEY)
-REDIRECT, QUEUED = range(SURVEY + 1, SURVEY + 3)
+REDIRECT, QUEUED, DEVELOPMENT = range(SURVEY + 1, SURVEY + 4)
 
 EMPTY_MAP = Raw(b"\x80")
 
@@ -154,6 +154,13 @@ class Queued(Struct, tag=QUEUED, array_like=True, frozen=True):
     place: int
 
 
+class Development(Struct, tag=DEVELOPMENT, array_like=True, frozen=True):
+    """The world runs in `worldshard dev`, so it may be silent for any length of time."""
+
+    mistake: str | None
+    """Why the game's files as they were last saved are not running."""
+
+
 class Resume(Struct, array_like=True, forbid_unknown_fields=True):
     entity: Number
     secret: Secret
@@ -224,4 +231,15 @@ class Pong(_FixedLength, tag=PONG):
 
 
 ClientMessage = Hello | MoveMessage | CameraMessage | CallMessage | Ack | Bye | Ping | Pong
-ServerMessage = FrameMessage | Welcome | Goodbye | Ping | Pong | Chart | Survey | Redirect | Queued
+ServerMessage = (
+    FrameMessage
+    | Welcome
+    | Goodbye
+    | Ping
+    | Pong
+    | Chart
+    | Survey
+    | Redirect
+    | Queued
+    | Development
+)

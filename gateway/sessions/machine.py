@@ -59,6 +59,7 @@ class Sessions(Machine):
         self.stats = Stats()
         self.on_refusal: Callable[[ClientLink, Code], None] = lambda link, code: None
         self._shut = False
+        self._development: messages.Development | None = None
         self.policy = policy or Policy()
         verifier = None if keys is None else keys.verifier
         self._authenticator = HelloAuthenticator(self.policy, random_bytes, verifier)
@@ -149,6 +150,16 @@ class Sessions(Machine):
             self._end_for_shutdown(session, now)
         self._regions.flush(now)
 
+    def announce_development(self, mistake: str | None) -> None:
+        """Tell every client, now and after its hello, that this is a world in development."""
+        self._development = messages.Development(mistake)
+        for session in list(self._sessions.values()):
+            self._send_development(session)
+
+    def _send_development(self, session: Session) -> None:
+        if self._development and session.version > 1:  # a mistake may quote the game's code
+            session.send(encode(self._development if session.local else messages.Development(None)))
+
     def receive(self, sender: Address, message: Message, now: float) -> None:
         match message:
             case players.Frames():
@@ -225,6 +236,9 @@ class Sessions(Machine):
             if not isinstance(message, messages.Hello):
                 raise ProtocolError("the first message must be a hello")
             session.version = message.version
+            self._send_development(session)
+            if session.state is not SessionState.OPEN:  # its link has closed
+                return True
             try:
                 self._log_in(session, message.greeting, now)
             except UnknownKey as error:

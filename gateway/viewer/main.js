@@ -4,7 +4,7 @@
 // `updatePanel`, `tooltipAt` for what is under the pointer, and `tap` for a click on the map.
 
 import { Controls } from "./controls.js";
-import { byId, setText, showFacts } from "./dom.js";
+import { byId, setText, showFacts, showProblem } from "./dom.js";
 import { InspectMode } from "./inspect-mode.js";
 import { drawScale } from "./map-layer.js";
 import { BACKGROUND, WHITE } from "./palette.js";
@@ -38,6 +38,8 @@ function updatePage() {
   byId("status").dataset.tone = tone;
   setText(byId("hint"), mode.hint);
   setText(byId("world-name"), inspectMode.inspector?.name ?? "");
+  const mistake = inspectMode.inspector?.mistake;
+  showProblem(byId("mistake"), mistake ? `Not reloaded, so the old code runs on.\n${mistake}` : "");
   mode.updatePanel(performance.now());
 }
 

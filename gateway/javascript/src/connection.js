@@ -2,7 +2,8 @@
 
 import { Disconnected, goodbyeError, Unreachable } from "./errors.js";
 import { msgpack } from "./msgpack.js";
-import { BYE, GOODBYE, packMessage, PING, PONG, QUEUED, REDIRECT, RESUMABLE } from "./protocol.js";
+import { BYE, DEVELOPMENT, GOODBYE, packMessage, PING, PONG } from "./protocol.js";
+import { QUEUED, REDIRECT, RESUMABLE } from "./protocol.js";
 import { SOCKET_OPEN, StandbySocket } from "./standby.js";
 import { checkSettings, gatewayUrls } from "./validation.js";
 
@@ -30,6 +31,7 @@ export class Connection {
   roundTripMs = null;
   bytesReceived = 0;
   graceMs = 0;
+  mistake = null;
 
   #configuredUrls;
   #urls;
@@ -51,6 +53,8 @@ export class Connection {
   #backoffMs = FIRST_BACKOFF_MS;
   #lastFailure = "no answer";
   #silentPings = 0;
+  /** Whether the socket is to a world in development, which may stand in a debugger. */
+  #mayPause = false;
   #ping = { number: 0, sentAt: 0 };
   #pingTimer;
   #retryTimer;
@@ -172,6 +176,7 @@ export class Connection {
 
   #giveUpAfter(ms) {
     const giveUp = () => {
+      if (this.#mayPause) return this.#giveUpAfter(ms);
       const urls = this.#urls.join(", ");
       const reason = `no session at ${urls} within ${ms / 1000} s: ${this.#lastFailure}`;
       this.#end(new Unreachable("unreachable", reason));
@@ -233,7 +238,7 @@ export class Connection {
 
   /** Silence is counted in pings and not in time: a hidden tab's timers fire once a minute. */
   #sendPing() {
-    if (++this.#silentPings > 2) return this.#socketLost("no answer");
+    if (++this.#silentPings > 2) return this.#mayPause || this.#socketLost("no answer");
     this.#ping = { number: this.#ping.number + 1, sentAt: performance.now() };
     this.send(packMessage([PING, this.#ping.number]));
   }
@@ -250,6 +255,7 @@ export class Connection {
       else if (tag === PING) this.send(packMessage([PONG, first]));
       else if (tag === REDIRECT) this.#onRedirect(first);
       else if (tag === QUEUED) this.#onQueued(first);
+      else if (tag === DEVELOPMENT) this.#onDevelopment(first);
       else if (tag !== PONG) this.#handler.receive(message);
       else if (first === this.#ping.number)
         this.roundTripMs = performance.now() - this.#ping.sentAt;
@@ -266,6 +272,10 @@ export class Connection {
     clearTimeout(this.#deadlineTimer);
     this.#giveUpAfter(loginTimeoutMs + QUEUE_NOTICE_MS);
     if (onQueued) queueMicrotask(() => onQueued(place));
+  }
+
+  #onDevelopment(mistake) {
+    [this.#mayPause, this.mistake] = [true, mistake ?? null];
   }
 
   #onGoodbye(code, reason) {
@@ -302,7 +312,7 @@ export class Connection {
 
   #closeSocket() {
     const socket = this.#socket;
-    this.#socket = null;
+    [this.#socket, this.#mayPause, this.mistake] = [null, false, null];
     clearInterval(this.#pingTimer);
     this.#handler.lost();
     socket?.close(1000);

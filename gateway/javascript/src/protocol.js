@@ -20,6 +20,7 @@ export const CHART = 11;
 export const SURVEY = 12;
 export const REDIRECT = 13;
 export const QUEUED = 14;
+export const DEVELOPMENT = 15;
 
 // An edit is an array that starts with one of these.
 export const SET = 0;

@@ -1,7 +1,16 @@
 // The members that `Client` and `Inspector` share: the public side of their connection.
 
 /** The fields of the connection that a program may read. */
-const READ_ONLY = ["state", "url", "resumes", "roundTripMs", "bytesReceived", "ending", "closed"];
+const READ_ONLY = [
+  "state",
+  "url",
+  "resumes",
+  "roundTripMs",
+  "bytesReceived",
+  "mistake",
+  "ending",
+  "closed",
+];
 
 export class Session {
   #connection;

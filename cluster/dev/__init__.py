@@ -1,0 +1,1 @@
+"""`worldshard dev`: every role of a world on one event loop, with no Ray."""
