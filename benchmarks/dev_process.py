@@ -12,7 +12,7 @@ from typing import Any, Self
 
 from benchmarks.live import free_ports
 
-WORLDSHARD = sys.executable, "-P", "-c", "from cluster.cli import main; main()"
+WORLDSHARD = sys.executable, "-P", "-m", "worldshard"
 
 
 def add_free_ports(world_file: Path) -> int:

@@ -49,10 +49,11 @@ class WorldConfig:
     @property
     def store(self) -> Path | PostgresUrl:
         """It is safe to print, because a URL leaves its password out."""
-        return self.dev_store or self._named_store
+        return self.dev_store or self.named_store
 
     @property
-    def _named_store(self) -> Path | PostgresUrl:
+    def named_store(self) -> Path | PostgresUrl:
+        """The one that the file names."""
         place = parse_location(self.file.cluster.store)
         return self.resolve(self.file.cluster.store) if isinstance(place, Path) else place
 
@@ -95,7 +96,7 @@ class WorldConfig:
 
     def state_file(self, suffix: str) -> Path:
         """A file such as the lock or the log: beside a SQLite store, and otherwise under state/."""
-        if isinstance(store := self._named_store, Path):
+        if isinstance(store := self.named_store, Path):
             return store.with_name(f"{store.name}.{suffix}")
         return self.resolve(f"state/{plain_name(self.name)}.{suffix}")
 

@@ -13,6 +13,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
+from cluster.operating_system.event_loop import new_selector
+
 PULSE_SECONDS = 0.02
 
 LONGEST_STEP_SECONDS = 0.075
@@ -41,18 +43,20 @@ class PausingClock:
         thread.start()
 
     def __call__(self) -> float:
+        if self.holds:
+            return self._latest
         reading, at, step = self._pulse
         now = self._latest = max(reading + min(time.perf_counter() - at, step), self._latest)
         return now
 
     def hold(self) -> None:
         """Stand still until `release`. Holds can be nested."""
+        self._latest = self()
         self.holds += 1
-        self._note_pulse(runs=False)
 
     def release(self) -> None:
+        self._note_pulse(runs=True)
         self.holds -= 1
-        self._note_pulse(runs=not self.holds)
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -71,7 +75,7 @@ class PausingClock:
     def _keep_time(self) -> None:
         while not self._closed.wait(PULSE_SECONDS):
             is_debugged = self.waits_for_debuggers and is_any_thread_in_debugger()
-            self._note_pulse(runs=not (self.holds or is_debugged))
+            self._note_pulse(runs=not is_debugged)
 
 
 class PausingLoop(asyncio.SelectorEventLoop):
@@ -79,7 +83,7 @@ class PausingLoop(asyncio.SelectorEventLoop):
 
     def __init__(self, clock: PausingClock) -> None:
         self._pausing_clock, self._origin = clock, clock()
-        super().__init__()
+        super().__init__(new_selector())
 
     def time(self) -> float:
         return self._pausing_clock() - self._origin

@@ -5,7 +5,7 @@ import pdb
 import sys
 from bdb import BdbQuit
 from collections.abc import Callable
-from types import FrameType
+from types import BuiltinFunctionType, FrameType
 from typing import Any
 
 _ENGINE = "shard", "cluster", "gateway", "asyncio"
@@ -35,7 +35,7 @@ def take_breakpoints(is_skipped: Callable[[], bool], stop_world: Callable[[], No
         if not is_skipped():
             Debugger(stop_world).set_trace(sys._getframe(1))
 
-    if sys.breakpointhook is sys.__breakpointhook__ and not os.environ.get("PYTHONBREAKPOINT"):
+    if isinstance(sys.breakpointhook, BuiltinFunctionType) and not os.environ.get("PYTHONBREAKPOINT"):
         sys.breakpointhook = open_debugger
 
 

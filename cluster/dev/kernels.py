@@ -19,7 +19,7 @@ def wait_for_kernels(clock: PausingClock) -> None:
     event.register("numba:compile", _Announcer())
 
 
-class _Holder(event.Listener):
+class _Holder(event.Listener):  # type: ignore[misc]
     def __init__(self, clock: PausingClock) -> None:
         self._clock = clock
 
@@ -30,7 +30,7 @@ class _Holder(event.Listener):
         self._clock.release()
 
 
-class _Announcer(event.Listener):
+class _Announcer(event.Listener):  # type: ignore[misc]
     _ended, _depth = -math.inf, 0
 
     def on_start(self, _: object) -> None:

@@ -20,7 +20,7 @@ _ROUTINE = "cluster.coordinator", "cluster.roles", "shard", "worldshard.store"
 class _Terminal(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         is_routine = record.levelno < logging.WARNING and record.name.startswith(_ROUTINE)
-        is_quit = bool(record.exc_info) and isinstance(record.exc_info[1], BdbQuit)  # type: ignore[index]
+        is_quit = record.exc_info and isinstance(record.exc_info[1], BdbQuit)
         if is_routine or is_quit or record.name == "cluster.coordinator.rollout":
             return
         try:

@@ -2,7 +2,6 @@
 
 import _thread
 import asyncio
-import logging
 import os
 import secrets
 import signal
@@ -33,6 +32,7 @@ from cluster.launch.preflight import already_running, claim
 from cluster.launch.startup import progress_of
 from cluster.logs.writing import name_task, rotate
 from cluster.operating_system.network import LOOPBACK
+from cluster.operating_system.signals import heeded_stop_signals
 from cluster.roles.base import Appointment, ProcessContext
 from cluster.roles.coordinator import CoordinatorProcess
 from cluster.run.config import RunConfig
@@ -41,10 +41,7 @@ from cluster.run.files import Run, RunFiles
 from shard.machine import COORDINATOR
 from shard.warmup import prepare_terrains
 
-log = logging.getLogger(__name__)
-
 _HOUSEKEEPING_SECONDS = 0.2
-_STOP_SIGNALS = [n for n in signal.Signals if n.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")]
 
 
 class DevWorld:
@@ -64,9 +61,8 @@ class DevWorld:
         world, files = self._world, self._files
         if (earlier := files.read()) and earlier.address is not None:
             raise already_running(world, earlier.address)  # this record is how commands find it
-        for number in _STOP_SIGNALS:
-            if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:
-                signal.signal(number, self._on_signal)
+        for number in heeded_stop_signals():
+            signal.signal(number, self._on_signal)
         log_to_terminal(world)
         wait_for_kernels(self._clock)
         take_breakpoints(self._skips_breakpoints, self._stop)

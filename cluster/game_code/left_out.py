@@ -22,13 +22,14 @@ def is_environment(folder: Path) -> bool:
 
 
 def is_private(world: WorldConfig, path: Path) -> bool:
-    real, store, secret = Path(os.path.realpath(path)), world.store, world.file.auth.secret_file
+    real, store = Path(os.path.realpath(path)), world.named_store
+    secret = world.file.auth.secret_file
     if real.is_relative_to(world.resolve("state")) or (secret and real == world.resolve(secret)):
         return True
     return (
         isinstance(store, Path)
         and real.parent == store.parent
-        and re.match(rf"{re.escape(store.name)}($|-|\.(lock|run|log|key|code))", real.name)
+        and re.match(rf"{re.escape(store.name)}($|-|\.(lock|run|log|key|code|dev))", real.name)
         is not None
     )
 

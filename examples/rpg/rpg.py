@@ -1,6 +1,6 @@
 """An action RPG: monsters, loot, trade, guilds, parties, stealth, a dungeon, a shop and a ladder.
 
-Run it with `worldshard up` in this folder, and `python payment_service.py` beside it for the shop.
+Run it with `worldshard dev` in this folder, and `python payment_service.py` beside it for the shop.
 `worldshard call player:ann grant blade=sword` makes a gift. Nothing in it knows of shards.
 """
 

@@ -1,7 +1,7 @@
 """A strategy map: two teams, an army for each player, and fog of war.
 
 A player is a commander without a body. Its client moves a camera, which shows only what the units
-of its team see. Run it with `worldshard up` in this folder.
+of its team see. Run it with `worldshard dev` in this folder.
 """
 
 from __future__ import annotations

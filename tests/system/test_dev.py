@@ -4,11 +4,10 @@ import asyncio
 import json
 import shutil
 import signal
-import sqlite3
 import sys
 import time
 import urllib.request
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgpack
@@ -17,7 +16,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from websockets.sync.client import connect as open_socket
 
-from benchmarks.dev_process import WORLDSHARD, DevProcess, add_free_ports
+from benchmarks.dev_process import DevProcess, add_free_ports
 from gateway.client import sockets
 from tests.needs import need
 from tests.system.test_viewer import CHROMIUM_FLAGS
@@ -26,13 +25,14 @@ from worldshard.client import CommandError, connect
 long = pytest.mark.long
 
 WORLD = '[world]\nname = "realm"\ngame = "game.py"\nwidth = 400\nheight = 400\n'
-WITHOUT_RAY = (*WORLDSHARD[:-1], f"import sys; sys.modules['ray'] = None; {WORLDSHARD[-1]}")
+HIDE_RAY = "import sys; sys.modules['ray'] = None; from cluster.cli import main; main()"
+WITHOUT_RAY = sys.executable, "-P", "-c", HIDE_RAY
 
 
 class Folder:
     def __init__(self, path):
         self.path, self.game, self.world = path, path / "game.py", path / "world.toml"
-        shutil.copy(Path(__file__).with_name("game.py"), self.game)
+        shutil.copy(Path(__file__).with_name("edited_game.py"), self.game)
         self.world.write_text(WORLD)
         self.port = add_free_ports(self.world)
 
@@ -79,7 +79,9 @@ def mistake_for_a_new_viewer(dev):
 
 def assert_undisturbed(dev, *clients):
     status = dev.status()
-    assert not any(m["restarts"] for m in [status["store"], *status["regions"], *status["gateways"]])
+    assert not any(
+        m["restarts"] for m in [status["store"], *status["regions"], *status["gateways"]]
+    )
     assert [(client.connected, client.resumes) for client in clients] == [(True, 0)] * len(clients)
     assert "WARNING" not in dev.output
 
@@ -276,7 +278,9 @@ async def test_a_fresh_world_leaves_the_stored_one_alone(folder):
 
 
 @long
-@pytest.mark.parametrize("key", ['store = "postgresql://127.0.0.1:{}/w"', 'address = "127.0.0.1:{}"'])
+@pytest.mark.parametrize(
+    "key", ['store = "postgresql://127.0.0.1:{}/w"', 'address = "127.0.0.1:{}"']
+)
 async def test_a_world_that_may_be_in_production_gets_a_store_of_its_own(folder, key):
     append(folder.world, f"[cluster]\n{key.format(folder.port + 2)}\n")
     for gold in (1, 2):

@@ -11,6 +11,7 @@ from cluster.config import find_world
 from cluster.dev import clock as clocks
 from cluster.dev.watcher import Watcher
 from tests.gateway.conftest import script  # noqa: F401 - a fixture
+from tests.gateway.script import FakeLink
 
 
 @pytest.fixture
@@ -48,7 +49,7 @@ def test_a_thread_at_the_prompt_of_pdb_is_noticed():
 def test_the_watcher_sees_the_games_files_and_after_a_mistake_any_other(tmp_path):
     def changes():
         watcher.has_changes()
-        return [Path(path).name for path in watcher.has_changes() and watcher.take_changes() or ()]
+        return [Path(path).name for path in watcher.take_changes()] if watcher.has_changes() else []
 
     (tmp_path / "state").mkdir()
     (tmp_path / "world.toml").write_text('[world]\ngame = "game.py"')
@@ -69,7 +70,8 @@ def test_the_watcher_sees_the_games_files_and_after_a_mistake_any_other(tmp_path
 
 def test_a_mistake_goes_only_to_local_clients_that_know_the_message(script):  # noqa: F811
     script.sessions.announce_development(None)
-    links = script.open(), script.open(local=False), script.open()
+    links = script.open(), FakeLink(), script.open()
+    script.sessions.open(links[1], script.now, local=False)
     for link, version in zip(links, (2, 2, 1), strict=True):
         script.say(link, 3, version, {"name": "ann"})
     script.sessions.announce_development("line 3")
