@@ -26,6 +26,7 @@ DEFAULT = (
     "tables",
     "instances",
     "metrics",
+    "dev",
 )
 LONG = ("growth", "writers", "soak", "chaos", "deploy", "overload", "balance", "colyseus")
 

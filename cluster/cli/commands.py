@@ -3,6 +3,7 @@
 import io
 import re
 import sys
+import time
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -51,6 +52,24 @@ def _global_options(
     ] = False,
 ) -> None:
     pass
+
+
+@app.command()
+def dev(
+    config: Config = None,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Start from an empty world, and keep the stored one.")
+    ] = False,
+) -> None:
+    """Run the world in this process, with no Ray, and reload the game whenever a file is saved."""
+    began = time.monotonic()
+    from cluster.cli.dev import develop
+
+    try:
+        develop(_load_world(config), fresh, began)
+    except KeyboardInterrupt:
+        say("Stopped before the world was up.", stderr=True)
+        raise
 
 
 @app.command()
@@ -346,7 +365,7 @@ def new(
     from cluster.cli.new import write_starter
 
     names = write_starter(folder)
-    say(f"Wrote {', '.join(names)} in {folder}. There, run `pytest` and `worldshard up`.")
+    say(f"Wrote {', '.join(names)} in {folder}. There, run `worldshard dev` and `pytest`.")
 
 
 @app.command()

@@ -243,7 +243,7 @@ async def test_the_other_commands_work(folder):
             assert "no such sword" in await succeeds(dev, "logs", "--member", "region")
             assert await ann.call("earn") == ["hello", 6]
             await succeeds(dev, "kick", "ann")
-        assert "grant" in read(f"http://127.0.0.1:{folder.port + 2}/handlers")
+        assert "grant" in read(f"http://127.0.0.1:{folder.port + 2}/v1/handlers")
         groups = json.loads(read(f"http://127.0.0.1:{folder.port + 1}/targets"))
         pages = [read(f"http://{at}/metrics") for group in groups for at in group["targets"]]
         assert sum("worldshard_tick_duration_seconds_count" in page for page in pages) == 2
