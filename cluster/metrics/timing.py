@@ -14,13 +14,13 @@ class TickTimer(Machine):
         machine: Machine,
         ticks: Callable[[], int],
         observe: Callable[[float], None],
-        stopwatch: Callable[[], float] = perf_counter,
+        stopwatch: Callable[[], float] | None = None,
     ) -> None:
         super().__init__()
         self._machine = machine
         self._ticks = ticks
         self._observe = observe
-        self._stopwatch = stopwatch
+        self._stopwatch = stopwatch or perf_counter
         self._counted = ticks()
         self._spent = 0.0
 
