@@ -8,6 +8,7 @@ from contextlib import closing
 from typing import Any
 
 from cluster.cli.terminal import Activity, say
+from cluster.cli.world_summary import announce
 from cluster.config import WorldConfig
 from cluster.config.auth_keys import key_warnings
 from cluster.errors import UserError
@@ -40,7 +41,7 @@ def run_world(world: WorldConfig, detach: bool) -> None:
             return
         status, log = start_on_cluster(world, address, activity.show)
         _await_gateways(world, status)
-    _announce(world, status, began, f"{log}, and one on each other node")
+    announce(world, status, began, f"{log}, and one on each other node")
     say(f"It runs on the Ray cluster until {world.command('down')}.")
 
 
@@ -72,7 +73,7 @@ def _run_privately(
                     started = True
                     _await_gateways(world, status)
                     activity.close()
-                    _announce(world, status, began, str(files.log))
+                    announce(world, status, began, str(files.log))
                     say(f"Stop it with {world.command('down') if detach else 'Ctrl-C'}.")
                     if detach:
                         return
@@ -115,23 +116,3 @@ def _healthy(host: str) -> bool:
             return connection.getresponse().status == 200
     except (OSError, http.client.HTTPException):
         return False
-
-
-def _announce(world: WorldConfig, status: dict[str, Any], began: float, log: str) -> None:
-    layout, regions = world.file.cluster, len(status["regions"])
-    plural, seconds = "" if regions == 1 else "s", time.monotonic() - began
-    say(f"World {world.name!r} is up on {regions} shard{plural} after {seconds:.1f} s.")
-    if regions != layout.shards:
-        say(f"It keeps its stored map: cluster.shards = {layout.shards} is for a new world.")
-    if (gateways := len(status["gateways"])) != layout.gateways:
-        say(f"It keeps the {gateways} gateways of the last `scale --gateways`.")
-    urls = list(dict.fromkeys(gateway["url"] for gateway in status["gateways"]))
-    for url in urls:
-        say(f"  clients  {url}")
-    if world.file.gateway.viewer:
-        say(f"  viewer   http{urls[0].removeprefix('ws')}/")
-    if status["api"]:
-        say(f"  api      {status['api']}/openapi.json")
-    say(f"  metrics  {status['metrics']}/targets")
-    say(f"  store    {world.store}")
-    say(f"  log      {log}")

@@ -35,7 +35,9 @@ def take_breakpoints(is_skipped: Callable[[], bool], stop_world: Callable[[], No
         if not is_skipped():
             Debugger(stop_world).set_trace(sys._getframe(1))
 
-    if isinstance(sys.breakpointhook, BuiltinFunctionType) and not os.environ.get("PYTHONBREAKPOINT"):
+    if isinstance(sys.breakpointhook, BuiltinFunctionType) and not os.environ.get(
+        "PYTHONBREAKPOINT"
+    ):
         sys.breakpointhook = open_debugger
 
 
