@@ -16,9 +16,9 @@ BATCHES_PER_TURN = 256
 
 
 def start_clock() -> Clock:
-    """Unix time now, and monotonic from then on."""
-    origin = time.time() - time.monotonic()
-    return lambda: origin + time.monotonic()
+    """Unix time now, and monotonic from then on. On Windows, `time.monotonic` is too coarse."""
+    origin = time.time() - time.perf_counter()
+    return lambda: origin + time.perf_counter()
 
 
 class Driver:

@@ -91,7 +91,8 @@ class _PrintCapture(io.RawIOBase):
 
 
 def open_log(path: Path) -> int:
-    return os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+    untranslated = getattr(os, "O_BINARY", 0)  # Windows would add a carriage return to each line
+    return os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | untranslated, 0o600)
 
 
 def log_to(path: Path, process: str, world: WorldConfig) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from ssl import SSLCertVerificationError, SSLError
@@ -214,7 +215,10 @@ def _describe(error: OSError) -> str:
         return f"its certificate is not trusted ({getattr(error, 'verify_message', error)})"
     if isinstance(error, SSLError):
         return f"no TLS handshake ({getattr(error, 'reason', error)})"
-    if type(error).__module__ == "builtins" and error.errno:
+    if isinstance(error, ConnectionRefusedError):
+        return "Connection refused"
+    # On Windows, `strerror` does not know the numbers of a socket's errors.
+    if type(error).__module__ == "builtins" and error.errno and sys.platform != "win32":
         return os.strerror(error.errno)
     return str(error) or "the connection was closed"
 

@@ -17,7 +17,7 @@ RULES = TokenRules(SECRET, issuer="accounts", audience="isles")
 
 
 def token(key=SECRET, algorithm="HS256", **changes):
-    claims = {"sub": "ann", "exp": time.time() + 600, "iss": "accounts", "aud": "isles"} | changes
+    claims = {"sub": "ann", "exp": time.time() + 7200, "iss": "accounts", "aud": "isles"} | changes
     return jwt.encode({k: v for k, v in claims.items() if v is not None}, key, algorithm)
 
 
