@@ -1,9 +1,11 @@
 """Measures starts with no kernel cached: `python -m benchmarks.first_start [NAME ...]`.
 
-Each gets an empty `NUMBA_CACHE_DIR`. Times are by the clock, so the machine must be idle.
+Each gets an empty `NUMBA_CACHE_DIR`. Times are by the clock, so the machine must be idle. Beside
+each is the CPU time of all its processes, which depends less on that.
 """
 
 import argparse
+import asyncio
 import os
 import subprocess
 import sys
@@ -11,32 +13,62 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
+
+from benchmarks.dev_process import DevProcess, add_free_ports
 from benchmarks.figures import show
 from benchmarks.live import live_world
+from cluster.cli.new import write_starter
+from worldshard.client import connect
 
 
-def _seconds(folder: Path, *arguments: str) -> float:
-    began = time.monotonic()
+def _cpu_seconds(*roots: psutil.Process) -> float:
+    """Of these processes and their descendants, living or ended."""
+    family = {member for root in roots for member in (root, *root.children(recursive=True))}
+    return sum(sum(member.cpu_times()[:4]) for member in family)
+
+
+def _time_module(name: str, folder: Path, *arguments: str, most: float | None = None) -> None:
+    began, before = time.monotonic(), _cpu_seconds(psutil.Process())
     subprocess.run([sys.executable, "-m", *arguments], cwd=folder, check=True, capture_output=True)
-    return time.monotonic() - began
+    _show(name, time.monotonic() - began, _cpu_seconds(psutil.Process()) - before, most)
+
+
+def _show(name: str, seconds: float, cpu: float, most: float | None) -> None:
+    show(f"seconds for {name}", seconds, most=most, beside=f"{cpu:.1f} s of CPU")
 
 
 def first_up(_: Path) -> None:
+    before = _cpu_seconds(psutil.Process())
     with live_world() as world:
-        show("seconds from the first `up` to /healthz", world.start_seconds, most=55)
+        cpu = _cpu_seconds(psutil.Process(), *world.processes()) - before
+        _show("`up`, to /healthz", world.start_seconds, cpu, most=55)
+
+
+def first_dev(folder: Path) -> None:
+    async def play(url: str) -> None:
+        async with connect(url, name="ann") as client:
+            await anext(aiter(client))
+
+    write_starter(folder)
+    began = time.monotonic()
+    with DevProcess(folder, add_free_ports(folder / "world.toml")) as dev:
+        dev.expect("is up")
+        asyncio.run(play(dev.url))
+        cpu = _cpu_seconds(psutil.Process(dev.process.pid))
+        _show("`dev`, to a client's frame", time.monotonic() - began, cpu, most=25)
 
 
 def first_test(folder: Path) -> None:
-    _seconds(folder, "worldshard", "new", "game")
-    show("seconds for a new game's first test", _seconds(folder / "game", "pytest"), most=25)
+    write_starter(folder)
+    _time_module("a new game's tests", folder, "pytest", most=25)
 
 
 def first_compile(folder: Path) -> None:
-    seconds = _seconds(folder, "worldshard", "compile")
-    print(f"`worldshard compile` takes {seconds:.1f} s")
+    _time_module("`compile`", folder, "worldshard", "compile")
 
 
-STARTS = {"up": first_up, "test": first_test, "compile": first_compile}
+STARTS = {"up": first_up, "dev": first_dev, "test": first_test, "compile": first_compile}
 
 
 def main() -> None:
@@ -46,8 +78,8 @@ def main() -> None:
     if unknown := sorted({*names} - {*STARTS}):
         parser.error(f"there is no start {', '.join(unknown)}; see --help")
     for name in names or STARTS:
-        with tempfile.TemporaryDirectory() as folder:
-            os.environ["NUMBA_CACHE_DIR"] = str(Path(folder, "kernels"))
+        with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as kernels:
+            os.environ["NUMBA_CACHE_DIR"] = kernels
             STARTS[name](Path(folder))
 
 
