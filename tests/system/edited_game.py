@@ -1,10 +1,17 @@
 """A game for `worldshard dev`, which its tests copy and edit."""
 
+import sys
 import time
 
-from worldshard import Game, Player, command, external, public
+from worldshard import Game, Pending, Player, command, external, public, task
 
 GREETING = "hello"
+
+
+@task(timeout=1, retries=0)
+def look_up() -> str:
+    breakpoint()
+    return GREETING
 
 
 class Hero(Player):
@@ -41,6 +48,14 @@ class Hero(Player):
     @command
     def fail(self) -> None:
         raise KeyError("no such sword")
+
+    @command
+    def crash(self) -> None:
+        sys.exit()
+
+    @command
+    def ask_outside(self) -> Pending[str]:
+        return self.run_task(look_up)
 
     @external
     def grant(self, amount: int) -> int:

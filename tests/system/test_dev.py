@@ -204,6 +204,52 @@ async def test_a_login_outwaits_its_timeout_at_a_breakpoint(folder):
 
 
 @long
+async def test_a_task_outwaits_its_timeout_at_a_breakpoint(folder):
+    with folder.dev() as dev:
+        async with connect(dev.url, name="ann") as ann:
+            call = asyncio.create_task(ann.call("ask_outside"))
+            await sees(dev, "(Pdb) ")
+            await asyncio.sleep(2)
+            dev.type("c")
+            assert await call == "hello"
+            assert_undisturbed(dev, ann)
+
+
+@long
+async def test_a_region_that_crashes_is_replaced_within_the_process(folder):
+    with folder.dev() as dev:
+        async with connect(dev.url, name="ann") as ann, connect(dev.url, name="bob") as bob:
+            await bob.call("earn")
+            crash = asyncio.create_task(ann.call("crash"))
+            await sees(dev, "is being replaced")
+            await ann.close()
+            await asyncio.gather(crash, return_exceptions=True)
+            assert await bob.call("earn") == ["hello", 2]
+
+
+@long
+def test_ctrl_c_ends_an_import_that_never_does(folder):
+    with folder.dev() as dev:
+        append(folder.game, "print('looping')\nwhile True: pass\n")
+        dev.expect("looping")
+        dev.process.send_signal(signal.SIGINT)
+        dev.expect("is saved and stopped")
+
+
+@long
+async def test_kernels_compile_as_they_are_needed(folder, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(folder.path / ".kernels"))
+    with folder.dev() as dev:
+        async with connect(dev.url, name="ann") as ann:
+            ann.move_to(210, 100)
+            async for _ in ann:
+                if ann.me.position == (210, 100):
+                    break
+            assert "compiling kernels" in dev.output
+            assert_undisturbed(dev, ann)
+
+
+@long
 @pytest.mark.parametrize("how", ["quit", "down"])
 async def test_stopping_at_a_breakpoint_rolls_the_handler_back_and_saves(folder, how):
     with folder.dev() as dev:
