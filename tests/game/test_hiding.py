@@ -74,6 +74,7 @@ def test_stored_views_and_cameras_follow_a_changed_world_file():
     world.step(5)
     limits = CameraLimits((30, 20))
     world.settings = replace(world.settings, view=View(20, 22), max_radius=40, camera=limits)
+    world.set_rules(world.code.rules)
     for region in world.shards:
         world.start(region_address(region))
     world.step(10)

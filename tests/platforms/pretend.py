@@ -110,7 +110,12 @@ def act_like_windows():
                 raise AssertionError("on Windows, this takes a port that is in use")
             super().setsockopt(level, option, value)
 
-    os.rename = rename
+    def bind(self, address, bind=socket.socket.bind, set_option=socket.socket.setsockopt):
+        """Windows needs no option to bind a port that only closed connections still have."""
+        set_option(self, socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        bind(self, address)
+
+    os.rename, socket.socket.bind = rename, bind
     return {
         "signal": {"SIGBREAK": signal.SIGQUIT},
         "time": {"monotonic": lambda: int(time.monotonic() * 64) / 64},
