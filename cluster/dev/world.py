@@ -2,6 +2,7 @@
 
 import _thread
 import asyncio
+import math
 import os
 import secrets
 import signal
@@ -43,6 +44,9 @@ from shard.warmup import prepare_terrains
 
 _HOUSEKEEPING_SECONDS = 0.2
 
+_ECHO_SECONDS = 0.25
+"""A launcher may pass on a Ctrl-C that this process has had already from the terminal."""
+
 
 class DevWorld:
     """Use it on the main thread, where Python runs signal handlers and pdb reads the terminal."""
@@ -55,6 +59,7 @@ class DevWorld:
         self._loader = CodeLoader(world, BundleFolder(world))
         self._reloader: Reloader | None = None
         self._is_open = self._is_stopping = self._abandons_load = False
+        self._stopping_since = math.inf
 
     def run(self) -> None:
         """Return once the world is saved. Raise `KeyboardInterrupt` if it had not opened yet."""
@@ -134,6 +139,7 @@ class DevWorld:
         return self._is_stopping or bool(self._reloader and self._reloader.runs_outdated_code)
 
     def _stop(self) -> None:
+        self._stopping_since = min(self._stopping_since, time.monotonic())
         self._is_stopping, self._clock.waits_for_debuggers = True, False
         if self._reloader:
             self._reloader.close()
@@ -162,6 +168,8 @@ class DevWorld:
         if not self._is_open or (is_ctrl_c and is_debugged):
             raise KeyboardInterrupt  # at pdb's prompt, this only drops the line
         if self._is_stopping and is_ctrl_c:
+            if time.monotonic() < self._stopping_since + _ECHO_SECONDS:
+                return
             os.write(2, b"\nStopped at once. The store keeps what was committed.\n")
             os._exit(130)
         self._stop()
