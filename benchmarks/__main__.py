@@ -8,6 +8,7 @@ DEFAULT = (
     "skirmish",
     "hunt",
     "tick",
+    "steering",
     "crowd",
     "players",
     "demo",

@@ -107,14 +107,16 @@ class Rig:
         self.handled = len(commit.consumed)
         return thread_time() - start
 
-    def log_in(self, count: int) -> list[Attach]:
+    def log_in(self, count: int, protocol: int = 1) -> list[Attach]:
         """Connect so many new players."""
         attaches = []
         for first in range(0, count, 1000):
             for number in range(first, min(first + 1000, count)):
                 secret = number.to_bytes(16)
                 answer = self.store.login(LoginRequest(secret, secret, f"guest:{number}"), 0.0)
-                attaches.append(Attach(answer.entity, answer.session, answer.ticket))
+                attaches.append(
+                    Attach(answer.entity, answer.session, answer.ticket, protocol=protocol)
+                )
             self.region.receive(gateway_address(0), Inputs(attaches[first:]))
             for _ in range(3):
                 self.tick()

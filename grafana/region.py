@@ -111,6 +111,15 @@ def _game() -> list[Panel]:
             },
         ),
         graph(
+            "Steering",
+            "Steps of players who steer, and walks that stopped because a step was late.",
+            "ops",
+            {
+                "steps": REGION.rate("steering_steps_total"),
+                "stalls": REGION.rate("steering_stalls_total"),
+            },
+        ),
+        graph(
             "Walls",
             "Calls of set_walls, and blocks of cells whose edits came after they were due.",
             "ops",

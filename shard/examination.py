@@ -123,6 +123,7 @@ def facts_about(
         facts |= {
             "position": (*leg.at(now), leg.z),
             "velocity": (leg.vx, leg.vy),
+            "facing": leg.facing,
             "view": owned.view,
             "sees": 0 if region is None else len(aoi.seen_by(owned.row)),
             "groups": owned.groups,

@@ -5,6 +5,7 @@ point of the plane, its *anchor*, so no border runs through it. The plane decide
 entity. Positions are always those of the entity's own map.
 """
 
+import math
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -57,6 +58,12 @@ class MapSettings:
                 f"({x}, {y}) is outside {which}, which is {self.width:g} by {self.height:g}"
             )
         return float(x), float(y), checked_altitude(z)
+
+
+def checked_facing(angle: float) -> float:
+    if not math.isfinite(angle):
+        raise ValueError(f"a facing is a finite angle in radians, not {angle}")
+    return float(angle)
 
 
 def checked_altitude(z: float) -> float:

@@ -33,6 +33,7 @@ class Region(RegionParts):
             case Inputs():
                 self._connections.receive(sender.number, message)
                 self._commands.receive(sender.number, message)
+                self._steering.receive(message)
             case Handoffs():
                 if self.exchange.receive(sender.number, message):
                     self._handoffs.receive(message)

@@ -46,6 +46,7 @@ from shard.movement.pursuits import Pursuits
 from shard.movement.rerouting import Rerouting
 from shard.movement.roaming import Roamers
 from shard.movement.searches import Searches
+from shard.movement.steering import PlayerSteering
 from shard.movement.walls import Walls
 from shard.overload import OverloadMonitor
 from shard.players.commands import Commands
@@ -113,7 +114,7 @@ class RegionParts:
         add(self.instances, self._timers, self._movement, self._cameras, self._views)
         add(self._sensors, self.aoi, self._tombstones, self._answers, self._clients)
         add(self._publisher, self._limiter, self._logins, self._connections)
-        add(self._channels, self._rerouting)
+        add(self._channels, self._rerouting, self._steering)
 
         self.game_calls: list[Callable[[Game], object]] = []
         """Code that a test wants the game object to run in the next tick."""
@@ -146,6 +147,7 @@ class RegionParts:
         self._pursuits = Pursuits(table, aoi, searches, settings.view.reach)
         planner = WalkPlanner(layers, self.walls, searches)
         roamers = Roamers(table, searches, layers)
+        self._steering = PlayerSteering(table, layers, settings, self._stats, self.time)
         self._movement = Movement(
             self.entities,
             table,
@@ -153,6 +155,7 @@ class RegionParts:
             searches,
             self._pursuits,
             roamers,
+            self._steering,
             commit,
             self._budget,
             self.time,
@@ -188,7 +191,9 @@ class RegionParts:
         self._surroundings = Surroundings(
             self.entities, table, self.walls, views, updates, settings.terrain_radius
         )
-        self._encoder = FrameEncoder(table, aoi, updates, removals, self._limiter, pacer, time)
+        self._encoder = FrameEncoder(
+            table, aoi, updates, removals, self._limiter, pacer, self._steering, time
+        )
         self._surveyor = Surveyor(
             territory.region, epoch, table, self.layers, self._kinds, self._stats, time
         )

@@ -61,6 +61,8 @@ class WorldSettings:
     """Whether clients may steer a camera, unless the game says otherwise for a player."""
     camera: CameraLimits = field(default_factory=CameraLimits)
     bandwidth: Bandwidth = field(default_factory=Bandwidth)
+    direct: bool = False
+    """Whether clients may steer their players, unless the game says otherwise for one."""
     handoff_margin: float = 4.0
     """How far past a border an entity walks before it changes owner."""
     grace: float = 10.0

@@ -65,6 +65,8 @@ class ShardStats:
     """Ticks that left game code waiting."""
     missed_deadlines: int = 0
     instances_opened: int = 0
+    steering_steps: int = 0
+    steering_stalls: int = 0
     wall_edits: int = 0
     late_walls: int = 0
     handoffs_out: int = 0

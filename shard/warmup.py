@@ -39,7 +39,7 @@ def warm_up() -> None:
 def _tick_a_world() -> None:
     """Run one tick of a tiny world with a border, NPCs and a player on each side."""
     limits = Bandwidth(max_visible=2)
-    settings = WorldSettings(width=20, height=10, bandwidth=limits, game={"npcs": 8})
+    settings = WorldSettings(width=20, height=10, bandwidth=limits, direct=True, game={"npcs": 8})
     rules, regions = Rules.from_module(demo), RegionMap.even(20, 10, 2)
     world = []
     for number in (0, 1):

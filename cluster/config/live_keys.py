@@ -7,7 +7,7 @@ from typing import Any
 from cluster.config.schema import KEYS, WorldFile
 from cluster.config.world import WorldConfig
 
-_TABLES = "view", "camera", "bandwidth", "game"
+_TABLES = "view", "camera", "movement", "bandwidth", "game"
 _OF_THE_WORLD = (
     *("game", "seed", "max_speed"),
     *("tick_budget", "handler_timeout", "max_entities", "max_spawns"),

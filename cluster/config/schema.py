@@ -152,6 +152,10 @@ class CameraTable(ConfigTable):
         )
 
 
+class MovementTable(ConfigTable):
+    direct: bool = _DEFAULT.direct
+
+
 class ClusterTable(ConfigTable):
     shards: Whole = Field(default=4, ge=1, le=MAX_SHARDS)
     gateways: Whole = Field(default=1, ge=1, le=MAX_GATEWAYS)
@@ -372,6 +376,7 @@ class WorldFile(ConfigTable):
     maps: dict[str, MapTable] = Field(default_factory=dict)
     view: ViewTable = ViewTable()
     camera: CameraTable = CameraTable()
+    movement: MovementTable = MovementTable()
     cluster: ClusterTable = ClusterTable()
     gateway: GatewayTable = GatewayTable()
     auth: AuthTable = AuthTable()

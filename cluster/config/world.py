@@ -70,6 +70,7 @@ class WorldConfig:
             steering=self.file.camera.steering,
             camera=self.file.camera.limits,
             bandwidth=Bandwidth(**self.file.bandwidth.model_dump()),
+            **self.file.movement.model_dump(),
             handoff_margin=self.file.cluster.handoff_margin,
             grace=self.file.gateway.grace,
             local=self.file.gateway.local,

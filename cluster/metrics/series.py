@@ -37,6 +37,8 @@ REGION_SERIES = (
     Series("players", "players", "Connected players that it owns."),
     Series("instances", "instances", "Instances that are open in it.", "map"),
     Series("instances_opened", "instances_opened_total", "Instances that it has populated."),
+    Series("steering_steps", "steering_steps_total", "Steps of steering players that it has run."),
+    Series("steering_stalls", "steering_stalls_total", "Walks that stopped for a late step."),
     Series("wall_edits", "wall_edits_total", "Calls of set_walls that it has committed."),
     Series("late_walls", "late_walls_total", "Blocks of walls whose edits reached it late."),
     Series("mirrored_watchers", "mirrored_watchers", "Others' far watchers that it serves."),

@@ -1,5 +1,6 @@
 """A client in the simulation: the real client core, on a connection that keeps order."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -48,6 +49,8 @@ class SimulatedClient:
     def __init__(self, network: Network, core: ClientCore) -> None:
         self.network = network
         self.core = core
+        core.clock = lambda: network.now
+        self._step_at = math.inf
         self.socket: SimulatedSocket | None = None
         self.second: SimulatedSocket | None = None
         """Opened after a redirect, to take over when `socket` ends."""
@@ -82,6 +85,10 @@ class SimulatedClient:
     def move_to(self, x: float, y: float) -> None:
         self.core.move_to(x, y)
         self._flush()
+
+    def steer(self, dx: float, dy: float, facing: float | None = None) -> None:
+        self.core.steer(dx, dy, facing)
+        self._take_steps()
 
     def move_camera(self, x: float, y: float, half_width: float, half_depth: float) -> None:
         self.core.move_camera(x, y, half_width, half_depth)
@@ -133,9 +140,23 @@ class SimulatedClient:
             self.frames.append(frame)
             if self.on_frame:
                 self.on_frame(self, frame)
+            self._take_steps()
         self._flush()
         if (url := self.core.take_redirect()) and self.second is None:
             self._open_second(gateway_address(int(url.rpartition(":")[2])))
+
+    def _take_steps(self) -> None:
+        due = self.core.advance()
+        self._flush()
+        is_over = self.core.ending is not None and self.core.ending.code not in RESUMABLE
+        if due < self._step_at and not is_over:
+            self._step_at = due
+            self.network.at(due, partial(self._on_timer, due))
+
+    def _on_timer(self, due: float) -> None:
+        if due == self._step_at:
+            self._step_at = math.inf
+            self._take_steps()
 
     def _open_second(self, address: Address) -> None:
         process = self.network.processes.get(address)

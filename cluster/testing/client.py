@@ -112,6 +112,28 @@ class Client:
         """The events of all the frames so far."""
         return [event for frame in self.frames for event in frame.events]
 
+    @property
+    def can_steer(self) -> bool:
+        """Whether the world lets this player steer just now."""
+        return self._client.core.prediction.is_allowed
+
+    @property
+    def predicted_position(self) -> tuple[float, float]:
+        """Where to draw the player at this moment. It follows `steer` at once."""
+        return self._client.core.predicted_position
+
+    @property
+    def predicted_facing(self) -> float:
+        return self._client.core.predicted_facing
+
+    @property
+    def correction(self) -> float:
+        """How far the server's last word has moved the predicted player. 0 if it was right."""
+        return self._client.core.prediction.correction
+
+    def steer(self, dx: float, dy: float, facing: float | None = None) -> None:
+        self._client.steer(dx, dy, facing)
+
     def move_to(self, x: float, y: float) -> None:
         self._client.move_to(x, y)
 

@@ -344,6 +344,7 @@ class World:
             if region.entities.get(owned.id) is owned
         )
         known |= {"place": (*leg.at(self.now), leg.z), "velocity": (leg.vx, leg.vy)}
+        known["facing"] = leg.facing
         known |= {"now": self.now, "game": self._simulation.game, "connected": owned.connected}
         known["zone"] = owned.zone
         known["table"] = self._copy_tables(owned)

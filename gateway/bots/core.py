@@ -7,7 +7,7 @@ from msgspec import Raw, Struct
 from gateway.client.core import ClientCore, Frame
 from gateway.protocol import ProtocolError
 from gateway.protocol.messages import FrameMessage
-from shard.frames.layout import FRAME, MOTION, MOVE
+from shard.frames.layout import FRAME
 
 
 class _EntityId(Struct, array_like=True, gc=False):
@@ -57,8 +57,8 @@ class BotCore(ClientCore):
         ids.update(entered)
         return len(ids) - between, before - between
 
-    def _begin(self, own_id: int, tick_rate: float) -> None:
-        super()._begin(own_id, tick_rate)
+    def _begin(self, own_id: int, tick_rate: float, version: int) -> None:
+        super()._begin(own_id, tick_rate, version)
         self._own_key = own_id.to_bytes(8, "little")
 
     def _update_view(self, message: FrameMessage) -> Frame:
@@ -72,15 +72,15 @@ class BotCore(ClientCore):
             frame.left += gone
         for entity, motion, kind, props in message.states:
             if entity == self._own_id:
-                self._apply_state((entity, *MOTION.unpack(motion)), kind, props, frame)
+                self._apply_state((entity, *self._motion.unpack(motion)), kind, props, frame)
             elif entity not in self._ids:
                 self._ids.add(entity)
                 frame.entered.append(entity)
         if self.me is None:
             raise ProtocolError(f"frame {tick} does not hold the player itself")
         at = message.moves.find(self._own_key)
-        while at > 0 and at % MOVE.size:
+        while at > 0 and at % self._move.size:
             at = message.moves.find(self._own_key, at + 1)
         if at >= 0:
-            self.me._motion, self.me._since = MOVE.unpack_from(message.moves, at), tick
+            self.me._motion, self.me._since = self._move.unpack_from(message.moves, at), tick
         return frame

@@ -1,4 +1,4 @@
-"""A client as a state machine: bytes in, bytes out, and no clock."""
+"""A client as a state machine: bytes in, bytes out, and no clock of its own."""
 
 import math
 from collections import deque
@@ -7,6 +7,8 @@ from typing import Any, NamedTuple, get_args
 
 import msgspec
 
+from gateway.client.movement_rule import Point, after_step
+from gateway.client.prediction import Prediction
 from gateway.client.view import ClientView, Entity, Event, Frame
 from gateway.protocol import (
     ProtocolError,
@@ -19,6 +21,7 @@ from gateway.protocol import (
 from gateway.protocol.limits import INPUT_WINDOW
 from gateway.protocol.messages import FrameMessage, Goodbye, Welcome
 from shard.cameras import Camera, checked_camera
+from shard.messages.steering import PROGRESS
 
 __all__ = ["ClientCore", "Entity", "Event", "Frame", "ProtocolError", "Result"]
 
@@ -73,6 +76,9 @@ class ClientCore(ClientView):
         """The highest input number that a frame has shown as applied."""
         self.on_queued: Callable[[int], object] = lambda place: None
         self.on_development: Callable[[], object] = lambda: None
+        self.clock: Callable[[], float] = float
+        """Returns seconds. A caller that steers sets it, and calls `advance`."""
+        self.prediction = Prediction(self._after_step)
 
         self._welcomed = self._playing = False  # on the current connection
         self._redirect: str | None = None
@@ -135,7 +141,8 @@ class ClientCore(ClientView):
             if self._welcomed or (self.welcome and self.welcome.entity != message.entity):
                 raise ProtocolError("the server sent a second welcome, or one for another player")
             self.welcome, self._welcomed = message, True
-            self._begin(message.entity, message.tick_rate)
+            self._begin(message.entity, message.tick_rate, self.version)
+            self.prediction.tick_rate = message.tick_rate
             self._send_waiting()
         return None
 
@@ -145,6 +152,26 @@ class ClientCore(ClientView):
             raise ValueError(f"a position must be finite, not ({x}, {y})")
         self._replace(messages.MoveMessage(0, float(x), float(y)))
         return self._last_number
+
+    def steer(self, dx: float, dy: float, facing: float | None = None) -> None:
+        self.prediction.steer(dx, dy, facing, self.clock())
+
+    def advance(self) -> float:
+        """Take and send the steps that are due. Return when to call it again, and call it after
+        `steer` and after a frame too."""
+        if (message := self.prediction.advance(self.clock())) and self._playing:
+            self._outgoing.append(encode(message))
+        return self.prediction.due
+
+    @property
+    def predicted_position(self) -> Point:
+        assert self.me is not None
+        return self.prediction.position(self.clock()) or self.me.position
+
+    @property
+    def predicted_facing(self) -> float:
+        assert self.me is not None
+        return self.me.facing if (facing := self.prediction.facing) is None else facing
 
     def move_camera(self, x: float, y: float, half_width: float, half_depth: float) -> None:
         """Ask for a camera. This replaces such a request that is still waiting to be sent."""
@@ -188,7 +215,11 @@ class ClientCore(ClientView):
             self._playing = True
         elif message.tick <= self.tick:
             raise ProtocolError(f"frame {message.tick} came after frame {self.tick}")
-        frame = self._update_view(message)
+        zone, frame = self.zone, self._update_view(message)
+        if len(message.steering) not in (0, PROGRESS.size):
+            raise ProtocolError(f"frame {message.tick} has a broken record of steering")
+        if message.steering or message.snapshot:
+            self.prediction.take_progress(message.steering, self.clock(), jumps=zone != self.zone)
         if message.applied > self.applied:
             self.applied = message.applied
             while self._sent and self._sent[0].number <= self.applied:
@@ -197,6 +228,12 @@ class ClientCore(ClientView):
         if message.results:
             self._answer(message.results)
         return frame
+
+    def _after_step(self, start: Point, direction: tuple[int, int], speed: float) -> Point:
+        welcome = self.welcome
+        assert welcome is not None
+        size = self.map_size or (welcome.width, welcome.height)
+        return after_step(start, direction, speed, welcome.tick_rate, size, self.terrain)
 
     def _answer(self, results: list[tuple[int, str | None, Any]]) -> None:
         for number, error, value in results:

@@ -1,6 +1,8 @@
 """The asyncio client that programs use."""
 
 import asyncio
+import math
+import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from copy import copy
@@ -25,6 +27,8 @@ class Client:
         self._connection, self._core = connection, connection.core
         connection.on_frame, connection.on_end = self._on_frame, self._on_end
         self._backlog = Backlog()
+        self._core.clock, self._steers = time.monotonic, False
+        self._next_step: asyncio.TimerHandle | None = None
         self._changed = asyncio.Event()
         self._pending: dict[int, tuple[str, asyncio.Future[Any]]] = {}
         """The command and the outcome of each unanswered call, by its input number."""
@@ -99,6 +103,35 @@ class Client:
         """Why the session is over, or None while it lasts."""
         return self._connection.ending
 
+    @property
+    def can_steer(self) -> bool:
+        """Whether the world lets this player steer just now."""
+        return self._core.prediction.is_allowed
+
+    @property
+    def predicted_position(self) -> tuple[float, float]:
+        """Where to draw the player at this moment. It follows `steer` at once."""
+        return self._core.predicted_position
+
+    @property
+    def predicted_facing(self) -> float:
+        return self._core.predicted_facing
+
+    @property
+    def correction(self) -> float:
+        """How far the server's last word has moved the predicted player. 0 if it was right."""
+        return self._core.prediction.correction
+
+    def steer(self, dx: float, dy: float, facing: float | None = None) -> None:
+        """Walk in a direction at the player's speed until told otherwise. (0, 0) stops.
+
+        `facing` is in radians. Without it the player faces the way that it walks.
+        """
+        self._check_alive()
+        self._core.steer(dx, dy, facing)
+        self._steers = True
+        self._take_steps()
+
     def move_to(self, x: float, y: float) -> None:
         """Have the server walk the player to a point, at the game's own speed."""
         self._check_alive()
@@ -150,7 +183,19 @@ class Client:
         if self.ending is not None:
             raise copy(self.ending) from self.ending.__cause__
 
+    def _take_steps(self) -> None:
+        if self._next_step is not None:
+            self._next_step.cancel()
+        wait, self._next_step = self._core.advance() - time.monotonic(), None
+        self._connection.flush()
+        if wait < math.inf and self.ending is None:
+            self._next_step = asyncio.get_running_loop().call_later(
+                max(wait, 0.001), self._take_steps
+            )
+
     def _on_frame(self, frame: Frame) -> None:
+        if self._steers:
+            self._take_steps()
         self._backlog.put(frame)
         self._changed.set()
         for number, error, value in self._core.take_results():

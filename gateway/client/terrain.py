@@ -12,6 +12,7 @@ class KnownTerrain:
         self.cell = entry.cell
         self.bounds = x0, y0, x1, y1 = entry.bounds
         """(x0, y0, x1, y1) of the whole terrain."""
+        self._columns, self._rows = round((x1 - x0) / self.cell), round((y1 - y0) / self.cell)
         self.changed_at = tick
         column0, row0, column1, row1 = entry.window
         xs = [min(x0 + column * BLOCK * self.cell, x1) for column in (column0, column1)]
@@ -30,7 +31,11 @@ class KnownTerrain:
         x0, y0, x1, y1 = self.bounds
         if not (x0 <= x < x1 and y0 <= y < y1):
             return False
-        column, row = int((x - x0) / self.cell), int((y - y0) / self.cell)
+        return self.is_cell_free(int((x - x0) / self.cell), int((y - y0) / self.cell))
+
+    def is_cell_free(self, column: int, row: int) -> bool | None:
+        if not (0 <= column < self._columns and 0 <= row < self._rows):
+            return False
         if (bits := self._blocks.get((column // BLOCK, row // BLOCK))) is None:
             return None
         place = row % BLOCK * BLOCK + column % BLOCK

@@ -1,5 +1,6 @@
 """What a client sees, kept current by applying frames."""
 
+import math
 import struct
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -9,8 +10,9 @@ from gateway.client.terrain import KnownTerrain
 from gateway.protocol import ProtocolError
 from gateway.protocol.messages import EventEntry, FrameMessage
 from shard.cameras import Camera
-from shard.frames.layout import MOTION, MOVE, STEPS_PER_UNIT
+from shard.frames.layout import MOTION, MOTION_1, MOVE, MOVE_1, STEPS_PER_UNIT
 from shard.maps import MAIN, Zone
+from shard.messages.steering import HALF_TURN
 from shard.schema.equality import same
 from shard.views import View
 
@@ -91,7 +93,7 @@ class Entity:
     @property
     def position(self) -> tuple[float, float]:
         """Where it is at the tick of the newest frame."""
-        _, x, y, _, vx, vy = self._motion
+        _, x, y, _, vx, vy = self._motion[:6]
         seconds = (self._clock.tick - self._since) / self._clock.tick_rate
         return x / STEPS_PER_UNIT + vx * seconds, y / STEPS_PER_UNIT + vy * seconds
 
@@ -103,6 +105,12 @@ class Entity:
     def velocity(self) -> tuple[float, float]:
         """In units a second."""
         return self._motion[4], self._motion[5]
+
+    @property
+    def facing(self) -> float:
+        """In radians from -pi to pi: 0 along +x, and counter-clockwise."""
+        _, _, _, _, vx, vy, *turn = self._motion
+        return float(turn[0] * math.pi / HALF_TURN) if turn else math.atan2(vy, vx)
 
     def __repr__(self) -> str:
         x, y = self.position
@@ -131,8 +139,9 @@ class ClientView:
         """The tick of the newest frame, or -1 before the first."""
         return self._clock.tick
 
-    def _begin(self, own_id: int, tick_rate: float) -> None:
+    def _begin(self, own_id: int, tick_rate: float, version: int) -> None:
         self._own_id = own_id
+        self._motion, self._move = (MOTION_1, MOVE_1) if version == 1 else (MOTION, MOVE)
         self._clock.tick_rate = tick_rate
 
     def _update_view(self, message: FrameMessage) -> Frame:
@@ -143,10 +152,10 @@ class ClientView:
         tick = self._clock.tick = message.tick
         try:
             for entity_id, motion, kind, props in message.states:
-                self._apply_state((entity_id, *MOTION.unpack(motion)), kind, props, frame)
+                self._apply_state((entity_id, *self._motion.unpack(motion)), kind, props, frame)
             if message.moves:
                 find = self.entities.get
-                for record in MOVE.iter_unpack(message.moves):
+                for record in self._move.iter_unpack(message.moves):
                     entity = find(record[0]) or self._known(record[0])
                     entity._motion = record
                     entity._since = tick

@@ -94,6 +94,18 @@ export interface Client extends Session<{ frame: Frame; event: GameEvent; state:
   readonly terrain: KnownTerrain | null;
   /** The fractional tick to draw at a time on the clock of `performance.now()`. */
   renderTick(now?: number): number;
+  /** Whether the world lets this player steer just now. */
+  readonly canSteer: boolean;
+  /** Where to draw the player at this moment. It follows `steer` at once. */
+  readonly predictedPosition: [x: number, y: number];
+  readonly predictedFacing: number;
+  /** How far the server's last word has moved the predicted player. 0 if it was right. */
+  readonly correction: number;
+  /**
+   * Walks in a direction at the player's speed until told otherwise. (0, 0) stops.
+   * `facing` is in radians. Without it the player faces the way that it walks.
+   */
+  steer(dx: number, dy: number, facing?: number | null): void;
   /** Has the server walk the player to a point, at the game's own speed. */
   moveTo(x: number, y: number): void;
   /** Asks to see a rectangle too. If the game allows it, it applies once the camera is at rest. */
@@ -117,6 +129,8 @@ export interface Entity {
   /** Where it is at the tick of the newest frame. */
   readonly position: Point;
   readonly altitude: number;
+  /** In radians from -pi to pi: 0 along +x, and counter-clockwise. */
+  readonly facing: number;
   /** In units a second. */
   readonly velocity: Point;
   /** Where to draw it at a tick from `Client.renderTick`. */
@@ -168,6 +182,8 @@ export interface KnownTerrain {
   readonly changedAt: number;
   /** Null for a point of the terrain that has not been sent. All outside it is blocked. */
   isFree(x: number, y: number): boolean | null;
+  /** The same for a cell, counted from the corner (x0, y0) of `bounds`. */
+  isCellFree(column: number, row: number): boolean | null;
 }
 
 export interface Camera {

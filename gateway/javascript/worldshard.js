@@ -2,7 +2,7 @@
 // a page can load it as it stands. worldshard.d.ts describes what it exports.
 //
 // Generated from gateway/javascript/src by `make javascript`. Do not edit it.
-// Checksum: d5471f536f4c889041dce457813d2b44c07542761097461b8b792f0c8424bbbc
+// Checksum: e8d1980ca8b5715c6a45a825e89c9f057abdbefc54ff5f5aa36ff107e7abce3a
 
 // The errors that the client throws and rejects with.
 
@@ -326,6 +326,7 @@ const SURVEY = 12;
 const REDIRECT = 13;
 const QUEUED = 14;
 const DEVELOPMENT = 15;
+const STEER = 16;
 
 // An edit is an array that starts with one of these.
 const SET = 0;
@@ -336,8 +337,9 @@ const MAX_MESSAGE_BYTES = 8192;
 const MAX_NESTING = 8;
 const INPUT_WINDOW = 128;
 const STEPS_PER_UNIT = 1024;
-const MOTION_BYTES = 20;
-const MOVE_BYTES = 28;
+const HALF_TURN = 32767;
+const MOTION_BYTES = 22;
+const MOVE_BYTES = 30;
 const DOT_BYTES = 28;
 const PLACE_BYTES = 18;
 
@@ -921,6 +923,189 @@ class InputQueue {
   }
 }
 
+// Where one step takes a player: "The movement rule" of the protocol's page.
+
+/** In cells. A step ends this far short of a wall. */
+const WALL_MARGIN = 1 / 256;
+
+const onMap = (value, high) => Math.min(Math.max(value, 0), high);
+
+const cellOf = ({ bounds, cell }, point) =>
+  point.map((at, axis) => Math.floor((at - bounds[axis]) / cell));
+
+/** A cell that has not been sent counts as free. */
+const isBlocked = (terrain, cell) => terrain.isCellFree(...cell) === false;
+
+function slide(terrain, start, axis, to) {
+  const [at, origin, cell] = [start[axis], terrain.bounds[axis], cellOf(terrain, start)];
+  const way = Math.sign(to - at);
+  const last = Math.floor((to - origin) / terrain.cell + way * WALL_MARGIN);
+  while (way * (last - cell[axis]) > 0) {
+    cell[axis] += way;
+    if (!isBlocked(terrain, cell)) continue;
+    if (way > 0) return Math.max(at, origin + (cell[axis] - WALL_MARGIN) * terrain.cell);
+    return Math.min(at, origin + (cell[axis] + 1 + WALL_MARGIN) * terrain.cell);
+  }
+  return to;
+}
+
+function afterStep(start, [dx, dy], speed, tickRate, mapSize, terrain) {
+  if (!(dx || dy) || (terrain && isBlocked(terrain, cellOf(terrain, start)))) return start;
+  const length = Math.sqrt(dx * dx + dy * dy);
+  const [toX, toY] = [dx, dy].map((part, axis) =>
+    onMap(start[axis] + Math.fround((part / length) * speed) / tickRate, mapSize[axis]),
+  );
+  if (!terrain) return [toX, toY];
+  const x = slide(terrain, start, 0, toX);
+  return [x, slide(terrain, [x, start[1]], 1, toY)];
+}
+
+// Turns a player's steering into steps, and shows the player where they will take it.
+// Times are in milliseconds. "Steering" in the protocol's page says what a client has to do.
+
+
+const NO_FACING = -32768;
+const STEP_BYTES = 6;
+const PROGRESS_BYTES = 29;
+const MAX_STEPS = 64;
+const AHEAD_MS = 1500;
+/** What is left of a correction falls to a third in about this time. */
+const EASE_MS = 100;
+/** Between two messages, so that a high tick rate stays within a gateway's limit. */
+const LEAST_GAP_MS = 1000 / 60;
+/** Steps that a timer has missed by more than this are not made up. */
+const MAX_LATENESS_MS = 250;
+
+const walks = ([dx, dy]) => dx !== 0 || dy !== 0;
+const minus = ([x, y], [otherX, otherY]) => [x - otherX, y - otherY];
+const plus = ([x, y], [dx, dy], share = 1) => [x + dx * share, y + dy * share];
+
+function stepOf(dx, dy, facing) {
+  if (![dx, dy, facing ?? 0].every(Number.isFinite)) {
+    throw new TypeError("a direction and a facing must be finite numbers");
+  }
+  const longer = Math.max(Math.abs(dx), Math.abs(dy)) || 1;
+  const turn = Math.atan2(Math.sin(facing), Math.cos(facing)) / Math.PI;
+  const step = [dx / longer, dy / longer, turn].map((part) => Math.round(part * HALF_TURN));
+  return facing == null ? [step[0], step[1], NO_FACING] : step;
+}
+
+class Prediction {
+  tickMs = 1000;
+  isAllowed = false;
+  /** How far the last frame has moved the place that its steps lead to. */
+  correction = 0;
+  #rule;
+  #wanted = [0, 0, NO_FACING];
+  #last = this.#wanted;
+  /** Those that no frame has shown as run. The last is numbered `#newest`. */
+  #steps = [];
+  #newest = 0;
+  #speed = 0;
+  #stepAt = -Infinity;
+  #sendAt = -Infinity;
+  #sentAt = -Infinity;
+  /** Where its steps lead. It is drawn on its way there from `#start`, over `#span`. */
+  #goal = null;
+  #start = [0, 0];
+  #span = [0, 0];
+  #offset = [0, 0];
+  #offsetAt = 0;
+
+  /** `rule(place, direction, speed)` returns the place after that step. */
+  constructor(rule) {
+    this.#rule = rule;
+  }
+
+  /** A new direction takes the next step early, so that it shows at once. */
+  steer(dx, dy, facing, now) {
+    const wanted = (this.#wanted = stepOf(dx, dy, facing));
+    const turns = walks(wanted) && walks(minus(wanted, this.#last));
+    const isNext = now < this.#stepAt && this.#stepAt <= now + this.tickMs;
+    if (turns && isNext && this.#hasRoom) this.#takeStep(now);
+  }
+
+  /** Takes the steps that are due, and returns a message if one is. Call it again at `due`. */
+  advance(now) {
+    if (!walks(this.#last) || now - this.#stepAt > MAX_LATENESS_MS) {
+      this.#stepAt = Math.max(this.#stepAt, now);
+    }
+    while (this.#wantsStep && this.#hasRoom && this.#stepAt <= now) this.#takeStep(this.#stepAt);
+    if (this.#steps.length === 0 || now < this.#sendAt) return null;
+    // The next step would bring them along, so this is only for when there is none.
+    [this.#sentAt, this.#sendAt] = [now, now + 1.5 * this.tickMs];
+    const packed = new Uint8Array(STEP_BYTES * this.#steps.length);
+    const view = dataView(packed);
+    this.#steps.flat().forEach((part, at) => view.setInt16(2 * at, part, true));
+    return [STEER, this.#newest - this.#steps.length + 1, packed];
+  }
+
+  get due() {
+    const stepsAt = this.#wantsStep && this.#hasRoom ? this.#stepAt : Infinity;
+    return Math.min(stepsAt, this.#steps.length > 0 ? this.#sendAt : Infinity);
+  }
+
+  /** Takes a frame's item. With `jumps` the player is on another map, and nothing is eased. */
+  takeProgress(packed, now, jumps) {
+    if (!packed?.length) return void ([this.isAllowed, this.#goal, this.#steps] = [false, null, []]);
+    if (packed.length !== PROGRESS_BYTES) throw new RangeError("its steering record is broken");
+    const view = dataView(packed);
+    const done = view.getUint32(0, true);
+    let goal = [view.getFloat64(4, true), view.getFloat64(12, true)];
+    [this.#speed, this.isAllowed] = [view.getFloat64(20, true), packed[28] !== 0];
+    this.#newest = Math.max(this.#newest, done);
+    this.#steps.splice(0, this.#steps.length - (this.#newest - done));
+    for (const step of this.isAllowed ? this.#steps : []) goal = this.#rule(goal, step, this.#speed);
+    const [old, drawn] = [jumps ? null : this.#goal, this.position(now)];
+    this.#goal = goal;
+    this.correction = old ? Math.hypot(...minus(goal, old)) : 0;
+    if (!old || this.correction > Math.max(this.#speed, 5)) {
+      [this.#start, this.#offset] = [goal, [0, 0]];
+    } else if (this.correction > 0) {
+      this.#start = plus(this.#start, minus(goal, old));
+      [this.#offset, this.#offsetAt] = [minus(drawn, this.#onWay(now)), now];
+    }
+  }
+
+  /** Where to draw it, or null if the world does not let it steer. */
+  position(now) {
+    const left = Math.exp(Math.min(this.#offsetAt - now, 0) / EASE_MS);
+    return this.#goal && plus(this.#onWay(now), this.#offset, left);
+  }
+
+  /** That of its steering, while some of that has yet to come back from the server, or null. */
+  get facing() {
+    const [dx, dy, turn] = this.#wanted;
+    if (!this.isAllowed || !(this.#steps.length > 0 || this.#wantsStep)) return null;
+    if (turn !== NO_FACING) return (turn * Math.PI) / HALF_TURN;
+    return walks(this.#wanted) ? Math.atan2(dy, dx) : null;
+  }
+
+  get #wantsStep() {
+    return walks(this.#wanted) || this.#wanted.some((part, at) => part !== this.#last[at]);
+  }
+
+  get #hasRoom() {
+    const most = Math.min(MAX_STEPS, Math.ceil(AHEAD_MS / this.tickMs));
+    return this.isAllowed && this.#steps.length < most;
+  }
+
+  #takeStep(now) {
+    this.#stepAt += this.tickMs;
+    [this.#start, this.#span] = [this.#onWay(now), [now, this.#stepAt]];
+    this.#goal = this.#rule(this.#goal, this.#wanted, this.#speed);
+    this.#steps.push((this.#last = this.#wanted));
+    this.#newest++;
+    this.#sendAt = this.#sentAt + LEAST_GAP_MS;
+  }
+
+  #onWay(now) {
+    const [began, ends] = this.#span;
+    const share = now >= ends ? 1 : Math.max(now - began, 0) / (ends - began);
+    return plus(this.#start, minus(this.#goal, this.#start), share);
+  }
+}
+
 // Maps local time to the fractional tick to draw, from the times at which frames arrive.
 
 /** How far the render tick may run past the newest frame. */
@@ -1105,6 +1290,7 @@ class Segment {
     this.altitude = view.getInt32(at + 8, true) / STEPS_PER_UNIT;
     this.vx = view.getFloat32(at + 12, true);
     this.vy = view.getFloat32(at + 16, true);
+    this.facing = (view.getInt16(at + 20, true) * Math.PI) / HALF_TURN;
     this.start = this.tick = tick;
     this.rate = rate;
   }
@@ -1161,6 +1347,10 @@ class Entity {
     return this.#segments.at(-1).altitude;
   }
 
+  get facing() {
+    return this.#segments.at(-1).facing;
+  }
+
   get velocity() {
     const { vx, vy } = this.#segments.at(-1);
     return [vx, vy];
@@ -1213,7 +1403,13 @@ class KnownTerrain {
   isFree(x, y) {
     const [x0, y0, x1, y1] = this.bounds;
     if (!(x0 <= x && x < x1 && y0 <= y && y < y1)) return false;
-    const [column, row] = [Math.floor((x - x0) / this.cell), Math.floor((y - y0) / this.cell)];
+    return this.isCellFree(Math.floor((x - x0) / this.cell), Math.floor((y - y0) / this.cell));
+  }
+
+  isCellFree(column, row) {
+    const [x0, y0, x1, y1] = this.bounds;
+    const [columns, rows] = [Math.round((x1 - x0) / this.cell), Math.round((y1 - y0) / this.cell)];
+    if (!(0 <= column && column < columns && 0 <= row && row < rows)) return false;
     const block = this.#blocks.get(`${Math.floor(column / BLOCK)} ${Math.floor(row / BLOCK)}`);
     if (!block) return null;
     const place = (row % BLOCK) * BLOCK + (column % BLOCK);
@@ -1356,6 +1552,10 @@ class Client extends Session {
   #connection;
   #viewState;
   #inputs = new InputQueue();
+  #prediction = new Prediction((place, direction, speed) =>
+    afterStep(place, direction, speed, this.tickRate, this.mapSize, this.terrain),
+  );
+  #stepTimer;
   #hello;
   #mapSize;
   /** The message that must come next on this socket: "welcome", "snapshot" or any "frame". */
@@ -1383,7 +1583,10 @@ class Client extends Session {
         client.#expected = "welcome";
         client.#inputs.pause();
       },
-      ended: (ending) => client.#inputs.rejectAll(ending),
+      ended: (ending) => {
+        clearTimeout(client.#stepTimer);
+        client.#inputs.rejectAll(ending);
+      },
     });
     return client;
   }
@@ -1432,8 +1635,31 @@ class Client extends Session {
     return this.#viewState.terrain;
   }
 
+  get canSteer() {
+    return this.#prediction.isAllowed;
+  }
+
+  get predictedPosition() {
+    this.#takeSteps(); // A picture may come just before the timer.
+    return this.#prediction.position(performance.now()) ?? this.me.positionAt(this.renderTick());
+  }
+
+  get predictedFacing() {
+    return this.#prediction.facing ?? this.me.facing;
+  }
+
+  get correction() {
+    return this.#prediction.correction;
+  }
+
   renderTick(now = performance.now()) {
     return this.#viewState.clock.read(now);
+  }
+
+  steer(dx, dy, facing = null) {
+    if (this.ending) throw this.ending;
+    this.#prediction.steer(dx, dy, facing, performance.now());
+    this.#takeSteps();
   }
 
   moveTo(x, y) {
@@ -1458,6 +1684,16 @@ class Client extends Session {
     return this.close();
   }
 
+  #takeSteps() {
+    clearTimeout(this.#stepTimer);
+    if (this.ending) return;
+    const now = performance.now();
+    const message = this.#prediction.advance(now);
+    if (message && this.#expected === "frame") this.#connection.send(packMessage(message));
+    const wait = this.#prediction.due - now;
+    if (wait < Infinity) this.#stepTimer = setTimeout(() => this.#takeSteps(), Math.ceil(wait));
+  }
+
   #onWelcome([, entity, secret, tickRate, width, height, grace]) {
     if (this.#expected !== "welcome" || entity !== (this.#viewState.ownId ?? entity)) {
       throw new RangeError("it sent a second welcome, or one for another player");
@@ -1469,18 +1705,25 @@ class Client extends Session {
     this.#connection.graceMs = 1000 * grace;
     this.#viewState.ownId = entity;
     this.#viewState.clock.reset(tickRate);
+    this.#prediction.tickMs = 1000 / tickRate;
     this.#inputs.resume((data) => this.#connection.send(data));
   }
 
   #onFrame(message) {
-    const { 1: tick, 2: applied, 3: snapshot, 9: results } = message;
+    const { 1: tick, 2: applied, 3: snapshot, 9: results, 13: steering } = message;
     if (this.#expected === "frame") {
       if (!(tick > this.tick)) throw new RangeError(`frame ${tick} came after frame ${this.tick}`);
     } else if (this.#expected !== "snapshot" || !snapshot) {
       throw new RangeError("a connection must start with a welcome and a snapshot");
     }
     this.#expected = "frame";
+    const [map, instance] = [this.map, this.instance];
     const frame = this.#viewState.apply(message);
+    if (steering?.length || snapshot) {
+      const jumps = map !== this.map || instance !== this.instance;
+      this.#prediction.takeProgress(steering, performance.now(), jumps);
+      this.#takeSteps();
+    }
     this.#inputs.confirm(applied, results);
     this.#connection.established();
     this.#connection.emit("frame", frame);

@@ -24,8 +24,10 @@ from gateway.protocol.messages import (
     Hello,
     MoveMessage,
     ServerMessage,
+    SteerMessage,
 )
 from shard.cameras import Camera, checked_camera
+from shard.messages.steering import STEP
 from shard.player_names import name_fault
 from shard.schema.plain_forms import plain_form
 
@@ -76,7 +78,10 @@ def decode_client_message(data: bytes) -> ClientMessage:
     except _UNREADABLE as error:
         _check_version(_version_of(data))
         raise ProtocolError(f"unreadable message: {error}") from None
-    if isinstance(message, MoveMessage):
+    if isinstance(message, SteerMessage):
+        if len(message.steps) % STEP.size:
+            raise ProtocolError(f"a step has {STEP.size} bytes, and one is cut short")
+    elif isinstance(message, MoveMessage):
         if not (math.isfinite(message.x) and math.isfinite(message.y)):
             raise ProtocolError(f"a position must be finite, not ({message.x}, {message.y})")
     elif isinstance(message, CameraMessage):

@@ -10,6 +10,7 @@ from msgspec import Meta, Raw, Struct, field
 from gateway.protocol.limits import MAX_NAME_LENGTH, MAX_NUMBER, SECRET_BYTES
 from shard.cameras import Camera
 from shard.frames.layout import DELETE, FRAME, SET, SPLICE, SURVEY
+from shard.messages.steering import MAX_STEP_NUMBER, MAX_STEPS, STEP
 from shard.views import Extent
 
 VERSIONS = 1, 2
@@ -18,7 +19,7 @@ VERSION = VERSIONS[-1]
 
 WELCOME, GOODBYE, HELLO, MOVE, CALL, ACK, BYE, CAMERA = range(FRAME + 1, FRAME + 9)
 PING, PONG, CHART = range(CAMERA + 1, SURVEY)
-REDIRECT, QUEUED, DEVELOPMENT = range(SURVEY + 1, SURVEY + 4)
+REDIRECT, QUEUED, DEVELOPMENT, STEER = range(SURVEY + 1, SURVEY + 5)
 
 EMPTY_MAP = Raw(b"\x80")
 
@@ -93,6 +94,8 @@ class FrameMessage(Struct, tag=FRAME, array_like=True, gc=False):
     view: list[ViewEntry]
     destroyed: list[int]
     pending: list[int] = field(default_factory=list)
+    steering: bytes = b""
+    """A packed `shard.messages.steering.PROGRESS`, or nothing."""
 
 
 class Welcome(Struct, tag=WELCOME, array_like=True, frozen=True):
@@ -203,6 +206,12 @@ class CameraMessage(_FixedLength, tag=CAMERA):
     half_depth: float
 
 
+class SteerMessage(_FixedLength, tag=STEER):
+    first: Annotated[int, Meta(ge=1, le=MAX_STEP_NUMBER - MAX_STEPS)]
+    """The number of the first of `steps`."""
+    steps: Annotated[bytes, Meta(min_length=STEP.size, max_length=MAX_STEPS * STEP.size)]
+
+
 class CallMessage(_FixedLength, tag=CALL):
     number: Number
     command: Name
@@ -230,7 +239,6 @@ class Pong(_FixedLength, tag=PONG):
     number: Number
 
 
-ClientMessage = Hello | MoveMessage | CameraMessage | CallMessage | Ack | Bye | Ping | Pong
 ServerMessage = (
     FrameMessage
     | Welcome
@@ -242,4 +250,7 @@ ServerMessage = (
     | Redirect
     | Queued
     | Development
+)
+ClientMessage = (
+    Hello | MoveMessage | SteerMessage | CameraMessage | CallMessage | Ack | Bye | Ping | Pong
 )

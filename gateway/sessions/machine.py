@@ -255,7 +255,10 @@ class Sessions(Machine):
             if session.state is SessionState.INSPECTING:
                 raise ProtocolError("an inspector has no player to give input to")
             is_first = not self._regions.has_inputs
-            self._regions.take_input(session, message, now)
+            if isinstance(message, messages.SteerMessage):
+                self._regions.take_steps(session, message)
+            else:
+                self._regions.take_input(session, message, now)
             return is_first
         return True
 

@@ -1,22 +1,26 @@
 """Sends players' inputs, attaches and detaches to their regions, in one message for each region."""
 
 import math
+import struct
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Set
 from typing import assert_never
 
 from msgspec.structs import astuple
 
-from gateway.protocol.messages import Ack, CallMessage, CameraMessage, MoveMessage
+from gateway.protocol.messages import Ack, CallMessage, CameraMessage, MoveMessage, SteerMessage
 from gateway.sessions.deadlines import Deadlines
 from gateway.sessions.session import Session, SessionState
 from gateway.sessions.stats import Stats
 from shard.machine import Address, Message, region_address
 from shard.messages import players
+from shard.messages.steering import STEP, STEPS_HEAD
 from shard.settings import WorldSettings
 
 RESEND_TICKS = 4
 LOGOUT_MEMORY_SECONDS = 10.0
+
+_pack_head = struct.Struct(f"<{STEPS_HEAD.itemsize // 8}q").pack
 
 
 class RegionSender:
@@ -32,13 +36,15 @@ class RegionSender:
         # Dictionaries as ordered sets: a simulation must repeat itself exactly.
         self._attaches: dict[Session, None] = {}
         self._with_inputs: dict[Session, None] = {}
+        self._steps: dict[Session, SteerMessage] = {}
+        """Each one's newest, which repeats whatever is still wanted of the earlier ones."""
         self._resends: Deadlines[Session] = Deadlines(RESEND_TICKS * settings.tick_seconds)
         self._logouts: Deadlines[tuple[int, int]] = Deadlines(LOGOUT_MEMORY_SECONDS)
 
     @property
     def has_inputs(self) -> bool:
         """Whether some are waiting for the next `flush`."""
-        return bool(self._with_inputs)
+        return bool(self._with_inputs or self._steps)
 
     def take_input(
         self, session: Session, message: MoveMessage | CameraMessage | CallMessage | Ack, now: float
@@ -65,6 +71,10 @@ class RegionSender:
                 session.timed_input, session.timed_at = inputs.unapplied[-1].number, now
             self._with_inputs[session] = None
 
+    def take_steps(self, session: Session, message: SteerMessage) -> None:
+        if session.state is SessionState.PLAYING:
+            self._steps[session] = message
+
     def queue_inputs(self, session: Session) -> None:
         self._with_inputs[session] = None
 
@@ -78,6 +88,7 @@ class RegionSender:
     def detach(self, session: Session, now: float, *, logout: bool) -> None:
         """Send the session's last inputs, and then its detach."""
         self._attaches.pop(session, None)
+        self._steps.pop(session, None)
         self._resends.cancel(session)
         if session in self._with_inputs:
             del self._with_inputs[session]
@@ -95,7 +106,7 @@ class RegionSender:
         for session in self._resends.expire(now):
             if session.inputs.unapplied:
                 self.queue_inputs(session)
-        if self._batches or self._attaches or self._with_inputs:
+        if self._batches or self._attaches or self.has_inputs:
             if now < self._next_flush:
                 return self._next_flush
             self.flush(now)
@@ -110,6 +121,8 @@ class RegionSender:
             self._write_inputs(session)
             if session.inputs.unapplied:
                 self._resends.start(session, now)
+        if self._steps:
+            self._write_steps()
         for region, batch in self._batches.items():
             self._send(region_address(region), batch)
         self._attaches.clear()
@@ -121,10 +134,21 @@ class RegionSender:
 
     def check_invariants(self, players: Set[Session], playing: Set[Session]) -> None:
         queued = {*self._with_inputs, *self._resends.running}
-        assert players >= {*queued, *self._attaches}, (
+        assert players >= {*queued, *self._attaches, *self._steps}, (
             "something is queued for a player who has left"
         )
         assert all(s in queued for s in playing if s.inputs.unapplied), "inputs will not be sent"
+
+    def _write_steps(self) -> None:
+        by_region: defaultdict[int, list[bytes]] = defaultdict(list)
+        for session, message in self._steps.items():
+            count = len(message.steps) // STEP.size
+            head = _pack_head(session.entity, session.ticket, message.first, count)
+            by_region[session.region] += head, message.steps
+        for region, parts in by_region.items():
+            batch = self._batches[region]
+            batch.step_heads, batch.steps = b"".join(parts[::2]), b"".join(parts[1::2])
+        self._steps.clear()
 
     def _write_inputs(self, session: Session) -> None:
         inputs = session.inputs

@@ -189,7 +189,7 @@ def _apply_listings(
 @inlined
 def _differ(leg: Any, old: Any) -> bool:
     elsewhere = leg.x != old.x or leg.y != old.y or leg.z != old.z or leg.start != old.start
-    return bool(elsewhere or leg.vx != old.vx or leg.vy != old.vy)
+    return bool(elsewhere or leg.vx != old.vx or leg.vy != old.vy or leg.facing != old.facing)
 
 
 @kernel

@@ -89,4 +89,13 @@ def pack_without_progress(roam: Roam) -> bytes:
     return msgspec.msgpack.encode(msgspec.structs.replace(roam, progress=1 << 62))[:-8]
 
 
-Course = Route | Pursuit | Roam
+class Steered(msgspec.Struct, tag=3, frozen=True, gc=False, array_like=True):
+    """Its client steers it. The client can only predict from exactly this place."""
+
+    step: int
+    """The number of the last step that has run."""
+    x: float
+    y: float
+
+
+Course = Route | Pursuit | Roam | Steered

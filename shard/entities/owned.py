@@ -10,7 +10,7 @@ from msgspec.structs import astuple, replace
 
 from shard.cameras import Camera, Steering
 from shard.entities.course import Course
-from shard.entities.leg import LEG, Leg
+from shard.entities.leg import Leg
 from shard.entities.table_rows import TableRows
 from shard.maps import MAIN, Zone
 from shard.messages.storage import Record
@@ -107,6 +107,8 @@ class StoredState(msgspec.Struct, omit_defaults=True, eq=False, gc=False):
     0 while that is not known."""
     came_from: tuple[str, float, float] | None = None
     """In an instance: the map and the point from which a player last entered one."""
+    may_steer: bool | None = None
+    """Whether a player's client may steer it. None leaves that to the world file."""
 
     @property
     def awaits_login(self) -> bool:
@@ -186,7 +188,7 @@ class OwnedEntity(StoredState, kw_only=True):
     """A third the size of a `Leg` and its floats."""
     own_course: Course | None = None
     steered_by: Steerer | None = None
-    """While it follows, wanders or patrols, this keeps its leg and its course's progress."""
+    """While a kernel moves it, this keeps its leg and its course's progress."""
     hop: int = 0
     newest_session: int = 0
     row: int = OFF_MAP
@@ -234,8 +236,8 @@ class OwnedEntity(StoredState, kw_only=True):
             *astuple(state), id=record.id, kind=kind, hop=record.hop, newest_session=record.session
         )
         if record.leg:
-            leg, course = record.leg[: LEG.itemsize], record.leg[LEG.itemsize :]
-            owned.set_motion(Leg.unpack(leg), _decode_course(course) if course else None)
+            leg, course = Leg.split(record.leg)
+            owned.set_motion(leg, _decode_course(course) if course else None)
         return owned
 
     def pack_motion(self) -> bytes:

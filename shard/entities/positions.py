@@ -15,7 +15,7 @@ from shard.region_map import Rect
 
 def walk(table: Table, role: int, time: float) -> None:
     """Put each entity of `role` where its leg has it at `time`."""
-    motion = table.legs, table.positions, table.velocities
+    motion = table.legs, table.positions, table.velocities, table.facings
     _walk(table.role == role, *motion, table.moved, table.leg_changed, time)
 
 
@@ -46,6 +46,7 @@ def _walk(
     legs: Records,
     positions: Floats,
     velocities: NDArray[np.float32],
+    facings: NDArray[np.float32],
     moved: Flags,
     leg_changed: Flags,
     time: float,
@@ -57,7 +58,7 @@ def _walk(
         if time >= leg.until:
             set_standing(leg, leg.to_x, leg.to_y, leg.until)
             leg_changed[row] = True
-        velocities[row, 0], velocities[row, 1] = leg.vx, leg.vy
+        velocities[row, 0], velocities[row, 1], facings[row] = leg.vx, leg.vy, leg.facing
         walked = max(time - leg.start, 0.0)
         x, y = leg.x + leg.vx * walked, leg.y + leg.vy * walked
         if x != positions[row, 0] or y != positions[row, 1] or leg.z != positions[row, 2]:
@@ -73,7 +74,7 @@ def _set_legs(rows: Ints, given: Records, legs: Records, leg_changed: Flags, tim
             set_standing(new, new.to_x, new.to_y, new.until)
         start, end = (new.x, new.y, new.z, new.start), (new.to_x, new.to_y, new.until)
         same = start == (old.x, old.y, old.z, old.start) and end == (old.to_x, old.to_y, old.until)
-        if not (same and new.vx == old.vx and new.vy == old.vy):
+        if not (same and new.vx == old.vx and new.vy == old.vy and new.facing == old.facing):
             legs[row], leg_changed[row] = new, True
 
 

@@ -50,7 +50,8 @@ class Table:
         self.role: Bytes = np.empty(0, np.uint8)
         self.positions: Floats = np.empty((0, 3))
         self.velocities: NDArray[np.float32] = np.empty((0, 2), np.float32)
-        """Like `positions`, these stay as of the previous tick until the walk."""
+        self.facings: NDArray[np.float32] = np.empty(0, np.float32)
+        """Like `positions`, these two stay as of the previous tick until the walk."""
         self.legs: Records = np.empty(0, LEG)
         self.version: Ints = np.empty(0, np.int64)
         """How many ticks have changed its public or team properties."""
@@ -107,6 +108,7 @@ class Table:
         self.role[row] = role
         self.legs[row] = leg
         self.positions[row] = *leg.at(time), leg.z
+        self.facings[row] = leg.facing
         self.version[row], self.as_of[row] = NO_VERSION, -1
         if self.visibility[row]:
             self.visibility[row] = self.layer[row] = self.team[row] = self.unseen[row] = 0
@@ -164,7 +166,7 @@ class Table:
 
     def snapshot(self, row: int) -> PublicState:
         motion = tuple(self.positions[row].tolist()), tuple(self.velocities[row].tolist())
-        return PublicState(int(self.kind[row]), self.state(row)[0], *motion)
+        return PublicState(int(self.kind[row]), self.state(row)[0], *motion, self.facings.item(row))
 
     def set_state(self, row: int, states: tuple[bytes, bytes], version: int) -> None:
         state, self.public_bytes[row] = states[0] + states[1], len(states[0])

@@ -14,8 +14,8 @@ from shard.compiled import inlined, kernel
 from shard.frames.layout import FRAME
 from shard.messages.players import SNAPSHOT
 
-LEFT, STATES, MOVES, CHANGES, EVENTS, RESULTS, VIEW, DESTROYED, PENDING = range(9)
-SECTIONS = 9
+LEFT, STATES, MOVES, CHANGES, EVENTS, RESULTS, VIEW, DESTROYED, PENDING, STEERING = range(10)
+SECTIONS = 10
 
 _MAX_OVERHEAD = 1 + 1 + 9 + 9 + 1 + 5 * SECTIONS
 
@@ -81,14 +81,14 @@ def _lay_out(
     ends = np.empty(len(clients), np.int64)
     at = 0
     for frame in range(len(clients)):
-        sections = SECTIONS if entries[PENDING, frame] else PENDING
+        sections = SECTIONS if entries[STEERING, frame] else PENDING + (entries[PENDING, frame] > 0)
         out[at], out[at + 1] = 0x90 | (4 + sections), FRAME
         at = put_uint(out, at + 2, tick)
         at = put_uint(out, at, clients[frame].applied)
         out[at] = 0xC3 if clients[frame].last_frame == SNAPSHOT else 0xC2
         at += 1
         for section in range(sections):
-            if section == MOVES:
+            if section in (MOVES, STEERING):
                 at = _put_bin_header(out, at, sizes[section, frame])
             else:
                 at = _put_array_header(out, at, entries[section, frame])

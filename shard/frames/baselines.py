@@ -142,7 +142,7 @@ def refresh(
 @inlined_subroutine
 def _motion_digest(leg: Any) -> Any:
     digest = np.uint64(0)
-    for value in (leg.x, leg.y, leg.z, leg.start, np.float64(leg.vx), np.float64(leg.vy)):
+    for value in (leg.x, leg.y, leg.z, leg.start, leg.vx, leg.vy, leg.facing):
         digest = mixed(np.float64(value).view(np.int64), digest)
     return digest
 

@@ -1,6 +1,8 @@
 """Step 5: decide what each client is sent, and make one batch of frames for each gateway."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -11,11 +13,13 @@ from shard.entities.table import FREE, NO_GATEWAY, Table
 from shard.entities.updates import Updates
 from shard.frames import assembly, choosing, items
 from shard.frames.assembly import Delivery, Items
+from shard.frames.layout import MOVE, MOVE_1
 from shard.frames.limiter import BandwidthLimiter
 from shard.frames.pacing import SnapshotPacer
 from shard.interest.area_of_interest import AreaOfInterest
 from shard.interest.removals import Removals
 from shard.messages.players import FRAME_HEAD, SNAPSHOT, Frames
+from shard.movement.steering import PlayerSteering
 
 _ByRow = dict[int, list[bytes]]
 """Encoded entries."""
@@ -29,6 +33,7 @@ class FrameEncoder:
     _removals: Removals
     _limiter: BandwidthLimiter
     _pacer: SnapshotPacer
+    _steering: PlayerSteering
     _time: GameTime
 
     def encode(self, changes: Changes) -> dict[int, Frames]:
@@ -73,12 +78,15 @@ class FrameEncoder:
         self._limited[limited] = True
         self._has_limited, self._all_limited = len(limited) > 0, len(limited) == len(rows)
         self._deliveries: list[Delivery] = []
+        self._speaks_2: Flags = self._table.takes_edits[rows]
+        self._versions = [speaks_2 for speaks_2 in (True, False) if speaks_2 in self._speaks_2]
 
     def _add_updates(self, changes: Changes) -> None:
         table, updates = self._table, self._updates
         self._stated = self._add_enters_and_leaves(changes)
         if len(turned := np.flatnonzero(table.leg_changed & (table.role != FREE))):
-            self._add(assembly.MOVES, items.move_items(table, turned), *self._audience(turned))
+            moves = partial(items.move_items, table, turned)
+            self._add_motions(assembly.MOVES, moves, *self._frames_of(*self._audience(turned)))
         if changed := self._present(updates.changes):
             self._add_changes(changed, updates.edits, *self._audience(np.array(list(changed))))
         if changed := self._present(updates.team_changes):
@@ -95,6 +103,9 @@ class FrameEncoder:
         ):
             if own:
                 self._add(section, items.encoded_items(own.values()), np.array(list(own)))
+        if progress := self._steering.take_progress():
+            rows, records = progress
+            self._add(assembly.STEERING, items.fixed_items(records, len(rows)), rows)
 
     def _add_last_events(self) -> None:
         """For those who would see an entity as it ended, whether or not they saw it before."""
@@ -116,8 +127,8 @@ class FrameEncoder:
         if len(gone):
             self._add_leaves(gone[:, 0], gone[:, 1])
         rows, chosen = self._distinct(moves[1])
-        moved = items.move_items(table, rows)
-        self._deliveries.append(Delivery(assembly.MOVES, moved, moves[0].copy(), chosen))
+        moved = partial(items.move_items, table, rows)
+        self._add_motions(assembly.MOVES, moved, moves[0].copy(), chosen)
         for action in np.flatnonzero(np.bincount(others[2])).tolist():
             frames, rows, _ = others.compress(others[2] == action, axis=1)
             watchers = self._rows[frames]
@@ -186,7 +197,8 @@ class FrameEncoder:
         if table.has_team_state(distinct).any():
             chosen += len(distinct) * table.allied(watchers, rows)
             distinct, allied = np.tile(distinct, 2), np.concatenate((allied, ~allied))
-        self._add(assembly.STATES, items.state_items(table, distinct, allied), watchers, chosen)
+        states = partial(items.state_items, table, distinct, allied)
+        self._add_motions(assembly.STATES, states, *self._frames_of(watchers, chosen))
 
     def _distinct(self, rows: Ints) -> tuple[Ints, Ints]:
         """The rows without repeats, and where each of `rows` is among those."""
@@ -277,10 +289,21 @@ class FrameEncoder:
 
     def _add(self, section: int, what: Items, watchers: Ints, chosen: Ints | None = None) -> None:
         """Send item `chosen[i]`, or else item i, to the row `watchers[i]` if it has a client."""
+        self._deliveries.append(Delivery(section, what, *self._frames_of(watchers, chosen)))
+
+    def _frames_of(self, watchers: Ints, chosen: Ints | None) -> tuple[Ints, Ints]:
         frames = self._frame_of[watchers]
         wanted = np.flatnonzero(frames >= 0)
-        chosen = wanted if chosen is None else chosen[wanted]
-        self._deliveries.append(Delivery(section, what, frames[wanted], chosen))
+        return frames[wanted], wanted if chosen is None else chosen[wanted]
+
+    def _add_motions(
+        self, section: int, encode: Callable[[int], Items], frames: Ints, chosen: Ints
+    ) -> None:
+        """The items hold motions, so they are encoded for each version that is spoken here."""
+        for speaks_2 in self._versions:
+            theirs = self._speaks_2[frames] == speaks_2 if self._versions[1:] else slice(None)
+            encoded = encode((MOVE if speaks_2 else MOVE_1).size)
+            self._deliveries.append(Delivery(section, encoded, frames[theirs], chosen[theirs]))
 
 
 def _by_gateway(

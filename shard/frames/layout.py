@@ -19,8 +19,11 @@ SET, DELETE, SPLICE = range(3)
 STEPS_PER_UNIT = 1024
 """Positions are rounded to this grid. Velocities are exact, so the error does not grow."""
 
-MOTION = struct.Struct("<IIiff")
-"""x, y and altitude in steps, then the velocity in units a second."""
+MOTION = struct.Struct("<IIiffh")
+"""x, y and altitude in steps, the velocity in units a second, and the facing."""
 
-MOVE = struct.Struct("<QIIiff")
+MOVE = struct.Struct("<QIIiffh")
 """An entity's id, then its MOTION."""
+
+MOTION_1, MOVE_1 = struct.Struct(MOTION.format[:-1]), struct.Struct(MOVE.format[:-1])
+"""Version 1 of the protocol has no facing."""

@@ -10,7 +10,7 @@ from shard.clock import GameTime
 from shard.entities.leg import Leg
 from shard.entities.next_commit import NextCommit
 from shard.entities.owned import EntitiesById, OwnedEntity, PlayerSession
-from shard.maps import MAIN, Maps, Zone
+from shard.maps import MAIN, Maps, Zone, checked_facing
 from shard.messages.storage import INSTANCES_OF, NOBODY, Mail, Purpose
 from shard.schema.handlers import Handler
 from shard.schema.kinds import Kinds
@@ -71,8 +71,11 @@ class ShardContext:
             given = {name: value for name, value in given.items() if name not in named}
             there = self.maps.zone(zone, named.get("map"), named.get("instance"))
             zone, instance_id = there, instance_id if there == zone else 0
-        props = kind.defaults | {name: kind.checked(name, value) for name, value in given.items()}
         leg = Leg.standing(*self.maps[zone.map].on_map(at), self.time.before)
+        if "facing" in given and "facing" not in kind.checks:
+            given = dict(given)
+            leg = leg.turned(checked_facing(given.pop("facing")))
+        props = kind.defaults | {name: kind.checked(name, value) for name, value in given.items()}
         owned = OwnedEntity.new(entity_id or self._next_commit.new_id(), kind, props)
         owned.packed_leg, owned.view = leg.pack(), kind.cls.first_view
         owned.zone, owned.instance_id = zone, instance_id

@@ -20,8 +20,8 @@ MAX_CHANNELS = 64
 class Entity(Watcher, Walker):
     """Anything on the map. Its state is its declared properties, and it changes only itself.
 
-    `Wolf(at=(x, y), hp=3)` describes one for `spawn`, which may also be given a `map` and an
-    `instance`. A subclass can give any inherited property a new default
+    `Wolf(at=(x, y), hp=3)` describes one for `spawn`, which may also be given a `facing`, a `map`
+    and an `instance`. A subclass can give any inherited property a new default
     (`speed = 2.0`), or declare it again to change who is shown it.
     """
 
@@ -108,6 +108,14 @@ class Player(Entity):
         transaction, channel = self._current_transaction, checked_name(channel, "a channel's name")
         if channel in (current := transaction.latest.channels or {}):
             transaction.stage().channels = {c: t for c, t in current.items() if c != channel}
+
+    @gives_way
+    def allow_steering(self, allowed: bool | None) -> None:
+        """Say whether its client may steer it. None leaves that to `movement.direct`, as at first.
+
+        To root it and still let it turn, set `speed` to 0.
+        """
+        self._current_transaction.stage().may_steer = None if allowed is None else bool(allowed)
 
     def kick(self, reason: str = "") -> None:
         """End its session and log it out after this tick. No more of its client's input runs.

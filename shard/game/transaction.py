@@ -80,6 +80,7 @@ class Staged(msgspec.Struct, eq=False, gc=False):
     numbers_used: int
     channels: dict[str, float] | None
     zone: Zone
+    may_steer: bool | None
     events: list[bytes] = []
     held_events: list[bytes] = []
     own_events: list[bytes] = []
@@ -129,6 +130,7 @@ class EntityTransaction(Transaction):
                 e.numbers_used,
                 e.channels,
                 e.zone,
+                e.may_steer,
             )
         return self.staged
 
@@ -231,6 +233,10 @@ class EntityTransaction(Transaction):
     def velocity(self) -> tuple[float, float]:
         leg = self.leg.as_of(self.context.time.before)
         return leg.vx, leg.vy
+
+    @property
+    def facing(self) -> float:
+        return self.leg.facing
 
 
 def hook(name: str, *arguments: object) -> Callable[[Any], object]:

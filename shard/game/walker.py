@@ -16,7 +16,7 @@ from shard.game.context import ShardContext
 from shard.game.stored_object import StoredObject
 from shard.game.transaction import EntityTransaction
 from shard.game.walls import edit_walls
-from shard.maps import MapSettings, checked_altitude
+from shard.maps import MapSettings, checked_altitude, checked_facing
 from shard.schema.class_caches import class_cache
 from shard.schema.errors import GameError
 from shard.schema.handlers import own_function, parameters_of
@@ -31,6 +31,19 @@ MAX_PATROL = 256
 
 _RELOCATION = "_worldshard_relocation"
 _STRAIGHT = WalkType.STRAIGHT
+
+
+def _facing(entity: StoredObject) -> float:
+    """In radians from -pi to pi: 0 along +x, and counter-clockwise.
+
+    Each new stretch of a walk turns it that way, so set it after `move_to` to walk sideways.
+    """
+    return entity._current_transaction.facing
+
+
+def _face(entity: StoredObject, angle: float) -> None:
+    transaction = entity._current_transaction
+    transaction.motion = transaction.leg.turned(checked_facing(angle)), transaction.course
 
 
 class Walker(StoredObject):
@@ -50,6 +63,12 @@ class Walker(StoredObject):
         @property
         def instance(self) -> str | None: ...
 
+        @property
+        def facing(self) -> float: ...
+
+        @facing.setter
+        def facing(self, angle: float) -> None: ...
+
     else:
 
         @gives_way
@@ -63,6 +82,8 @@ class Walker(StoredObject):
         def instance(self):
             """The name of its instance of that map, if that is instanced."""
             return self._current_transaction.zone.instance
+
+        facing = gives_way(property(_facing, _face))
 
     @property
     def altitude(self) -> float:
@@ -231,7 +252,8 @@ class Walker(StoredObject):
         entered = zone if map is None and instance is None else maps.zone(zone, map, instance)
         start = time.before if transaction.owned.row == OFF_MAP else time.after
         place = x, y, transaction.leg.z if altitude is None else altitude
-        transaction.motion = Leg.standing(*maps[entered.map].on_map(place), start), None
+        landing = maps[entered.map].on_map(place)
+        transaction.motion = Leg.standing(*landing, start, transaction.facing), None
         if entered is not zone:
             staged = transaction.stage()
             staged.zone, staged.camera = entered, staged.camera if entered == zone else None

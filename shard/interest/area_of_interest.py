@@ -33,7 +33,7 @@ from shard.views import PLAIN, View, Visibility
 
 log = logging.getLogger("worldshard.shard")
 
-_MOTION = ("start", "z", "vx", "vy")
+_MOTION = ("start", "z", "vx", "vy", "facing")
 SEEN = np.dtype(
     [("id", "<i8"), ("version", "<i8"), ("allied", "<i8"), *((name, "<f8") for name in _MOTION)]
 )

@@ -84,9 +84,9 @@ class GameQueries:
     def view_of(self, entity: int, snapshot: PublicState | None = None) -> Any:
         """A read-only object of the entity's class, from `snapshot` or else from the table."""
         shown = snapshot or self._table.snapshot(self._table.last_row_of(entity))
-        kind, place = self._kinds[shown.kind], shown.position
+        kind, motion = self._kinds[shown.kind], (shown.position, shown.velocity, shown.facing)
         return shown_through(
-            EntityView(entity, kind, shown.state, place, shown.velocity, self._time.now, self._game)
+            EntityView(entity, kind, shown.state, *motion, self._time.now, self._game)
         )
 
     def departed(self, entity: int, kind: str, destroyed: bool) -> Any:
@@ -100,7 +100,7 @@ class GameQueries:
     def _make_room(self) -> None:
         table = self._table
         self._columns = (
-            *(table.id, table.kind, table.positions, table.velocities, table.legs),
+            *(table.id, table.kind, table.positions, table.velocities, table.facings, table.legs),
             *(table.state_spans, table.public_bytes),
         )
         # Pages that no search reaches take no memory.
@@ -111,7 +111,7 @@ class GameQueries:
         self, owned: OwnedEntity, cls: type, box: tuple[float, ...], radius: float, limit: int
     ) -> list[Any]:
         table, time = self._table, self._time
-        if self._columns[5] is not table.state_spans:  # the table has grown, or moved its states
+        if self._columns[6] is not table.state_spans:  # the table has grown, or moved its states
             self._make_room()
         entities, cells, slots = self._aoi.searchable
         # fmt: off
@@ -124,9 +124,11 @@ class GameQueries:
         if count:
             results = PACKED_FOUND.iter_unpack(self._found_bytes[: count * PACKED_FOUND.size])
             kinds, states, now, game = self._kinds, table.states, time.now, self._game
-            for entity, kind, start, end, x, y, z, vx, vy in results:
+            for entity, kind, start, end, x, y, z, vx, vy, facing in results:
                 state = states[start:end].tobytes()
-                view = EntityView(entity, kinds[kind], state, (x, y, z), (vx, vy), now, game)
+                view = EntityView(
+                    entity, kinds[kind], state, (x, y, z), (vx, vy), facing, now, game
+                )
                 views.append(shown_through(view))
         return views
 

@@ -13,11 +13,11 @@ from shard.compiled import brief, subroutine
 FOUND = np.dtype(
     [
         *((name, "i8") for name in ("id", "kind", "state_start", "state_end")),
-        *((name, "f8") for name in ("x", "y", "z", "vx", "vy")),
+        *((name, "f8") for name in ("x", "y", "z", "vx", "vy", "facing")),
     ],
     align=True,
 )
-PACKED_FOUND = struct.Struct("4q5d")
+PACKED_FOUND = struct.Struct("4q6d")
 
 IN_BOX = -1.0
 """The radius of a search in a box, whose results are in order of id."""
@@ -30,7 +30,7 @@ def search(
     entities: Records,
     cells: HashCells,
     slots: Slots,
-    table: tuple[Ints, Ints, Floats, NDArray[np.float32], Records, Ints, Ints],
+    table: tuple[Ints, Ints, Floats, NDArray[np.float32], NDArray[np.float32], Records, Ints, Ints],
     wanted: Flags,
     asker: int,
     asker_row: int,
@@ -47,7 +47,7 @@ def search(
     A search by radius is around where `asker_row` stands at `time`. If that is negative, the centre
     is the first corner of `box`. `wanted` is by kind. `heap` and `found` have room for every row.
     """
-    ids, kinds, positions, velocities, legs, state_spans, public_bytes = table
+    ids, kinds, positions, velocities, facings, legs, state_spans, public_bytes = table
     x, y = box[0], box[1]
     if radius != IN_BOX:
         if asker_row >= 0:
@@ -78,7 +78,7 @@ def search(
         result.id, result.kind, result.state_start = ids[row], kinds[row], state_spans[row, 0]
         result.state_end = state_spans[row, 0] + public_bytes[row]
         result.x, result.y, result.z = positions[row, 0], positions[row, 1], positions[row, 2]
-        result.vx, result.vy = velocities[row, 0], velocities[row, 1]
+        result.vx, result.vy, result.facing = velocities[row, 0], velocities[row, 1], facings[row]
     return count
 
 

@@ -80,6 +80,7 @@ class PublicState(msgspec.Struct, array_like=True):
     state: bytes
     position: tuple[float, float, float]
     velocity: tuple[float, float]
+    facing: float
 
 
 class Handoffs(Message):

@@ -194,6 +194,9 @@ class Inputs(Message):
     attaches: list[Attach] = []
     batches: list[InputBatch] = []
     detaches: list[Detach] = []
+    step_heads: bytes = b""
+    """Packed `STEPS_HEAD` rows."""
+    steps: bytes = b""
 
 
 class Dismissal(msgspec.Struct, array_like=True):

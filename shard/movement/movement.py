@@ -14,7 +14,7 @@ import numpy as np
 from shard.budget import TickBudget
 from shard.clock import GameTime
 from shard.entities import positions
-from shard.entities.course import Course, Pursuit, Roam, Route
+from shard.entities.course import Course, Pursuit, Roam, Route, Steered
 from shard.entities.leg import Leg
 from shard.entities.next_commit import NextCommit
 from shard.entities.owned import OFF_MAP, EntitiesById, OwnedEntity
@@ -25,6 +25,7 @@ from shard.movement.planner import WalkPlanner, awaits_search, searcher_of
 from shard.movement.pursuits import Pursuits
 from shard.movement.roaming import Roamers
 from shard.movement.searches import Searches
+from shard.movement.steering import PlayerSteering
 
 Hooks = Iterator[tuple[OwnedEntity, str, tuple[int, ...]]]
 """Hooks that are due: entity, name and arguments. The caller runs each before it takes the next."""
@@ -38,6 +39,7 @@ class Movement(EntityPart):
     _searches: Searches
     _pursuits: Pursuits
     _roamers: Roamers
+    steering: PlayerSteering
     _next_commit: NextCommit
     _budget: TickBudget
     _time: GameTime
@@ -124,6 +126,7 @@ class Movement(EntityPart):
             self._lead_out_of_walls()
         changed, self.changed = self.changed, {}
         self._pursuits.end_all(rows := [owned.row for owned in changed.values()])
+        self.steering.end_all(rows)
         for row in self._roamers.end_all(rows):  # that turn cannot wait as long as the new walk
             self._next_commit.store(changed[self._table.id.item(row)])
         walkers = [owned for owned in changed.values() if owned.id not in self.teleporting]
@@ -139,13 +142,17 @@ class Movement(EntityPart):
                 self._pursuits.start(owned, course, layer, self._planner.terrain(layer))
             elif isinstance(course, Roam):
                 self._roamers.start(owned, course)
+            elif isinstance(course, Steered):
+                self.steering.start(owned, course)
             elif awaits_search(course):
                 self._searches.wait(searcher_of(owned), owned)
 
     def walk(self) -> None:
         """Put everyone where they are on this tick. Call it after `apply_changes`."""
         self._roamers.steer(self._planner.terrain, self._time)
+        self._let_players_steer()
         positions.walk(self._table, OWNED, self._time.now)
+        self.steering.store_walks(self._next_commit)
         self._roamers.store_walks(self._next_commit, self._time.now)
 
     def save(self, owned: OwnedEntity, new_owner: int | None) -> None:
@@ -162,7 +169,7 @@ class Movement(EntityPart):
         self._schedule(owned)
 
     def place(self, owned: OwnedEntity, adoption: Adoption) -> None:
-        if isinstance(owned.course, Pursuit | Roam) or awaits_search(owned.course):
+        if isinstance(owned.course, Pursuit | Roam | Steered) or awaits_search(owned.course):
             self.changed[owned.id] = owned
 
     def release(self, owned: OwnedEntity) -> None:
@@ -204,7 +211,7 @@ class Movement(EntityPart):
             if owned.row != OFF_MAP and owned.id not in self.teleporting:
                 shown = tuple(places[owned.row])
                 assert shown == owned.leg.at(now), f"entity {owned.id} is shown off its leg"
-                steered = isinstance(owned.own_course, Pursuit | Roam)
+                steered = isinstance(owned.own_course, Pursuit | Roam | Steered)
                 assert steered == bool(owned.steered_by), f"entity {owned.id} is steered wrongly"
 
     def _schedule(self, owned: OwnedEntity) -> None:
@@ -214,6 +221,22 @@ class Movement(EntityPart):
                 self.new_routes[owned.id] = owned
             else:
                 self._arrivals.update(owned)
+
+    def _let_players_steer(self) -> None:
+        """A step ends any walk of the game's. One that only turns leaves such a walk alone."""
+        steering, before = self.steering, self._time.before
+        steering.take_in(self.teleporting.values())
+        for entity, way, in_wall in steering.asking():
+            owned = self._entities[entity]
+            leg = owned.leg.as_of(before)
+            if way and in_wall:
+                speed = steering.speed_of(owned)
+                if motion := self._planner.into_the_open(owned, way, speed, before):
+                    self.set_motion(owned, *motion)
+            elif way or (owned.own_course is None and leg.until == math.inf):
+                self.set_motion(owned, leg.stopped(before), Steered(0, *leg.at(before)))
+        self.apply_changes()
+        steering.run(self._planner.terrain)
 
     def _lead_out_of_walls(self) -> None:
         for owned in list(self.changed.values()):

@@ -8,7 +8,7 @@ import math
 
 from msgspec.structs import replace
 
-from shard.entities.course import Course, Pursuit, Roam, Route, WalkType
+from shard.entities.course import Course, Pursuit, Roam, Route, Steered, WalkType
 from shard.entities.layers import Layers
 from shard.entities.leg import Leg
 from shard.entities.owned import OwnedEntity
@@ -80,6 +80,14 @@ class WalkPlanner:
             return leg, _unaimed(course)
         return leg, replace(course, progress=course.progress & ~1)
 
+    def into_the_open(
+        self, owned: OwnedEntity, heading: Point, speed: float, time: float
+    ) -> Motion | None:
+        """The walk out of a built wall for a player that steers this way, if there is one."""
+        (x, y), (dx, dy) = owned.leg.at(time), heading
+        out = way_out(self.walls, self.layers.of(owned), (x, y), (x + dx, y + dy), False)
+        return out and (owned.leg.towards(*out, speed, time), None)
+
     def _find_way(
         self, owned: OwnedEntity, terrain: Terrain | None, leg: Leg, time: float, order: Route
     ) -> tuple[list[Point], Point | None, str] | None:
@@ -118,6 +126,8 @@ class WalkPlanner:
             return leg.stopped(time), _unaimed(course)
         if isinstance(course, Roam):
             return _interrupted(leg, course, time)
+        if isinstance(course, Steered):
+            return motion
         order = _order_behind(leg, course, time)
         return self.plan(owned, layer, leg.stopped(time), order, time) if order else motion
 
@@ -127,7 +137,7 @@ class WalkPlanner:
         """The same walk or pursuit at another speed, unless it was given one of its own."""
         leg, course = motion
         keeps_pace = math.isclose(math.hypot(leg.vx, leg.vy), speed, rel_tol=1e-6)
-        if course is not None and course.fixed_speed:
+        if isinstance(course, Steered) or (course is not None and course.fixed_speed):
             return motion
         if isinstance(course, Roam):
             is_same = course.speed == speed

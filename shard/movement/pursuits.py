@@ -312,5 +312,6 @@ def _start_walk(
     dx, dy = (to_x - x) / gap, (to_y - y) / gap
     leg.x, leg.y, leg.start, leg.until = x, y, time, time + length / state.speed
     leg.vx, leg.vy = np.float32(dx * state.speed), np.float32(dy * state.speed)
+    leg.facing = np.float32(math.atan2(dy, dx))
     leg.to_x, leg.to_y = to_x - dx * (gap - length), to_y - dy * (gap - length)
     return True

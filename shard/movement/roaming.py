@@ -21,6 +21,7 @@ from shard.entities.next_commit import WALK_SAVED_WITHIN, NextCommit
 from shard.entities.owned import OwnedEntity
 from shard.entities.table import Table
 from shard.hashing import mixed
+from shard.movement.grounds import by_ground
 from shard.movement.searches import Searcher, Searches, delayed_first
 from shard.terrain import Terrain, search_arrays
 from shard.terrain.nav_grid import NavGrid
@@ -106,19 +107,8 @@ class Roamers:
         due = np.flatnonzero(self._turn_at <= time.now)
         due = due[np.argsort(self._turn_at[due], kind="stable")]
         due = delayed_first(due, self._delayed, layer_of_row, self._layers)
-        layers, firsts, places = np.unique(
-            layer_of_row[due], return_index=True, return_inverse=True
-        )
-        # The instances of a map share its terrain, and so one call of the kernel.
-        grounds: dict[tuple[Terrain | None, str], int] = {}
-        number_of = np.empty(len(layers), np.int64)
-        for place in np.argsort(firsts).tolist():
-            layer = layers.item(place)
-            key = terrain_of(layer), self._layers.key(layer)[0].map
-            number_of[place] = grounds.setdefault(key, len(grounds))
-        numbers, is_delayed = number_of[places], np.zeros(len(due), np.bool_)
-        for (terrain, map_name), number in grounds.items():
-            size, is_here = self._layers.maps[map_name], numbers == number
+        is_delayed = np.zeros(len(due), np.bool_)
+        for terrain, size, is_here in by_ground(layer_of_row[due], self._layers, terrain_of):
             nav = NO_TERRAIN if terrain is None else search_arrays(terrain)
             work = int(nav.work[0])
             is_delayed[is_here] = _turn(
@@ -202,6 +192,7 @@ def _turn(
             if length > 0:
                 leg.vx = np.float32((to_x - x) / length * state.speed)
                 leg.vy = np.float32((to_y - y) / length * state.speed)
+                leg.facing = np.float32(math.atan2(to_y - y, to_x - x))
                 leg.until, leg.to_x, leg.to_y = start + length / state.speed, to_x, to_y
             leg_changed[row], turn_at[row] = True, _next_turn(state, leg)
             save_at[row] = min(save_at[row], now + WALK_SAVED_WITHIN)

@@ -95,6 +95,10 @@ class Effects:
         watching = staged.view, staged.camera, staged.revealed_to, staged.traps
         if watching != (owned.view, owned.camera, owned.revealed_to, owned.traps):
             self._change_watching(owned, staged)
+        if staged.may_steer is not owned.may_steer:
+            owned.may_steer = staged.may_steer
+            self._movement.steering.refresh(owned)
+            self._next_commit.store(owned)
         if staged.tables:
             self._tables.apply(owned, staged.tables)
         if staged.walls:
@@ -137,8 +141,11 @@ class Effects:
             self._publisher.add_writes(owned, changes)
         owned.props.update(changes)
         self._next_commit.store(owned)
-        if "steers_camera" in changes:
-            self._cameras.apply_limits(owned)
+        if owned.session:
+            if "steers_camera" in changes:
+                self._cameras.apply_limits(owned)
+            if "speed" in changes:
+                self._movement.steering.refresh(owned)
 
     def _change_watching(self, owned: OwnedEntity, staged: Staged) -> None:
         self._views.before_hiding_changes(owned)

@@ -123,7 +123,7 @@ class Instances(EntityPart):
             owned.pending_hooks = (RELOCATE, *owned.pending_hooks)
         elif not all(self._maps[owned.zone.map].holds(*goal) for goal in _goals(owned)):
             x, y, z, start, *_ = owned.leg
-            owned.set_motion(Leg.standing(x, y, z, start), None)
+            owned.set_motion(Leg.standing(x, y, z, start, owned.leg.facing), None)
             self._next_commit.store(owned)
 
     def place(self, owned: OwnedEntity, adoption: Adoption) -> None:

@@ -50,6 +50,7 @@ class EntityView(_ReadOnlyView):
     """Its encoded class name, and then its public properties."""
     place: tuple[float, float, float]
     velocity: tuple[float, float]
+    facing: float
     now: float
     game: object
 

@@ -12,11 +12,11 @@ def steps(x, y):
 
 
 def state(entity, x=0.0, y=0.0, vx=0.0, vy=0.0, kind="Hero", **props):
-    return [entity, MOTION.pack(*steps(x, y), vx, vy), kind, props]
+    return [entity, MOTION.pack(*steps(x, y), vx, vy, 0), kind, props]
 
 
 def move(entity, x, y, vx=0.0, vy=0.0):
-    return MOVE.pack(entity, *steps(x, y), vx, vy)
+    return MOVE.pack(entity, *steps(x, y), vx, vy, 0)
 
 
 def frame(tick, *, applied=0, snapshot=False, moves=b"", **lists):

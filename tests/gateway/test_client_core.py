@@ -102,7 +102,7 @@ def test_connection_cannot_start_without_a_snapshot(core):
 
 
 def test_newer_server_may_add_to_a_frame(core):
-    longer = msgpack.packb([*msgpack.unpackb(frame(11, events=[[8, "said", {}]])), [], "more"])
+    longer = msgpack.packb([*msgpack.unpackb(frame(11, events=[[8, "said", {}]])), [], b"", "more"])
     assert core.receive(longer).events == [(8, "said", {})]
 
 

@@ -49,7 +49,8 @@ class Bot:
         gateway = self.storm.any_gateway()
         if self.client.core.welcome and gateway != self.client.socket.address.number:
             self.storm.count("resume through another gateway", self.name)
-        self.client.core.version = 1 if len(self.session.frames) % 3 == 0 else 2
+        if self.client.core.welcome:
+            self.client.core.version = 1 if len(self.session.frames) % 3 == 0 else 2
         self.storm.world.resume(self.client, gateway=gateway)
 
     def _record_frame(self, client, frame):
@@ -144,6 +145,16 @@ def walk(bot, random):
     goal = bot.bots.somewhere()
     bot.storm.note(f"{bot.name} walks to {goal}")
     bot.client.move_to(**goal)
+
+
+@action(3)
+def steer(bot, random):
+    """For a moment, towards a border. The protocol's version may change meanwhile."""
+    if bot.client.core.me:
+        (x, y), goal = bot.client.me.position, bot.bots.somewhere()
+        bot.storm.note(f"{bot.name} steers towards {goal}")
+        bot.client.steer(goal["x"] - x, goal["y"] - y, random.choice([None, 1.0]))
+        bot.storm.network.at(bot.storm.now + random.random(), lambda: bot.client.steer(0, 0))
 
 
 @action(5)

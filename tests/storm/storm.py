@@ -46,6 +46,7 @@ class Storm:
             seed=seed,
             max_speed=game.SPEED,
             view=View(30, 35),
+            direct=True,
             index=random.choice(["cross_list", "grid"]),
             grace=random.choice([0.5, 2.0, 10.0]),
         )
@@ -200,6 +201,8 @@ class Storm:
         self.note("the faults stop")
         self.network.conditions = LinkConditions()
         self.triggers.clear()
+        for bot in self.bots.active:
+            bot.client.steer(0, 0)
         self.outside.is_healthy = True
         cleared = unsettled = self.now
         while self.now - unsettled < QUIET_SECONDS:

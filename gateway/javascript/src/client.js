@@ -2,6 +2,8 @@
 
 import { Connection } from "./connection.js";
 import { InputQueue } from "./inputs.js";
+import { afterStep } from "./movement-rule.js";
+import { Prediction } from "./prediction.js";
 import {
   CAMERA,
   coordinates,
@@ -21,6 +23,10 @@ class Client extends Session {
   #connection;
   #viewState;
   #inputs = new InputQueue();
+  #prediction = new Prediction((place, direction, speed) =>
+    afterStep(place, direction, speed, this.tickRate, this.mapSize, this.terrain),
+  );
+  #stepTimer;
   #hello;
   #mapSize;
   /** The message that must come next on this socket: "welcome", "snapshot" or any "frame". */
@@ -48,7 +54,10 @@ class Client extends Session {
         client.#expected = "welcome";
         client.#inputs.pause();
       },
-      ended: (ending) => client.#inputs.rejectAll(ending),
+      ended: (ending) => {
+        clearTimeout(client.#stepTimer);
+        client.#inputs.rejectAll(ending);
+      },
     });
     return client;
   }
@@ -97,8 +106,31 @@ class Client extends Session {
     return this.#viewState.terrain;
   }
 
+  get canSteer() {
+    return this.#prediction.isAllowed;
+  }
+
+  get predictedPosition() {
+    this.#takeSteps(); // A picture may come just before the timer.
+    return this.#prediction.position(performance.now()) ?? this.me.positionAt(this.renderTick());
+  }
+
+  get predictedFacing() {
+    return this.#prediction.facing ?? this.me.facing;
+  }
+
+  get correction() {
+    return this.#prediction.correction;
+  }
+
   renderTick(now = performance.now()) {
     return this.#viewState.clock.read(now);
+  }
+
+  steer(dx, dy, facing = null) {
+    if (this.ending) throw this.ending;
+    this.#prediction.steer(dx, dy, facing, performance.now());
+    this.#takeSteps();
   }
 
   moveTo(x, y) {
@@ -123,6 +155,16 @@ class Client extends Session {
     return this.close();
   }
 
+  #takeSteps() {
+    clearTimeout(this.#stepTimer);
+    if (this.ending) return;
+    const now = performance.now();
+    const message = this.#prediction.advance(now);
+    if (message && this.#expected === "frame") this.#connection.send(packMessage(message));
+    const wait = this.#prediction.due - now;
+    if (wait < Infinity) this.#stepTimer = setTimeout(() => this.#takeSteps(), Math.ceil(wait));
+  }
+
   #onWelcome([, entity, secret, tickRate, width, height, grace]) {
     if (this.#expected !== "welcome" || entity !== (this.#viewState.ownId ?? entity)) {
       throw new RangeError("it sent a second welcome, or one for another player");
@@ -134,18 +176,25 @@ class Client extends Session {
     this.#connection.graceMs = 1000 * grace;
     this.#viewState.ownId = entity;
     this.#viewState.clock.reset(tickRate);
+    this.#prediction.tickMs = 1000 / tickRate;
     this.#inputs.resume((data) => this.#connection.send(data));
   }
 
   #onFrame(message) {
-    const { 1: tick, 2: applied, 3: snapshot, 9: results } = message;
+    const { 1: tick, 2: applied, 3: snapshot, 9: results, 13: steering } = message;
     if (this.#expected === "frame") {
       if (!(tick > this.tick)) throw new RangeError(`frame ${tick} came after frame ${this.tick}`);
     } else if (this.#expected !== "snapshot" || !snapshot) {
       throw new RangeError("a connection must start with a welcome and a snapshot");
     }
     this.#expected = "frame";
+    const [map, instance] = [this.map, this.instance];
     const frame = this.#viewState.apply(message);
+    if (steering?.length || snapshot) {
+      const jumps = map !== this.map || instance !== this.instance;
+      this.#prediction.takeProgress(steering, performance.now(), jumps);
+      this.#takeSteps();
+    }
     this.#inputs.confirm(applied, results);
     this.#connection.established();
     this.#connection.emit("frame", frame);

@@ -1,6 +1,6 @@
 // An entity in view, and the interpolation of its movement.
 
-import { STEPS_PER_UNIT } from "./protocol.js";
+import { HALF_TURN, STEPS_PER_UNIT } from "./protocol.js";
 
 /** How far back `positionAt` reaches. */
 const HISTORY_SECONDS = 2;
@@ -24,6 +24,7 @@ class Segment {
     this.altitude = view.getInt32(at + 8, true) / STEPS_PER_UNIT;
     this.vx = view.getFloat32(at + 12, true);
     this.vy = view.getFloat32(at + 16, true);
+    this.facing = (view.getInt16(at + 20, true) * Math.PI) / HALF_TURN;
     this.start = this.tick = tick;
     this.rate = rate;
   }
@@ -78,6 +79,10 @@ export class Entity {
 
   get altitude() {
     return this.#segments.at(-1).altitude;
+  }
+
+  get facing() {
+    return this.#segments.at(-1).facing;
   }
 
   get velocity() {

@@ -21,6 +21,7 @@ export const SURVEY = 12;
 export const REDIRECT = 13;
 export const QUEUED = 14;
 export const DEVELOPMENT = 15;
+export const STEER = 16;
 
 // An edit is an array that starts with one of these.
 export const SET = 0;
@@ -31,8 +32,9 @@ const MAX_MESSAGE_BYTES = 8192;
 const MAX_NESTING = 8;
 export const INPUT_WINDOW = 128;
 export const STEPS_PER_UNIT = 1024;
-export const MOTION_BYTES = 20;
-export const MOVE_BYTES = 28;
+export const HALF_TURN = 32767;
+export const MOTION_BYTES = 22;
+export const MOVE_BYTES = 30;
 export const DOT_BYTES = 28;
 export const PLACE_BYTES = 18;
 

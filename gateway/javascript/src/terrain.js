@@ -25,7 +25,13 @@ export class KnownTerrain {
   isFree(x, y) {
     const [x0, y0, x1, y1] = this.bounds;
     if (!(x0 <= x && x < x1 && y0 <= y && y < y1)) return false;
-    const [column, row] = [Math.floor((x - x0) / this.cell), Math.floor((y - y0) / this.cell)];
+    return this.isCellFree(Math.floor((x - x0) / this.cell), Math.floor((y - y0) / this.cell));
+  }
+
+  isCellFree(column, row) {
+    const [x0, y0, x1, y1] = this.bounds;
+    const [columns, rows] = [Math.round((x1 - x0) / this.cell), Math.round((y1 - y0) / this.cell)];
+    if (!(0 <= column && column < columns && 0 <= row && row < rows)) return false;
     const block = this.#blocks.get(`${Math.floor(column / BLOCK)} ${Math.floor(row / BLOCK)}`);
     if (!block) return null;
     const place = (row % BLOCK) * BLOCK + (column % BLOCK);

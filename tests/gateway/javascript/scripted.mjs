@@ -4,6 +4,8 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { connect, DotFlag, inspect, msgpack } from "../../../gateway/javascript/worldshard.js";
+import { afterStep } from "../../../gateway/javascript/src/movement-rule.js";
+import { KnownTerrain } from "../../../gateway/javascript/src/terrain.js";
 
 const PAGE = readFileSync(new URL("../../../docs/reference/protocol.md", import.meta.url), "utf8");
 const GOLDEN = Object.fromEntries(
@@ -22,7 +24,7 @@ const nextTask = () => new Promise((resolve) => setTimeout(resolve, 1));
 function motion(x, y = 0, vx = 0) {
   const steps = new Uint32Array([x * 1024, y * 1024, 0, 0, 0].map(Math.round));
   new Float32Array(steps.buffer)[3] = vx;
-  return new Uint8Array(steps.buffer);
+  return new Uint8Array([...new Uint8Array(steps.buffer), 0, 0]);
 }
 
 const state = (id, props = {}, ...rest) => [id, motion(0, ...rest), "Hero", props];
@@ -467,5 +469,61 @@ test("a line has its channel, and another event has none", async () => {
     { entity: 0, name: "chat", fields: { text: "hi" }, channel: "guild:7" },
     { entity: 7, name: "wave", fields: {} },
   ]);
+  await client.close();
+});
+
+test("the movement rule matches the protocol's test vectors", () => {
+  const file = new URL("../../../docs/reference/steering-vectors.json", import.meta.url);
+  for (const vector of JSON.parse(readFileSync(file, "utf8"))) {
+    let [terrain, place] = [null, vector.start];
+    if (vector.terrain) {
+      const { cell, origin, rows } = vector.terrain;
+      const bits = new Uint8Array(128);
+      const blocked = (row) => parseInt(row.padEnd(8, "#").replace(/./g, (m) => +(m === "#")), 2);
+      rows.forEach((row, at) => (bits[4 * at] = blocked(row)));
+      const corner = [origin[0] + rows[0].length * cell, origin[1] + rows.length * cell];
+      terrain = new KnownTerrain([cell, [...origin, ...corner], [0, 0, 1, 1], [[0, 0, bits]]], 0);
+    }
+    vector.steps.forEach((step, at) => {
+      place = afterStep(place, step, vector.speed, vector.tick_rate, vector.map_size, terrain);
+      const [x, y] = vector.positions[at];
+      assert.ok(Math.hypot(place[0] - x, place[1] - y) < 1e-9, `${vector.name}, step ${at}`);
+    });
+  }
+});
+
+test("steering shows at once, is repeated until done, and is corrected smoothly", async () => {
+  const { client, socket } = await playing();
+  const progress = (tick, done, x) => {
+    const view = new DataView(new ArrayBuffer(29));
+    view.setUint32(0, done, true);
+    [x, 10, 8].forEach((value, at) => view.setFloat64(4 + 8 * at, value, true));
+    view.setUint8(28, 1);
+    socket.deliver([...frame(tick), [], new Uint8Array(view.buffer)]);
+  };
+  const sent = () => socket.takeSent().map(([tag, first, steps]) => [tag, first, steps.length / 6]);
+  client.steer(1, 0);
+  assert.deepEqual([client.canSteer, sent()], [false, []]);
+
+  progress(101, 40, 10);
+  now += 25;
+  assert.deepEqual([client.predictedPosition, client.predictedFacing], [[10.2, 10], 0]);
+  now += 25;
+  assert.deepEqual(client.predictedPosition, [10.4, 10]);
+  assert.deepEqual(sent(), [
+    [16, 41, 1],
+    [16, 41, 2],
+  ]);
+  progress(102, 41, 10.4);
+  assert.equal(client.correction, 0);
+
+  client.steer(0, 0);
+  progress(103, 42, 11.8);
+  assert.ok(Math.abs(client.correction - 1) < 1e-9);
+  assert.ok(Math.abs(client.predictedPosition[0] - 10.4) < 1e-9);
+  now += 1000;
+  assert.ok(Math.abs(client.predictedPosition[0] - 11.8) < 1e-3);
+  assert.deepEqual(sent(), [[16, 43, 1]]);
+  assert.throws(() => client.steer(NaN, 0), /finite/);
   await client.close();
 });
