@@ -7,7 +7,7 @@ import pkgutil
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, chdir, contextmanager, suppress
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
@@ -59,6 +59,15 @@ def blaming_the_game(world: WorldConfig) -> Iterator[None]:
         raise UserError(f"game {name} does not load: {_describe(error)}; fix it there") from None
 
 
+@contextmanager
+def in_folder_of(world: WorldConfig) -> Iterator[None]:
+    """Gives a game the working folder that it has in a region, wherever a command was typed."""
+    with ExitStack() as stack:
+        with suppress(OSError):  # such as from a folder that has been removed
+            stack.enter_context(chdir(world.folder))
+        yield
+
+
 def dry_run(
     world: WorldConfig,
     code: GameCode,
@@ -74,15 +83,18 @@ def dry_run(
 
     game = f"game {world.file.world.game}"
     if stored is not None:
-        first_terrains(code.settings, code.rules)  # for any warnings about its map
+        with in_folder_of(world):
+            first_terrains(code.settings, code.rules)  # for any warnings about its map
         try:
-            return try_loading(stored, mail, code.rules, table_rows, code.settings.maps)
+            with in_folder_of(world):
+                return try_loading(stored, mail, code.rules, table_rows, code.settings.maps)
         except GameError as error:
             raise UserError(
                 f"{game}: {error}; change it back, or see 'Changing a game' in the manual"
             ) from None
     try:
-        try_populating(code.settings, code.rules)
+        with in_folder_of(world):
+            try_populating(code.settings, code.rules)
     except (Exception, SystemExit) as error:
         cause = _describe(error, "populate")
         raise UserError(f"{game} cannot populate the world: {cause}; mend the game") from None

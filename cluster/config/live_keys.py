@@ -6,6 +6,7 @@ from typing import Any
 
 from cluster.config.schema import KEYS, WorldFile
 from cluster.config.world import WorldConfig
+from cluster.errors import UserError
 
 _TABLES = "view", "camera", "movement", "bandwidth", "game"
 _OF_THE_WORLD = (
@@ -18,6 +19,11 @@ _OF_A_MAP = "rooms", "close_after"
 def with_live_keys(running: WorldConfig, new: WorldConfig) -> WorldConfig:
     """The world as it runs once `new` is deployed."""
     old = running.file
+    if new.file.world.game != old.world.game and "game" not in new.file.world.model_fields_set:
+        raise UserError(  # as when the file is half written
+            f"{new.source.name} no longer names a game, so the built-in one would replace "
+            f"{old.world.game}; set world.game"
+        )
     maps = {
         name: _updated(table, new.file.maps.get(name, table), _OF_A_MAP)
         for name, table in old.maps.items()

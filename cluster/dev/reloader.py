@@ -2,12 +2,12 @@
 
 import asyncio
 import logging
-import os
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import wait
 from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 from cluster.config import WorldConfig, parse_world
@@ -127,7 +127,9 @@ class Reloader:
         )
         for remark in remarks:
             log.warning("%s", remark)
-        names = ", ".join(map(os.path.basename, changed[:3])) + " and more" * (len(changed) > 3)
+        names = ", ".join(Path(path).name for path in changed[:3]) + " and more" * (
+            len(changed) > 3
+        )
         log.info("reloaded %s in %.2f s", names, time.monotonic() - began)
 
     def _read_world_file(self) -> WorldConfig:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from cluster.config import WorldConfig
 from cluster.game_code.left_out import is_environment, is_private, is_skipped
-from cluster.game_code.sources import module_paths
+from cluster.game_code.sources import listing, module_paths
 
 _MAX_OTHER_FILES = 2000
 
@@ -44,7 +44,7 @@ class Watcher:
         known, self._seen = self._taken, self._scan()
         self._taken = {}
         for path, stamp in self._seen.items():
-            if path in known or (path in contents and _has(path, contents[path])):
+            if path in known or (path in contents and _read(world, path) == contents[path]):
                 self._taken[path] = known.get(path, stamp)
 
     def watch_all(self) -> None:
@@ -85,7 +85,7 @@ def _stamp(path: str) -> Stamp:
     return None
 
 
-def _has(path: str, content: bytes) -> bool:
+def _read(world: WorldConfig, path: str) -> bytes | None:
     with suppress(OSError):
-        return Path(path).read_bytes() == content
-    return False
+        return listing(world, Path(path)) if path.endswith(os.sep) else Path(path).read_bytes()
+    return None

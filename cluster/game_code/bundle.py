@@ -21,7 +21,7 @@ class Bundle(msgspec.Struct):
     text: str
     """The world file."""
     files: dict[bytes, bytes] = {}
-    """On one machine: the game's modules, and what it reads as it loads, by absolute path."""
+    """On one machine: the game's modules, and what it reads or lists as it loads, by path."""
     archive: bytes | None = None
     """On a cluster: the world file's folder, as a zip."""
 

@@ -44,17 +44,23 @@ class CodeLoader:
 
     def gather(self, on_disk: WorldConfig, prepare: Prepare) -> tuple[Bundle, "GameCode"]:
         """Load the game that is on this machine's disk now, and make a bundle of it."""
+        from cluster.config.game import in_folder_of  # it imports Numba
+
         world, data = with_live_keys(self._world, on_disk), dict[str, bytes]()
         modules = GameModules(sources.modules_beside(world))
 
         def record(path: str) -> bytes | None:
-            if path not in data and path not in modules.sources:
+            if path.endswith(os.sep):
+                if (names := sources.listing(world, Path(path))) is not None:
+                    data[path] = names
+            elif path not in data and path not in modules.sources:
                 content = sources.data_file(world, Path(path), sum(map(len, data.values())))
                 if content is not None:
                     data[path] = content
             return data.get(path)
 
-        version = self._import(world, modules, record, prepare, None)
+        with in_folder_of(world):
+            version = self._import(world, modules, record, prepare, None)
         files = sorted((modules.sources | data).items())
         name = version_of(world, ((path.removeprefix(str(world.folder)), c) for path, c in files))
         self._next = version._replace(code=version.code._replace(version=name))
@@ -110,15 +116,16 @@ class CodeLoader:
         from shard.game.code import GameCode
 
         importlib.invalidate_caches()
-        with self._entered(modules), self._own_metrics(modules), serving(content_of):
+        with self._entered(modules), self._own_metrics(modules):
             before = set(sys.modules)
             try:
                 if working_folder:
                     os.chdir(working_folder)
-                rules = load_rules(world, modules.spec_at)
-                code = GameCode(world.settings, rules, imported=partial(self._entered, modules))
-                with blaming_the_game(world):
-                    prepare(code)
+                with serving(content_of):
+                    rules = load_rules(world, modules.spec_at)
+                    code = GameCode(world.settings, rules, imported=partial(self._entered, modules))
+                    with blaming_the_game(world):
+                        prepare(code)
             finally:
                 self._enter_working_folder()
                 if working_folder is None:  # also after a failure, so that they are dropped

@@ -7,7 +7,7 @@ as they would be without a bundle. Only one version at a time can therefore be e
 import linecache
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib.abc import MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
@@ -19,12 +19,16 @@ from prometheus_client.registry import Collector
 
 
 class _BundledLoader(SourceFileLoader):
-    def __init__(self, name: str, path: str, source: bytes) -> None:
+    def __init__(self, name: str, path: str, source: bytes, on_run: Callable[[str], None]) -> None:
         super().__init__(name, path)
-        self._source = source
+        self._source, self._on_run = source, on_run
 
     def get_code(self, fullname: str) -> CodeType:
         """Cached bytecode would go by the file on disk."""
+        self._on_run(fullname)
+        if (null := self._source.find(b"\0")) >= 0:  # Python's own error names no file
+            place = self.path, self._source.count(b"\n", 0, null) + 1, None, None
+            raise SyntaxError("it is not saved as UTF-8: there is a null byte", place)
         code = self.source_to_code(self._source, self.path)
         lines = decode_source(self._source).splitlines(keepends=True)
         linecache.cache[self.path] = len(self._source), None, lines, self.path
@@ -39,6 +43,8 @@ class GameModules(MetaPathFinder):
         """Those that the game has added to the default registry as it loaded."""
         self._folders: set[str] = set()
         self._names: set[str] = set()
+        self._served: set[str] = set()
+        """The names of the modules that it has run. One may put any object in its own place."""
         self._imported: dict[str, ModuleType] = {}
         self._own_path: list[str] | None = None
         self._outer_path: list[str] = []
@@ -79,7 +85,7 @@ class GameModules(MetaPathFinder):
     def spec_at(self, name: str, path: str) -> ModuleSpec | None:
         if path not in self.sources:
             return None
-        loader = _BundledLoader(name, path, self.sources[path])
+        loader = _BundledLoader(name, path, self.sources[path], self._served.add)
         return spec_from_file_location(name, path, loader=loader)
 
     def find_spec(
@@ -97,16 +103,25 @@ class GameModules(MetaPathFinder):
         return None
 
     def _take_modules(self) -> dict[str, ModuleType]:
-        own = [name for name, module in [*sys.modules.items()] if self._is_own(module)]
+        loaded = [*sys.modules.items()]
+        own = [name for name, module in loaded if name in self._served or self._is_own(module)]
         return {name: sys.modules.pop(name) for name in own if name != "__main__"}
 
     def _is_own(self, module: ModuleType) -> bool:
-        spec = vars(module).get("__spec__") if type(module) is ModuleType else None
+        spec = spec_of(module)
         if spec is None or spec.origin is not None:
             return spec is not None and spec.origin in self.sources
         # A package without __init__.py still has the old modules as its attributes.
         folders = tuple(os.path.join(f, "") for f in spec.submodule_search_locations or ())
         return any(os.path.join(own, "").startswith(folders) for own in self._folders)
+
+
+def spec_of(module: object) -> ModuleSpec | None:
+    """`sys.modules` may hold anything, and asking a lazy module for an attribute would load it."""
+    if not issubclass(type(module), ModuleType):
+        return None
+    spec: ModuleSpec | None = object.__getattribute__(module, "__dict__").get("__spec__")
+    return spec
 
 
 def registered_metrics() -> set[Collector]:

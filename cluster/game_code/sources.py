@@ -10,7 +10,9 @@ from pathlib import Path
 
 import shard
 from cluster.config import WorldConfig
+from cluster.game_code.data_files import pack_listing
 from cluster.game_code.left_out import is_environment, is_private, is_secret, is_skipped
+from cluster.game_code.modules import spec_of
 
 MAX_FILE_BYTES, MAX_DATA_BYTES = 16_000_000, 64_000_000
 """Of the files that a game reads as it loads, those beyond these limits stay out of its bundle."""
@@ -30,31 +32,47 @@ def module_paths(world: WorldConfig) -> Iterator[Path]:
 
 
 def modules_elsewhere(world: WorldConfig, imported: Iterable[str]) -> dict[str, bytes]:
-    """Of the modules with these names, the game's own package, and any that is not installed."""
+    """Of the modules with these names, the game's own package, and any that is not installed.
+
+    A package is taken whole, since a handler may import more of it.
+    """
     installed = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")]
-    package, paths = world.file.world.game.partition(".")[0], list[Path]()
+    package, paths = world.file.world.game.partition(".")[0], set[Path]()
     for name in imported:
-        file = getattr(sys.modules[name].__spec__, "origin", None) or ""
-        if not file.endswith(".py") or _is_within(path := Path(file), _ENGINE):
-            continue
-        if name == package and path.name == "__init__.py":
-            paths += _modules_in(path.parent)
-        elif name.partition(".")[0] == package or not _is_within(path, installed):
-            paths.append(path)
+        spec = spec_of(sys.modules[name])
+        places = spec and (spec.submodule_search_locations or [spec.origin or ""])
+        for path in map(Path, places or ()):
+            is_own = name.partition(".")[0] == package or not _is_within(path, installed)
+            if is_own and path.is_absolute() and not _is_within(path, _ENGINE):
+                paths.update([path] if path.suffix == ".py" else _modules_in(path))
     return _read(paths)
 
 
 def data_file(world: WorldConfig, path: Path, taken: int) -> bytes | None:
     """A file that the game is opening, if it belongs in a bundle that has `taken` bytes."""
-    roots = [root for root in _roots(world) if path.is_relative_to(root)]
-    if not roots or _is_within(path, [*_ENGINE, sys.prefix]) or is_private(world, path):
-        return None
-    if any(map(is_skipped, path.relative_to(roots[-1]).parts)):
+    if not _is_beside(world, path):
         return None
     with suppress(OSError):
         if path.is_file() and path.stat().st_size <= min(MAX_FILE_BYTES, MAX_DATA_BYTES - taken):
             return None if is_secret(path, content := path.read_bytes()) else content
     return None
+
+
+def listing(world: WorldConfig, folder: Path) -> bytes | None:
+    """Of a folder that the game is listing, if that belongs in a bundle."""
+    if not _is_beside(world, folder):
+        return None
+    with suppress(OSError):
+        paths = (path for path in folder.iterdir() if not is_skipped(path.name))
+        return pack_listing(path for path in paths if not is_private(world, path))
+    return None
+
+
+def _is_beside(world: WorldConfig, path: Path) -> bool:
+    roots = [root for root in _roots(world) if path.is_relative_to(root)]
+    if not roots or _is_within(path, [*_ENGINE, sys.prefix]) or is_private(world, path):
+        return False
+    return not any(map(is_skipped, path.relative_to(roots[-1]).parts))
 
 
 def _roots(world: WorldConfig) -> list[Path]:

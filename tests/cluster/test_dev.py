@@ -1,6 +1,7 @@
 """The clock and the watcher of `worldshard dev`, and what its gateways tell clients."""
 
 import io
+import os
 import pdb
 import time
 from pathlib import Path
@@ -66,6 +67,17 @@ def test_the_watcher_sees_the_games_files_and_after_a_mistake_any_other(tmp_path
         (tmp_path / name).write_text("22")
     (tmp_path / "new.py").unlink()
     assert changes() == ["new.py", "notes.txt"]
+
+
+def test_the_watcher_sees_a_new_file_in_a_folder_that_the_game_has_listed(tmp_path):
+    (tmp_path / "world.toml").write_text('[world]\ngame = "game.py"')
+    (items := tmp_path / "items").mkdir()
+    os.utime(items, (0, 0))
+    watcher = Watcher(world := find_world(tmp_path / "world.toml"))
+    watcher.follow(world, {bytes(items) + os.sep.encode(): b""})
+    assert not any([watcher.has_changes(), watcher.has_changes()])
+    (items / "axe.json").write_text("1")
+    assert any([watcher.has_changes(), watcher.has_changes()])
 
 
 def test_a_mistake_goes_only_to_local_clients_that_know_the_message(script):  # noqa: F811

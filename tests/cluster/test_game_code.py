@@ -16,7 +16,7 @@ from cluster.errors import UserError
 from cluster.game_code import archive
 from cluster.game_code.bundle import BundleFolder
 from cluster.game_code.loader import CodeLoader
-from cluster.launch.preflight import try_terrains
+from cluster.launch.preflight import check_world, try_terrains
 from cluster.simulation import Simulation
 
 GAME = """
@@ -176,6 +176,26 @@ def test_a_mistake_names_its_line_and_leaves_the_running_version(folder):
     assert REGISTRY.get_sample_value("shop_sales_total") == 0
 
 
+def test_a_module_that_was_saved_as_utf16_is_named(folder):
+    (folder.path / "shop_parts/prices.py").write_text("AXE = 1", encoding="utf-16")
+    with pytest.raises(UserError, match=r"UTF-8.*prices.py, line 1"):
+        folder.gather()
+
+
+def test_a_command_from_another_folder_gives_the_game_the_world_files(folder, tmp_path):
+    reads = "open('motto.txt').close()"
+    folder.write({"shop_game.py": f"{GAME}\n    def populate(self): {reads}\n{reads}"})
+    bundle, _ = check_world(folder.on_disk())
+    assert bytes(folder.path / "motto.txt") in bundle.files
+    assert Path.cwd() == tmp_path
+
+
+def test_an_emptied_world_file_does_not_deploy_the_built_in_game(folder):
+    folder.write({"world.toml": ""})
+    with pytest.raises(UserError, match="no longer names a game"):
+        folder.gather()
+
+
 def test_old_versions_are_freed(folder):
     loader, classes = folder.loader(), []
     for number in range(3):
@@ -221,7 +241,7 @@ def test_a_bundle_has_modules_from_anywhere_and_no_secret_or_unread_file(folder,
     (tmp_path / "shop_library.py").write_text("")
     folder.write(
         {
-            "shop_game.py": f"{library}open('game/stripe.key').close()\nimport random\n{GAME}",
+            "shop_game.py": f"{library}open('stripe.key').close()\nimport random\n{GAME}",
             "random.py": "raise RuntimeError('the standard library comes first')",
             "stripe.key": "secret",
             "films/intro.mp4": "large",
@@ -245,3 +265,56 @@ def test_a_key_that_needs_a_restart_is_named_and_keeps_its_value(folder):
     settings = with_live_keys(folder.started, folder.on_disk()).settings
     assert (settings.max_speed, settings.view.radius, settings.game) == (9, 7, {"wolves": 3})
     assert (settings.tick_rate, settings.grace, settings.other_maps) == (20, 10, ())
+
+
+FINDS_ITS_CONTENT = """
+import glob, importlib, importlib.metadata, os, pkgutil, numpy, shop_monsters
+HERE = Path(__file__).parent
+assert not [*importlib.metadata.distributions(name="absent")]
+Shop.content = (
+    [m.name for m in pkgutil.iter_modules(shop_monsters.__path__)],
+    {path.name: path.read_text() for path in (HERE / "items").glob("*.txt")},
+    [os.path.basename(path) for path in glob.glob(f"{HERE}/items/*.txt")],
+    [files for _, _, files in os.walk(HERE / "items")],
+    numpy.loadtxt(HERE / "curve.csv").tolist(),
+)
+"""
+
+
+def test_a_game_that_searches_folders_for_its_content_finds_that_of_its_bundle(folder):
+    content = ["shop_monsters/__init__.py", "shop_monsters/wolf.py", "items/axe.txt"]
+    folder.write(dict.fromkeys(content, "1") | {"curve.csv": "1 2"})
+    folder.write({"shop_game.py": GAME + FINDS_ITS_CONTENT})
+    first = folder.gather()
+    folder.write({"items/.axe.txt.swp": "", "nohup.out": ""})
+    assert folder.gather() == first
+    folder.write({"curve.csv": "3 4"})
+    assert folder.gather() != first
+    folder.write({"shop_monsters/bat.py": "", "items/bow.txt": "2"})
+    for name in ("shop_monsters/wolf.py", "items/axe.txt", "items/.axe.txt.swp"):
+        (folder.path / name).unlink()
+    found = folder.loader().load(first).rules.game.content
+    assert found == (["wolf"], {"axe.txt": "1"}, ["axe.txt"], [["axe.txt"]], [1, 2])
+    found = folder.loader().load(folder.gather()).rules.game.content
+    assert found == (["bat"], {"bow.txt": "2"}, ["bow.txt"], [["bow.txt"]], [3, 4])
+
+
+@pytest.mark.parametrize("stand_in", ["types.SimpleNamespace()", "Lazy(__name__)"])
+def test_a_module_that_puts_an_object_in_its_place_is_imported_anew(folder, stand_in):
+    loader = folder.loader()
+    for sale in (1, 2):
+        lines = "import sys, types", "class Lazy(types.ModuleType): ..."
+        swap = f"sys.modules[__name__] = me = {stand_in}", f"me.SALE = {sale}"
+        folder.write({"shop_extras.py": "\n".join(lines + swap)})
+        folder.write({"shop_game.py": f"import shop_extras\n{GAME}"})
+        assert loader.install(folder.gather(loader)).rules.game.facts()[2] == sale
+
+
+def test_a_package_from_elsewhere_is_bundled_with_what_only_a_handler_imports(folder, tmp_path):
+    game = GAME.replace("import shop_extras", "from shop_common import late as shop_extras")
+    start = f"import sys\nsys.path.append({str(tmp_path)!r})\nimport shop_common\n"
+    folder.write({"shop_game.py": start + game, "../shop_common/__init__.py": ""})
+    loader = folder.loader()
+    for sale in (1, 22):
+        folder.write({"../shop_common/late.py": f"SALE = {sale}"})
+        assert loader.install(folder.gather(loader)).rules.game.facts()[2] == sale
