@@ -163,7 +163,8 @@ class Region(RegionParts):
     def _begin_tick(self, tick: int) -> None:
         gap, last_tick = self.time.of(tick - 1) - self.time.now, self.time.tick
         self._set_tick(tick)
-        self._publisher.begin_tick(self._movement.begin_tick())
+        self._publisher.begin_tick(landed := self._movement.begin_tick())
+        self._views.begin_tick(landed)
         self._runner.begin_tick()
         if gap > PAUSE_SECONDS:
             self.population.resume_after(gap)

@@ -94,7 +94,8 @@ class Exchange:
         ours = interests.pop(self._region, NO_INTERESTS)
         self._peers[self._region].note_interests(tick, ours.tobytes())
         sharing = self._halos.keys() | groups.regions
-        sources = (sharing | self._far_watchers.regions_seen()) - {self._region}
+        ahead = self._far_watchers.regions_asked(asked.pop(self._region, NO_INTERESTS))
+        sources = (sharing | self._far_watchers.regions_seen() | ahead) - {self._region}
         self._sources = {region for region in sources if region in territory.newest.covers}
         self._awaited = {r for r in sources | self._far_receivers if r in territory.newest.covers}
         self._far_receivers = (asked.keys() | groups.regions) - {self._region}

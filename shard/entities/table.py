@@ -64,7 +64,8 @@ class Table:
         self.asked_reach: Floats = np.empty(0)
         """The reach that an owned watcher asks for, if that is past the ordinary one, or 0."""
         self.reach: Floats = np.empty(0)
-        """The reach that it has, which is less until its interest has been mirrored."""
+        """The reach that it has, which is less until its interest has been mirrored. While game
+        code runs, the region has the previous tick's ghosts for that far around it."""
         self.asked_camera: Floats = np.empty((0, 4))
         """The corners of the camera that it asks for, or NO_AREA. Empty until there is a camera."""
         self.camera: Floats = np.empty((0, 4))

@@ -152,18 +152,21 @@ class Watcher(StoredObject):
     ) -> list[E]:
         """The entities of a class within `radius`, nearest first, whatever their stealth.
 
-        A query keeps to its own layer, and reaches up to the world's leave radius, its default.
+        A query keeps to its own layer. The default radius is the world's leave radius. It may be
+        as large as this entity's own, if that is larger.
         """
         limit = _ALL if limit is None else min(operator.index(limit), _ALL)
         if limit < 0:
             raise ValueError(f"cannot find {limit} entities")
         transaction = self._current_transaction
-        return transaction.context.queries.nearby(transaction.owned, radius, kind, limit)
+        queries = transaction.context.queries
+        return queries.nearby(transaction.owned, radius, kind, limit, transaction.staged)
 
     def nearest(self, kind: type[E], radius: float | None = None) -> E | None:
         """The first of `nearby`."""
         transaction = self._current_transaction
-        found = transaction.context.queries.nearby(transaction.owned, radius, kind, 1)
+        queries = transaction.context.queries
+        found = queries.nearby(transaction.owned, radius, kind, 1, transaction.staged)
         return found[0] if found else None
 
     def in_rectangle(
@@ -171,10 +174,11 @@ class Watcher(StoredObject):
     ) -> list[E]:
         """Like `nearby`, between two corners and in order of id."""
         transaction = self._current_transaction
-        return transaction.context.queries.in_rectangle(transaction.owned, Rect(*low, *high), kind)
+        queries, area = transaction.context.queries, Rect(*low, *high)
+        return queries.in_rectangle(transaction.owned, area, kind, transaction.staged)
 
     def find(self, kind: type[E], entity: int) -> E | None:
-        """The one of `nearby` that has this id."""
+        """The entity with this id, if `nearby` would find it with the largest radius allowed."""
         transaction = self._current_transaction
         found: E | None = transaction.context.queries.find(transaction.owned, entity, kind)
         return found

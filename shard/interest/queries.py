@@ -1,9 +1,13 @@
-"""Answers game code's questions about what is near, from the previous tick, ghosts included."""
+"""Answers game code's questions about what is near, from the previous tick, ghosts included.
+
+A query may ask for as far as its entity's view reaches. It is answered for as far as the region has
+ghosts, which is less on the same ticks whatever the number of shards.
+"""
 
 import math
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -21,9 +25,20 @@ from shard.schema.entity_view import EntityView, PartialView, shown_through
 from shard.schema.errors import GameError
 from shard.schema.kinds import Kinds
 from shard.settings import WorldSettings
+from shard.views import View
 
 _SEARCH = Direct(search)
 _NO_BOX = 0.0, 0.0, 0.0, 0.0
+_FURTHEST = 1e9
+_ROUNDING = 1e-7
+"""The halo and the interests of far views have room for this much more."""
+
+
+class HasView(Protocol):
+    """An entity, or what its running handler has staged for it."""
+
+    @property
+    def view(self) -> View | None: ...
 
 
 @dataclass
@@ -41,22 +56,57 @@ class GameQueries:
         self._of_class = cache(lambda cls: np.array([issubclass(kind.cls, cls) for kind in kinds]))
         self._make_room()
 
-    def nearby(self, owned: OwnedEntity, radius: float | None, cls: type, limit: int) -> list[Any]:
+    def reach_of(self, owned: OwnedEntity) -> float:
+        """How far from where it stood on the previous tick its queries find everyone now."""
+        far = 0.0 if owned.row == OFF_MAP else self._table.reach.item(owned.row)
+        return min(max(self._reach, far), _FURTHEST)
+
+    def within_reach(
+        self, owned: OwnedEntity, distance: float, staged: HasView | None = None, slack: float = 0.0
+    ) -> float:
+        """Cut a distance that game code asks for to `reach_of`. Refuse one past its own view."""
+        if 0 <= distance <= self._reach + slack:
+            return distance
+        view = (staged or owned).view
+        own = view.reach if view is not None else 0.0
+        if not 0 <= distance <= own + slack:
+            whose = "its entity's" if own > self._reach else "the world's"
+            limit = f"{whose} leave radius, {max(own, self._reach):g}"
+            hint = ". Give the entity a larger view to reach further" if distance > 0 else ""
+            raise ValueError(f"a query reaches from 0 to {limit}, not {distance:g}{hint}")
+        return min(distance, self.reach_of(owned) + slack)
+
+    def nearby(
+        self,
+        owned: OwnedEntity,
+        radius: float | None,
+        cls: type,
+        limit: int,
+        staged: HasView | None = None,
+    ) -> list[Any]:
         """Nearest first, and then by id."""
         if radius is None:
-            radius = min(self._reach, 1e9)
+            radius = min(self._reach, _FURTHEST)
         elif not 0 <= radius <= self._reach:
-            self._check_reach(radius)
+            radius = self.within_reach(owned, radius, staged)
         box = 2 * self._centre(owned) if owned.row == OFF_MAP else _NO_BOX
         return self._search(owned, cls, box, float(radius), limit)
 
-    def in_rectangle(self, owned: OwnedEntity, area: Rect, cls: type) -> list[Any]:
+    def in_rectangle(
+        self, owned: OwnedEntity, area: Rect, cls: type, staged: HasView | None = None
+    ) -> list[Any]:
         """By id."""
         (x, y), (x0, y0, x1, y1) = self._centre(owned), map(float, area)
         reaches = abs(x0 - x), abs(y0 - y), abs(x1 - x), abs(y1 - y)
-        self._check_reach(math.nan if math.isnan(sum(reaches)) else max(reaches), slack=1e-7)
+        asked = math.nan if math.isnan(sum(reaches)) else max(reaches)
+        reach = self.within_reach(owned, asked, staged, _ROUNDING)
         if x0 > x1 or y0 > y1:
             raise ValueError(f"low {area[:2]} and high {area[2:]} must have low <= high")
+        if reach < asked:
+            x0, y0 = max(x0, x - reach), max(y0, y - reach)
+            x1, y1 = min(x1, x + reach), min(y1, y + reach)
+            if x0 > x1 or y0 > y1:
+                return []
         return self._search(owned, cls, (x0, y0, x1, y1), IN_BOX, len(self._table.id))
 
     def find(self, owned: OwnedEntity, entity: int, cls: type) -> Any:
@@ -66,7 +116,8 @@ class GameQueries:
         if not aoi.holds(row) or entity == owned.id or not aoi.visibility_of(row).seen:
             return None
         shown = table.snapshot(row)
-        in_reach = math.dist(shown.position[:2], self._centre(owned)) <= self._reach
+        distance = math.dist(shown.position[:2], self._centre(owned))
+        in_reach = distance <= self._reach or distance <= self.reach_of(owned)
         on_layer = table.layer.item(row) == self._views.layer_of(owned)
         found = in_reach and on_layer and issubclass(self._kinds[shown.kind].cls, cls)
         return self.view_of(entity, shown) if found else None
@@ -135,9 +186,3 @@ class GameQueries:
     def _centre(self, owned: OwnedEntity) -> tuple[float, float]:
         leg = owned.leg if owned.row == OFF_MAP else self._table.leg(owned.row)
         return leg.at(self._time.before)
-
-    def _check_reach(self, reach: float, slack: float = 0.0) -> None:
-        """`slack` is for rounding. The halo has room for it."""
-        if not 0 <= reach <= self._reach + slack:
-            limit = f"the world's leave radius, {self._reach:g}"
-            raise ValueError(f"a query reaches from 0 to {limit}, not {reach:g}")

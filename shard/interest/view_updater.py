@@ -5,7 +5,8 @@ away (a view past the ordinary one, a camera, a group) is announced on the tick 
 takes effect on the next. That holds on one shard too, so a game behaves the same on any number.
 """
 
-from collections.abc import Container
+import struct
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -40,6 +41,7 @@ class _FarRequest(NamedTuple):
 
 
 _NOTHING = _FarRequest()
+_REACH = struct.Struct("<d")
 
 
 def _hiding_of(owned: OwnedEntity) -> Visibility:
@@ -65,6 +67,13 @@ class ViewUpdater(EntityPart):
         self._earlier: dict[int, Visibility] = {}
         """How each entity was hidden when this tick began, if that may have changed."""
         self._pending: dict[int, OwnedEntity] = {}
+
+    def begin_tick(self, landed: Iterable[OwnedEntity]) -> None:
+        """The previous tick's far ghosts are of the places that these have left."""
+        for owned in landed:
+            if self._table.reach[owned.row] > self._settings.view.reach:
+                self._table.reach[owned.row] = self._settings.view.reach
+                self._pending[owned.id] = owned
 
     def changed(self, owned: OwnedEntity) -> None:
         self._pending[owned.id] = owned
@@ -102,6 +111,15 @@ class ViewUpdater(EntityPart):
         hides = hides or owned.zone != MAIN
         if watches or hides or owned.session or self._table.visibility[owned.row]:
             self._pending[owned.id] = owned
+
+    def pack(self, owned: OwnedEntity) -> bytes:
+        reach = self._table.reach.item(owned.row)
+        return _REACH.pack(reach) if reach > self._settings.view.reach else b""
+
+    def unpack(self, owned: OwnedEntity, packed: bytes) -> None:
+        """This region has been sent the far ghosts of one that has walked in."""
+        if owned.row not in self._updates.landed:
+            [self._table.reach[owned.row]] = _REACH.unpack(packed)
 
     def release(self, owned: OwnedEntity) -> None:
         """From now on it sees only what a ghost does."""

@@ -73,6 +73,7 @@ class _FollowerColumns(NamedTuple):
     visibility: Ints
     present: Flags
     """The row was on the map on the previous tick."""
+    reach: Floats
     positions: Floats
     legs: Records
     leg_changed: Flags
@@ -80,7 +81,7 @@ class _FollowerColumns(NamedTuple):
     @classmethod
     def of(cls, table: Table, present: Flags) -> "_FollowerColumns":
         motion = table.positions, table.legs, table.leg_changed
-        return cls(table.id, table.layer, table.visibility, present, *motion)
+        return cls(table.id, table.layer, table.visibility, present, table.reach, *motion)
 
 
 class Pursuits:
@@ -253,7 +254,8 @@ def _steer(
             x, y = leg.to_x, leg.to_y
         found = _has_target(state, columns) and columns.layer[at] == state.layer
         to_x, to_y = (columns.positions[at, 0], columns.positions[at, 1]) if found else (x, y)
-        if not found or state.hidden or math.hypot(to_x - x, to_y - y) > reach:
+        is_too_far = math.hypot(to_x - x, to_y - y) > max(reach, columns.reach[row])
+        if not found or state.hidden or is_too_far:
             state.missed += 1
             results[i] = LOST if state.missed > MISSING_TICKS else STEADY
             continue

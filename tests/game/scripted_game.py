@@ -94,6 +94,8 @@ class Acting(Entity):
         for who, action, arguments in Run.current.script.get(tick, ()):
             if who == self.number:
                 getattr(self, action)(*arguments)
+        if self.view.reach > 24:
+            self.scan()
         self.after(0.05, self.act)
 
     def walk(self, x, y, speed):
@@ -151,6 +153,11 @@ class Acting(Entity):
     def survey(self):
         seen = [self.sees(entity) for entity in Run.current.ids]
         self.note("survey", sorted(map(shown, self.nearby(Entity))), seen, self.watched)
+
+    def scan(self):
+        near = sorted(map(shown, self.nearby(Entity, self.view.reach)))
+        found = [self.find(Entity, entity) is not None for entity in Run.current.ids]
+        self.note("scan", near, found)
 
     def die(self):
         self.destroy()
