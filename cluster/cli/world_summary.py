@@ -18,6 +18,8 @@ def announce(world: WorldConfig, status: dict[str, Any], began: float, log: str)
     urls = list(dict.fromkeys(gateway["url"] for gateway in status["gateways"]))
     for url in urls:
         say(f"  clients  {url}")
+    if world.file.gateway.pages is not None:
+        say(f"  play     http{urls[0].removeprefix('ws')}/play/")
     if world.file.gateway.viewer:
         say(f"  viewer   http{urls[0].removeprefix('ws')}/")
     if status["api"]:

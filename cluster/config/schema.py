@@ -246,6 +246,7 @@ class GatewayTable(ConfigTable):
     public_url: PublicUrl | None = None
     affinity: bool = True
     viewer: bool = True
+    pages: Text | None = None
     grace: Number = Field(default=WorldSettings().grace, ge=0, le=86_400)
     messages_per_second: Number = Field(default=MESSAGES_PER_SECOND, ge=20, le=100_000)
     tls_certificate: Text | None = None

@@ -12,6 +12,7 @@ from cluster.config.ports import check_ports
 from cluster.errors import UserError
 from cluster.game_code.bundle import Bundle, BundleFolder
 from cluster.game_code.loader import CodeLoader
+from cluster.game_code.web_folder import read_web_folder
 from cluster.logs.writing import rotate
 from cluster.operating_system.processes import ProcessId
 from cluster.run.files import Run, RunFiles
@@ -28,6 +29,7 @@ def check_world(
     """Try the keys, the game and the store, and change nothing. Return the game and any remarks."""
     check_access(world)
     load_certificate(world, check_dates=True)
+    read_web_folder(world)
 
     def read_terrains(code: "GameCode") -> None:
         with suppress(Exception):  # a stored world starts without one, and `check_store` says so

@@ -2,10 +2,12 @@
 
 import asyncio
 import os
+from dataclasses import replace
 
 from cluster.config.gateway_options import gateway_options
 from cluster.config.ports import port_error
 from cluster.coordinator.messages import Report
+from cluster.game_code.web_folder import WebFolder
 from cluster.metrics.series import GATEWAY_SERIES, KEY_SERIES
 from cluster.roles.base import MemberProcess, numeric_fields
 from cluster.roles.key_file_relay import KeyFileReceiver, relayed_file
@@ -32,6 +34,9 @@ class GatewayProcess(MemberProcess):
         self._drive_member(sessions, lambda: Report(self._serving, numeric_fields(sessions.stats)))
         keys.on_read, self._membership.on_key_file = self._driver.wake, from_head.take
         host, port = world.file.gateway.host, world.file.gateway.port + number
+        options, self._web_folder = gateway_options(world), WebFolder(world)
+        if world.file.gateway.pages is not None:
+            options = replace(options, game_file=self._web_folder.file)
         for tries_left in reversed(range(_BIND_TRIES)):
             try:
                 self._server = await serve(
@@ -41,7 +46,7 @@ class GatewayProcess(MemberProcess):
                     clock=self._clock,
                     wake=self._driver.wake,
                     healthy=lambda: self._membership.world_started,
-                    options=gateway_options(world),
+                    options=options,
                 )
                 break
             except OSError as error:
@@ -52,6 +57,7 @@ class GatewayProcess(MemberProcess):
         self._serving = True
 
     def announce_development(self, mistake: str | None) -> None:
+        self._web_folder.follows_edits = True
         self._sessions.announce_development(mistake)
 
     async def close(self) -> None:

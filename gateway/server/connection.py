@@ -12,9 +12,9 @@ import aiofastnet
 from gateway.protocol import Code
 from gateway.protocol.limits import MAX_WAITING_MESSAGES, MESSAGE_WEIGHT_BYTES
 from gateway.server.certificate import Certificate
-from gateway.server.http import Response
 from gateway.server.options import Options
 from gateway.server.origins import Origins
+from gateway.server.pages import Pages
 from gateway.server.quotas import Quotas, QuotaSlot
 from gateway.server.refusals import Refusals
 from gateway.sessions import Sessions
@@ -70,7 +70,7 @@ class ServerContext:
     options: Options
     quotas: Quotas
     origins: Origins
-    pages: dict[str, Response]
+    pages: Pages
     refusals: Refusals
     connections: set["ServerConnection"] = field(default_factory=set)
     emptied: asyncio.Event = field(default_factory=asyncio.Event)

@@ -11,7 +11,7 @@ from gateway.server.websocket import WebSocketLink
 from gateway.transport.addresses import forwarded_client, is_within
 
 PAGE_SECONDS = 20.0
-"""How long a browser has to download one of the viewer's files."""
+"""How long a browser has to download a file."""
 
 _END = b"\r\n\r\n"
 
@@ -104,8 +104,8 @@ class Handshake(ByteReceiver):
             if context.sessions.accepting and context.healthy():
                 return http.text(HTTPStatus.OK, "ok")
             return http.text(HTTPStatus.SERVICE_UNAVAILABLE, "this gateway is not taking clients")
-        if request.path in context.pages:
-            return context.pages[request.path]
+        if page := context.pages.get(request.path):
+            return page
         if request.path != "/":
             raise Rejection(HTTPStatus.NOT_FOUND, "not found; clients connect to /")
         line = "a worldshard gateway; connect by WebSocket"

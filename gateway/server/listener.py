@@ -12,7 +12,7 @@ from gateway.server.connection import ServerConnection, ServerContext
 from gateway.server.handshake import Handshake
 from gateway.server.options import Options
 from gateway.server.origins import Origins
-from gateway.server.pages import read_pages
+from gateway.server.pages import Pages
 from gateway.server.quotas import Quotas, raise_file_limit
 from gateway.server.refusals import Refusals
 from gateway.server.socket_link import SocketLink
@@ -145,7 +145,7 @@ async def serve(
         options.max_connects_per_second_per_address,
         clock(),
     )
-    pages = read_pages() if options.viewer else {}
+    pages = Pages(options)
     refusals = Refusals(sessions.stats, clock)
     context = ServerContext(
         sessions, clock, wake, healthy, options, quotas, Origins(options), pages, refusals

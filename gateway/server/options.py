@@ -1,5 +1,6 @@
 """The settings of a gateway's sockets."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from gateway.server.certificate import Certificate
@@ -11,6 +12,8 @@ class Options:
     local: bool = True
     """Whether only this machine's own users can reach the port."""
     viewer: bool = True
+    game_file: Callable[[str], bytes | None] | None = None
+    """Gives a file of the game's own web client, by its path after /play/."""
     certificate: Certificate | None = None
     origins: tuple[str, ...] = ()
     trusted_proxies: tuple[IpNetwork, ...] = ()
