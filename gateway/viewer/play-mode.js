@@ -5,6 +5,7 @@ import { byId, setText, showFacts, showProblem } from "./dom.js";
 import * as format from "./format.js";
 import { drawMap, drawRegionLabels } from "./map-layer.js";
 import { PlayerLayer } from "./player-layer.js";
+import { watchSteeringKeys } from "./steering-keys.js";
 import { SurveyLayer } from "./survey-layer.js";
 import { clamp, Viewport } from "./viewport.js";
 import { connect, Disconnected } from "./worldshard.js";
@@ -41,6 +42,7 @@ export class PlayMode {
     });
     byId("leave").addEventListener("click", () => this.#client?.close());
     addEventListener("pagehide", () => this.#client?.close());
+    watchSteeringKeys((dx, dy) => this.#steer(dx, dy));
   }
 
   get hasPlayer() {
@@ -56,15 +58,15 @@ export class PlayMode {
       return this.#inspectMode.inspector ? "The world, live" : "Join to see the world";
     if (this.#client.state === "resuming") return "Your moves and commands will wait";
     if (!this.viewport.following) return "Reset the view (0) to follow your player";
-    return this.#inspectMode.inspector
-      ? "Click to walk. Grey dots are out of view"
-      : "Click to walk";
+    const walk = this.#client.canSteer ? "Click or use W, A, S and D to walk" : "Click to walk";
+    return this.#inspectMode.inspector ? `${walk}. Grey dots are out of view` : walk;
   }
 
   tap(x, y) {
     if (!this.#client) return;
     const [width, height] = this.#client.mapSize;
     this.#playerLayer.destination = [clamp(x, 0, width), clamp(y, 0, height)];
+    this.#playerLayer.isSteered = false;
     this.#client.moveTo(...this.#playerLayer.destination);
   }
 
@@ -115,6 +117,14 @@ export class PlayMode {
     ]);
     byId("own").hidden = Object.keys(me.props).length === 0;
     showFacts(byId("props"), format.describeAll(me.props));
+  }
+
+  #steer(dx, dy) {
+    if (!this.#client || this.#client.ending) return;
+    this.#client.steer(dx, dy);
+    if (this.#client.canSteer && (dx || dy)) {
+      Object.assign(this.#playerLayer, { destination: null, isSteered: true });
+    }
   }
 
   async #play() {

@@ -22,8 +22,11 @@ function extent(view, which) {
 export class PlayerLayer {
   /** The point that the player is walking to, or null. */
   destination = null;
+  /** Whether keys moved the player last. A walk to a point is smoother when interpolated. */
+  isSteered = false;
   #client;
   #tick = 0;
+  #ownPlace = [0, 0];
   #inView = new Map();
   #departed = [];
   #speech = new Map();
@@ -46,18 +49,21 @@ export class PlayerLayer {
 
   /** Sets the time to draw, and returns the bounds that show the player's whole view. */
   advance(now) {
-    const { me, view, mapSize } = this.#client;
+    const { view, mapSize } = this.#client;
     this.#tick = this.#client.renderTick(now);
+    this.#ownPlace = this.isSteered
+      ? this.#client.predictedPosition
+      : this.#client.me.positionAt(this.#tick);
     const halfSize = extent(view, "leaveRadius");
     if (!halfSize) return [0, 0, ...mapSize];
-    const [x, y] = me.positionAt(this.#tick);
+    const [x, y] = this.#ownPlace;
     const [halfWidth, halfDepth] = halfSize.map((length) => 1.1 * Math.max(length, 1));
     return [x - halfWidth, y - halfDepth, x + halfWidth, y + halfDepth];
   }
 
   draw(context, viewport, now) {
     const { me } = this.#client;
-    const onScreen = (entity) => viewport.toScreen(...entity.positionAt(this.#tick));
+    const onScreen = (entity) => viewport.toScreen(...this.#placeOf(entity));
     const ageOf = (since) => clamp((now - since) / FADE_MS, 0, 1);
     const size = clamp(2.2 * Math.sqrt(viewport.scale), 2, 7);
     this.#drawView(context, viewport, onScreen(me));
@@ -100,11 +106,15 @@ export class PlayerLayer {
   entityAt(viewport, [left, top]) {
     let [nearest, best] = [null, PICK_RADIUS_PIXELS];
     for (const entity of [this.#client.me, ...this.#client.entities.values()]) {
-      const at = viewport.toScreen(...entity.positionAt(this.#tick));
+      const at = viewport.toScreen(...this.#placeOf(entity));
       const distance = Math.hypot(at[0] - left, at[1] - top);
       if (distance < best) [nearest, best] = [{ entity, at }, distance];
     }
     return nearest;
+  }
+
+  #placeOf(entity) {
+    return entity === this.#client.me ? this.#ownPlace : entity.positionAt(this.#tick);
   }
 
   #onFrame({ left, entered }, now) {
