@@ -2,7 +2,8 @@
 
 The demo runs on two shards with no NPCs, at the density and with the view of `uniform`. Its
 players are the bots of `worldshard bots`, on the same cores. They keep their heading and bounce off
-the walls, as in `uniform`, or with --turning they turn once a second.
+the walls, as in `uniform`, or with --turning they turn once a second. With --steering they steer,
+and turn five times a second.
 """
 
 import argparse
@@ -27,7 +28,7 @@ from benchmarks.workloads import AREA_EACH, RADIUS, STEP
 from gateway.bots import BotReport, run_bots
 from gateway.bots.bot import Bot
 from gateway.bots.report import percentile
-from gateway.bots.routes import Behaviour, wander
+from gateway.bots.routes import Behaviour, steer, wander
 from gateway.server.quotas import raise_file_limit
 
 TICK_MS = 50
@@ -90,12 +91,13 @@ async def play(
 
 
 @contextmanager
-def players_world(clients: int) -> Iterator[LiveWorld]:
+def players_world(clients: int, steering: bool = False) -> Iterator[LiveWorld]:
     side, view = math.sqrt(AREA_EACH * clients), {"radius": RADIUS, "leave_radius": RADIUS}
     with live_world(
         world={"width": side, "height": side},
         view=view | {"shape": "square"},
         cluster={"shards": 2},
+        movement={"direct": steering},
         game={"npcs": 0},
     ) as world:
         world.wait_for(lambda status: status["spares"] == 2)
@@ -103,7 +105,7 @@ def players_world(clients: int) -> Iterator[LiveWorld]:
 
 
 def measure(clients: int, seconds: float, route: Behaviour) -> None:
-    with players_world(clients) as world:
+    with players_world(clients, route is steer) as world:
         (before, cpu_before), (after, cpu_after) = uvloop.run(play(world, clients, seconds, route))
     frames, played = after.frames - before.frames, after.client_seconds - before.client_seconds
     size, cpu = (after.bytes - before.bytes) / frames, cpu_after - cpu_before
@@ -113,12 +115,14 @@ def measure(clients: int, seconds: float, route: Behaviour) -> None:
     print(f"{clients:,} clients, {after.errors} errors. CPU a frame, in µs:")
     print("  " + ", ".join(f"{name} {1e6 * each / frames:.1f}" for name, each in cpu.most_common()))
     beside = f"{1e6 * server:.1f} µs; a raw write {1e6 * raw:.1f} µs"
-    most = 3 if route is wander else 2
+    most = {wander: 3, bounce: 2}.get(route)
     show("the server's CPU a frame, in raw writes", server / raw, most=most, beside=beside)
     show("frames a second for each client", frames / played, least=19.8)
     latency = percentile(after.latencies - before.latencies, 99) or math.inf
-    show("command to frame, p99, in ticks", latency / TICK_MS, most=3, beside=f"{latency} ms")
-    show("kB a second for each client", size * frames / played / 1000, most=6)
+    most = None if route is steer else 3  # a step waits on purpose, and is predicted meanwhile
+    show("command to frame, p99, in ticks", latency / TICK_MS, most=most, beside=f"{latency} ms")
+    most = 10 if route is steer else 6
+    show("kB a second for each client", size * frames / played / 1000, most=most)
 
 
 def main() -> None:
@@ -126,10 +130,12 @@ def main() -> None:
     parser.add_argument("--clients", type=int, nargs="+", default=[2000, 2500])
     parser.add_argument("--seconds", type=float, default=20.0)
     parser.add_argument("--turning", action="store_true")
+    parser.add_argument("--steering", action="store_true")
     flags = parser.parse_args()
+    route = steer if flags.steering else wander if flags.turning else bounce
     for clients in flags.clients:
         raise_file_limit(2 * clients)
-        measure(clients, flags.seconds, wander if flags.turning else bounce)
+        measure(clients, flags.seconds, route)
 
 
 if __name__ == "__main__":

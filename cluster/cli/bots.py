@@ -13,7 +13,15 @@ from cluster.config.gateway_options import load_certificate
 from cluster.errors import UsageError, UserError
 from cluster.launch.control import fetch_status
 from cluster.operating_system import event_loop
-from gateway.bots import BotReport, Trace, TraceError, TraceOptionError, read_trace, run_bots
+from gateway.bots import (
+    BotReport,
+    Trace,
+    TraceError,
+    TraceOptionError,
+    read_trace,
+    routes,
+    run_bots,
+)
 from gateway.server.quotas import allow_open_files
 from gateway.sessions.tokens import sign
 
@@ -32,6 +40,7 @@ def play(
     seed: int,
     columns: str | None,
     frame_rate: float | None,
+    steer: bool = False,
 ) -> dict[str, Any]:
     for flag, value in (("--seconds", seconds), ("--speed", speed)):
         if value is not None and not 0 < value < math.inf:
@@ -43,6 +52,8 @@ def play(
             if given is not None:
                 raise UsageError(f"{flag} describes a trace; add --trace FILE or leave it out")
         seconds = seconds or _SECONDS
+    elif steer:
+        raise UsageError("bots that follow a trace do not steer; leave out --steer or --trace")
     elif count is not None:
         say("A trace has one client for each id, so --count is not used.", stderr=True)
     trace = None if trace_file is None else _read(trace_file, columns, frame_rate)
@@ -67,6 +78,7 @@ def play(
                 seed=seed,
                 progress=show_progress,
                 token_for=token_for,
+                route=routes.steer if steer else routes.wander,
                 ssl=certificate.trusting_context() if certificate and secure else None,
             )
         )

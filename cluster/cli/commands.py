@@ -407,14 +407,16 @@ def bots(
     ] = None,
     speed: Annotated[float, typer.Option(help="Play a trace this many times as fast.")] = 1.0,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the walks of bots with no trace.")] = 0,
+    steer: Annotated[
+        bool, typer.Option("--steer", help="Steer as if with keys, turning five times a second.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Play the running world with many real clients, and report what they received."""
     from cluster.cli.bots import play, show_report
 
-    report = play(
-        _load_world(config, as_json), count, seconds, trace, speed, seed, columns, frame_rate
-    )
+    world = _load_world(config, as_json)
+    report = play(world, count, seconds, trace, speed, seed, columns, frame_rate, steer)
     (say_json if as_json else show_report)(report)
     if not report["connected"]:
         raise UserError("no bot could join; the report and the world's log say why")

@@ -32,6 +32,9 @@ class Bot:
         self._may_teleport = True
         self._timed: tuple[int, float] | None = None
         """The one move whose latency is being measured, and when it was given."""
+        self._steers = False
+        """If so, `_timed` has the number of a step and not of a move."""
+        self._core.clock = time.monotonic
         self.playing = False
 
     @property
@@ -56,6 +59,21 @@ class Bot:
             self._timed = number, time.perf_counter()
         self._connection.flush()
 
+    def steer(self, dx: float, dy: float) -> None:
+        """Call `take_steps` next."""
+        if not (self._steers or self._core.prediction.is_allowed):
+            self._report.add_error("the player may not steer; set direct = true under [movement]")
+        self._steers = True
+        if self._timed is None:
+            self._timed = self._core.prediction.taken + 1, time.perf_counter()
+        self._core.steer(dx, dy)
+
+    def take_steps(self) -> float:
+        """Return when more are due, by `time.monotonic`."""
+        due = self._core.advance()
+        self._connection.flush()
+        return due
+
     def teleport(self, x: float, y: float) -> None:
         """Does nothing while a teleport is unanswered, or ever again once one has failed."""
         if self._may_teleport:
@@ -68,6 +86,8 @@ class Bot:
         """Count a frame that concerns only other entities here, as applying it costs more."""
         if self.playing:
             self._report.bytes += len(data)
+        if self._steers:  # every frame then says how far its steps have got
+            return self._connection.receive(data)
         try:
             frame = _decode_summary(data)
         except msgspec.DecodeError:
@@ -97,7 +117,8 @@ class Bot:
         self._tick = frame.tick
         report.enters += len(frame.entered)
         report.leaves += len(frame.left)
-        if self._timed is not None and self._core.applied >= self._timed[0]:
+        applied = self._core.prediction.done if self._steers else self._core.applied
+        if self._timed is not None and applied >= self._timed[0]:
             report.latencies[math.ceil(1000 * (time.perf_counter() - self._timed[1]))] += 1
             self._timed = None
         if not self._may_teleport:

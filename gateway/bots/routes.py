@@ -1,14 +1,16 @@
-"""Steers bots: at random, or along a recorded track."""
+"""Moves bots: at random, or along a recorded track."""
 
 import asyncio
 import math
 import random
+import time
 from collections.abc import Awaitable, Callable
 
 from gateway.bots.bot import Bot
 from gateway.bots.trace.tracks import Track
 
 TURN_SECONDS = 1.0
+STEER_SECONDS = 0.2
 
 CATCH_UP_DISTANCE = 5.0
 """A bot this far from where its track says it is teleports there."""
@@ -19,7 +21,7 @@ MIN_STEP_SECONDS = 0.05
 _PLASTIC = 1.324717957244746  # the plastic ratio, on which the R2 sequence is built
 
 Behaviour = Callable[[Bot, float, float, random.Random], Awaitable[None]]
-"""Steers a bot on a map of some width and height, for as long as it plays."""
+"""Moves a bot on a map of some width and height, for as long as it plays."""
 
 
 def spread(count: int, width: float, height: float, seed: int) -> list[tuple[float, float]]:
@@ -44,6 +46,17 @@ async def wander(bot: Bot, width: float, height: float, rng: random.Random) -> N
         )
         await asyncio.sleep(pause)
         pause = TURN_SECONDS
+
+
+async def steer(bot: Bot, width: float, height: float, rng: random.Random) -> None:
+    """Play as if with keys, taking a new direction five times a second."""
+    await asyncio.sleep(rng.uniform(0, STEER_SECONDS))
+    while bot.playing:
+        heading, turn_at = rng.uniform(0, math.tau), time.monotonic() + STEER_SECONDS
+        bot.steer(math.cos(heading), math.sin(heading))
+        while bot.playing and (now := time.monotonic()) < turn_at:
+            pause = min(bot.take_steps(), turn_at) - now
+            await asyncio.sleep(max(pause, 0.001))  # uvloop rounds less down to nothing
 
 
 async def follow(bot: Bot, track: Track, trace_time: Callable[[], float], speed: float) -> None:

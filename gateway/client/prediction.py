@@ -70,6 +70,16 @@ class Prediction:
         return SteerMessage(self._newest - len(self._steps) + 1, packed)
 
     @property
+    def taken(self) -> int:
+        """The number of the newest step."""
+        return self._newest
+
+    @property
+    def done(self) -> int:
+        """The number of the newest step that a frame has shown as run."""
+        return self._newest - len(self._steps)
+
+    @property
     def due(self) -> float:
         steps_at = self._step_at if self._wants_step and self._has_room else math.inf
         return min(steps_at, self._send_at if self._steps else math.inf)

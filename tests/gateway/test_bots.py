@@ -6,7 +6,7 @@ import pytest
 
 from gateway.bots import Trace, run_bots
 from gateway.bots.report import percentile
-from gateway.bots.routes import spread
+from gateway.bots.routes import spread, steer
 from gateway.bots.trace.tracks import Sample, Track
 from tests.gateway.fake_world import until
 
@@ -125,3 +125,14 @@ async def test_resumes_and_time_played_are_counted_once_for_each_bot(world):
     assert (report.resumes, report.errors) == (3, 0)
     run.cancel()
     await asyncio.wait([run])
+
+
+async def test_steering_bots_say_so_if_the_world_does_not_let_them(world):
+    reports = []
+    bots = run_bots([world.url], count=2, seconds=None, progress=reports.append, route=steer)
+    run = asyncio.create_task(bots)
+    await until(lambda: reports and reports[-1].errors == 2)
+    run.cancel()
+    await asyncio.wait([run])
+    (reason,) = reports[-1].as_dict()["error_reasons"]
+    assert "direct = true" in reason
