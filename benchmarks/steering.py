@@ -3,6 +3,7 @@
 One region and its store, as in `benchmarks.tick`. Each of 5,000 players walks at 5 units a second
 among scattered walls, and takes a new direction five times a second. As a client with a round trip
 of 150 ms does, it sends its last five steps on every tick. One message in fifty is a tick late.
+With `--shooting` they also have a `hit_radius`, so that the region keeps their history.
 """
 
 import gc
@@ -38,14 +39,24 @@ class Runner(Player):
     pass
 
 
+class Target(Player):
+    hit_radius = 0.5
+
+
 class Yard(Game):
+    player: type[Player] = Runner
+
     def terrain(self, layer: int) -> Terrain:
         return WALLS
 
     def new_player(self, login: Login) -> Player:
         while not WALLS.is_free(at := (self.random.uniform(0, SIDE), self.random.uniform(0, SIDE))):
             pass
-        return Runner(at=at)
+        return self.player(at=at)
+
+
+class Range(Yard):
+    player = Target
 
 
 class Clients:
@@ -67,11 +78,24 @@ class Clients:
         return Inputs(step_heads=self._heads[in_time].tobytes(), steps=steps[in_time].tobytes())
 
 
-def measure(aims: bool) -> None:
+def seconds_a_shot(rig: Rig) -> float:
+    """Each player looks along a ray of 40 units, rewound by 0.3 s."""
+    hits, players = rig.region.context.hits, [*rig.region.entities.values()]
+    places, start = rig.region.table.positions.tolist(), thread_time()
+    for owned in players:
+        x, y, _ = places[owned.row]
+        hits.drawn = owned.id, rig.region.time.tick - 6.5
+        hits.in_cone(owned, Target, (x + 32, y + 24), 0.0, True, None)
+    return (thread_time() - start) / len(players)
+
+
+def measure(aims: bool, shoots: bool = False) -> None:
     view = View(RADIUS, shape="square")
     settings = WorldSettings(width=SIDE, height=SIDE, view=view, direct=True, terrain_radius=RADIUS)
     with tempfile.TemporaryDirectory() as folder:
-        rig = Rig(Path(folder), settings, Rules(Yard, [Runner]))
+        rig = Rig(
+            Path(folder), settings, Rules(Range, [Target]) if shoots else Rules(Yard, [Runner])
+        )
         clients, stats = Clients(rig.log_in(PLAYERS, protocol=2), aims), rig.stats
 
         def tick() -> float:
@@ -86,10 +110,13 @@ def measure(aims: bool) -> None:
         table, start = rig.region.table, thread_time()
         yardstick(table.positions[table.role == OWNED, :2])
         unit = thread_time() - start
+        shot = seconds_a_shot(rig) if shoots else 0.0
         rig.store.close()
     assert stats.steering_steps - steps > 0.98 * PLAYERS * TICKS
     parts = ", ".join(f"{s} {1e3 * t / TICKS:.1f}" for s, t in stats.step_seconds.items())
-    print(f"steering{', with a new facing on every tick' * aims} ({parts})")
+    print(
+        f"steering{', with a new facing on every tick' * aims}{', with history' * shoots} ({parts})"
+    )
     median, rate = np.median(ticks), (rig.frame_bytes - sent) / PLAYERS / TICKS * settings.tick_rate
     show(
         "ms a tick",
@@ -99,6 +126,8 @@ def measure(aims: bool) -> None:
     )
     show("p99 over the median", np.percentile(ticks, 99) / median)
     show("kB a second for each client", rate / 1000, most=None if aims else 10)
+    if shoots:
+        show("µs a rewound ray", 1e6 * shot)
 
 
 if __name__ == "__main__":
@@ -107,3 +136,5 @@ if __name__ == "__main__":
     measure(aims=False)
     if "--aiming" in sys.argv:
         measure(aims=True)
+    if "--shooting" in sys.argv:
+        measure(aims=False, shoots=True)

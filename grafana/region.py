@@ -120,6 +120,12 @@ def _game() -> list[Panel]:
             },
         ),
         graph(
+            "Rewinds",
+            "Queries that commands rewind, and those whose client was further back than the limit.",
+            "ops",
+            {"all": REGION.rate("rewinds_total"), "limited": REGION.rate("limited_rewinds_total")},
+        ),
+        graph(
             "Walls",
             "Calls of set_walls, and blocks of cells whose edits came after they were due.",
             "ops",

@@ -34,6 +34,7 @@ class Region(RegionParts):
                 self._connections.receive(sender.number, message)
                 self._commands.receive(sender.number, message)
                 self._steering.receive(message)
+                self._round_trips.receive(message)
             case Handoffs():
                 if self.exchange.receive(sender.number, message):
                     self._handoffs.receive(message)
@@ -117,6 +118,7 @@ class Region(RegionParts):
             stats.mirrored_watchers = self.exchange.mirrored_watchers
             return resyncs + self._surveyor.surveys(self._adopted)
         self._sensors.note_watched(self.exchange.watched_rows(), updates.landed)
+        self._hits.record()
         changes = self._removals.update_views(updates.jumped)
         self._sensors.read(changes, self._removals)
         stats.end_phase("views")
@@ -232,6 +234,7 @@ class Region(RegionParts):
         self._clients.publish()
         self._stats.end_phase("changes")
         self._movement.walk()
+        self._history.start_over(self._updates.landed)
         self._stats.end_phase("movement")
 
     def _count(self, changes: Changes, frames: Iterable[Frames]) -> None:

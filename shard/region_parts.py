@@ -9,10 +9,12 @@ from shard.border.handoff import HandoffLink
 from shard.border.listing import Lister
 from shard.budget import TickBudget
 from shard.clock import GameTime
+from shard.entities.history import History
 from shard.entities.layers import Layers
 from shard.entities.next_commit import NextCommit
 from shard.entities.parts import Adoption
 from shard.entities.population import Population
+from shard.entities.round_trips import RoundTrips
 from shard.entities.schedule import SLACK, Schedule
 from shard.entities.table import Table
 from shard.entities.territory import Territory
@@ -32,6 +34,7 @@ from shard.game.game import Game, seal, terrains_of
 from shard.interest.area_of_interest import AreaOfInterest
 from shard.interest.client_cameras import ClientCameras
 from shard.interest.groups import GroupLinks
+from shard.interest.hits import HitQueries, with_rewind_if_needed
 from shard.interest.queries import GameQueries
 from shard.interest.removals import Removals
 from shard.interest.sensors import Sensors
@@ -90,6 +93,7 @@ class RegionParts:
         on_error: Callable[[Exception], None] | None = None,
     ) -> None:
         seal(game)
+        settings = with_rewind_if_needed(settings, kinds)
         self._settings, self._kinds, self._stats = settings, kinds, stats
         first_tick = max(opened.last_tick, int(opened.world_time * settings.tick_rate))
         self.time = GameTime(settings.tick_rate, first_tick)
@@ -114,7 +118,7 @@ class RegionParts:
         add(self.instances, self._timers, self._movement, self._cameras, self._views)
         add(self._sensors, self.aoi, self._tombstones, self._answers, self._clients)
         add(self._publisher, self._limiter, self._logins, self._connections)
-        add(self._channels, self._rerouting, self._steering)
+        add(self._channels, self._rerouting, self._steering, self._history, self._round_trips)
 
         self.game_calls: list[Callable[[Game], object]] = []
         """Code that a test wants the game object to run in the next tick."""
@@ -142,6 +146,22 @@ class RegionParts:
         self._views = ViewUpdater(table, aoi, groups, sensors, self._updates, commit, settings)
         self._cameras = ClientCameras(self._views, settings, maps, self.time)
         self.queries = GameQueries(table, aoi, self._views, kinds, game, settings, self.time)
+        self._history, self._round_trips = (
+            History(table, settings, self.time),
+            RoundTrips(self.entities),
+        )
+        self._hits = HitQueries(
+            table,
+            aoi,
+            self._views,
+            self.queries,
+            self._history,
+            self.walls.terrain,
+            kinds,
+            settings,
+            self._stats,
+            self.time,
+        )
 
         self._searches = searches = Searches(settings.tick_seconds)
         self._pursuits = Pursuits(table, aoi, searches, settings.view.reach)
@@ -165,7 +185,17 @@ class RegionParts:
         )
         self.teleporting = self._movement.teleporting
         self.context = ShardContext(
-            settings, maps, self.time, self.queries, planner, kinds, commit, self.entities, nonce
+            settings,
+            maps,
+            self.time,
+            self.queries,
+            self._hits,
+            planner,
+            self._round_trips,
+            kinds,
+            commit,
+            self.entities,
+            nonce,
         )
 
     def _build_frames_and_border(self, opened: Opened) -> None:
@@ -199,11 +229,27 @@ class RegionParts:
         )
 
         self._tombstones = tombstones = Tombstones(settings.tick_rate, time, removals.destroyed)
-        self.ghosts = ghosts = Ghosts(table, aoi, updates, removals, tombstones, time)
+        self.ghosts = ghosts = Ghosts(
+            table, aoi, updates, removals, tombstones, self._history, time
+        )
         far, groups = FarWatchers(table, territory, teleporting, settings), self._groups
-        sender, lister = BatchSender(opened.nonce, opened.last_tick), Lister(table, aoi, updates)
+        sender, lister = (
+            BatchSender(opened.nonce, opened.last_tick),
+            Lister(table, aoi, updates, self._history),
+        )
         self.exchange = Exchange(
-            epoch, sender, table, territory, groups, removals, ghosts, lister, far, settings, time
+            epoch,
+            sender,
+            table,
+            territory,
+            groups,
+            removals,
+            ghosts,
+            lister,
+            far,
+            self._history,
+            settings,
+            time,
         )
         self._handoffs = HandoffLink(
             epoch, opened.last_tick, self.population, removals, tombstones, time
@@ -282,6 +328,7 @@ class RegionParts:
             answers,
             cameras,
             clients,
+            self._hits,
             commit,
             marker,
             budget,

@@ -63,6 +63,8 @@ class WorldSettings:
     bandwidth: Bandwidth = field(default_factory=Bandwidth)
     direct: bool = False
     """Whether clients may steer their players, unless the game says otherwise for one."""
+    max_rewind: float = 0.5
+    """The furthest back that a command may be judged."""
     handoff_margin: float = 4.0
     """How far past a border an entity walks before it changes owner."""
     grace: float = 10.0
@@ -101,6 +103,11 @@ class WorldSettings:
     def halo(self) -> float:
         """How far outside a region its ordinary watchers can see."""
         return self.view.reach + self.overhang
+
+    @property
+    def rewind_reach(self) -> float:
+        """How far a rewind can move an entity. One that makes up for late steps is the fastest."""
+        return self.max_rewind and 4 / 3 * self.max_speed * self.max_rewind + self.step
 
     def allowed(self, view: View) -> View:
         if self.max_radius is not None and largest_measure(view) > self.max_radius:

@@ -67,6 +67,8 @@ class ShardStats:
     instances_opened: int = 0
     steering_steps: int = 0
     steering_stalls: int = 0
+    rewinds: int = 0
+    limited_rewinds: int = 0
     wall_edits: int = 0
     late_walls: int = 0
     handoffs_out: int = 0

@@ -112,12 +112,17 @@ def _extent(value: Any, shape: str, name: str) -> Extent:
     return (float(parts[0]), float(parts[1])) if paired else float(value)
 
 
+def as_radius(value: Any) -> float | None:
+    """None unless it is a length, since an older game may use the name `hit_radius` otherwise."""
+    return float(value) if _is_length(value) else None
+
+
 def _is_length(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value <= 1e9
 
 
-TRAITS = frozenset({"layer", "seen", "stealth", "detection", "team"})
-"""The properties of every entity that are part of its visibility."""
+TRAITS = frozenset({"layer", "seen", "stealth", "detection", "team", "hit_radius"})
+"""The properties that are part of an entity's visibility. Only some classes have the last."""
 
 HIDING_TRAITS = frozenset({"layer", "seen", "stealth"})
 """Those that a teleport takes along: they change when it lands."""
@@ -138,6 +143,8 @@ class Visibility(msgspec.Struct, frozen=True, omit_defaults=True):
     fog_view: View | None = msgspec.field(default=None, name="spots")
     """Under fog of war, the view with which it shows things to its team's cameras."""
     zone: Zone = MAIN
+    hit_radius: float | None = None
+    """If that is a property of its class, and not the same for all of them."""
 
     def hides_like(self, other: "Visibility") -> bool:
         return _hiding_traits(self) == _hiding_traits(other)

@@ -9,6 +9,7 @@ from shard.bandwidth import Bandwidth
 from shard.border import selection
 from shard.builtin_games import demo
 from shard.dry_run import first_terrains
+from shard.entities import history
 from shard.game.code import GameCode
 from shard.game.rules import Rules
 from shard.interest import traps
@@ -56,7 +57,9 @@ def _tick_a_world() -> None:
             world[to.number].receive(region_address(number), batch)
     for region in world:
         region.tell_clients()
-        region.queries.nearby(next(iter(region.entities.values())), None, object, 1)
+        owned = next(iter(region.entities.values()))
+        region.queries.nearby(owned, None, object, 1)
+        region.context.hits.in_cone(owned, object, (0.0, 0.0), 1.0, False, None)
 
 
 STEPS: dict[str, Callable[[], None]] = {
@@ -65,6 +68,7 @@ STEPS: dict[str, Callable[[], None]] = {
     "traps": traps.warm_up,
     "pursuits": pursuits.warm_up,
     "roaming": roaming.warm_up,
+    "history": history.warm_up,
     "borders": selection.warm_up,
     "a region's tick": _tick_a_world,
     "nearest views": space.warm_up_nearest,

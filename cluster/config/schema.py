@@ -154,6 +154,7 @@ class CameraTable(ConfigTable):
 
 class MovementTable(ConfigTable):
     direct: bool = _DEFAULT.direct
+    max_rewind: Number = Field(default=_DEFAULT.max_rewind, ge=0, le=2)
 
 
 class ClusterTable(ConfigTable):

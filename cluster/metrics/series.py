@@ -39,6 +39,8 @@ REGION_SERIES = (
     Series("instances_opened", "instances_opened_total", "Instances that it has populated."),
     Series("steering_steps", "steering_steps_total", "Steps of steering players that it has run."),
     Series("steering_stalls", "steering_stalls_total", "Walks that stopped for a late step."),
+    Series("rewinds", "rewinds_total", "Queries that commands have asked to rewind."),
+    Series("limited_rewinds", "limited_rewinds_total", "Rewinds cut to movement.max_rewind."),
     Series("wall_edits", "wall_edits_total", "Calls of set_walls that it has committed."),
     Series("late_walls", "late_walls_total", "Blocks of walls whose edits reached it late."),
     Series("mirrored_watchers", "mirrored_watchers", "Others' far watchers that it serves."),

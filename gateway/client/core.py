@@ -9,6 +9,7 @@ import msgspec
 
 from gateway.client.movement_rule import Point, after_step
 from gateway.client.prediction import Prediction
+from gateway.client.render_clock import RenderClock
 from gateway.client.view import ClientView, Entity, Event, Frame
 from gateway.protocol import (
     ProtocolError,
@@ -77,8 +78,9 @@ class ClientCore(ClientView):
         self.on_queued: Callable[[int], object] = lambda place: None
         self.on_development: Callable[[], object] = lambda: None
         self.clock: Callable[[], float] = float
-        """Returns seconds. A caller that steers sets it, and calls `advance`."""
+        """Returns seconds. A caller sets it to draw or to steer. To steer, also call `advance`."""
         self.prediction = Prediction(self._after_step)
+        self._render_clock = RenderClock()
 
         self._welcomed = self._playing = False  # on the current connection
         self._redirect: str | None = None
@@ -143,6 +145,7 @@ class ClientCore(ClientView):
             self.welcome, self._welcomed = message, True
             self._begin(message.entity, message.tick_rate, self.version)
             self.prediction.tick_rate = message.tick_rate
+            self._render_clock.reset(message.tick_rate)
             self._send_waiting()
         return None
 
@@ -173,6 +176,9 @@ class ClientCore(ClientView):
         assert self.me is not None
         return self.me.facing if (facing := self.prediction.facing) is None else facing
 
+    def render_tick(self) -> float:
+        return self._render_clock.read(self.clock())
+
     def move_camera(self, x: float, y: float, half_width: float, half_depth: float) -> None:
         """Ask for a camera. This replaces such a request that is still waiting to be sent."""
         self._replace(
@@ -181,8 +187,10 @@ class ClientCore(ClientView):
 
     def call(self, command: str, arguments: Mapping[str, Any]) -> int:
         """Run a command once. Return the number that its `Result` will have."""
-        number = self._last_number + 1
-        data = _checked(messages.CallMessage(number, command, pack_map(arguments, "arguments")))
+        number, packed = self._last_number + 1, pack_map(arguments, "arguments")
+        has_tick = self.version > 1 and self.tick >= 0
+        drawn = self._render_clock.shown(self.clock()) if has_tick else None
+        data = _checked(messages.CallMessage(number, command, packed, drawn))
         self._unanswered[number] = None
         self._queue(_Input(number, data, messages.CallMessage))
         return number
@@ -216,6 +224,7 @@ class ClientCore(ClientView):
         elif message.tick <= self.tick:
             raise ProtocolError(f"frame {message.tick} came after frame {self.tick}")
         zone, frame = self.zone, self._update_view(message)
+        self._render_clock.frame_arrived(message.tick, self.clock())
         if len(message.steering) not in (0, PROGRESS.size):
             raise ProtocolError(f"frame {message.tick} has a broken record of steering")
         if message.steering or message.snapshot:

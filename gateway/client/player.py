@@ -122,6 +122,10 @@ class Client:
         """How far the server's last word has moved the predicted player. 0 if it was right."""
         return self._core.prediction.correction
 
+    def render_tick(self) -> float:
+        """The fractional tick to draw now, with `Entity.position_at`. A call carries the last."""
+        return self._core.render_tick()
+
     def steer(self, dx: float, dy: float, facing: float | None = None) -> None:
         """Walk in a direction at the player's speed until told otherwise. (0, 0) stops.
 

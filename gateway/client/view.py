@@ -16,6 +16,9 @@ from shard.messages.steering import HALF_TURN
 from shard.schema.equality import same
 from shard.views import View
 
+MOTIONS_KEPT = 20
+"""An entity keeps so many of its earlier motion records, for `position_at`."""
+
 
 class Event(NamedTuple):
     entity: int
@@ -71,12 +74,13 @@ class Frame:
 class _Clock:
     tick: int
     tick_rate: float
+    has_stopped: bool = False
 
 
 class Entity:
     """Something in view. Once it has left, it stays as it was last seen."""
 
-    __slots__ = ("_clock", "_motion", "_originals", "_since", "id", "kind", "props")
+    __slots__ = ("_clock", "_motion", "_originals", "_past", "_since", "id", "kind", "props")
 
     def __init__(
         self, record: tuple[Any, ...], kind: str, props: dict[str, Any], clock: _Clock
@@ -88,14 +92,35 @@ class Entity:
         remember(self._originals, props)
         self._motion = record
         self._since = clock.tick
+        self._past: tuple[Any, ...] = ()
+        """The tick and the record of each earlier motion in turn, from the newest."""
         self._clock = clock
 
     @property
     def position(self) -> tuple[float, float]:
         """Where it is at the tick of the newest frame."""
-        _, x, y, _, vx, vy = self._motion[:6]
-        seconds = (self._clock.tick - self._since) / self._clock.tick_rate
-        return x / STEPS_PER_UNIT + vx * seconds, y / STEPS_PER_UNIT + vy * seconds
+        return _carried_on(self._motion, (self._clock.tick - self._since) / self._clock.tick_rate)
+
+    def position_at(self, tick: float) -> tuple[float, float]:
+        """Where to draw it at a tick from `Client.render_tick`."""
+        motions: tuple[Any, ...] = self._since, self._motion, *self._past
+        tick = min(tick, self._clock.tick) if self._clock.has_stopped else tick
+        for at in range(0, len(motions), 2):
+            if motions[at] <= tick:
+                break
+        since, record = motions[at : at + 2]
+        rate = self._clock.tick_rate
+        x, y = _carried_on(record, max(tick - since, 0) / rate)
+        if at and (share := tick - motions[at - 2] + 1) > 0:  # it changes course within this tick
+            newer = motions[at - 1]
+            expected, to = (
+                _carried_on(record, (motions[at - 2] - since) / rate),
+                _carried_on(newer, 0),
+            )
+            speeds = math.hypot(*record[4:6]) + math.hypot(*newer[4:6])
+            if math.dist(expected, to) <= 2 * (speeds / rate + 1 / STEPS_PER_UNIT):  # no teleport
+                x, y = x + (to[0] - expected[0]) * share, y + (to[1] - expected[1]) * share
+        return x, y
 
     @property
     def altitude(self) -> float:
@@ -115,6 +140,11 @@ class Entity:
     def __repr__(self) -> str:
         x, y = self.position
         return f"<{self.kind!r} {self.id} at ({x:.3f}, {y:.3f}) {self.props!r}>"
+
+
+def _carried_on(record: tuple[Any, ...], seconds: float) -> tuple[float, float]:
+    _, x, y, _, vx, vy = record[:6]
+    return x / STEPS_PER_UNIT + vx * seconds, y / STEPS_PER_UNIT + vy * seconds
 
 
 class ClientView:
@@ -154,9 +184,10 @@ class ClientView:
             for entity_id, motion, kind, props in message.states:
                 self._apply_state((entity_id, *self._motion.unpack(motion)), kind, props, frame)
             if message.moves:
-                find = self.entities.get
+                find, kept = self.entities.get, 2 * MOTIONS_KEPT - 2
                 for record in self._move.iter_unpack(message.moves):
                     entity = find(record[0]) or self._known(record[0])
+                    entity._past = (entity._since, entity._motion) + entity._past[:kept]  # noqa: RUF005
                     entity._motion = record
                     entity._since = tick
         except struct.error as error:
@@ -181,7 +212,7 @@ class ClientView:
         if message.snapshot:
             staying = {*(state[0] for state in message.states), *message.pending}.difference(gone)
             gone = [entity_id for entity_id in self.entities if entity_id not in staying]
-        stopped = _Clock(self._clock.tick, self._clock.tick_rate)
+        stopped = _Clock(self._clock.tick, self._clock.tick_rate, has_stopped=True)
         for entity_id in gone:
             if entity := self.entities.pop(entity_id, None):
                 entity._clock = stopped
@@ -205,6 +236,8 @@ class ClientView:
                 self.entities[entity.id] = entity
                 frame.entered.append(entity.id)
             return
+        past = entity._since, entity._motion, *entity._past[: 2 * MOTIONS_KEPT - 2]
+        entity._past = past if entity._since < frame.tick else ()  # ticks can go back at a resume
         entity.kind, entity._motion, entity._since = kind, record, frame.tick
         self._change(entity, props, frame)
         if not own:  # the player's state leaves out its owner-only properties

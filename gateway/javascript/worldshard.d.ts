@@ -92,7 +92,7 @@ export interface Client extends Session<{ frame: Frame; event: GameEvent; state:
   readonly mapSize: readonly [width: number, height: number];
   /** The walls around the player, if its layer has any and the world sends them. */
   readonly terrain: KnownTerrain | null;
-  /** The fractional tick to draw at a time on the clock of `performance.now()`. */
+  /** The fractional tick to draw at a time of `performance.now()`. A call carries the last. */
   renderTick(now?: number): number;
   /** Whether the world lets this player steer just now. */
   readonly canSteer: boolean;

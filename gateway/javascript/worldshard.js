@@ -2,7 +2,7 @@
 // a page can load it as it stands. worldshard.d.ts describes what it exports.
 //
 // Generated from gateway/javascript/src by `make javascript`. Do not edit it.
-// Checksum: e8d1980ca8b5715c6a45a825e89c9f057abdbefc54ff5f5aa36ff107e7abce3a
+// Checksum: 2d031887874ba4c4e060832aa724f6c9504134832412e73b068493526763df25
 
 // The errors that the client throws and rejects with.
 
@@ -863,9 +863,9 @@ class InputQueue {
     this.#add(tag, this.#lastNumber + (replaces ? 0 : 1), items);
   }
 
-  call(command, args) {
+  call(command, args, drawnTick) {
     const number = this.#lastNumber + 1;
-    this.#add(CALL, number, [command, args]);
+    this.#add(CALL, number, [command, args, drawnTick]);
     return new Promise((resolve, reject) => this.#calls.set(number, { command, resolve, reject }));
   }
 
@@ -1111,6 +1111,8 @@ class Prediction {
 /** How far the render tick may run past the newest frame. */
 const MAX_LEAD_SECONDS = 0.5;
 const MAX_JITTER_MS = 250;
+/** A program that has not asked for the render tick for so long is not drawing. */
+const DRAWING_MS = 500;
 /** How many of the latest arrivals the latency is estimated from. */
 const ARRIVALS_KEPT = 40;
 
@@ -1161,6 +1163,12 @@ class RenderClock {
     const latest = this.tick + MAX_LEAD_SECONDS * this.rate;
     this.renderTick = Math.max(this.renderTick, Math.min(next, latest));
     return this.renderTick;
+  }
+
+  /** The tick that the program is looking at: the last that it drew, or else the newest. */
+  shown(now) {
+    const isDrawing = this.renderTick > -Infinity && now - this.#renderedAt <= DRAWING_MS;
+    return isDrawing ? this.renderTick : this.tick;
   }
 }
 
@@ -1677,7 +1685,7 @@ class Client extends Session {
     if (this.ending) throw this.ending;
     checkName(command, "a command's name");
     checkMap(args, "arguments");
-    return this.#inputs.call(command, args);
+    return this.#inputs.call(command, args, this.#viewState.clock.shown(performance.now()));
   }
 
   logOut() {

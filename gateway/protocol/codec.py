@@ -92,6 +92,8 @@ def decode_client_message(data: bytes) -> ClientMessage:
     elif isinstance(message, CallMessage):
         _check_name(message.command, "a command's name", Code.BAD_MESSAGE)
         message.arguments = _repack(message.arguments, "arguments")
+        if not math.isfinite(message.drawn or 0.0):
+            raise ProtocolError(f"a call's tick must be finite, not {message.drawn}")
     elif isinstance(message, Hello):
         _check_version(message.version)
         _check_greeting(message.greeting)

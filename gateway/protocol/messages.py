@@ -1,6 +1,6 @@
 """The messages on a client's connection. Each is a msgpack array that starts with its tag.
 
-A client's messages have a fixed length. The server's may gain trailing items within a version.
+A client's messages have no further items. The server's may gain trailing items within a version.
 """
 
 from typing import Annotated, Any
@@ -212,11 +212,13 @@ class SteerMessage(_FixedLength, tag=STEER):
     steps: Annotated[bytes, Meta(min_length=STEP.size, max_length=MAX_STEPS * STEP.size)]
 
 
-class CallMessage(_FixedLength, tag=CALL):
+class CallMessage(_FixedLength, tag=CALL, omit_defaults=True):
     number: Number
     command: Name
     arguments: Raw
     """A map."""
+    drawn: float | None = None
+    """From version 2 on: the tick that the client was drawing."""
 
 
 class Ack(_FixedLength, tag=ACK):

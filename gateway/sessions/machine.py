@@ -15,6 +15,7 @@ from gateway.sessions.locator import PlayerLocator
 from gateway.sessions.logins import WELCOME_SECONDS, LoginFlow
 from gateway.sessions.region_sender import RegionSender
 from gateway.sessions.relay import Relay, with_unrun_calls_refused
+from gateway.sessions.round_trips import RoundTripMeter
 from gateway.sessions.session import ClientLink, Session, SessionState
 from gateway.sessions.stats import Stats
 from gateway.sessions.throttle import Throttle
@@ -80,6 +81,7 @@ class Sessions(Machine):
             settings, self._players, self._regions, self.send, self._dismiss, self.stats, retry
         )
         self._locator = PlayerLocator(self._players, self._regions, self.send, retry)
+        self._round_trips = RoundTripMeter(self._regions)
         self._evacuation = Evacuation()
         self._affinity = Affinity(self._players, self.send)
 
@@ -192,7 +194,7 @@ class Sessions(Machine):
         if self._key_waits.waiting:
             self._retry_hellos(now)
         logins, redirects = (self._key_waits, self._logins), (self._evacuation, self._affinity)
-        parts = *logins, self._inspectors, *redirects, self._locator, self._relay
+        parts = *logins, self._inspectors, *redirects, self._locator, self._round_trips, self._relay
         # The region sender is last, to send what the others have just queued.
         due = min(*[part.advance(now) for part in parts], self._regions.advance(now))
         return min(due, *[timer.earliest() for timer in self._timers])
@@ -217,6 +219,7 @@ class Sessions(Machine):
         self._logins.check_invariants(logging_in, attaching)
         self._regions.check_invariants(players, playing)
         self._relay.check_invariants()
+        self._round_trips.check_invariants(playing)
         self._channels.check_invariants(players)
 
     def _deliver(self, now: float) -> None:
@@ -251,7 +254,9 @@ class Sessions(Machine):
             self._end(session, Code.LOGGED_OUT, "logged out", now)
         elif isinstance(message, messages.Hello):
             raise ProtocolError("a connection has only one hello")
-        elif not isinstance(message, messages.Pong):
+        elif isinstance(message, messages.Pong):
+            self._round_trips.take_pong(session, message.number, now)
+        else:
             if session.state is SessionState.INSPECTING:
                 raise ProtocolError("an inspector has no player to give input to")
             is_first = not self._regions.has_inputs
@@ -284,6 +289,7 @@ class Sessions(Machine):
 
     def _welcome(self, session: Session) -> None:
         self.stats.clients += 1
+        self._round_trips.add(session)
         self._logins.welcome(session)
 
     def _release_throttled(self, session: Session, now: float) -> None:
@@ -360,6 +366,7 @@ class Sessions(Machine):
         elif state is not SessionState.OPEN:
             self._logins.cancel(session)
             del self._players[session.entity]
+            self._round_trips.remove(session)
             self._relay.drop_early(session)
             self._channels.subscribe(session, {})
             self._regions.detach(session, now, logout=logout)

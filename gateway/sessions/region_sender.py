@@ -57,8 +57,9 @@ class RegionSender:
             case CameraMessage():
                 inputs.add(players.CameraInput(*astuple(message)))
             case CallMessage():
-                arguments = bytes(message.arguments)
-                inputs.add(players.CallInput(message.number, message.command, arguments))
+                drawn = message.drawn if session.version > 1 else None
+                call = message.number, message.command, bytes(message.arguments), drawn
+                inputs.add(players.CallInput(*call))
             case Ack():
                 if message.number <= inputs.acknowledged:
                     return
@@ -80,6 +81,9 @@ class RegionSender:
 
     def queue_attach(self, session: Session) -> None:
         self._attaches[session] = None
+
+    def queue_round_trip(self, session: Session, seconds: float) -> None:
+        self._batches[session.region].round_trips[session.entity] = seconds
 
     def heartbeat(self, regions: Iterable[int]) -> None:
         for region in regions:

@@ -13,6 +13,7 @@ from shard.border.peer import NO_ROWS, Peer, Peers
 from shard.border.selection import NO_INTERESTS, among, select
 from shard.clock import GameTime
 from shard.entities import positions
+from shard.entities.history import History
 from shard.entities.table import GHOST, Table
 from shard.entities.territory import Territory
 from shard.interest.groups import GroupLinks
@@ -38,6 +39,7 @@ class Exchange:
     _ghosts: Ghosts
     _lister: Lister
     _far_watchers: FarWatchers
+    _history: History
     _settings: WorldSettings
     _time: GameTime
 
@@ -113,6 +115,7 @@ class Exchange:
         for region in receivers:
             peer = self._peers[region]
             peer.shown = self._rows_for(region, asked, points) if table.row_of else NO_ROWS
+            trails = self._lister.trails_for(peer, peer.shown)
             listed = self._lister.list_for(peer, peer.shown)
             asking = interests[region].tobytes() if region in interests else b""
             theirs = watched.get(region, b"")
@@ -120,7 +123,7 @@ class Exchange:
                 *head, *listed, adopted, asking, region in new_owners, removals, theirs
             )
             batch.wants_reply = region in self._far_receivers
-            batch.vacated = territory.vacated
+            batch.vacated, batch.trails = territory.vacated, trails
             batches.append(Envelope(region_address(region), batch))
         return batches
 
@@ -178,6 +181,8 @@ class Exchange:
         halo, wanted = self._halos.get(region, NOWHERE), asked.get(region, NO_INTERESTS)
         table, layers = self._table, self._territory.layers
         rows = select(table, points, self._bounds, halo, wanted, self._groups.rows_for(region))
+        if self._history.ticks and len(left := self._history.lately_in(points, halo)):
+            rows = np.union1d(rows, left)
         if layers.has_one_map:
             return rows
         # An instance is mirrored only while it changes owner, and then all of it is.
@@ -201,7 +206,9 @@ class Exchange:
         known, settings, peers = self._map, self._settings, self._peers
         regions = self._map = self._territory.mirrored_by
         self._bounds = self._territory.cover.grown(1)
-        in_reach = self._territory.cover.grown(settings.halo + settings.overhang)
+        in_reach = self._territory.cover.grown(
+            settings.halo + settings.overhang + settings.rewind_reach
+        )
         self._halos = {
             region: cover.grown(settings.halo)
             for region, cover in regions.covers_touching(in_reach).items()

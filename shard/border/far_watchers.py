@@ -47,7 +47,8 @@ class FarWatchers:
         for owned in self._teleporting.values():
             centres[far == owned.row] = owned.leg.x, owned.leg.y
             layers[owned.row] = self._territory.layers.of(owned)
-        areas = _boxes(centres, table.asked_reach[far] + self._settings.step)
+        margin = self._settings.step + self._settings.rewind_reach
+        areas = _boxes(centres, table.asked_reach[far] + margin)
         interests = self._interests(far, areas, table.asked_camera, layers)
         own = len(interests)
         interests = np.append(interests, self._for_next_owners(far, centres, areas, layers))
@@ -66,7 +67,7 @@ class FarWatchers:
         far = (table.reach > self._settings.view.reach).nonzero()[0]
         if not (len(far) or len(table.camera)):
             return set()
-        areas = _boxes(table.positions[far, :2], table.reach[far])
+        areas = _boxes(table.positions[far, :2], table.reach[far] + self._settings.rewind_reach)
         return self.regions_asked(self._interests(far, areas, table.camera, table.layer))
 
     def regions_asked(self, interests: Records) -> set[int]:

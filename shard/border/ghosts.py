@@ -17,6 +17,7 @@ from shard.border.listing import LISTING
 from shard.border.peer import Peer
 from shard.clock import GameTime
 from shard.compiled import inlined, kernel
+from shard.entities.history import History
 from shard.entities.leg import LEG, Leg
 from shard.entities.table import FREE, GHOST, NO_VERSION, Table
 from shard.entities.tombstones import Tombstones
@@ -49,6 +50,7 @@ class Ghosts:
     _updates: Updates
     _removals: Removals
     _tombstones: Tombstones
+    _history: History
     _time: GameTime
 
     def apply(self, sender: int, peer: Peer, batch: BorderBatch) -> bool:
@@ -76,6 +78,8 @@ class Ghosts:
         whole, unsure = _apply_listings(
             _GhostColumns.of(table), rows, listings, legs, sender, batch.tick, self._time.before
         )
+        if batch.trails:
+            self._history.unpack_ghosts(batch.trails)
         for row in unsure.tolist():
             self._set_visibility(row, UNKNOWN)
         return whole

@@ -9,6 +9,7 @@ import numpy as np
 from shard.arrays import Bytes, Ints, Records, padded
 from shard.border.peer import Peer
 from shard.compiled import kernel
+from shard.entities.history import History
 from shard.entities.table import Table
 from shard.entities.updates import Updates
 from shard.interest.area_of_interest import AreaOfInterest
@@ -34,6 +35,7 @@ class Lister:
     _table: Table
     _aoi: AreaOfInterest
     _updates: Updates
+    _history: History
 
     def begin_tick(self) -> None:
         vars(self).pop("_columns", None)
@@ -46,6 +48,16 @@ class Lister:
         marks[[*updates.changes, *updates.team_changes, *updates.visibility_changed]] = _NEEDS_STATE
         marks[list(updates.events)] |= _HAS_EVENTS
         return _ListingColumns(table.id, table.version, table.visibility, table.source, marks)
+
+    def trails_for(self, peer: Peer, rows: Ints) -> bytes:
+        """Those that it lacks, or that have started over. Call it before `list_for`."""
+        if not (self._history.ticks and len(rows)):
+            return b""
+        peer.listed = padded(peer.listed, len(self._table.id), -1)
+        is_due = peer.listed[rows] != self._table.id[rows]
+        if landed := self._updates.landed:
+            is_due |= np.isin(rows, [*landed])
+        return self._history.pack_rows(rows[is_due]) if is_due.any() else b""
 
     def list_for(self, peer: Peer, rows: Ints) -> tuple[bytes, bytes, list[GhostUpdate]]:
         """The listings, legs and updates of these owned entities."""

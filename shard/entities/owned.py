@@ -66,6 +66,8 @@ class PlayerSession(msgspec.Struct, omit_defaults=True, gc=False):
     """The reason, from a kick until the logout. No input is applied meanwhile."""
     protocol: int = 1
     """The version that its newest connection speaks."""
+    round_trip: float = 0.0
+    """As of its last handoff."""
 
 
 class StoredState(msgspec.Struct, omit_defaults=True, eq=False, gc=False):

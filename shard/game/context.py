@@ -17,6 +17,8 @@ from shard.schema.kinds import Kinds
 from shard.settings import WorldSettings
 
 if TYPE_CHECKING:  # a game's import loads no kernels
+    from shard.entities.round_trips import RoundTrips
+    from shard.interest.hits import HitQueries
     from shard.interest.queries import GameQueries
     from shard.movement.planner import WalkPlanner
 
@@ -27,7 +29,9 @@ class ShardContext:
     maps: Maps
     time: GameTime
     queries: "GameQueries"
+    hits: "HitQueries"
     planner: "WalkPlanner"
+    round_trips: "RoundTrips"
     _kinds: Kinds
     _next_commit: NextCommit
     _entities: EntitiesById

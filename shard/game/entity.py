@@ -8,8 +8,8 @@ from pydantic import Field
 
 from shard.bandwidth import MIN_BUDGET
 from shard.game.api_base import Named, checked_name, event_entry
-from shard.game.walker import Walker
-from shard.game.watcher import Number, Watcher
+from shard.game.shooter import Shooter
+from shard.game.watcher import Number
 from shard.schema.migrations import gives_way
 from shard.schema.properties import server
 from shard.views import View
@@ -17,7 +17,7 @@ from shard.views import View
 MAX_CHANNELS = 64
 
 
-class Entity(Watcher, Walker):
+class Entity(Shooter):
     """Anything on the map. Its state is its declared properties, and it changes only itself.
 
     `Wolf(at=(x, y), hp=3)` describes one for `spawn`, which may also be given a `facing`, a `map`
@@ -80,7 +80,20 @@ class Player(Entity):
         @property
         def channels(self) -> tuple[str, ...]: ...
 
+        @property
+        def round_trip(self) -> float: ...
+
     else:
+
+        @gives_way
+        @property
+        def round_trip(self):
+            """The seconds from its gateway to its client and back, or 0 until that is measured.
+
+            A client can make it longer than it is, but not shorter.
+            """
+            transaction = self._current_transaction
+            return transaction.context.round_trips.of(transaction.owned)
 
         @gives_way
         @property

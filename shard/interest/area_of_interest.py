@@ -126,6 +126,10 @@ class AreaOfInterest(EntityPart):
         """Its visibility as of the last update."""
         return self._old_visibilities.get(row, self.visibility_of(row))
 
+    def changed_visibilities(self) -> dict[int, Visibility]:
+        """By row, since the last update."""
+        return {row: self._visibilities[row] for row in self._old_visibilities}
+
     def layer_of(self, visibility: Visibility) -> int:
         return self.layers.number(visibility.zone, visibility.layer)
 

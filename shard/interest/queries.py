@@ -11,12 +11,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from shard.arrays import Floats, Records
 from shard.clock import GameTime
 from shard.compiled import Direct
 from shard.entities.owned import OFF_MAP, OwnedEntity
 from shard.entities.table import Table
 from shard.interest.area_of_interest import AreaOfInterest
-from shard.interest.search import FOUND, IN_BOX, PACKED_FOUND, search
+from shard.interest.search import FOUND, IN_BOX, PACKED_FOUND, Columns, search
 from shard.interest.view_updater import ViewUpdater
 from shard.maps import Zone
 from shard.messages.border import PublicState
@@ -30,7 +31,7 @@ from shard.views import View
 _SEARCH = Direct(search)
 _NO_BOX = 0.0, 0.0, 0.0, 0.0
 _FURTHEST = 1e9
-_ROUNDING = 1e-7
+ROUNDING = 1e-7
 """The halo and the interests of far views have room for this much more."""
 
 
@@ -53,7 +54,7 @@ class GameQueries:
 
     def __post_init__(self) -> None:
         self._reach, kinds = self._settings.view.reach, self._kinds
-        self._of_class = cache(lambda cls: np.array([issubclass(kind.cls, cls) for kind in kinds]))
+        self.of_class = cache(lambda cls: np.array([issubclass(kind.cls, cls) for kind in kinds]))
         self._make_room()
 
     def reach_of(self, owned: OwnedEntity) -> float:
@@ -89,17 +90,17 @@ class GameQueries:
             radius = min(self._reach, _FURTHEST)
         elif not 0 <= radius <= self._reach:
             radius = self.within_reach(owned, radius, staged)
-        box = 2 * self._centre(owned) if owned.row == OFF_MAP else _NO_BOX
+        box = 2 * self.centre(owned) if owned.row == OFF_MAP else _NO_BOX
         return self._search(owned, cls, box, float(radius), limit)
 
     def in_rectangle(
         self, owned: OwnedEntity, area: Rect, cls: type, staged: HasView | None = None
     ) -> list[Any]:
         """By id."""
-        (x, y), (x0, y0, x1, y1) = self._centre(owned), map(float, area)
+        (x, y), (x0, y0, x1, y1) = self.centre(owned), map(float, area)
         reaches = abs(x0 - x), abs(y0 - y), abs(x1 - x), abs(y1 - y)
         asked = math.nan if math.isnan(sum(reaches)) else max(reaches)
-        reach = self.within_reach(owned, asked, staged, _ROUNDING)
+        reach = self.within_reach(owned, asked, staged, ROUNDING)
         if x0 > x1 or y0 > y1:
             raise ValueError(f"low {area[:2]} and high {area[2:]} must have low <= high")
         if reach < asked:
@@ -116,7 +117,7 @@ class GameQueries:
         if not aoi.holds(row) or entity == owned.id or not aoi.visibility_of(row).seen:
             return None
         shown = table.snapshot(row)
-        distance = math.dist(shown.position[:2], self._centre(owned))
+        distance = math.dist(shown.position[:2], self.centre(owned))
         in_reach = distance <= self._reach or distance <= self.reach_of(owned)
         on_layer = table.layer.item(row) == self._views.layer_of(owned)
         found = in_reach and on_layer and issubclass(self._kinds[shown.kind].cls, cls)
@@ -148,9 +149,15 @@ class GameQueries:
         except GameError:
             return None
 
+    def buffers(self) -> tuple[Columns, Floats, Records]:
+        """For a kernel that searches: the table's columns, a heap, and room for what it finds."""
+        if self._columns[6] is not self._table.state_spans:
+            self._make_room()
+        return self._columns, self._heap, self._found
+
     def _make_room(self) -> None:
         table = self._table
-        self._columns = (
+        self._columns: Columns = (
             *(table.id, table.kind, table.positions, table.velocities, table.facings, table.legs),
             *(table.state_spans, table.public_bytes),
         )
@@ -167,22 +174,23 @@ class GameQueries:
         entities, cells, slots = self._aoi.searchable
         # fmt: off
         count = _SEARCH.call(
-            entities, cells, slots, self._columns, self._of_class(cls), owned.id, owned.row,
+            entities, cells, slots, self._columns, self.of_class(cls), owned.id, owned.row,
             time.before, box, radius, self._views.layer_of(owned), limit, self._heap, self._found,
         )
         # fmt: on
-        views: list[Any] = []
-        if count:
-            results = PACKED_FOUND.iter_unpack(self._found_bytes[: count * PACKED_FOUND.size])
-            kinds, states, now, game = self._kinds, table.states, time.now, self._game
-            for entity, kind, start, end, x, y, z, vx, vy, facing in results:
-                state = states[start:end].tobytes()
-                view = EntityView(
-                    entity, kinds[kind], state, (x, y, z), (vx, vy), facing, now, game
-                )
-                views.append(shown_through(view))
+        return self.found_views(count) if count else []
+
+    def found_views(self, count: int) -> list[Any]:
+        """Of the first that a kernel has found."""
+        results = PACKED_FOUND.iter_unpack(self._found_bytes[: count * PACKED_FOUND.size])
+        kinds, states, now, game = self._kinds, self._table.states, self._time.now, self._game
+        views = []
+        for entity, kind, start, end, x, y, z, vx, vy, facing in results:
+            state = states[start:end].tobytes()
+            view = EntityView(entity, kinds[kind], state, (x, y, z), (vx, vy), facing, now, game)
+            views.append(shown_through(view))
         return views
 
-    def _centre(self, owned: OwnedEntity) -> tuple[float, float]:
+    def centre(self, owned: OwnedEntity) -> tuple[float, float]:
         leg = owned.leg if owned.row == OFF_MAP else self._table.leg(owned.row)
         return leg.at(self._time.before)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from shard.aoi.containers.arrays import Slots
 from shard.aoi.indexes.spatial_hash import HashCells, find_in_box
 from shard.arrays import Flags, Floats, Ints, Records
-from shard.compiled import brief, subroutine
+from shard.compiled import brief, inlined_subroutine, subroutine
 
 FOUND = np.dtype(
     [
@@ -18,6 +18,9 @@ FOUND = np.dtype(
     align=True,
 )
 PACKED_FOUND = struct.Struct("4q6d")
+
+Columns = tuple[Ints, Ints, Floats, NDArray[np.float32], NDArray[np.float32], Records, Ints, Ints]
+"""The table's ids, kinds, positions, velocities, facings, legs, state spans and public bytes."""
 
 IN_BOX = -1.0
 """The radius of a search in a box, whose results are in order of id."""
@@ -30,7 +33,7 @@ def search(
     entities: Records,
     cells: HashCells,
     slots: Slots,
-    table: tuple[Ints, Ints, Floats, NDArray[np.float32], NDArray[np.float32], Records, Ints, Ints],
+    table: Columns,
     wanted: Flags,
     asker: int,
     asker_row: int,
@@ -47,7 +50,7 @@ def search(
     A search by radius is around where `asker_row` stands at `time`. If that is negative, the centre
     is the first corner of `box`. `wanted` is by kind. `heap` and `found` have room for every row.
     """
-    ids, kinds, positions, velocities, facings, legs, state_spans, public_bytes = table
+    ids, kinds, positions, legs = table[0], table[1], table[2], table[5]
     x, y = box[0], box[1]
     if radius != IN_BOX:
         if asker_row >= 0:
@@ -69,12 +72,20 @@ def search(
             heap[size, 0] = 0.0 if radius == IN_BOX else dx * dx + dy * dy
             heap[size, 1], heap[size, 2] = ids[row], row
             size += 1
+    return describe_first(table, heap, size, limit, found)
+
+
+@inlined_subroutine
+def describe_first(table: Columns, heap: Floats, size: int, limit: int, found: Records) -> int:
+    """Fill `found` from the least of `size` entries, and leave their rows at the heap's end."""
+    ids, kinds, positions, velocities, facings, _, state_spans, public_bytes = table
     for at in range(size // 2 - 1, -1, -1):
         _sift_down(heap, at, at, size)
     count = min(size, limit)
     for at in range(count):
         row, result = int(heap[0, 2]), found[at]
         _sift_down(heap, size - 1 - at, 0, size - 1 - at)
+        heap[size - 1 - at, 2] = row
         result.id, result.kind, result.state_start = ids[row], kinds[row], state_spans[row, 0]
         result.state_end = state_spans[row, 0] + public_bytes[row]
         result.x, result.y, result.z = positions[row, 0], positions[row, 1], positions[row, 2]

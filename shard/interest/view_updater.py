@@ -25,7 +25,7 @@ from shard.interest.sensors import Sensors
 from shard.maps import MAIN, Zone
 from shard.schema.encoding import pack
 from shard.settings import WorldSettings
-from shard.views import TRAITS, View, Visibility, cut_to
+from shard.views import TRAITS, View, Visibility, as_radius, cut_to
 
 MAPS_SINCE = 2
 """The first version of the protocol in which a client is told its map."""
@@ -194,7 +194,15 @@ class ViewUpdater(EntityPart):
         team = owned.prop("team")
         groups = tuple(group for group in owned.groups if group in announced.groups)
         fog_view, detection = view if self._settings.fog and team else None, owned.prop("detection")
-        return replace(hiding, detection=detection, team=team, groups=groups, fog_view=fog_view)
+        radius = as_radius(owned.props["hit_radius"]) if "hit_radius" in owned.kind.checks else None
+        return replace(
+            hiding,
+            detection=detection,
+            team=team,
+            groups=groups,
+            fog_view=fog_view,
+            hit_radius=radius,
+        )
 
     def _apply(self, owned: OwnedEntity, asked: _FarRequest, announced: _FarRequest) -> None:
         table, row = self._table, owned.row

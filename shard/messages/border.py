@@ -71,6 +71,8 @@ class BorderBatch(Message):
     """The sender is retiring and has handed everything over, so it is not to be waited for."""
     code_version: str = ""
     """The sender's. Another version may number its kinds differently, and ignores this."""
+    trails: bytes = b""
+    """The recent positions of those that are newly listed or have teleported, if it keeps any."""
 
 
 class PublicState(msgspec.Struct, array_like=True):

@@ -157,6 +157,8 @@ class CallInput(msgspec.Struct, tag=1, array_like=True):
     command: str
     arguments: bytes
     """A msgpack map with string keys."""
+    drawn: float | None = None
+    """The tick that its client says it was drawing, which is finite."""
 
 
 class CameraInput(msgspec.Struct, tag=2, array_like=True):
@@ -197,6 +199,8 @@ class Inputs(Message):
     step_heads: bytes = b""
     """Packed `STEPS_HEAD` rows."""
     steps: bytes = b""
+    round_trips: dict[int, float] = {}
+    """In seconds, by player, for those that have just been measured."""
 
 
 class Dismissal(msgspec.Struct, array_like=True):

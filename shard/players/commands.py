@@ -11,6 +11,7 @@ from shard.entities.owned import EntitiesById, OwnedEntity, PlayerSession
 from shard.frames.clients import ClientRows
 from shard.game.pending import Caller
 from shard.interest.client_cameras import ClientCameras
+from shard.interest.hits import HitQueries
 from shard.messages.players import CallInput, InputBatch, Inputs, MoveInput
 from shard.messages.storage import generation_of
 from shard.players.request_queue import RequestQueue
@@ -39,6 +40,7 @@ class Commands:
     _answers: Answers
     _cameras: ClientCameras
     _clients: ClientRows
+    _hits: HitQueries
     _next_commit: NextCommit
     _crash_marker: CrashMarker
     _budget: TickBudget
@@ -116,7 +118,10 @@ class Commands:
             return Failure("bad_arguments", str(error))
         except Exception as error:  # from a validator of the game's, so it counts as the handler's
             return self._runner.call(owned, partial(_raise, error), caller)
-        return self._runner.call(owned, partial(handler.call, arguments), caller)
+        self._hits.drawn = None if call.drawn is None else (owned.id, call.drawn)
+        outcome = self._runner.call(owned, partial(handler.call, arguments), caller)
+        self._hits.drawn = None
+        return outcome
 
     def _fail_lost_calls(
         self, owned: OwnedEntity, session: PlayerSession, awaited: list[int]

@@ -205,6 +205,12 @@ def strike(bot, random):
 
 
 @action(2)
+def swing(bot, random):
+    bot.client.core.render_tick()
+    bot.call("swing")
+
+
+@action(2)
 def set_timer(bot, random):
     bot.call("remind", seconds=round(random.uniform(0, 0.8), 2))
 

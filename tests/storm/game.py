@@ -4,6 +4,7 @@ An entity shows the last line of its log. A line that was shown, lost and then w
 another time, so it cannot pass for the first.
 """
 
+import math
 from dataclasses import dataclass, field
 
 from worldshard import (
@@ -265,6 +266,7 @@ class Trader(Building, Chiming, Player):
     """Each command has a number `n` that no other has, and returns the line that it wrote."""
 
     speed = SPEED
+    hit_radius = 1.0
     name: str = public("")
     log: str = server("")
     latest: str = public("")
@@ -373,6 +375,17 @@ class Trader(Building, Chiming, Player):
     def strike(self, n: int, to: int, amount: int, fatal: bool):
         self.send(to, Crate.count, n=n, amount=amount, fatal=fatal)
         return self.did(n, amount)
+
+    @command
+    def swing(self, n: int):
+        """All around. Whatever has failed, nobody is rewound further than it can have walked."""
+        x, y = self.position
+        for hit in self.in_cone(Entity, (x + 8, y), math.tau, rewind=True):
+            assert hit.position == self.rewound_position(hit)
+            assert self.distance_to(hit) <= 8 + hit.hit_radius + 1e-6
+            if now := self.find(Entity, hit.id):
+                assert hit.distance_to(now) <= SPEED, f"{hit.id} is rewound over a teleport"
+        return self.did(n)
 
     @command
     def remind(self, n: int, seconds: float):

@@ -148,7 +148,7 @@ class Client extends Session {
     if (this.ending) throw this.ending;
     checkName(command, "a command's name");
     checkMap(args, "arguments");
-    return this.#inputs.call(command, args);
+    return this.#inputs.call(command, args, this.#viewState.clock.shown(performance.now()));
   }
 
   logOut() {

@@ -34,9 +34,9 @@ export class InputQueue {
     this.#add(tag, this.#lastNumber + (replaces ? 0 : 1), items);
   }
 
-  call(command, args) {
+  call(command, args, drawnTick) {
     const number = this.#lastNumber + 1;
-    this.#add(CALL, number, [command, args]);
+    this.#add(CALL, number, [command, args, drawnTick]);
     return new Promise((resolve, reject) => this.#calls.set(number, { command, resolve, reject }));
   }
 

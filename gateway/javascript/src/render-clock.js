@@ -3,6 +3,8 @@
 /** How far the render tick may run past the newest frame. */
 const MAX_LEAD_SECONDS = 0.5;
 const MAX_JITTER_MS = 250;
+/** A program that has not asked for the render tick for so long is not drawing. */
+const DRAWING_MS = 500;
 /** How many of the latest arrivals the latency is estimated from. */
 export const ARRIVALS_KEPT = 40;
 
@@ -53,5 +55,11 @@ export class RenderClock {
     const latest = this.tick + MAX_LEAD_SECONDS * this.rate;
     this.renderTick = Math.max(this.renderTick, Math.min(next, latest));
     return this.renderTick;
+  }
+
+  /** The tick that the program is looking at: the last that it drew, or else the newest. */
+  shown(now) {
+    const isDrawing = this.renderTick > -Infinity && now - this.#renderedAt <= DRAWING_MS;
+    return isDrawing ? this.renderTick : this.tick;
   }
 }
