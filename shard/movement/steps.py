@@ -34,6 +34,7 @@ STEERER = np.dtype(
         *((name, "i8") for name in ("id", "row", "ticket", "done", "newest")),
         ("last_walking", "i8"),  # the newest step that has a direction
         ("last_turning", "i8"),  # the newest that has a direction or a facing
+        ("last_tick", "i8"),  # on which its steps were last looked at, here or by its last owner
         ("credit", "i4"),
         ("cushion", "i4"),
         ("delay", "i4"),  # the ticks until its walk starts
@@ -105,6 +106,7 @@ def run(
     (states, queues, counts), (legs, leg_changed) = steerers, motion
     (nav, cell, width, height), (before, now, tick_rate) = ground, times
     ticks, most_credit, hurries_below = limits
+    tick = round(now * tick_rate)
     turn_gap = TURN_SECONDS + 0.5 / tick_rate  # a leg starts on the tick before it is shown
     for at in range(len(places)):
         place = places[at]
@@ -123,7 +125,8 @@ def run(
             if is_on_the_face:
                 x, y = nav.x + u * cell, nav.y + v * cell
         was_overdue = state.overdue
-        due = _due(state, ticks, most_credit, state.speed < hurries_below)
+        own_ticks, state.last_tick = max(min(ticks, tick - state.last_tick), 1), tick
+        due = _due(state, own_ticks, most_credit, state.speed < hurries_below)
         counts[0] += due
         counts[1] += state.overdue > 0 and not was_overdue
         from_x, from_y = x, y
