@@ -116,7 +116,8 @@ def test_a_secret_is_not_in_a_repr():
 def test_an_inspector_does_not_outlive_its_token():
     script = Script(Policy(tokens=RULES))
     link = script.open()
-    script.say(link, 3, 1, {"inspect": True, "token": token(scope="worldshard:admin")})
+    admins = token(scope="worldshard:admin", exp=time.time() + 600)
+    script.say(link, 3, 1, {"inspect": True, "token": admins})
     script.wait(300)
     assert not link.is_closed
     script.wait(301)
