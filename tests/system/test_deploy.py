@@ -88,8 +88,16 @@ def write(world, game, word):
 
 
 def kill_regions(world):
-    for region in world.status()["regions"]:
-        os.kill(region["pid"], signal.SIGKILL)
+    """It waits before and after, since a new coordinator learns of the regions one by one."""
+
+    def running_pids(other_than=()):
+        regions = world.status()["regions"]
+        pids = [region["pid"] for region in regions if region["state"] == "running"]
+        return len(pids) == len(regions) and all(pids) and not {*pids} & {*other_than} and pids
+
+    for pid in (killed := wait_for(running_pids)):
+        os.kill(pid, signal.SIGKILL)
+    wait_for(lambda: running_pids(other_than=killed))
 
 
 async def test_a_world_takes_new_code_only_by_a_deploy_and_nobody_is_disconnected(town):
@@ -102,7 +110,7 @@ async def test_a_world_takes_new_code_only_by_a_deploy_and_nobody_is_disconnecte
         write(town, WITH_A_TASK, "two")
         town.edit("npcs = 0", "npcs = 7")
         town.edit("[world]", "[world]\ntick_rate = 10")
-        kill_regions(town)
+        await asyncio.to_thread(kill_regions, town)
         assert await ann.call("facts") == ["one", "one", 0, 1]
 
         done = await deploy()
@@ -121,7 +129,7 @@ async def test_a_world_takes_new_code_only_by_a_deploy_and_nobody_is_disconnecte
         assert "town.py, line 1" in (await deploy(check=False)).stderr
         os.kill(town.status()["coordinator"]["pid"], signal.SIGKILL)
         await asyncio.to_thread(wait_for, lambda: (town.status() or {}).get("started"))
-        kill_regions(town)
+        await asyncio.to_thread(kill_regions, town)
         assert await ann.call("facts") == ["three", "three", 7, 103]
 
     assert f"version {version} runs" in town.log()
