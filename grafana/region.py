@@ -143,6 +143,7 @@ def _game() -> list[Panel]:
             "ops",
             {
                 "enters": REGION.rate("enters_total"),
+                "passes through traps": REGION.rate("trap_passes_total"),
                 "leaves": REGION.rate("leaves_total"),
                 "pile-ups": REGION.rate("pile_ups_total"),
             },

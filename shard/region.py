@@ -120,7 +120,7 @@ class Region(RegionParts):
         self._sensors.note_watched(self.exchange.watched_rows(), updates.landed)
         self._hits.record()
         changes = self._removals.update_views(updates.jumped)
-        self._sensors.read(changes, self._removals)
+        stats.trap_passes += self._sensors.read(changes, self._removals)
         stats.end_phase("views")
         self._surroundings.publish()
         frames, dismissals = self._encoder.encode(changes), self._connections.dismissals
@@ -165,7 +165,7 @@ class Region(RegionParts):
     def _begin_tick(self, tick: int) -> None:
         gap, last_tick = self.time.of(tick - 1) - self.time.now, self.time.tick
         self._set_tick(tick)
-        self._publisher.begin_tick(landed := self._movement.begin_tick())
+        self._publisher.begin_tick(landed := self._movement.begin_tick(last_tick))
         self._views.begin_tick(landed)
         self._runner.begin_tick()
         if gap > PAUSE_SECONDS:

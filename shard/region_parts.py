@@ -38,6 +38,7 @@ from shard.interest.hits import HitQueries, with_rewind_if_needed
 from shard.interest.queries import GameQueries
 from shard.interest.removals import Removals
 from shard.interest.sensors import Sensors
+from shard.interest.tick_paths import TickPaths
 from shard.interest.view_updater import ViewUpdater
 from shard.loading import Loader
 from shard.machine import Envelope
@@ -141,7 +142,8 @@ class RegionParts:
         self.walls = Walls(table, layers, terrains_of(game, maps, untimed), untimed, self._stats)
         self.aoi = aoi = AreaOfInterest(table, layers, settings, self.time, self.walls.terrain)
         self._groups = groups = GroupLinks()
-        self._sensors = sensors = Sensors(self.entities, table, aoi, kinds)
+        paths = TickPaths(table, self._updates, self.time, settings.max_speed)
+        self._sensors = sensors = Sensors(self.entities, table, aoi, kinds, paths)
         self._removals = Removals(aoi, self.territory)
         self._views = ViewUpdater(table, aoi, groups, sensors, self._updates, commit, settings)
         self._cameras = ClientCameras(self._views, settings, maps, self.time)
@@ -171,6 +173,7 @@ class RegionParts:
         self._movement = Movement(
             self.entities,
             table,
+            self._updates,
             planner,
             searches,
             self._pursuits,

@@ -75,6 +75,8 @@ class ShardStats:
     handoffs_in: int = 0
     enters: int = 0
     leaves: int = 0
+    trap_passes: int = 0
+    """Entities that went into a trap and out again between two ticks."""
     pile_ups: int = 0
     """Ticks on which pairs past the limit were withheld."""
     table_writes: int = 0

@@ -48,6 +48,7 @@ REGION_SERIES = (
     Series("filling_views", "filling_views", "Players whose snapshot is still filling in."),
     Series("enters", "enters_total", "Entities that entered a view."),
     Series("leaves", "leaves_total", "Entities that left a view."),
+    Series("trap_passes", "trap_passes_total", "Passes right through a trap between two ticks."),
     Series("values_edited", "values_edited_total", "Changes of large values sent as edits."),
     Series("values_sent_whole", "values_sent_whole_total", "Changes of large values sent whole."),
     Series("delayed_searches", "delayed_searches_total", "Ticks that searches for paths waited."),

@@ -134,6 +134,10 @@ class Ghosts:
                 updates.restate(row)
         if update.visibility is not None:
             self._set_visibility(row, update.visibility)
+        if update.landed:
+            updates.landed_ghosts.add(row)
+        if update.corners:
+            updates.corners[row] = updates.corners.get(row, []) + update.corners
         if update.events:
             updates.events[row] += update.events
             if tick < self._time.tick:

@@ -19,7 +19,7 @@ LISTING = np.dtype(
     [("id", "<i8"), ("version", "<i8"), ("visibility", "<i8"), ("row", "<i4"), ("source", "<i4")]
 )
 
-_NEEDS_STATE, _HAS_EVENTS = 1, 2
+_NEEDS_STATE, _HAS_NEWS = 1, 2
 
 
 class _ListingColumns(NamedTuple):
@@ -46,7 +46,7 @@ class Lister:
         table, updates = self._table, self._updates
         marks = np.zeros(len(table.id), np.uint8)
         marks[[*updates.changes, *updates.team_changes, *updates.visibility_changed]] = _NEEDS_STATE
-        marks[list(updates.events)] |= _HAS_EVENTS
+        marks[[*updates.events, *updates.landed, *updates.corners]] |= _HAS_NEWS
         return _ListingColumns(table.id, table.version, table.visibility, table.source, marks)
 
     def trails_for(self, peer: Peer, rows: Ints) -> bytes:
@@ -79,6 +79,8 @@ class Lister:
                 updates.events.get(row, []),
                 updates.edits.get(row),
                 updates.team_edits.get(row),
+                landed=row in updates.landed,
+                corners=updates.corners.get(row),
             )
             for place, row, needs_state in notable.tolist()
         ]

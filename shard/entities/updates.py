@@ -16,6 +16,9 @@ class Updates:
         self.events: defaultdict[int, list[bytes]] = defaultdict(list)
         self.landed: set[int] = set()
         """Rows whose teleport ended in this tick."""
+        self.landed_ghosts: set[int] = set()
+        self.corners: dict[int, list[tuple[float, float, float]]] = {}
+        """The (time, x, y) at which a row began each leg that both began and ended in this tick."""
         self.late: dict[int, int] = {}
         """For a ghost whose events come from an earlier tick, that tick."""
         self.needs_state: set[int] = set()

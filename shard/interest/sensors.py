@@ -20,7 +20,8 @@ from shard.entities.parts import Adoption, EntityPart
 from shard.entities.table import OWNED, Table
 from shard.interest.area_of_interest import AreaOfInterest
 from shard.interest.removals import Removals
-from shard.interest.traps import Traps
+from shard.interest.tick_paths import TickPaths
+from shard.interest.traps import TrapReading, Traps
 from shard.maps import MAIN, Zone
 from shard.messages.border import PublicState
 from shard.messages.storage import in_turns
@@ -31,15 +32,21 @@ OWN_VIEW = 0
 
 WATCH_HOOKS = frozenset({"on_watched", "on_unwatched"})
 
+MAX_WAITING_PASSES = 256
+"""How many passes through one trap are kept from earlier ticks, while its hooks have to wait."""
+
 
 class Readings(msgspec.Struct, array_like=True):
     """What an entity's sensors showed at the end of a tick, for those that may have changed."""
 
     inside: dict[int, list[int]] = {}
+    """By sensor, in the order in which they are to enter. Those that have `passed` are in it."""
     destroyed: dict[int, list[int]] = {}
     """By sensor: those that it saw destroyed."""
     entered: dict[int, PublicState] = {}
     """In a handoff: those that its enter hooks have yet to run for. The new owner may lack them."""
+    passed: dict[int, dict[int, PublicState]] = {}
+    """By trap: those that came and went before its hooks could run. They may be anywhere by now."""
 
 
 _decode_packed = msgpack.Decoder(tuple[bool, Readings | None]).decode
@@ -64,12 +71,13 @@ class Sensors(EntityPart):
         table: Table,
         aoi: AreaOfInterest,
         kinds: Kinds,
+        paths: TickPaths,
     ) -> None:
         self._readings: dict[int, Readings] = {}
         """By entity: the readings that its hooks have yet to run on."""
         self._queue: OrderedDict[int, None] = OrderedDict()
         self._entities, self._table, self._aoi, self._kinds = entities, table, aoi, kinds
-        self._traps = Traps(table, aoi.layers, aoi.rooms)
+        self._paths, self._traps = paths, Traps(table, aoi.layers, aoi.rooms, paths)
         self._views: set[int] = set()
         """The rows whose view has hooks."""
         self._unread: set[int] = set()
@@ -132,6 +140,7 @@ class Sensors(EntityPart):
                 for sensor, inside in readings.inside.items()
                 for entity in inside
                 if entity not in (owned.reported or {}).get(sensor, ())
+                and entity not in readings.passed.get(sensor, ())
             }
         return msgpack.encode((bool(table.watched[owned.row]), readings))
 
@@ -147,6 +156,9 @@ class Sensors(EntityPart):
             self._filter_of[owned.row] = 0
             self._views.remove(owned.row)
             self._unread.discard(owned.row)
+
+    def resume_after(self, pause: float) -> None:
+        self._paths.resume()
 
     def note_watched(self, watched_elsewhere: Iterable[Ints], landed: Collection[int]) -> None:
         """Call it before the views are updated: other regions report a tick late, so we do too.
@@ -166,7 +178,8 @@ class Sensors(EntityPart):
         for entity in table.id[changed[self._has_watch_hooks[table.kind[changed]]]].tolist():
             self._readings.setdefault(entity, Readings())
 
-    def read(self, changes: Changes, removals: Removals) -> None:
+    def read(self, changes: Changes, removals: Removals) -> int:
+        """Return how many have gone right through a trap since the last tick."""
         table = self._table
         self._filter_of = padded(self._filter_of, len(table.id))
         for pairs, step in (changes.entered, 1), (changes.left, -1):
@@ -180,16 +193,35 @@ class Sensors(EntityPart):
         for row in self._unread:
             seen = self._aoi.space.visible(row)
             ids = table.id[seen[self._passes[self._filter_of[row], table.kind[seen]]]].tolist()
-            self._note(row, OWN_VIEW, ids, removals)
+            self._note(row, OWN_VIEW, sorted(ids), removals)
         self._unread.clear()
-        changed = self._traps.changed(self._passes, has_anything_changed=not self._aoi.was_idle)
-        for row, number, ids in changed:
-            self._note(row, number, ids, removals)
+        is_busy = not self._aoi.was_idle
+        changed = self._traps.changed(self._passes, has_anything_changed=is_busy)
+        passes = sum(self._note_trap(reading, removals) for reading in changed)
+        self._paths.end_tick(has_anything_changed=is_busy)
+        return passes
+
+    def _note_trap(self, reading: TrapReading, removals: Removals) -> int:
+        (row, number, touched, gone), table = reading, self._table
+        owned = self._entities[table.id.item(row)]
+        earlier = self._readings.get(owned.id)
+        waiting = earlier.passed.pop(number, {}) if earlier else {}
+        if not (gone or waiting):
+            self._note(row, number, touched, removals)
+            return 0
+        reported = (owned.reported or {}).get(number, ())
+        passed = {e: table.snapshot(table.row_of[e]) for e in gone if e not in reported}
+        left, again = set(gone).difference(passed), set(touched)
+        waiting = dict([p for p in waiting.items() if p[0] not in again][:MAX_WAITING_PASSES])
+        self._note(row, number, [*waiting, *(e for e in touched if e not in left)], removals)
+        if waiting or passed:
+            self._readings[owned.id].passed[number] = waiting | passed
+        return len(passed)
 
     def _note(self, row: int, sensor: int, inside: list[int], removals: Removals) -> None:
         owned = self._entities[self._table.id.item(row)]
         readings = self._readings.setdefault(owned.id, Readings())
-        readings.inside[sensor] = sorted(inside)
+        readings.inside[sensor] = inside
         reported = owned.reported.get(sensor, ()) if owned.reported else ()
         gone = [entity for entity in reported if entity in removals.destroyed]
         if gone and sensor == OWN_VIEW:

@@ -22,6 +22,10 @@ class GhostUpdate(msgspec.Struct, array_like=True):
     events: list[bytes]
     edits: list[bytes] | None = None
     team_edits: list[bytes] | None = None
+    landed: bool = False
+    """It has teleported, so it has passed through no trap on the way."""
+    corners: list[tuple[float, float, float]] | None = None
+    """What its leg no longer shows of this tick's path, as in `Updates.corners`."""
 
 
 class Removal(msgspec.Struct, array_like=True):

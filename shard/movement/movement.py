@@ -21,6 +21,7 @@ from shard.entities.owned import OFF_MAP, EntitiesById, OwnedEntity
 from shard.entities.parts import Adoption, EntityPart
 from shard.entities.schedule import SLACK, Schedule
 from shard.entities.table import OWNED, Table
+from shard.entities.updates import Updates
 from shard.movement.planner import WalkPlanner, awaits_search, searcher_of
 from shard.movement.pursuits import Pursuits
 from shard.movement.roaming import Roamers
@@ -35,6 +36,7 @@ Hooks = Iterator[tuple[OwnedEntity, str, tuple[int, ...]]]
 class Movement(EntityPart):
     _entities: EntitiesById
     _table: Table
+    _updates: Updates
     _planner: WalkPlanner
     _searches: Searches
     _pursuits: Pursuits
@@ -51,12 +53,17 @@ class Movement(EntityPart):
         """Those whose walk the table does not have yet."""
         self.new_routes: dict[int, OwnedEntity] = {}
         """Those that have had a route with corners since `Rerouting` last looked."""
+        self._turned: dict[int, list[tuple[float, float, float]]] = {}
+        """By entity: its `Updates.corners` so far. A new one has no row yet."""
+        self._shown = self._time.now
+        """The time of the last tick that this region has run."""
         self._hook_due = partial(_hook_due, delay=self._time.of(1))
         self._corners = Schedule(self._entities, _corner_due)
         self._arrivals = Schedule(self._entities, self._hook_due)
 
-    def begin_tick(self) -> list[OwnedEntity]:
+    def begin_tick(self, last_tick: int) -> list[OwnedEntity]:
         """Land the previous tick's teleports, and return those entities."""
+        self._shown = min(self._time.of(last_tick), self._time.before)
         self._searches.begin_tick()
         landed = list(self.teleporting.values())
         for owned in landed:
@@ -86,7 +93,8 @@ class Movement(EntityPart):
                 self.set_motion(owned, *planner.plan(owned, layer, owned.leg, order, time.before))
         for owned in self._corners.take_due(time.now + SLACK):
             self._turn_corners(owned)
-        for owned in self._arrivals.run_due(time.now + SLACK, self._budget):
+        # After skipped ticks too, a walk's last stretch meets the traps before its hook runs.
+        for owned in self._arrivals.run_due(self._shown + time.of(1) + SLACK, self._budget):
             route = owned.own_course
             assert isinstance(route, Route)
             owned.set_motion(owned.leg.as_of(self._hook_due(owned)), None)
@@ -151,6 +159,7 @@ class Movement(EntityPart):
         """Put everyone where they are on this tick. Call it after `apply_changes`."""
         self._roamers.steer(self._planner.terrain, self._time)
         self._let_players_steer()
+        self._note_corners()
         positions.walk(self._table, OWNED, self._time.now)
         self.steering.store_walks(self._next_commit)
         self._roamers.store_walks(self._next_commit, self._time.now)
@@ -238,6 +247,21 @@ class Movement(EntityPart):
         self.apply_changes()
         steering.run(self._planner.terrain)
 
+    def _note_corners(self) -> None:
+        """Keep the starts of the legs that have been replaced, or that the walk will end."""
+        table, corners = self._table, self._updates.corners
+        for entity, turned in self._turned.items():
+            if entity in table.row_of:
+                corners[table.row_of[entity]] = turned
+        self._turned.clear()
+        rows = table.leg_changed.nonzero()[0]
+        if table.added:
+            rows = np.union1d(rows, table.added)
+        for row in rows[table.legs["until"][rows] <= self._time.now].tolist():
+            leg = table.leg(row)
+            if leg.start >= self._shown and table.role[row] == OWNED:
+                corners.setdefault(row, []).append((leg.start, leg.x, leg.y))
+
     def _lead_out_of_walls(self) -> None:
         for owned in list(self.changed.values()):
             is_steered = isinstance(owned.own_course, Pursuit | Roam)
@@ -251,6 +275,8 @@ class Movement(EntityPart):
             if (reached := _corner_due(owned)) > self._time.now:
                 self._corners.update(owned)
                 break
+            if (leg := owned.leg).start >= self._shown:
+                self._turned.setdefault(owned.id, []).append((leg.start, leg.x, leg.y))
             self.set_motion(owned, *self._planner.turn_corner(owned, route, reached))
 
 

@@ -1,7 +1,8 @@
 """Runs the hooks for who has entered or left a view or a trap, and for being watched.
 
 Hooks run on the difference between a sensor's reading and what was last reported to them, which is
-stored with their effects. So enters and leaves stay balanced through handoffs and crashes.
+stored with their effects. So enters and leaves stay balanced through handoffs and crashes. One
+that has gone right through a trap enters, in its turn, and leaves at once.
 """
 
 from dataclasses import dataclass
@@ -45,9 +46,13 @@ class SensorHooks:
 
     def _report_sensor(self, owned: OwnedEntity, sensor: int, readings: Readings) -> bool:
         """Return False if the budget has left some hooks waiting."""
-        inside = readings.inside[sensor]
+        inside, passed = readings.inside[sensor], readings.passed.get(sensor, {})
         known = owned.reported.get(sensor, {}) if owned.reported else {}
-        for entity in [*sorted(known.keys() - inside), *(e for e in inside if e not in known)]:
+        turns = sorted(known.keys() - inside)
+        for entity in inside:
+            if entity not in known:
+                turns += (entity, entity) if entity in passed else (entity,)
+        for entity in turns:
             enter, leave = methods_of(owned, sensor)
             if owned.id not in self._entities or not (enter or leave):
                 break  # an earlier hook has destroyed the entity, or cancelled the trap
@@ -57,7 +62,10 @@ class SensorHooks:
                 destroyed = entity in readings.destroyed.get(sensor, ())
                 method, other = leave, self._queries.departed(entity, known.pop(entity), destroyed)
             else:
-                method, other = enter, self._queries.view_of(entity, readings.entered.get(entity))
+                if shown := passed.pop(entity, None):
+                    inside.remove(entity)  # so it leaves even if the budget ends here
+                shown = shown or readings.entered.get(entity)
+                method, other = enter, self._queries.view_of(entity, shown)
                 known[entity] = type(other).__name__
             by_sensor = (owned.reported or {}) | {sensor: known}
             owned.reported = {number: ids for number, ids in by_sensor.items() if ids} or None
