@@ -90,7 +90,7 @@ def dry_run(
                 return try_loading(stored, mail, code.rules, table_rows, code.settings.maps)
         except GameError as error:
             raise UserError(
-                f"{game}: {error}; change it back, or see 'Changing a game' in the manual"
+                f"{game}: {error}; keep the earlier code, or see 'Changing a game' in the manual"
             ) from None
     try:
         with in_folder_of(world):

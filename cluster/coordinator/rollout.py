@@ -1,6 +1,6 @@
 """Takes all regions and workers from one version of the game to the next, or none of them.
 
-1. Each loads the new code. From then on, a region checks every commit against that code.
+1. Each region loads the new code, and from then on checks every commit against it.
 2. Whoever asked for the deploy checks the store, and confirms. Whatever is stored later, a region
    has checked, so nothing needs checking while the world is paused.
 3. Each region pauses after a tick that stores everything, and the workers take no more tasks.

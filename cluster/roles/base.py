@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 
 from prometheus_client import REGISTRY, CollectorRegistry
 
-from cluster.coordinator.code_follower import CodeFollower, Load, RunsGameCode
+from cluster.coordinator.code_follower import CodeFollower
 from cluster.coordinator.membership import Membership
 from cluster.coordinator.messages import COORDINATOR_MESSAGES, Busy, Process, Report
-from cluster.game_code.loader import CodeLoader, Prepare
+from cluster.game_code.loader import CodeLoader
 from cluster.links.driver import Clock, Driver, start_clock
 from cluster.links.sockets import MAX_FILES, Links
 from cluster.metrics.collector import StatsCollector
@@ -166,14 +166,6 @@ class MemberProcess(WorldProcess):
         )
         self._resources.callback(watchdog.close)
         self._resources.callback(lambda: self._watch and self._watch.cancel())
-
-    def _follower_for(
-        self, machine: RunsGameCode, limit: TimeLimit, prepare: Prepare = lambda code: None
-    ) -> CodeFollower:
-        """A game may take long to import, and `limit` tells the watchdog that this is no hang."""
-        code, exempt = self._context.code, limit.exempt()
-        load: Load = exempt(partial(code.load, prepare=prepare))
-        return CodeFollower(machine, load, exempt(partial(code.install, prepare=prepare)))
 
     async def _watch_coordinator(self, restart: Callable[[], None]) -> None:
         timeout = COORDINATOR_SECONDS * (1 if self._address == STORE else 3)

@@ -4,8 +4,9 @@ import asyncio
 import gc
 import os
 import time
-from functools import cache
+from functools import cache, partial
 
+from cluster.coordinator.code_follower import CodeFollower
 from cluster.coordinator.messages import HAS_TASKS, Report
 from cluster.game_code.loader import CodeLoader
 from cluster.logs.writing import set_context
@@ -55,13 +56,17 @@ class RegionProcess(MemberProcess):
         self._note_new_code()
         self._export(lambda: shard.stats, REGION_SERIES, region=str(region))
         set_context(lambda: {"region": region, "epoch": shard.epoch, "tick": shard.tick})
+        # A game may take long to import, and this tells the watchdog that it is no hang.
+        exempt = shard.time_limit.exempt()
+        load = exempt(partial(loader.load, prepare=prepare_terrains))
+        install = exempt(partial(loader.install, prepare=prepare_terrains))
         self._drive_member(
             TickTimer(shard, lambda: shard.stats.ticks, self._record_tick, stopwatch),
             self._report,
             self._check_fence,
             lambda: (shard.stats.phase_began, *crash_marker.slots, id(shard.time_limit.running)),
             shard.time_limit,
-            self._follower_for(shard, shard.time_limit, prepare_terrains),
+            CodeFollower(shard, load, install),
         )
         self._membership.on_set_aside = crash_marker.set_aside.update
 

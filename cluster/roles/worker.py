@@ -5,6 +5,7 @@ import contextlib
 import math
 import os
 
+from cluster.coordinator.code_follower import CodeFollower
 from cluster.coordinator.messages import Report
 from cluster.metrics.series import WORKER_SERIES
 from cluster.roles.base import MemberProcess, MustRestart, until
@@ -30,7 +31,8 @@ class WorkerProcess(MemberProcess):
             number, workers, code, os.urandom(16), threads.start, threads.abandoned
         )
         self._export(lambda: worker.stats, WORKER_SERIES, worker=str(number))
-        follower = self._follower_for(worker, limit)
+        # It loads no version ahead: a running task could import from one that is then refused.
+        follower = CodeFollower(worker, lambda _: worker.code, limit.exempt()(loader.install))
         self._drive_member(worker, self._report, time_limit=limit, follower=follower)
 
     async def close(self) -> None:
