@@ -12,6 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 from time import thread_time
+from typing import ClassVar
 
 import numpy as np
 
@@ -44,7 +45,7 @@ class Target(Player):
 
 
 class Yard(Game):
-    player: type[Player] = Runner
+    player: ClassVar[type[Player]] = Runner
 
     def terrain(self, layer: int) -> Terrain:
         return WALLS

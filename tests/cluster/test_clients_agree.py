@@ -14,7 +14,7 @@ TYPES = Path(__file__).parents[2] / "gateway/javascript/worldshard.d.ts"
 ONLY_IN_TESTS = {"frames", "events", "received", "start", "disconnect", "reconnect"}
 """They keep a history without bound, step the world, or cause a fault."""
 ONLY_ON_A_NETWORK = {"url"}
-ONLY_IN_JAVASCRIPT = {"on", "state", "closed", "renderTick", "roundTripMs", "bytesReceived"}
+ONLY_IN_JAVASCRIPT = {"on", "state", "closed", "mistake", "roundTripMs", "bytesReceived"}
 
 
 def members(client):

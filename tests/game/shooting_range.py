@@ -29,9 +29,9 @@ class Gunner(Player):
         return [(hit.id, *hit.position) for hit in self.along_ray(Entity, to, rewind=rewind)]
 
     @command
-    def aim(self, to: tuple[float, float], rewind: bool) -> tuple[tuple[float, float], int]:
-        """Where the shot came from, and how many it hit."""
-        return self.position, len(self.along_ray(Gunner, to, rewind=rewind))
+    def aim(self, to: tuple[float, float], rewind: bool) -> list[tuple[float, float]]:
+        """Where the shot came from, and then where each was that it hit."""
+        return [self.position, *(hit.position for hit in self.along_ray(Gunner, to, rewind=rewind))]
 
     @command
     def swing(self, to: tuple[float, float], angle: float) -> list[tuple[int, float, float]]:

@@ -39,14 +39,16 @@ def first_touch(start, way, length, centre, radius):
 
 def test_rays_and_cones_agree_with_a_look_at_everyone(shards):
     world, random, start = open_range(shards), Random(3), complex(101.3, 90.6)
-    ann, bodies = join(world, "ann", pair(start)), {}
-    while len(bodies) < 60:
+    ann, crowd = join(world, "ann", pair(start)), []
+    while len(crowd) < 60:
         at, radius = start + cmath.rect(random.uniform(1, 24), random.uniform(0, 7)), 0.5
         body = Dummy(at=pair(at))
         if random.random() < 0.5:
             body = Blob(at=pair(at), hit_radius=(radius := random.uniform(0, 3)))
         if not crosses_a_wall(pair(at), pair(at)):
-            bodies[world.spawn(body)] = at, radius
+            crowd.append((body, at, radius))
+    spawned = world._as_game(lambda game: [game.spawn(body) for body, _, _ in crowd])
+    bodies = {entity: body[1:] for entity, body in zip(spawned, crowd, strict=True)}
     world.step(3)
     shots = []
     for number in range(60):

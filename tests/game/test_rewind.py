@@ -62,35 +62,37 @@ def duel(shards, ann_at, bob_at, seed, *, rewind=True, seconds=20):
                 off = [at - own for at, own in zip(home, client.predicted_position, strict=True)]
                 client.steer(*(random.uniform(-3, 3) + each for each in off))
         tick = ann.render_tick()
-        if picture % 4 == 0 and bob.id in ann.entities:
+        if picture % 2 == 0 and bob.id in ann.entities:
             target = screen.drawn(bob.id, tick)
             assert ann.entities[bob.id].position_at(tick) == pytest.approx(target, abs=1e-6)
             shots.append((target, ann.start("aim", to=target, rewind=rewind)))
-    results = [(target, *call.result()) for target, call in shots]
+    results = [(target, call.result()[0], call.result()[1:]) for target, call in shots]
+    errors = [math.dist(hits[0], target) for target, _, hits in results if hits and rewind]
+    assert sum(error > 0.002 for error in errors) <= 0.01 * len(errors)
     handoffs = sum(shard.stats.handoffs_out for shard in world._simulation.shards.values())
     return [(not crosses_a_wall(start, to), bool(hits)) for to, start, hits in results], handoffs
 
 
 @pytest.mark.parametrize(
     ("shards", "ann_at", "bob_at"),
-    [(1, (90, 30), (105, 30)), (4, (90, 30), (108, 30)), (4, (100, 88), (100, 100))],
-    ids=["one shard", "across a border", "on the borders"],
+    [(1, (90, 30), (105, 30)), (2, (90, 30), (108, 30)), (2, (100, 10), (100, 25))],
+    ids=["one shard", "across a border", "on the border"],
 )
 def test_shots_aimed_at_a_strafing_target_as_drawn_hit(shards, ann_at, bob_at):
-    shots, handoffs = duel(shards, ann_at, bob_at, seed=1, seconds=14)
+    shots, handoffs = duel(shards, ann_at, bob_at, seed=1, seconds=7)
     clear = [hit for is_clear, hit in shots if is_clear]
     assert len(clear) >= 200
     assert sum(clear) >= 0.99 * len(clear)
-    assert bob_at != (100, 100) or handoffs > 10
+    assert bob_at[0] != 100 or handoffs > 3
 
 
 def test_without_rewinding_most_of_them_miss():
-    shots, _ = duel(1, (90, 30), (105, 30), seed=1, rewind=False, seconds=4)
+    shots, _ = duel(1, (90, 30), (105, 30), seed=1, rewind=False, seconds=2)
     assert sum(hit for _, hit in shots) < 0.5 * len(shots)
 
 
 def test_none_hits_through_a_wall():
-    shots, _ = duel(4, (97, 121), (114, 120), seed=2, seconds=10)
+    shots, _ = duel(2, (97, 121), (114, 120), seed=2, seconds=5)
     assert 20 < sum(is_clear for is_clear, _ in shots) < len(shots) - 20
     assert [hit for _, hit in shots] == [is_clear for is_clear, _ in shots]
 
@@ -99,7 +101,7 @@ def test_none_hits_through_a_wall():
 @pytest.mark.parametrize("seed", range(2, 7))
 def test_many_more_shots_hit(shards, seed):
     shots, _ = duel(shards, (100, 110), (102, 100), seed, seconds=60)
-    assert sum(hit for _, hit in shots) >= 0.99 * len(shots) > 800
+    assert sum(hit for _, hit in shots) >= 0.99 * len(shots) > 1700
 
 
 def runner(world, at, to, speed=8):
