@@ -135,6 +135,8 @@ export interface Entity {
   readonly velocity: Point;
   /** Where to draw it at a tick from `Client.renderTick`. */
   positionAt(tick: number): Point;
+  /** Which way to draw it facing at that tick. It turns the short way round, in 0.1 s. */
+  facingAt(tick: number): number;
 }
 
 /** What one tick changed. Apply `left` before `entered`; neither holds the player's own id. */

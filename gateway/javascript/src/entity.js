@@ -8,6 +8,10 @@ const HISTORY_SECONDS = 2;
 const CATCH_UP_SECONDS = 0.25;
 /** A jump that the entity's speed cannot explain in this long is a teleport. */
 const MAX_LATENESS_SECONDS = 1.5;
+/** How long a drawn entity takes to turn. A player who only aims is updated this often. */
+const TURN_SECONDS = 0.1;
+
+const wrapped = (angle) => angle - 2 * Math.PI * Math.round(angle / (2 * Math.PI));
 
 /**
  * A stretch of straight movement, read from one motion record. It is drawn from the tick `start`
@@ -17,6 +21,8 @@ class Segment {
   dx = 0;
   dy = 0;
   easingTicks = 1;
+  /** How far it is from its facing at `start`. */
+  turn = 0;
 
   constructor(view, at, tick, rate) {
     this.x = view.getUint32(at, true) / STEPS_PER_UNIT;
@@ -40,6 +46,11 @@ class Segment {
     return [x + this.dx * share, y + this.dy * share];
   }
 
+  facingAt(tick) {
+    const share = Math.max(1 - (tick - this.start) / (TURN_SECONDS * this.rate), 0);
+    return wrapped(this.facing + this.turn * share);
+  }
+
   /** Eases in from where the previous segment is drawn, unless the entity has teleported. */
   blendFrom(previous, clock) {
     const [expectedX, expectedY] = previous.exactAt(this.tick);
@@ -53,6 +64,7 @@ class Segment {
     this.start = Math.max(this.tick - 1, previous.start, clock.renderTick);
     const [[fromX, fromY], [toX, toY]] = [previous.drawnAt(this.start), this.exactAt(this.start)];
     [this.dx, this.dy] = [fromX - toX, fromY - toY];
+    this.turn = wrapped(previous.facingAt(this.start) - this.facing);
     const settled = previous.start + previous.easingTicks <= this.start;
     const onTime = settled && this.start === this.tick - 1 && jump <= speeds / this.rate;
     this.easingTicks = onTime ? 1 : Math.max(CATCH_UP_SECONDS * this.rate, 1);
@@ -91,8 +103,19 @@ export class Entity {
   }
 
   positionAt(tick) {
+    const [segment, at] = this.#segmentAt(tick);
+    return segment.drawnAt(at);
+  }
+
+  facingAt(tick) {
+    const [segment, at] = this.#segmentAt(tick);
+    return segment.facingAt(at);
+  }
+
+  /** Also returns the tick, held to those that the entity has been seen at. */
+  #segmentAt(tick) {
     const at = Math.max(Math.min(tick, this.#lastTick ?? tick), this.#segments[0].start);
-    return this.#segments.findLast((segment) => segment.start <= at).drawnAt(at);
+    return [this.#segments.findLast((segment) => segment.start <= at), at];
   }
 
   static {
