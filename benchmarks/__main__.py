@@ -9,6 +9,7 @@ DEFAULT = (
     "hunt",
     "tick",
     "steering",
+    "arena",
     "crowd",
     "players",
     "demo",

@@ -339,6 +339,18 @@ test("a record that comes late is caught up with smoothly", async () => {
   assert.deepEqual([thinned.xs.at(-1), stalled.xs.at(-1)], [8, 5.25]);
 });
 
+test("a facing is drawn at its own tick, and turns the short way round", async () => {
+  const { client, socket } = await playing();
+  const turned = (angle) => {
+    const record = move(7, 0, 0);
+    new DataView(record.buffer).setInt16(28, Math.round((angle / Math.PI) * 32767), true);
+    return record;
+  };
+  socket.deliver(frame(101, { moves: turned(3) }), frame(111, { moves: turned(-2.5) }));
+  const drawn = [109, 111, 112, 115].map((tick) => +client.me.facingAt(tick).toFixed(2));
+  assert.deepEqual(drawn, [3, -2.89, -2.5, -2.5]);
+});
+
 test("a teleport is not drawn as a walk", async () => {
   const { xs } = await drawnPositions({ 120: move(7, 0.25, 5), 150: move(7, 100, 0) });
   assert.ok(xs.every((x) => x < 8 || x === 100) && xs.at(-1) === 100);
