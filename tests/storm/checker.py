@@ -265,7 +265,7 @@ def walks_rewind_a_second_at_most(trace, logs):
 def hooks_balanced(trace, logs):
     sessions = re.compile(r"(join (disconnect reconnect )*(disconnect )?(logout )?)*")
     for entity, lines in logs.of.items():
-        for enter, leave in ("enter", "leave"), ("caught", "freed"):
+        for enter, leave in ("enter", "leave"), ("caught", "freed"), ("grazed", "missed"):
             inside = set()
             for line in (line for line in lines if line.what in (enter, leave)):
                 if (line.number in inside) == (line.what == enter):

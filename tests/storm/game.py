@@ -208,6 +208,7 @@ class Guard(Drifter):
     def on_spawn(self):
         super().on_spawn()
         self.set_trap(15, enter=self.caught, leave=self.freed)
+        self.set_trap(1.5, enter=self.grazed, leave=self.missed)  # many pass it within a tick
 
     def on_enter(self, other: Entity):
         write(self, "enter", other.id)
@@ -221,11 +222,19 @@ class Guard(Drifter):
     def freed(self, other: Entity):
         write(self, "freed", other.id)
 
+    def grazed(self, other: Entity):
+        write(self, "grazed", other.id)
+
+    def missed(self, other: Entity):
+        write(self, "missed", other.id)
+
 
 class Hound(Drifter):
+    first_view = View(60, 60)
+
     def roam(self):
         self.speed = self.random.choice([0.0, SPEED / 2, SPEED])
-        if prey := self.nearest(Entity):
+        if prey := self.nearest(Entity, 60):
             self.follow(prey, distance=2, lose_hidden=True)
         else:
             super().roam()

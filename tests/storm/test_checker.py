@@ -2,6 +2,7 @@
 
 import ast
 import math
+import traceback
 from itertools import pairwise
 from pathlib import Path
 
@@ -239,7 +240,9 @@ def test_the_checker_catches(sabotage, checks, monkeypatch):
 
 
 def reraise(self, error):
-    raise error
+    """The game's `swing` may notice a sabotage first, and name no cause."""
+    if all(frame.name != "swing" for frame in traceback.extract_tb(error.__traceback__)):
+        raise error
 
 
 def without(part, method):
