@@ -181,7 +181,8 @@ class Exchange:
         halo, wanted = self._halos.get(region, NOWHERE), asked.get(region, NO_INTERESTS)
         table, layers = self._table, self._territory.layers
         rows = select(table, points, self._bounds, halo, wanted, self._groups.rows_for(region))
-        if self._history.ticks and len(left := self._history.lately_in(points, halo)):
+        may_rewind = self._history.ticks and region in self._halos
+        if may_rewind and len(left := self._history.lately_in(points, halo)):
             rows = np.union1d(rows, left)
         if layers.has_one_map:
             return rows

@@ -365,6 +365,21 @@ test("drawing stops soon after the frames do, and follows ticks that start again
   assert.deepEqual([client.renderTick(), client.me.positionAt(3.5)], [3.5, [0, 3]]);
 });
 
+test("a call carries the tick last drawn, and keeps it when it is sent again", async () => {
+  const { client, socket, accept } = await playing();
+  const drawn = client.renderTick();
+  now += 10;
+  client.call("shoot");
+  now += 600;
+  client.call("shoot");
+  const ticks = (sent) => sent.filter(([tag]) => tag === 5).map((call) => call[4]);
+  assert.deepEqual([drawn, ticks(socket.takeSent())], [98.5, [98.5, 100]]);
+  socket.onclose();
+  const second = await accept();
+  second.deliver(GOLDEN.welcome, frame(120, { snapshot: true, states: [state(7)] }));
+  assert.deepEqual(ticks(second.takeSent()), [98.5, 100]);
+});
+
 test("an inspector follows charts and surveys, and comes back with its token", async () => {
   const { WebSocket, accept } = gateway();
   const opening = inspect("ws://a.test", { token: "t", WebSocket, pingIntervalMs: 0 });
