@@ -1,7 +1,7 @@
 """The folder that `gateway.pages` names: a game's own web client, held in memory."""
 
+import logging
 import os
-from contextlib import suppress
 from pathlib import Path
 
 from cluster.config import WorldConfig
@@ -10,20 +10,29 @@ from cluster.game_code.left_out import is_environment, is_private, is_secret, is
 
 MAX_BYTES, MAX_FILES = 20_000_000, 1000
 
+_log = logging.getLogger(__name__)
+
 
 class WebFolder:
     def __init__(self, world: WorldConfig) -> None:
         self._world = world
-        self._files = read_web_folder(world)
+        self._files: dict[str, bytes] = {}
+        self._read()
         self.follows_edits = False
         """Whether each request for an HTML page reads the folder again."""
 
     def file(self, name: str) -> bytes | None:
         """The name is only ever looked up, so no request can lead out of the folder."""
         if self.follows_edits and name.endswith(".html"):
-            with suppress(UserError):  # an editor may be in the middle of a save
-                self._files = read_web_folder(self._world)
+            self._read()
         return self._files.get(name)
+
+    def _read(self) -> None:
+        """A folder that has been spoilt since the world's start must not stop a gateway."""
+        try:
+            self._files = read_web_folder(self._world)
+        except UserError as error:
+            _log.warning("%s", error)
 
 
 def read_web_folder(world: WorldConfig) -> dict[str, bytes]:
@@ -41,6 +50,8 @@ def read_web_folder(world: WorldConfig) -> dict[str, bytes]:
     room = MAX_BYTES
     try:
         for path in _files_under(folder):
+            if path.is_symlink():  # a bundle would follow it, to wherever it leads
+                raise error(f"has a symbolic link, {path}; put a copy in its place")
             if path.suffix in (".py", ".pyc") or path == world.path or is_private(world, path):
                 continue
             with path.open("rb") as file:
@@ -61,14 +72,13 @@ def read_web_folder(world: WorldConfig) -> dict[str, bytes]:
 
 
 def _files_under(folder: Path) -> list[Path]:
-    """Symbolic links are left out, since one may lead anywhere."""
     found = []
     with os.scandir(folder) as entries:
         for entry in entries:
             if is_skipped(entry.name):
                 continue
-            if entry.is_file(follow_symlinks=False):
+            if entry.is_symlink() or entry.is_file():
                 found.append(Path(entry))
-            elif entry.is_dir(follow_symlinks=False) and not is_environment(Path(entry)):
+            elif entry.is_dir() and not is_environment(Path(entry)):
                 found += _files_under(Path(entry))
     return found

@@ -5,7 +5,7 @@ import pytest
 from cluster.config.world import find_world
 from cluster.errors import UserError
 from cluster.game_code import web_folder
-from cluster.game_code.web_folder import WebFolder
+from cluster.game_code.web_folder import WebFolder, read_web_folder
 from gateway.server import Options
 from gateway.server.pages import Pages
 
@@ -18,7 +18,8 @@ def folder_of(home, pages="web"):
         (home / "web" / name).write_text(name)
     text = f'[gateway]\npages = "{pages}"\n[cluster]\nstore = "web/world.db"\n'
     (home / "world.toml").write_text(text)
-    return WebFolder(find_world(home / "world.toml"))
+    read_web_folder(world := find_world(home / "world.toml"))  # as `check` and `up` do
+    return WebFolder(world)
 
 
 def test_each_file_is_served_with_its_type_beside_the_viewer(tmp_path):
@@ -40,12 +41,9 @@ def test_each_file_is_served_with_its_type_beside_the_viewer(tmp_path):
 
 
 def test_nothing_private_and_nothing_outside_the_folder_is_served(tmp_path):
-    (tmp_path / "web").mkdir()
-    (tmp_path / "web/link.toml").symlink_to(tmp_path / "world.toml")
-    (tmp_path / "web/up").symlink_to(tmp_path)
     pages = Pages(Options(game_file=folder_of(tmp_path).file))
     outside = "../world.toml", "%2e%2e%2fworld.toml", "..\\world.toml", f"{tmp_path}/world.toml"
-    for name in (*PRIVATE, *outside, "link.toml", "up/world.toml", "art", "art/", "%00", "%ff"):
+    for name in (*PRIVATE, *outside, "art", "art/", "%00", "%ff"):
         assert pages.get(f"/play/{name}") is None, name
 
 
@@ -70,6 +68,15 @@ def test_a_folder_past_a_limit_is_refused(tmp_path, monkeypatch, limit, value):
     monkeypatch.setattr(web_folder, limit, value)
     with pytest.raises(UserError, match="at most"):
         folder_of(tmp_path)
+
+
+@pytest.mark.parametrize("target", ["world.toml", "."])
+def test_a_symbolic_link_is_refused_and_stops_no_gateway_that_starts_later(tmp_path, target):
+    folder_of(tmp_path)
+    (tmp_path / "web/link").symlink_to(tmp_path / target)
+    with pytest.raises(UserError, match="symbolic link"):
+        folder_of(tmp_path)
+    assert WebFolder(find_world(tmp_path / "world.toml")).file("link") is None
 
 
 def test_edits_show_only_while_developing(tmp_path):

@@ -8,18 +8,11 @@ import msgpack
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from benchmarks.arena_players import CHROMIUM_FLAGS
 from tests.gateway.frames import frame, state
 from tests.needs import need
 from tests.system.world import PATIENCE, wait_for
 
-CHROMIUM_FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 MARKUP_NAME = "<img src=x onerror=alert(1)>"
 MARKUP_TEXT = "<b>hello</b> &amp; <script>alert(2)</script>"
 WATCH_SPEECH = """() => {
