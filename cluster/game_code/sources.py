@@ -17,6 +17,8 @@ from cluster.game_code.modules import spec_of
 MAX_FILE_BYTES, MAX_DATA_BYTES = 16_000_000, 64_000_000
 """Of the files that a game reads as it loads, those beyond these limits stay out of its bundle."""
 
+_LIBRARY_FOLDERS = "site-packages", "dist-packages"
+
 _ENGINE = tuple(
     Path(shard.__file__).parents[1] / name for name in ("worldshard", "cluster", "gateway", "shard")
 )
@@ -37,6 +39,8 @@ def modules_elsewhere(world: WorldConfig, imported: Iterable[str]) -> dict[str, 
     A package is taken whole, since a handler may import more of it.
     """
     installed = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")]
+    # An environment may be layered on others, through a .pth file or PYTHONPATH.
+    installed += [path for path in sys.path if Path(path).name in _LIBRARY_FOLDERS]
     package, paths = world.file.world.game.partition(".")[0], set[Path]()
     for name in imported:
         spec = spec_of(sys.modules[name])
