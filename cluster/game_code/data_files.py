@@ -30,8 +30,6 @@ def pack_listing(paths: Iterable[Path]) -> bytes:
 @contextmanager
 def serving(content_of: Callable[[str], bytes | None]) -> Iterator[None]:
     """`content_of` gets the absolute path of each file or folder that this thread reads."""
-    from numpy.lib import _datasource
-
     loading: set[int] = {threading.get_ident()}
 
     def bundled(path: Any, suffix: str = "") -> bytes | None:
@@ -71,11 +69,7 @@ def serving(content_of: Callable[[str], bytes | None]) -> Iterator[None]:
         replace(io, "open", open_bundled)
         replace(os, "listdir", listdir)
         replace(os, "scandir", scandir)
-        # `numpy.loadtxt`, and `Path.glob` in one Python, keep the originals for themselves.
-        of_numpy: Any = vars(_datasource)["_file_openers"]
-        of_numpy.keys()  # fills its table
-        replace(of_numpy, "_file_openers", of_numpy._file_openers | {None: open_bundled})
-        if sys.version_info[:2] == (3, 13):
+        if sys.version_info[:2] == (3, 13):  # its `Path.glob` keeps the original for itself
             replace(vars(glob)["_StringGlobber"], "scandir", staticmethod(scandir))
         yield
 

@@ -276,7 +276,7 @@ Shop.content = (
     {path.name: path.read_text() for path in (HERE / "items").glob("*.txt")},
     [os.path.basename(path) for path in glob.glob(f"{HERE}/items/*.txt")],
     [files for _, _, files in os.walk(HERE / "items")],
-    numpy.loadtxt(HERE / "curve.csv").tolist(),
+    numpy.loadtxt((HERE / "curve.csv").read_text().splitlines()).tolist(),
 )
 """
 
