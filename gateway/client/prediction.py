@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from gateway.client.movement_rule import Point
 from gateway.protocol.messages import SteerMessage
-from shard.messages.steering import HALF_TURN, NO_FACING, PROGRESS, STEP, steps_ahead
+from shard.messages.steering import HALF_TURN, MAX_STEPS, NO_FACING, PROGRESS, STEP, steps_ahead
 
 Step = tuple[int, int, int]
 Rule = Callable[[Point, tuple[int, int], float], Point]
@@ -19,7 +19,10 @@ EASE_SECONDS = 0.1
 """What is left of a correction falls to a third in about this time."""
 
 LEAST_GAP_SECONDS = 1 / 60
-"""Between two messages, so that a high tick rate stays within a gateway's limit."""
+"""Between two messages, so that a high tick rate stays within a gateway's limit.
+
+It is doubled for a long message, which that limit counts as several.
+"""
 
 _STANDING: Step = 0, 0, NO_FACING
 
@@ -65,7 +68,7 @@ class Prediction:
         if not self._steps or now < self._send_at:
             return None
         # The next step would bring them along, so this is only for when there is none.
-        self._sent_at, self._send_at = now, now + 1.5 / self.tick_rate
+        self._sent_at, self._send_at = now, now + max(1.5 / self.tick_rate, self._least_gap)
         packed = b"".join(STEP.pack(*step) for step in self._steps)
         return SteerMessage(self._newest - len(self._steps) + 1, packed)
 
@@ -131,6 +134,10 @@ class Prediction:
     def _has_room(self) -> bool:
         return self.is_allowed and len(self._steps) < steps_ahead(self.tick_rate)
 
+    @property
+    def _least_gap(self) -> float:
+        return LEAST_GAP_SECONDS * (2 if len(self._steps) > MAX_STEPS / 2 else 1)
+
     def _take_step(self, now: float) -> None:
         assert self._goal is not None
         self._step_at += 1 / self.tick_rate
@@ -138,7 +145,7 @@ class Prediction:
         self._goal = self._rule(self._goal, self._wanted[:2], self._speed)
         self._last, self._newest = self._wanted, self._newest + 1
         self._steps.append(self._wanted)
-        self._send_at = self._sent_at + LEAST_GAP_SECONDS
+        self._send_at = self._sent_at + self._least_gap
 
     def _on_way(self, now: float) -> Point:
         assert self._goal is not None

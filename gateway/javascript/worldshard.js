@@ -2,7 +2,7 @@
 // a page can load it as it stands. worldshard.d.ts describes what it exports.
 //
 // Generated from gateway/javascript/src by `make javascript`. Do not edit it.
-// Checksum: 5eda6c04218e031d1065d7ed36fcd58e6ed25ba089d2aa21244fe203bb2052bb
+// Checksum: b9e9c04c0bae1228c2e0e4e7b2333e1deb6fbe44aadecf14ccdc061bc936c84b
 
 // The errors that the client throws and rejects with.
 
@@ -971,7 +971,10 @@ const MAX_STEPS = 64;
 const AHEAD_MS = 1500;
 /** What is left of a correction falls to a third in about this time. */
 const EASE_MS = 100;
-/** Between two messages, so that a high tick rate stays within a gateway's limit. */
+/**
+ * Between two messages, so that a high tick rate stays within a gateway's limit.
+ * It is doubled for a long message, which that limit counts as several.
+ */
 const LEAST_GAP_MS = 1000 / 60;
 /** Steps that a timer has missed by more than this are not made up. */
 const MAX_LATENESS_MS = 250;
@@ -1033,7 +1036,7 @@ class Prediction {
     while (this.#wantsStep && this.#hasRoom && this.#stepAt <= now) this.#takeStep(this.#stepAt);
     if (this.#steps.length === 0 || now < this.#sendAt) return null;
     // The next step would bring them along, so this is only for when there is none.
-    [this.#sentAt, this.#sendAt] = [now, now + 1.5 * this.tickMs];
+    [this.#sentAt, this.#sendAt] = [now, now + Math.max(1.5 * this.tickMs, this.#leastGap)];
     const packed = new Uint8Array(STEP_BYTES * this.#steps.length);
     const view = dataView(packed);
     this.#steps.flat().forEach((part, at) => view.setInt16(2 * at, part, true));
@@ -1090,13 +1093,17 @@ class Prediction {
     return this.isAllowed && this.#steps.length < most;
   }
 
+  get #leastGap() {
+    return LEAST_GAP_MS * (this.#steps.length > MAX_STEPS / 2 ? 2 : 1);
+  }
+
   #takeStep(now) {
     this.#stepAt += this.tickMs;
     [this.#start, this.#span] = [this.#onWay(now), [now, this.#stepAt]];
     this.#goal = this.#rule(this.#goal, this.#wanted, this.#speed);
     this.#steps.push((this.#last = this.#wanted));
     this.#newest++;
-    this.#sendAt = this.#sentAt + LEAST_GAP_MS;
+    this.#sendAt = this.#sentAt + this.#leastGap;
   }
 
   #onWay(now) {

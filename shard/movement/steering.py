@@ -82,9 +82,10 @@ class PlayerSteering(EntityPart):
         is_needed = allowed or row in self._places or isinstance(owned.own_course, Steered)
         if row != OFF_MAP and is_needed:
             place = self._places[row] if row in self._places else self._add(owned)
-            state = self._states[place]
-            state["speed"] = self.speed_of(owned)
-            state["allowed"], state["untold"] = allowed, True
+            state, speed = self._states[place], self.speed_of(owned)
+            if speed > state["speed"]:  # steps that were held back must not escape a root or a slow
+                state["credit"] = int(state["credit"] * state["speed"] / speed)
+            state["speed"], state["allowed"], state["untold"] = speed, allowed, True
 
     def speed_of(self, owned: OwnedEntity) -> float:
         return float(min(owned.prop("speed"), self._settings.max_speed))
@@ -118,7 +119,8 @@ class PlayerSteering(EntityPart):
             # A new connection sends again what it still wants, and a new session wants none of it.
             renewed = places[is_new]
             states["ticket"][renewed] = tickets[is_new]
-            states["newest"][renewed] = states["done"][renewed]
+            for number in ("newest", "last_walking", "last_turning"):
+                states[number][renewed] = states["done"][renewed]
         states["waits"] = False
         states["waits"][[self._places[o.row] for o in teleporting if o.row in self._places]] = True
         heads, data = (b"".join(part[side] for part in unread) for side in (0, 1))

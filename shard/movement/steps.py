@@ -6,6 +6,7 @@ client can predict it exactly, however late its messages are. When steps run is 
 - A player earns one step of *credit* a tick, so sending faster gains nothing.
 - It keeps credit only while its steps are overdue in the middle of a walk. It then makes up the
   delay at two steps a tick, and is never further on than if they had come in time.
+- So it keeps none for ticks on which steps could not have moved it, as when the game walks it.
 - A walk starts a few ticks late, so that a *cushion* of steps is waiting when one is delayed.
   The cushion grows whenever it runs out, and shrinks again with time.
 
@@ -127,6 +128,8 @@ def run(
         was_overdue = state.overdue
         own_ticks, state.last_tick = max(min(ticks, tick - state.last_tick), 1), tick
         due = _due(state, own_ticks, most_credit, state.speed < hurries_below)
+        if not (state.allowed and (state.steered or state.waits)):
+            state.credit = 0
         counts[0] += due
         counts[1] += state.overdue > 0 and not was_overdue
         from_x, from_y = x, y

@@ -242,17 +242,66 @@ def test_a_client_whose_steps_stop_arriving_stops_and_later_catches_up_but_no_mo
     assert max(link.corrections) == 0
 
 
+def send_steps(client, first, count, step=(1, 0, None)):
+    """As a client of its own making would, whatever the protocol asks of it."""
+    socket = client._client.socket
+    data = encode(SteerMessage(first, STEP.pack(*step_of(*step)) * count))
+    socket.drive_gateway(lambda now: socket.sessions.read(socket, data, now))
+
+
 def test_sending_faster_gains_nothing_even_after_a_long_rest():
     world = World(Yard, config=CONFIG)
     ann = join(world, at=(2, 90))
-    socket, east = ann._client.socket, STEP.pack(*step_of(1, 0, None))
     world.run(3)
     for tick in range(40):
-        message = encode(SteerMessage(1 + max(0, tick - 3), east * 64))
-        socket.drive_gateway(lambda now, data=message: socket.sessions.read(socket, data, now))
+        send_steps(ann, 1 + max(0, tick - 3), 64)
         world.step()
         assert ann.me.position[0] <= 2 + (tick + 1) * SPEED / 20 + 1e-3
     assert ann.me.position[0] > 2 + 37 * SPEED / 20
+
+
+@pytest.mark.parametrize("meanwhile", ["clicked", "rooted", "slowed", "forbidden"])
+def test_steps_that_are_held_back_make_up_only_for_ground_that_they_would_have_covered(meanwhile):
+    world = World(Yard, config=CONFIG)
+    ann = join(world, at=(2, 90))
+    send_steps(ann, 1, 1)
+    world.step(3)
+    if meanwhile == "clicked":
+        ann.move_to(99, 90)
+    elif meanwhile == "forbidden":
+        ann.call("do", method="allow_steering", arguments=[False])
+    else:
+        ann.call("set_speed", speed=SPEED / 10 if meanwhile == "slowed" else 0)
+    world.run(1)
+    ann.start("do", method="allow_steering", arguments=[None])
+    ann.call("set_speed", speed=SPEED)
+    start = ann.me.position[0]
+    send_steps(ann, 2, 64)
+    world.run(1)
+    assert ann.me.position[0] - start == pytest.approx(SPEED, rel=0.25)
+
+
+def test_a_turn_does_not_end_a_walk_for_the_steps_that_an_earlier_session_left():
+    world = World(Yard, config=CONFIG)
+    send_steps(join(world, at=(2, 90)), 1, 64)
+    world.step(3)
+    ann = join(world)
+    ann.move_to(90, 90)
+    world.step(3)
+    ann.steer(0, 0, facing=2)
+    world.run(0.5)
+    assert ann.me.velocity == (SPEED, 0)
+
+
+def test_steps_that_are_repeated_through_an_outage_stay_within_the_gateways_limit():
+    world = World(Yard, config=CONFIG | {"world": CONFIG["world"] | {"tick_rate": 240}})
+    ann, network = join(world), world._simulation.network
+    SlowLink(ann)
+    ann.steer(1, 0)
+    world.run(0.3)
+    world._simulation.store_process.paused_until = network.now + 3
+    network.run_until(network.now + 4)
+    assert (ann.connected, ann.resumes) == (True, 0)
 
 
 def test_the_game_can_root_veto_and_teleport_and_the_client_follows(shards):

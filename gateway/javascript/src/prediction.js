@@ -11,7 +11,10 @@ const MAX_STEPS = 64;
 const AHEAD_MS = 1500;
 /** What is left of a correction falls to a third in about this time. */
 const EASE_MS = 100;
-/** Between two messages, so that a high tick rate stays within a gateway's limit. */
+/**
+ * Between two messages, so that a high tick rate stays within a gateway's limit.
+ * It is doubled for a long message, which that limit counts as several.
+ */
 const LEAST_GAP_MS = 1000 / 60;
 /** Steps that a timer has missed by more than this are not made up. */
 const MAX_LATENESS_MS = 250;
@@ -73,7 +76,7 @@ export class Prediction {
     while (this.#wantsStep && this.#hasRoom && this.#stepAt <= now) this.#takeStep(this.#stepAt);
     if (this.#steps.length === 0 || now < this.#sendAt) return null;
     // The next step would bring them along, so this is only for when there is none.
-    [this.#sentAt, this.#sendAt] = [now, now + 1.5 * this.tickMs];
+    [this.#sentAt, this.#sendAt] = [now, now + Math.max(1.5 * this.tickMs, this.#leastGap)];
     const packed = new Uint8Array(STEP_BYTES * this.#steps.length);
     const view = dataView(packed);
     this.#steps.flat().forEach((part, at) => view.setInt16(2 * at, part, true));
@@ -130,13 +133,17 @@ export class Prediction {
     return this.isAllowed && this.#steps.length < most;
   }
 
+  get #leastGap() {
+    return LEAST_GAP_MS * (this.#steps.length > MAX_STEPS / 2 ? 2 : 1);
+  }
+
   #takeStep(now) {
     this.#stepAt += this.tickMs;
     [this.#start, this.#span] = [this.#onWay(now), [now, this.#stepAt]];
     this.#goal = this.#rule(this.#goal, this.#wanted, this.#speed);
     this.#steps.push((this.#last = this.#wanted));
     this.#newest++;
-    this.#sendAt = this.#sentAt + LEAST_GAP_MS;
+    this.#sendAt = this.#sentAt + this.#leastGap;
   }
 
   #onWay(now) {

@@ -5,6 +5,7 @@ import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { connect, DotFlag, inspect, msgpack } from "../../../gateway/javascript/worldshard.js";
 import { afterStep } from "../../../gateway/javascript/src/movement-rule.js";
+import { Prediction } from "../../../gateway/javascript/src/prediction.js";
 import { KnownTerrain } from "../../../gateway/javascript/src/terrain.js";
 
 const PAGE = readFileSync(new URL("../../../docs/reference/protocol.md", import.meta.url), "utf8");
@@ -517,6 +518,16 @@ test("the movement rule matches the protocol's test vectors", () => {
       assert.ok(Math.hypot(place[0] - x, place[1] - y) < 1e-9, `${vector.name}, step ${at}`);
     });
   }
+});
+
+test("a full message of steps is repeated only 30 times a second at a high tick rate", () => {
+  const prediction = new Prediction((place) => place);
+  prediction.tickMs = 1000 / 240;
+  prediction.takeProgress(Uint8Array.of(...new Uint8Array(28), 1), 0, false);
+  prediction.steer(1, 0, null, 0);
+  const messages = Array.from({ length: 2000 }, (_, ms) => prediction.advance(ms));
+  const repeats = messages.slice(1000).filter(Boolean).length;
+  assert.ok(repeats >= 25 && repeats <= 30, `${repeats} repeats`);
 });
 
 test("steering shows at once, is repeated until done, and is corrected smoothly", async () => {
