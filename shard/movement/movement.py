@@ -243,6 +243,7 @@ class Movement(EntityPart):
                 if motion := self._planner.into_the_open(owned, way, speed, before):
                     self.set_motion(owned, *motion)
             elif way or (owned.own_course is None and leg.until == math.inf):
+                steering.take_over(owned)
                 self.set_motion(owned, leg.stopped(before), Steered(0, *leg.at(before)))
         self.apply_changes()
         steering.run(self._planner.terrain)

@@ -94,6 +94,11 @@ class PlayerSteering(EntityPart):
         state = self._states[self._places[owned.row]]
         state["x"], state["y"], state["steered"], owned.steered_by = course.x, course.y, True, self
 
+    def take_over(self, owned: OwnedEntity) -> None:
+        """Its steps begin now. Any ticks that were skipped, it may have spent on another walk."""
+        state = self._states[self._places[owned.row]]
+        state["last_tick"], state["credit"] = self._time.tick - 1, 0
+
     def end_all(self, rows: list[int]) -> None:
         if self._places and (places := [self._places[r] for r in rows if r in self._places]):
             self._states["steered"][places], self._states["save_at"][places] = False, math.inf

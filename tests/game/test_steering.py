@@ -344,6 +344,20 @@ def test_a_step_ends_a_click_and_a_turn_does_not():
     comes_to_rest_where_predicted(world, ann)
 
 
+def test_skipped_ticks_count_for_a_click_or_for_the_steps_that_end_it_and_not_for_both():
+    world = World(Yard, config=CONFIG)
+    ann, network = join(world, at=(2, 90)), world._simulation.network
+    ann.move_to(90, 90)
+    world.step(5)
+    tick, x = ann.tick, ann.me.position[0]
+    world._simulation.store_process.paused_until = network.now + 0.6
+    world.step(2)
+    ann.steer(1, 0)
+    for _ in range(20):
+        world.step()
+        assert ann.me.position[0] <= x + (ann.tick - tick) * SPEED / 20 + 1e-3
+
+
 def test_it_steers_out_of_a_wall_that_is_built_on_it():
     world = World(Yard, config=CONFIG)
     ann = join(world, at=(10.5, 90.5))
