@@ -12,7 +12,6 @@ import time
 from pathlib import Path
 from statistics import median
 
-import psutil
 import uvloop
 
 from benchmarks.live import LiveWorld, live_world
@@ -29,10 +28,10 @@ def write_version(game: Path, number: int) -> None:
 
 
 def resources(world: LiveWorld) -> tuple[float, int, int]:
-    """The megabytes, open files and threads of the regions."""
-    regions = [psutil.Process(region["pid"]) for region in world.status()["regions"]]
-    megabytes = sum(region.memory_info().rss for region in regions) / 1e6
-    return megabytes, sum(r.num_fds() for r in regions), sum(r.num_threads() for r in regions)
+    """The megabytes, open files and threads of all the world's processes."""
+    every = world.processes()
+    megabytes = sum(process.memory_info().rss for process in every) / 1e6
+    return megabytes, sum(p.num_fds() for p in every), sum(p.num_threads() for p in every)
 
 
 async def play(world: LiveWorld, game: Path, options: argparse.Namespace) -> bool:
@@ -63,7 +62,7 @@ async def play(world: LiveWorld, game: Path, options: argparse.Namespace) -> boo
     print(f"the command took {median(durations):.1f} s")
     for number in sorted({min(5, len(used)), len(used)}):
         megabytes, files, threads = used[number - 1]
-        print(f"regions after {number}: {megabytes:.0f} MB, {files} files, {threads} threads")
+        print(f"after {number} deploys: {megabytes:.0f} MB, {files} files, {threads} threads")
     print(f"{trading.payments} payments acknowledged; {len(wrong)} balances differ from the books")
     print(f"{sum(n == 1 for n in counts.values())} entities of {population} have exactly one owner")
     return not wrong and counts.total() == len(counts) == population

@@ -332,7 +332,12 @@ class Store:
         plan.commit()
 
         # No older process can commit any more, so these reads agree with each other.
-        self._states.pop(region, None)
+        known = self._states.pop(region, None)
+        if known and (known.epoch, known.nonce) == (epoch, nonce):
+            for row in self._plan().read(sql.REGION, region):
+                if row[2] == known.tick:  # its journal, which is slow to read, is as remembered
+                    known.epoch, known.nonce, _, known.settled = row
+                    self._states[region] = known
         state = self._load([region])[region]
         if state.nonce != request.nonce:
             return [None]  # a still newer process has taken it over
