@@ -66,6 +66,7 @@ class Region(RegionParts):
             self._stats.end_phase("handoffs")
             if only_loads:
                 self._timers.hold()
+                self._movement.turn_due_corners()
             else:
                 self._run_game_code()
             self._move_and_publish()

@@ -91,8 +91,7 @@ class Movement(EntityPart):
             if owned and isinstance(order := owned.own_course, Route) and awaits_search(order):
                 layer = planner.layers.of(owned)
                 self.set_motion(owned, *planner.plan(owned, layer, owned.leg, order, time.before))
-        for owned in self._corners.take_due(time.now + SLACK):
-            self._turn_corners(owned)
+        self.turn_due_corners()
         # After skipped ticks too, a walk's last stretch meets the traps before its hook runs.
         for owned in self._arrivals.run_due(self._shown + time.of(1) + SLACK, self._budget):
             route = owned.own_course
@@ -102,6 +101,10 @@ class Movement(EntityPart):
             yield owned, str(route.hook), ()
             if owned.id in self._entities:
                 self._turn_corners(owned)
+
+    def turn_due_corners(self) -> None:
+        for owned in self._corners.take_due(self._time.now + SLACK):
+            self._turn_corners(owned)
 
     def steer_followers(self) -> Hooks:
         """Call it after `apply_changes`."""

@@ -60,6 +60,15 @@ def test_the_promises_hold_and_no_tick_mixes_code_through_deploys(seed):
     assert outcome.counts["deploy pausing the world"]
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("seed", range(4))
+def test_instances_walls_and_routes_hold_through_deploys(seed):
+    class DeploysWithMaps(DeployStorm, MapsStorm):
+        pass
+
+    assert run_seed(seed, kind=DeploysWithMaps).violations == {}
+
+
 def test_the_promises_hold_and_every_world_recovers_from_overload():
     kinds = ["slow handlers", "endless handlers", "a long step"]
     kinds += ["over_budget_ticks", "filling_views", "queued_logins"]
