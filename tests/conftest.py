@@ -42,6 +42,8 @@ def pytest_collection_modifyitems(items):
         elif item.nodeid.startswith("tests/gateway/"):
             # xdist starts with the largest group, and this one need not wait for the kernels.
             item.add_marker(pytest.mark.xdist_group("gateway"))
+        elif item.path.parent.name == "viewer":
+            item.add_marker(pytest.mark.xdist_group("viewer"))  # they share a browser
         elif item.path.parent.name == "storm":
             item.add_marker(pytest.mark.xdist_group("storm"))  # they share their runs
 
