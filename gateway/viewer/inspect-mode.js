@@ -4,6 +4,7 @@ import { byId, element, setText, showFacts, showProblem } from "./dom.js";
 import * as format from "./format.js";
 import { drawMap, drawRegionLabels, isSilent } from "./map-layer.js";
 import { loadColour, regionColour } from "./palette.js";
+import { selection } from "./selection.js";
 import { SurveyLayer, dotAt } from "./survey-layer.js";
 import { clamp, Viewport } from "./viewport.js";
 import { DotFlag, inspect, LoginRefused } from "./worldshard.js";
@@ -61,7 +62,12 @@ export class InspectMode {
     return this.inspector ? "Drag, zoom, or point at an entity" : "";
   }
 
-  tap() {}
+  tap(x, y) {
+    const pointer = this.viewport.toScreen(x, y);
+    const dot = dotAt(this.viewport, this.#shownRegions, performance.now(), pointer);
+    if (dot) selection.set([dot.region.survey.dots.id[dot.index]]);
+    else selection.setPoint([x, y]);
+  }
 
   draw(context, now, viewport = this.viewport) {
     if (!this.inspector) return;

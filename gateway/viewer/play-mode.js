@@ -1,48 +1,32 @@
-// The Play mode: joining, the player's panel and its view. Before joining, it shows what Inspect does.
+// The Play mode: the player's picture and its panel. Before joining, it shows what Inspect does.
 
-import { Chat } from "./chat.js";
-import { byId, setText, showFacts, showProblem } from "./dom.js";
+import { byId, setText, showFacts } from "./dom.js";
 import * as format from "./format.js";
 import { drawMap, drawRegionLabels } from "./map-layer.js";
+import { PlaySession } from "./play-session.js";
 import { PlayerLayer } from "./player-layer.js";
-import { watchSteeringKeys } from "./steering-keys.js";
+import { selection } from "./selection.js";
 import { SurveyLayer } from "./survey-layer.js";
-import { clamp, Viewport } from "./viewport.js";
-import { connect, Disconnected } from "./worldshard.js";
-import { regionsIn } from "./zones.js";
-
-const DISCONNECT_MESSAGES = new Map([
-  ["logged_out", ""],
-  ["replaced", "This player has logged in somewhere else."],
-  ["expired", "The connection was lost for too long, and the session is over."],
-  ["unreachable", "The world does not answer. Is it still running?"],
-]);
+import { Viewport } from "./viewport.js";
+import { regionAt, regionsIn } from "./zones.js";
 
 export class PlayMode {
   viewport = new Viewport();
-  #url;
   #inspectMode;
+  #session;
   #client = null;
   #playerLayer = null;
   #surveyLayer = new SurveyLayer();
-  #chat = new Chat();
-  #connecting = false;
-  #offlineStatus = ["Not joined", ""];
   #stats;
   #zone;
 
   /** `inspectMode` supplies the regions, if this user may inspect the world. */
   constructor(url, inspectMode) {
-    this.#url = url;
     this.#inspectMode = inspectMode;
-    byId("name").value = `guest-${1000 + Math.floor(9000 * Math.random())}`;
-    byId("join").addEventListener("submit", (event) => {
-      event.preventDefault();
-      this.#play();
+    this.#session = new PlaySession(url, inspectMode, {
+      show: (client) => this.#show(client),
+      say: (id, words) => this.#playerLayer.say(id, words),
     });
-    byId("leave").addEventListener("click", () => this.#client?.close());
-    addEventListener("pagehide", () => this.#client?.close());
-    watchSteeringKeys((dx, dy) => this.#steer(dx, dy));
   }
 
   get hasPlayer() {
@@ -50,13 +34,13 @@ export class PlayMode {
   }
 
   get status() {
-    return format.statusOf(this.#client, this.#connecting, this.#offlineStatus);
+    return this.#session.status;
   }
 
   get hint() {
     if (!this.#client)
       return this.#inspectMode.inspector ? "The world, live" : "Join to see the world";
-    if (this.#client.state === "resuming") return "Your moves and commands will wait";
+    if (this.#session.hint) return this.#session.hint;
     if (!this.viewport.following) return "Reset the view (0) to follow your player";
     const walk = this.#client.canSteer ? "Click or use W, A, S and D to walk" : "Click to walk";
     return this.#inspectMode.inspector ? `${walk}. Grey dots are out of view` : walk;
@@ -64,10 +48,10 @@ export class PlayMode {
 
   tap(x, y) {
     if (!this.#client) return;
-    const [width, height] = this.#client.mapSize;
-    this.#playerLayer.destination = [clamp(x, 0, width), clamp(y, 0, height)];
-    this.#playerLayer.isSteered = false;
-    this.#client.moveTo(...this.#playerLayer.destination);
+    const found = this.#playerLayer.entityAt(this.viewport, this.viewport.toScreen(x, y));
+    if (found) return selection.set([found.entity.id]);
+    selection.setPoint([x, y]);
+    this.#session.walk.to(x, y);
   }
 
   draw(context, now) {
@@ -102,6 +86,7 @@ export class PlayMode {
       const kilobytesPerSecond = (bytesReceived - stats.bytes) / (now - stats.since);
       Object.assign(stats, { since: now, bytes: bytesReceived, kilobytesPerSecond });
     }
+    const region = regionAt(this.#inspectMode.inspector, client, me.position);
     setText(byId("me"), format.titleOf(me));
     setText(byId("in-view"), format.count(client.entities.size));
     setText(byId("entered"), format.count(stats.entered));
@@ -111,7 +96,7 @@ export class PlayMode {
       ["Map", `${client.map}, ${client.mapSize.map(format.count).join(" × ")}`],
       ...(client.instance === null ? [] : [["Instance", client.instance]]),
       ["Position", format.point(...me.position)],
-      ...(stats.region === undefined ? [] : [["Region", String(stats.region)]]),
+      ...(region ? [["Region", String(region.id)]] : []),
       ["Receiving", `${stats.kilobytesPerSecond?.toFixed(1) ?? "…"} kB/s`],
       ["Round trip", `${roundTripMs?.toFixed(0) ?? "…"} ms`],
     ]);
@@ -119,93 +104,25 @@ export class PlayMode {
     showFacts(byId("props"), format.describeAll(me.props));
   }
 
-  #steer(dx, dy) {
-    if (!this.#client || this.#client.ending) return;
-    this.#client.steer(dx, dy);
-    if (this.#client.canSteer && (dx || dy)) {
-      Object.assign(this.#playerLayer, { destination: null, isSteered: true });
-    }
-  }
-
-  async #play() {
-    showProblem(byId("join-problem"), "");
-    const ending = await this.#join().then(
-      (client) => client.closed,
-      (error) => error,
-    );
-    const reason = format.sentence(ending.reason ?? ending.message);
-    const kicked = ending.code === "kicked" ? `You were removed from the world. ${reason}` : null;
-    const problem = kicked ?? DISCONNECT_MESSAGES.get(ending.code) ?? reason;
-    const failed = problem && ending instanceof Disconnected;
-    this.#offlineStatus = failed
-      ? [ending.name === "LoginRefused" ? "Refused" : "Disconnected", "bad"]
-      : ["Not joined", ""];
-    if (this.#client) this.#setClient(null);
-    if (ending.code === "unauthorized") byId("more").open = true;
-    showProblem(byId("join-problem"), problem);
-  }
-
-  async #join() {
-    const token = byId("token").value.trim();
-    const login = token ? { token } : { name: byId("name").value.trim() };
-    this.#connecting = byId("join-button").disabled = true;
-    try {
-      this.#setClient(await connect(this.#url, { ...login, options: this.#options() }));
-    } finally {
-      this.#connecting = byId("join-button").disabled = false;
-    }
-    const client = this.#client;
-    this.#playerLayer = new PlayerLayer(client);
+  #show(client) {
+    this.#client = client;
+    this.viewport.show();
+    selection.clear();
+    if (!client) return;
+    this.#playerLayer = new PlayerLayer(client, this.#session.walk);
     this.#stats = { entered: 0, left: 0, since: performance.now(), bytes: client.bytesReceived };
     this.#zone = [client.map, client.instance];
-    this.#chat.begin(client, (id, words) => this.#playerLayer.say(id, words));
     client.on("frame", (frame) => this.#onFrame(frame));
-    client.on("state", (state) => state === "connected" && this.#chat.note("Reconnected."));
-    byId("map").focus({ preventScroll: true });
-    return client;
-  }
-
-  /** The demo starts its players near the middle, where they find each other and the borders. */
-  #options() {
-    const [typed, { inspector }] = [byId("options").value.trim(), this.#inspectMode];
-    if (!typed && inspector?.name === "demo") {
-      const near = (side) => side / 2 - Math.min(side / 2, 8 + 20 * Math.random());
-      return { at: inspector.maps.get("main").size.map(near) };
-    }
-    try {
-      return JSON.parse(typed || "{}");
-    } catch {
-      throw new SyntaxError('the options must be JSON, such as {"at": [100, 200]}');
-    }
-  }
-
-  #setClient(client) {
-    this.#client = client;
-    byId("join").hidden = client !== null;
-    byId("playing").hidden = client === null;
-    this.viewport.show();
-  }
-
-  #enterZone(map, instance) {
-    this.#zone = [map, instance];
-    this.#stats.region = undefined;
-    this.#playerLayer.forgetMap();
-    this.viewport.show();
-    this.#chat.note(`You entered ${map}${instance === null ? "" : `, instance ${instance}`}.`);
   }
 
   #onFrame({ entered, left }) {
-    const [stats, [x, y]] = [this.#stats, this.#client.me.position];
-    stats.entered += entered.length;
-    stats.left += left.length;
+    this.#stats.entered += entered.length;
+    this.#stats.left += left.length;
     const { map, instance } = this.#client;
-    if (map !== this.#zone[0] || instance !== this.#zone[1]) this.#enterZone(map, instance);
-    const regions = regionsIn(this.#inspectMode.inspector, this.#client);
-    const holds = ({ bounds: [x0, y0, x1, y1] }) => x0 <= x && x <= x1 && y0 <= y && y <= y1;
-    const [before, region] = [stats.region, regions.findLast(holds)?.id];
-    if (before !== undefined && region !== undefined && region !== before) {
-      this.#chat.note(`You crossed from region ${before} into region ${region}.`);
-    }
-    stats.region = region;
+    if (map === this.#zone[0] && instance === this.#zone[1]) return;
+    this.#zone = [map, instance];
+    this.#playerLayer.forgetMap();
+    this.viewport.show();
+    selection.setPoint(null);
   }
 }

@@ -20,18 +20,16 @@ function extent(view, which) {
 }
 
 export class PlayerLayer {
-  /** The point that the player is walking to, or null. */
-  destination = null;
-  /** Whether keys moved the player last. A walk to a point is smoother when interpolated. */
-  isSteered = false;
   #client;
+  #walk;
   #tick = 0;
   #ownPlace = [0, 0];
   #inView = new Map();
   #departed = [];
   #speech = new Map();
 
-  constructor(client) {
+  constructor(client, walk) {
+    this.#walk = walk;
     this.#client = client;
     client.on("frame", (frame) => this.#onFrame(frame, performance.now()));
   }
@@ -43,7 +41,6 @@ export class PlayerLayer {
 
   /** Drops what would otherwise be drawn on the next map. */
   forgetMap() {
-    this.destination = null;
     this.#departed = [];
   }
 
@@ -51,7 +48,7 @@ export class PlayerLayer {
   advance(now) {
     const { view, mapSize } = this.#client;
     this.#tick = this.#client.renderTick(now);
-    this.#ownPlace = this.isSteered
+    this.#ownPlace = this.#walk.isSteered
       ? this.#client.predictedPosition
       : this.#client.me.positionAt(this.#tick);
     const halfSize = extent(view, "leaveRadius");
@@ -67,7 +64,7 @@ export class PlayerLayer {
     const ageOf = (since) => clamp((now - since) / FADE_MS, 0, 1);
     const size = clamp(2.2 * Math.sqrt(viewport.scale), 2, 7);
     this.#drawView(context, viewport, onScreen(me));
-    this.#drawDestination(context, viewport, onScreen(me));
+    this.#walk.draw(context, viewport, onScreen(me));
     for (const { entity, since } of this.#departed) {
       const age = ageOf(since);
       context.globalAlpha = 1 - age;
@@ -156,18 +153,6 @@ export class PlayerLayer {
       context.fillStyle = palette.MUTED;
       context.fillText(caption, left, top - halfDepth + (inner ? 17 : -8));
     }
-  }
-
-  #drawDestination(context, viewport, from) {
-    if (!this.destination) return;
-    const to = viewport.toScreen(...this.destination);
-    if (Math.hypot(to[0] - from[0], to[1] - from[1]) < 2) return void (this.destination = null);
-    context.strokeStyle = `${palette.WHITE}50`;
-    context.beginPath();
-    context.moveTo(...from);
-    context.lineTo(...to);
-    context.stroke();
-    ring(context, to, 5, palette.WHITE);
   }
 }
 

@@ -38,6 +38,12 @@ export function regionsIn(inspector, zone) {
   });
 }
 
+/** The region that runs a point of a zone, if one is known. */
+export function regionAt(inspector, zone, [x, y]) {
+  const holds = ({ bounds: [x0, y0, x1, y1] }) => x0 <= x && x <= x1 && y0 <= y && y <= y1;
+  return regionsIn(inspector, zone).findLast(holds);
+}
+
 /** What the regions report of a map: an entry for each region and instance. */
 export function reportsOf(inspector, map) {
   const all = [...inspector.regions.values()].flatMap(({ survey }) => survey?.zones ?? []);
