@@ -28,7 +28,7 @@ from shard.game.code import GameCode
 from shard.machine import STORE, Address, Envelope, Machine, Message
 from shard.messages.border import BorderBatch, Handoffs, MailPosted
 from shard.messages.operation import AskLoad, AskProfile, Examined
-from shard.messages.players import Inputs
+from shard.messages.players import AskDescription, Frames, GameDescribed, Inputs
 from shard.messages.storage import Acknowledged, Commit, Committed, Fenced, Open, Opened
 from shard.region import Region
 from shard.region_map import Rect
@@ -92,7 +92,7 @@ class Shard(Machine):
             on_error=on_error,
         )
         self._clock = WorldClock(code.settings.tick_rate)
-        self._stopping = False
+        self._stopping = self._shares_description = False
         self._kept: deque[tuple[Address, Message]] = deque(maxlen=KEPT_MESSAGES)
         self._start(code, nonce, first_tick=0)
 
@@ -192,6 +192,11 @@ class Shard(Machine):
             case AskProfile(nonce, seconds):
                 self.stats.profile_for(math.ceil(seconds * self._settings.tick_rate))
                 self.send(sender, Examined(nonce, totals_of(self.stats, self.epoch, now)))
+            case AskDescription():
+                rules, shared = self.code.rules, self._shares_description
+                self.send(
+                    sender, GameDescribed(rules.fingerprint, rules.packed_description, shared)
+                )
             case _:
                 region.receive(sender, message)
 
@@ -244,7 +249,9 @@ class Shard(Machine):
         settings, rules = self._settings, self.code.rules
         if self._first_tick:  # it comes straight after the old code's last, as a slow tick would
             opened = replace(opened, world_time=(self._first_tick - 0.5) * settings.tick_seconds)
-        region = self._new_region(settings, rules.game(settings), rules.kinds, self.stats, opened)
+        game = rules.game(settings)
+        self._shares_description = game.share_description is True
+        region = self._new_region(settings, game, rules.kinds, self.stats, opened)
         self.region, self.tick = region, region.time.tick
         self._end_tick(now)
         if self._first_tick:
@@ -286,6 +293,8 @@ class Shard(Machine):
         for _, message in envelopes:
             if isinstance(message, BorderBatch | Handoffs):
                 message.code_version = self.code.version
+            elif isinstance(message, Frames):
+                message.fingerprint = self.code.rules.fingerprint
         self._outbox += envelopes
 
     def _await_border(self, region: Region, now: float) -> None:

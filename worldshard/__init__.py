@@ -12,6 +12,7 @@ from shard.game.tasks import TaskFailure, task
 from shard.game.walker import relocation
 from shard.messages.storage import DeliveryFailure
 from shard.schema.errors import GameError, Refused
+from shard.schema.events import event
 from shard.schema.handlers import command, external, message
 from shard.schema.migrations import formerly, migrate_arguments, migrate_reply
 from shard.schema.properties import owner, public, server, team
@@ -43,6 +44,7 @@ __all__ = [
     "Undelivered",
     "View",
     "command",
+    "event",
     "external",
     "formerly",
     "message",

@@ -94,6 +94,10 @@ class SimulatedClient:
         self.core.move_camera(x, y, half_width, half_depth)
         self._flush()
 
+    def describe(self, take: Callable[[Any], object]) -> None:
+        self.core.describe(take)
+        self._flush()
+
     def call(self, command: str, /, **arguments: Any) -> int:
         """Return the number under which the result will be in `results`."""
         number = self.core.call(command, arguments)

@@ -82,6 +82,10 @@ class Client:
         return self._client.core.terrain
 
     @property
+    def fingerprint(self) -> str | None:
+        return self._client.core.fingerprint
+
+    @property
     def view(self) -> View | None:
         return self._client.core.view
 
@@ -152,6 +156,14 @@ class Client:
         """Send a command without stepping, so that several can meet in one tick."""
         self._check_session()
         return Call(self._client, self._until, command, self._client.call(command, **arguments))
+
+    def describe(self) -> dict[str, Any] | None:
+        """Step the world until it gives the game's description, or None if it withholds it."""
+        answers: list[dict[str, Any] | None] = []
+        self._client.describe(answers.append)
+        self._until(lambda: answers or self._client.core.ending)
+        self._check_session()
+        return answers[0]
 
     def disconnect(self) -> None:
         """Lose the connection. The player stays on the map for the grace period."""

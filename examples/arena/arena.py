@@ -20,6 +20,7 @@ from worldshard import (
     Refused,
     Terrain,
     command,
+    event,
     message,
     owner,
     public,
@@ -33,6 +34,21 @@ RUN_SPEED, BOLT_SPEED = 12.0, 50.0
 SHOT_RANGE, SLASH_RANGE, SLASH_ANGLE = 40.0, 7.0, math.radians(100)
 SHOT_DAMAGE, SLASH_DAMAGE, BOLT_DAMAGE = 20, 45, 30
 RESPAWN_SECONDS = 2.0
+
+
+@event
+class Hurt:
+    damage: int
+
+
+@event
+class Shot:
+    to: Point
+
+
+@event
+class Slash:
+    to: Point
 
 
 class Fighter(Entity):
@@ -52,7 +68,7 @@ class Fighter(Entity):
         if self.health == 0:
             return
         self.health = max(self.health - damage, 0)
-        self.emit("hurt", damage=damage)
+        self.emit(Hurt(damage))
         if self.health == 0:
             self.speed = 0
             self.send(attacker, Fighter.scored)
@@ -113,7 +129,7 @@ class Hero(Fighter, Player):
         end = self.towards((x, y), SHOT_RANGE)
         in_line = self.along_ray(Fighter, end, rewind=True)
         target = next((other for other in in_line if other.health > 0), None)
-        self.emit("shot", to=target.position if target else WALLS.furthest(self.position, end))
+        self.emit(Shot(target.position if target else WALLS.furthest(self.position, end)))
         if target is None:
             return None
         self.send(target, Fighter.hurt, SHOT_DAMAGE, self.id)
@@ -125,7 +141,7 @@ class Hero(Fighter, Player):
         self.begin_attack()
         end = self.towards((x, y), SLASH_RANGE)
         targets = self.in_cone(Fighter, end, SLASH_ANGLE, rewind=True)
-        self.emit("slash", to=end)
+        self.emit(Slash(end))
         for target in targets:
             self.send(target, Fighter.hurt, SLASH_DAMAGE, self.id)
         return [target.id for target in targets]

@@ -26,6 +26,7 @@ from worldshard import (
     Undelivered,
     View,
     command,
+    event,
     external,
     message,
     owner,
@@ -49,6 +50,40 @@ BAG_SLOTS = 100
 class Goods(TypedDict):
     gold: Gold
     items: list[Name]
+
+
+@event
+class Died:
+    """A monster has been slain."""
+
+
+@event
+class Fainted:
+    """The hero has run out of health, and wakes up in town."""
+
+
+@event
+class Say:
+    text: str
+
+
+@event(name="world")
+class WorldChat:
+    speaker: str
+    text: str
+
+
+@event(name="guild")
+class GuildChat:
+    guild: str
+    speaker: str
+    text: str
+
+
+@event(name="party")
+class PartyChat:
+    speaker: str
+    text: str
 
 
 class Monster(Entity):
@@ -111,7 +146,7 @@ class Monster(Entity):
         return self.hp
 
     def on_destroy(self) -> None:
-        self.emit("died")
+        self.emit(Died())
         self.spawn(Loot(at=self.position, goods=self.drop))
         self.send(self.lair, Lair.vacated)
 
@@ -371,7 +406,7 @@ class Hero(Player):
         self.hp -= damage
         if self.hp <= 0:
             self.hp = 100
-            self.emit_to_owner("fainted")
+            self.emit_to_owner(Fainted())
             self.go_home()
 
     @command
@@ -417,14 +452,14 @@ class Hero(Player):
 
     @command
     def say(self, text: Text) -> None:
-        self.emit("say", text=text)
+        self.emit(Say(text))
 
     @command
     def tell_world(self, text: Text) -> None:
         if self.now < self.next_shout:
             raise Refused("you have only just spoken")
         self.next_shout = self.now + 1
-        self.publish("world", "world", speaker=self.name, text=text)
+        self.publish("world", WorldChat(self.name, text))
 
     @command
     def join_guild(self, guild: Name) -> Pending[list[str]]:
@@ -442,7 +477,7 @@ class Hero(Player):
 
     @message
     def hear(self, guild: str, speaker: str, text: str) -> None:
-        self.emit_to_owner("guild", guild=guild, speaker=speaker, text=text)
+        self.emit_to_owner(GuildChat(guild, speaker, text))
 
     @command
     def invite(self, name: Name) -> Pending[None]:
@@ -470,7 +505,7 @@ class Hero(Player):
     @command
     def tell_party(self, text: Text) -> None:
         for party in self.groups:
-            self.emit_to_group(party, "party", speaker=self.name, text=text)
+            self.emit_to_group(party, PartyChat(self.name, text))
 
 
 class Rpg(Game):

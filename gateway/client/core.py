@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from typing import Any, NamedTuple, get_args
 
 import msgspec
@@ -77,6 +78,9 @@ class ClientCore(ClientView):
         """The highest input number that a frame has shown as applied."""
         self.on_queued: Callable[[int], object] = lambda place: None
         self.on_development: Callable[[], object] = lambda: None
+        self.fingerprint: str | None = None
+        """That of the running game's description."""
+        self._description_wanted_by: list[Callable[[Any], object]] = []
         self.clock: Callable[[], float] = float
         """Returns seconds. A caller sets it to draw or to steer. To steer, also call `advance`."""
         self.prediction = Prediction(self._after_step)
@@ -139,6 +143,12 @@ class ClientCore(ClientView):
             self.on_queued(message.place)
         elif isinstance(message, messages.Development):
             self.on_development()
+        elif isinstance(message, messages.Fingerprint):
+            self.fingerprint = message.fingerprint
+        elif isinstance(message, messages.Description):
+            wanted_by, self._description_wanted_by = self._description_wanted_by, []
+            for take in wanted_by:
+                take(deepcopy(message.game))
         elif isinstance(message, Welcome):
             if self._welcomed or (self.welcome and self.welcome.entity != message.entity):
                 raise ProtocolError("the server sent a second welcome, or one for another player")
@@ -147,6 +157,8 @@ class ClientCore(ClientView):
             self.prediction.tick_rate = message.tick_rate
             self._render_clock.reset(message.tick_rate)
             self._send_waiting()
+            if self._description_wanted_by:
+                self._outgoing.append(encode(messages.Describe()))
         return None
 
     def move_to(self, x: float, y: float) -> int:
@@ -194,6 +206,12 @@ class ClientCore(ClientView):
         self._unanswered[number] = None
         self._queue(_Input(number, data, messages.CallMessage))
         return number
+
+    def describe(self, take: Callable[[Any], object]) -> None:
+        """Ask for the game's description. `take` gets it, or None if it is withheld."""
+        if self._welcomed and not self._description_wanted_by:
+            self._outgoing.append(encode(messages.Describe()))
+        self._description_wanted_by.append(take)
 
     def bye(self) -> None:
         """Log out. Inputs that have not been applied may be lost."""

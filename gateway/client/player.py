@@ -84,6 +84,11 @@ class Client:
         return self._core.terrain
 
     @property
+    def fingerprint(self) -> str | None:
+        """That of the running game's description. A deploy can change it."""
+        return self._core.fingerprint
+
+    @property
     def url(self) -> str:
         """The URL of the gateway in use, or last tried."""
         return self._connection.url
@@ -159,6 +164,23 @@ class Client:
         self._pending[self._core.call(command, arguments)] = command, outcome
         self._connection.flush()
         return await outcome
+
+    async def describe(self) -> dict[str, Any] | None:
+        """The game's description, or None if the world does not give it to this client."""
+        self._check_alive()
+        answers: list[dict[str, Any] | None] = []
+
+        def take(description: dict[str, Any] | None) -> None:
+            answers.append(description)
+            self._changed.set()
+
+        self._core.describe(take)
+        self._connection.flush()
+        while not answers:
+            self._check_alive()
+            self._changed.clear()
+            await self._changed.wait()
+        return answers[0]
 
     async def close(self) -> None:
         """Log out. Leaving the context of `connect` does this."""

@@ -67,12 +67,16 @@ export interface Session<Events> {
   readonly closed: Promise<Disconnected>;
   /** Adds a listener, and returns a function that removes it. */
   on<Name extends keyof Events>(event: Name, listener: (value: Events[Name]) => void): () => void;
+  /** The game's description, or null if the world does not give it to this client. */
+  describe(): Promise<Description | null>;
   /** Logs out, and waits up to two seconds for the gateway to confirm it. */
   close(): Promise<void>;
 }
 
 /** One player's session. Its state is that of the newest frame. */
-export interface Client extends Session<{ frame: Frame; event: GameEvent; state: State }> {
+export interface Client extends Session<{
+    frame: Frame; event: GameEvent; state: State; fingerprint: string;
+  }> {
   /** The player, with its owner-only properties. */
   readonly me: Entity;
   /** The id of the player's entity. */
@@ -92,6 +96,8 @@ export interface Client extends Session<{ frame: Frame; event: GameEvent; state:
   readonly mapSize: readonly [width: number, height: number];
   /** The walls around the player, if its layer has any and the world sends them. */
   readonly terrain: KnownTerrain | null;
+  /** That of the running game's description. The event of this name reports a change. */
+  readonly fingerprint: string | null;
   /** The fractional tick to draw at a time of `performance.now()`. A call carries the last. */
   renderTick(now?: number): number;
   /** Whether the world lets this player steer just now. */
@@ -309,3 +315,47 @@ export class Replaced extends Disconnected {}
 
 /** The connection was lost for longer than the world's grace period. */
 export class Expired extends Disconnected {}
+
+type Scalar = null | boolean | number | bigint | string;
+
+/** All that a game's clients can be shown and can call. */
+export interface Description {
+  fingerprint: string;
+  kinds: {
+    name: string;
+    player: boolean;
+    bases: string[];
+    properties: { name: string; type: DescribedType; audience: "public" | "team" | "owner" }[];
+    commands: {
+      name: string;
+      doc: string | null;
+      arguments: DescribedField[];
+      result: DescribedType;
+    }[];
+  }[];
+  events: { name: string; class: string; doc: string | null; fields: DescribedField[] }[];
+  types: (
+    | { name: string; type: "record"; fields: DescribedField[] }
+    | { name: string; type: "enum"; flags: boolean; members: { name: string; value: Scalar }[] }
+  )[];
+}
+
+export interface DescribedField {
+  name: string;
+  type: DescribedType;
+  optional: boolean;
+  default?: Scalar;
+  may_be_absent?: true;
+}
+
+export type DescribedType = (
+  | { type: "null" | "bool" | "int" | "float" | "str" | "bytes" | "any" }
+  | { type: "list"; item: DescribedType }
+  | { type: "tuple"; items: DescribedType[]; names?: string[] }
+  | { type: "map"; key: DescribedType; value: DescribedType }
+  | { type: "choice"; values: Scalar[] }
+  | { type: "union"; options: DescribedType[] }
+  | { type: "named"; name: string }
+) & {
+  [limit in "min" | "max" | "above" | "below" | "min_length" | "max_length"]?: number | bigint;
+} & { format?: "datetime" | "date" | "time" | "uuid" | "seconds" };

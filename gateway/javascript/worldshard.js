@@ -2,7 +2,7 @@
 // a page can load it as it stands. worldshard.d.ts describes what it exports.
 //
 // Generated from gateway/javascript/src by `make javascript`. Do not edit it.
-// Checksum: b9e9c04c0bae1228c2e0e4e7b2333e1deb6fbe44aadecf14ccdc061bc936c84b
+// Checksum: 8477e6ac9f1347eb15f1233081052e11cbf917e9657b67400fc1bf2c02704b4e
 
 // The errors that the client throws and rejects with.
 
@@ -327,6 +327,9 @@ const REDIRECT = 13;
 const QUEUED = 14;
 const DEVELOPMENT = 15;
 const STEER = 16;
+const FINGERPRINT = 17;
+const DESCRIBE = 18;
+const DESCRIPTION = 19;
 
 // An edit is an array that starts with one of these.
 const SET = 0;
@@ -544,6 +547,10 @@ class Connection {
   #listeners;
   /** Callbacks that wait until the program has had a chance to add its listeners, or null. */
   #deferred = null;
+  /** The promises of `describe` that wait for an answer. */
+  #describing = [];
+  /** Whether a socket has been lost, and perhaps the question with it. */
+  #describeAgain = false;
   #loggingOut = false;
   /** Whether some gateway was too slow to answer in this round of a login, which earns another. */
   #timedOut = false;
@@ -626,7 +633,15 @@ class Connection {
     if (this.#socket?.readyState === SOCKET_OPEN) this.#socket.send(data);
   }
 
+  async describe() {
+    if (this.ending) throw this.ending;
+    if (!this.#describing.length && !this.#describeAgain) this.send(packMessage([DESCRIBE]));
+    return new Promise((resolve, reject) => this.#describing.push({ resolve, reject }));
+  }
+
   established() {
+    if (this.#describeAgain && this.#describing.length) this.send(packMessage([DESCRIBE]));
+    this.#describeAgain = false;
     if (this.#loggingOut || this.state === "connected") return;
     clearTimeout(this.#deadlineTimer);
     this.#backoffMs = FIRST_BACKOFF_MS;
@@ -753,6 +768,7 @@ class Connection {
       else if (tag === REDIRECT) this.#onRedirect(first);
       else if (tag === QUEUED) this.#onQueued(first);
       else if (tag === DEVELOPMENT) this.#onDevelopment(first);
+      else if (tag === DESCRIPTION) this.#onDescription(first);
       else if (tag !== PONG) this.#handler.receive(message);
       else if (first === this.#ping.number)
         this.roundTripMs = performance.now() - this.#ping.sentAt;
@@ -773,6 +789,10 @@ class Connection {
 
   #onDevelopment(mistake) {
     [this.#mayPause, this.mistake] = [true, mistake ?? null];
+  }
+
+  #onDescription(game) {
+    for (const { resolve } of this.#describing.splice(0)) resolve(structuredClone(game ?? null));
   }
 
   #onGoodbye(code, reason) {
@@ -810,6 +830,7 @@ class Connection {
   #closeSocket() {
     const socket = this.#socket;
     [this.#socket, this.#mayPause, this.mistake] = [null, false, null];
+    this.#describeAgain = true;
     clearInterval(this.#pingTimer);
     this.#handler.lost();
     socket?.close(1000);
@@ -823,6 +844,7 @@ class Connection {
     clearTimeout(this.#retryTimer);
     clearTimeout(this.#deadlineTimer);
     this.#handler.ended(ending);
+    for (const { reject } of this.#describing.splice(0)) reject(ending);
     this.#opening.reject(ending);
     this.#onClosed(ending);
     this.emit("state", (this.state = "closed"));
@@ -1219,6 +1241,10 @@ class Session {
     return this.#connection.on(event, listener);
   }
 
+  describe() {
+    return this.#connection.describe();
+  }
+
   close() {
     return this.#connection.close();
   }
@@ -1596,6 +1622,7 @@ class Client extends Session {
   #stepTimer;
   #hello;
   #mapSize;
+  #fingerprint = null;
   /** The message that must come next on this socket: "welcome", "snapshot" or any "frame". */
   #expected = "welcome";
 
@@ -1605,7 +1632,7 @@ class Client extends Session {
     else if (typeof token !== "string") throw new TypeError("a token must be a string");
     checkMap(options, "options");
     checkSettings({}, { delayMs, teleportDistance });
-    const connection = new Connection(urls, ["frame", "event"], settings);
+    const connection = new Connection(urls, ["frame", "event", "fingerprint"], settings);
     const client = new Client(connection);
     client.#connection = connection;
     client.#viewState = new ViewState(new RenderClock(delayMs, teleportDistance));
@@ -1616,6 +1643,7 @@ class Client extends Session {
       receive: (message) => {
         if (message[0] === WELCOME) client.#onWelcome(message);
         else if (message[0] === FRAME) client.#onFrame(message);
+        else if (message[0] === FINGERPRINT) client.#onFingerprint(message[1]);
       },
       lost: () => {
         client.#expected = "welcome";
@@ -1671,6 +1699,10 @@ class Client extends Session {
 
   get terrain() {
     return this.#viewState.terrain;
+  }
+
+  get fingerprint() {
+    return this.#fingerprint;
   }
 
   get canSteer() {
@@ -1745,6 +1777,12 @@ class Client extends Session {
     this.#viewState.clock.reset(tickRate);
     this.#prediction.tickMs = 1000 / tickRate;
     this.#inputs.resume((data) => this.#connection.send(data));
+  }
+
+  #onFingerprint(fingerprint) {
+    const changed = this.#fingerprint !== null && fingerprint !== this.#fingerprint;
+    this.#fingerprint = fingerprint;
+    if (changed) this.#connection.emit("fingerprint", fingerprint);
   }
 
   #onFrame(message) {

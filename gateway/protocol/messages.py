@@ -20,6 +20,7 @@ VERSION = VERSIONS[-1]
 WELCOME, GOODBYE, HELLO, MOVE, CALL, ACK, BYE, CAMERA = range(FRAME + 1, FRAME + 9)
 PING, PONG, CHART = range(CAMERA + 1, SURVEY)
 REDIRECT, QUEUED, DEVELOPMENT, STEER = range(SURVEY + 1, SURVEY + 5)
+FINGERPRINT, DESCRIBE, DESCRIPTION = range(STEER + 1, STEER + 4)
 
 EMPTY_MAP = Raw(b"\x80")
 
@@ -164,6 +165,17 @@ class Development(Struct, tag=DEVELOPMENT, array_like=True, frozen=True):
     """Why the game's files as they were last saved are not running."""
 
 
+class Fingerprint(Struct, tag=FINGERPRINT, array_like=True, frozen=True):
+    """That of the game's description: before a player's first frame, and whenever it changes."""
+
+    fingerprint: str
+
+
+class Description(Struct, tag=DESCRIPTION, array_like=True, frozen=True):
+    game: Any
+    """A map, or None if this client may not have it."""
+
+
 class Resume(Struct, array_like=True, forbid_unknown_fields=True):
     entity: Number
     secret: Secret
@@ -231,6 +243,10 @@ class Bye(_FixedLength, tag=BYE):
     """Log out now, without the grace period."""
 
 
+class Describe(_FixedLength, tag=DESCRIBE):
+    """Asks for the game's description."""
+
+
 class Ping(_FixedLength, tag=PING):
     """From either side, to be answered with a pong of the same number."""
 
@@ -252,7 +268,18 @@ ServerMessage = (
     | Redirect
     | Queued
     | Development
+    | Fingerprint
+    | Description
 )
 ClientMessage = (
-    Hello | MoveMessage | SteerMessage | CameraMessage | CallMessage | Ack | Bye | Ping | Pong
+    Hello
+    | MoveMessage
+    | SteerMessage
+    | CameraMessage
+    | CallMessage
+    | Ack
+    | Bye
+    | Describe
+    | Ping
+    | Pong
 )

@@ -33,6 +33,10 @@ class Inspectors:
     def __iter__(self) -> Iterator[Session]:
         return iter(self._unsent)
 
+    def regions(self) -> set[int]:
+        """Those of the chart. It is known only while there is an inspector."""
+        return self._region_numbers
+
     def add(self, session: Session, until: float) -> None:
         self._expiries[session] = until
         self._send_chart(session)

@@ -8,6 +8,7 @@ from gateway.sessions.admission import HelloAuthenticator, Policy
 from gateway.sessions.affinity import Affinity
 from gateway.sessions.channels import GatewayChannels
 from gateway.sessions.deadlines import Deadlines
+from gateway.sessions.descriptions import Descriptions
 from gateway.sessions.evacuation import Evacuation
 from gateway.sessions.inspectors import Inspectors
 from gateway.sessions.key_waits import KeyReader, KeyWaits
@@ -66,6 +67,9 @@ class Sessions(Machine):
         self._authenticator = HelloAuthenticator(self.policy, random_bytes, verifier)
         self._key_waits = KeyWaits(keys)
         self._inspectors = Inspectors(settings, self.send)
+        self._descriptions = Descriptions(
+            self.send, self._inspectors.regions, world_is_local=settings.local
+        )
         self._sessions: dict[ClientLink, Session] = {}
         self._players: dict[int, Session] = {}
         self._batches: list[tuple[Address, players.Frames]] = []
@@ -176,6 +180,8 @@ class Sessions(Machine):
             case players.Located():
                 for found in message.players:
                     self._located(found, now)
+            case players.GameDescribed():
+                self._descriptions.take(message, now)
             case CurrentMap():
                 self._inspectors.take_map(message)
             case Surveyed():
@@ -194,7 +200,8 @@ class Sessions(Machine):
         if self._key_waits.waiting:
             self._retry_hellos(now)
         logins, redirects = (self._key_waits, self._logins), (self._evacuation, self._affinity)
-        parts = *logins, self._inspectors, *redirects, self._locator, self._round_trips, self._relay
+        questions = self._inspectors, self._descriptions
+        parts = *logins, *questions, *redirects, self._locator, self._round_trips, self._relay
         # The region sender is last, to send what the others have just queued.
         due = min(*[part.advance(now) for part in parts], self._regions.advance(now))
         return min(due, *[timer.earliest() for timer in self._timers])
@@ -214,6 +221,7 @@ class Sessions(Machine):
         assert len(self._players) == len(players), "the players and the sessions differ"
         assert all(self._players.get(s.entity) is s for s in players), "a player is misfiled"
         assert set(self._inspectors) == inspecting, "the inspectors and the sessions differ"
+        assert self._descriptions.waiting.keys() <= {*self._sessions.values()}, "an ask is kept"
         assert self._hellos.running == opened, "hello timers differ"
         assert self._key_waits.waiting.keys() == held, "the hellos that wait for keys differ"
         self._logins.check_invariants(logging_in, attaching)
@@ -256,6 +264,8 @@ class Sessions(Machine):
             raise ProtocolError("a connection has only one hello")
         elif isinstance(message, messages.Pong):
             self._round_trips.take_pong(session, message.number, now)
+        elif isinstance(message, messages.Describe):
+            self._descriptions.waiting[session] = None
         else:
             if session.state is SessionState.INSPECTING:
                 raise ProtocolError("an inspector has no player to give input to")
@@ -353,6 +363,7 @@ class Sessions(Machine):
         if state is SessionState.ENDED:
             return
         del self._sessions[session.link]
+        self._descriptions.waiting.pop(session, None)
         self.stats.connections -= 1
         self.stats.clients -= state is SessionState.PLAYING
         for timer in self._timers:

@@ -9,6 +9,8 @@ from operator import attrgetter
 
 from msgspec import Raw, msgpack
 
+from gateway.protocol import encode
+from gateway.protocol.messages import Fingerprint
 from gateway.sessions.channels import GatewayChannels
 from gateway.sessions.deadlines import Deadlines
 from gateway.sessions.region_sender import RegionSender
@@ -87,10 +89,8 @@ class Relay:
                 if session is None or session.ticket != ticket:
                     self._regions.detach_ticket(entity, ticket, region)
                 else:
-                    channels = subscriptions.get(entity), frames.last_shown
-                    frame = RelayedFrame(
-                        tick, previous, applied, region, data[start:end], *channels
-                    )
+                    extras = subscriptions.get(entity), frames.last_shown, frames.fingerprint
+                    frame = RelayedFrame(tick, previous, applied, region, data[start:end], *extras)
                     self._reorder(session, frame, now)
             start = end
         self._stats.frames += len(frames.heads) // HEAD.size - others
@@ -173,6 +173,10 @@ class Relay:
         self._note_progress(session, frame)
         if session.state is SessionState.ATTACHING:
             self._welcome(session)
+        if frame.fingerprint != session.fingerprint:  # new code always starts with a snapshot
+            session.fingerprint = frame.fingerprint
+            if session.version > 1:
+                session.send(encode(Fingerprint(frame.fingerprint)))
         self._stats.frames += 1
         self._stats.bytes += len(frame.data)
         session.send(data)

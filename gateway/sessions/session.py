@@ -49,6 +49,7 @@ class RelayedFrame(NamedTuple):
     data: bytes
     subscriptions: Subscriptions | None
     last_shown: int
+    fingerprint: str
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -89,6 +90,10 @@ class Session:
     """Lines of earlier ticks were for the player's earlier connections."""
     newest_line: int = NO_TICK
     """No line of its channels is due later than this tick, so most frames need not look for any."""
+
+    fingerprint: str = ""
+    """That of the game's description, as of the last frame sent."""
+    described_at: float = -math.inf
 
     heard_tick: int = NO_TICK
     """`tick` as of the last scan for silence, so that relaying a frame need not note the time."""

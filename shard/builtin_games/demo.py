@@ -8,11 +8,17 @@ from shard.game.entity import Entity, Player
 from shard.game.game import Game, Login
 from shard.game.stored_object import Undelivered
 from shard.schema.errors import Refused
+from shard.schema.events import event
 from shard.schema.handlers import command, message
 from shard.schema.migrations import formerly
 from shard.schema.properties import owner, public
 
 WANDER_SECONDS = 8.0
+
+
+@event
+class Say:
+    text: str
 
 
 class Wanderer(Entity):
@@ -48,7 +54,7 @@ class Traveller(Player):
 
     @command
     def say(self, text: Annotated[str, Field(max_length=500)]) -> None:
-        self.emit("say", text=text)
+        self.emit(Say(text))
 
     @command
     def give(self, to: Annotated[int, Field(ge=0, lt=1 << 53)], amount: int) -> int:

@@ -14,6 +14,7 @@ from shard.messages.storage import INSTANCES_OF, NOBODY, Mail, Purpose
 from shard.player_names import MAX_ACCOUNT_NAME, name_fault
 from shard.schema.class_caches import cleared_with_classes
 from shard.schema.encoding import pack_untyped
+from shard.schema.events import EventInstance
 from shard.schema.handlers import Handler, handler_of, mark_of
 from shard.schema.migrations import gives_way
 
@@ -105,23 +106,22 @@ class ApiBase:
         """Have `target`, wherever it is, run a `@message` method: once, and in the order sent."""
         post(self._current_transaction, target, handler, args, kwargs)
 
-    def emit_to_group(self, group: str, name: str, /, **fields: Any) -> None:
+    def emit_to_group(self, group: str, event: str | EventInstance, /, **fields: Any) -> None:
         """Show an event to the client of each member of a group, wherever it is."""
         transaction, group = self._current_transaction, checked_name(group, "a group's name")
-        entry = event_entry(transaction, name, fields)
+        entry = event_entry(transaction, event, fields)
         transaction.mail.append(Mail(transaction.id, NOBODY, "", entry, Purpose.EVENT, name=group))
 
     @gives_way
-    def publish(self, channel: str, name: str, /, **fields: Any) -> None:
+    def publish(self, channel: str, event: str | EventInstance, /, **fields: Any) -> None:
         """Show an event to the client of each player that is subscribed to a channel, at most once.
 
         It does not say who sent it, and costs this region the same for any number of listeners.
         """
         transaction, channel = self._current_transaction, checked_name(channel, "a channel's name")
-        published, entry = (
-            transaction.published(),
-            pack_untyped((NOBODY, str(name), fields), f"line {name!r}"),
-        )
+        name, fields = transaction.context.events.checked(event, fields)
+        published = transaction.published()
+        entry = pack_untyped((NOBODY, name, fields), f"line {name!r}")
         if len(entry) > MAX_LINE_BYTES:
             raise ValueError(
                 f"line {name!r} takes {len(entry)} bytes; the limit is {MAX_LINE_BYTES}"
@@ -165,8 +165,9 @@ def post(
     return mail
 
 
-def event_entry(transaction: Transaction, name: str, fields: dict[str, Any]) -> bytes:
-    return pack_untyped((transaction.id, str(name), fields), f"event {name!r}")
+def event_entry(transaction: Transaction, event: object, fields: dict[str, Any]) -> bytes:
+    name, fields = transaction.context.events.checked(event, fields)
+    return pack_untyped((transaction.id, name, fields), f"event {name!r}")
 
 
 def entity_id(value: object) -> int:

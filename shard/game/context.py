@@ -12,6 +12,7 @@ from shard.entities.next_commit import NextCommit
 from shard.entities.owned import EntitiesById, OwnedEntity, PlayerSession
 from shard.maps import MAIN, Maps, Zone, checked_facing
 from shard.messages.storage import INSTANCES_OF, NOBODY, Mail, Purpose
+from shard.schema.events import DeclaredEvents
 from shard.schema.handlers import Handler
 from shard.schema.kinds import Kinds
 from shard.settings import WorldSettings
@@ -45,6 +46,10 @@ class ShardContext:
     limits_spawns: bool = True
     logged_out: Container[int] = ()
     """The logged-out players that calls from outside are running on."""
+
+    @property
+    def events(self) -> DeclaredEvents:
+        return self._kinds.events
 
     def check_room(self, spawns: int) -> None:
         """Raise unless a handler that has spawned so many may spawn one more."""

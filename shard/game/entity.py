@@ -10,6 +10,7 @@ from shard.bandwidth import MIN_BUDGET
 from shard.game.api_base import Named, checked_name, event_entry
 from shard.game.shooter import Shooter
 from shard.game.watcher import Number
+from shard.schema.events import EventInstance
 from shard.schema.migrations import gives_way
 from shard.schema.properties import server
 from shard.views import View
@@ -35,15 +36,16 @@ class Entity(Shooter):
         def __init__(self, *, at, **props):
             vars(self)["_blueprint"] = at, props
 
-    def emit(self, name: str, /, **fields: Any) -> None:
+    def emit(self, event: str | EventInstance, /, **fields: Any) -> None:
         """Show an event to this entity's client and to the clients that see it, at most once.
 
-        After a `teleport`, those are the ones that see it where it lands.
+        It is an instance of an `@event` class, or a name with its fields. After a `teleport`, it
+        is shown to those that see the entity where it lands.
         """
         transaction = self._current_transaction
         staged, teleporting = transaction.stage(), transaction.leg.start > transaction.now
         events = staged.held_events if teleporting else staged.events
-        events.append(event_entry(transaction, name, fields))
+        events.append(event_entry(transaction, event, fields))
 
 
 class Player(Entity):
@@ -70,10 +72,10 @@ class Player(Entity):
     def connected(self) -> bool:
         return self._current_transaction.connected
 
-    def emit_to_owner(self, name: str, /, **fields: Any) -> None:
+    def emit_to_owner(self, event: str | EventInstance, /, **fields: Any) -> None:
         """Show an event to this player's client alone."""
         transaction = self._current_transaction
-        transaction.stage().own_events.append(event_entry(transaction, name, fields))
+        transaction.stage().own_events.append(event_entry(transaction, event, fields))
 
     if TYPE_CHECKING:  # a checker takes no decorator on top of `property`
 

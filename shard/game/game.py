@@ -44,6 +44,9 @@ class Game(ApiBase):
     that declares none takes any table, and reads it from `options`.
     """
 
+    share_description = False
+    """Whether players may ask for the game's description although the world is not local."""
+
     def __init__(self, settings: WorldSettings) -> None:
         self.width = settings.width
         self.height = settings.height

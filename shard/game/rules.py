@@ -5,12 +5,15 @@ from collections.abc import Iterable
 from types import ModuleType
 
 from shard.game.class_checks import check_entity_class, check_game_class
+from shard.game.description import describe
 from shard.game.entity import Entity, Player
 from shard.game.game import Game, seal_class, terrain_methods
 from shard.game.instance import Instance, PlainInstance
 from shard.game.stored_object import Service, StoredObject
-from shard.game.tasks import tasks_in
+from shard.game.tasks import tasks_among
+from shard.schema.encoding import pack
 from shard.schema.errors import GameError
+from shard.schema.events import DeclaredEvents
 from shard.schema.kinds import BaseClasses, Kind, Kinds
 from shard.settings import WorldSettings
 
@@ -19,7 +22,7 @@ _BASES = BaseClasses(Player, Entity, Service)
 
 class Rules:
     def __init__(self, game: type[Game], classes: Iterable[type[StoredObject]]) -> None:
-        """Its tasks are those that the modules of these classes define or import."""
+        """Its tasks and events are those that the modules of these classes define or import."""
         self.game = game
         check_game_class(game)
         self.kinds = Kinds()
@@ -33,9 +36,14 @@ class Rules:
                 raise GameError(f'{kind.name} is for no map; give it one, as in map = "crypt"')
         parents = (p for cls in (game, *(k.cls for k in self.kinds)) for p in cls.__mro__)
         names = dict.fromkeys(parent.__module__ for parent in parents)
-        self.tasks = tasks_in(sys.modules[name] for name in names if name in sys.modules)
+        members = _members_of(sys.modules[name] for name in names if name in sys.modules)
+        self.tasks = tasks_among(members)
+        self.kinds.events = DeclaredEvents(members)
         self.kinds.task_handlers = {name: task.handler for name, task in self.tasks.items()}
         seal_class(game)
+        description = describe(self)
+        self.fingerprint: str = description["fingerprint"]
+        self.packed_description = pack(description)
 
     @classmethod
     def from_module(cls, module: ModuleType, game: type[Game] | None = None) -> "Rules":
@@ -76,3 +84,10 @@ class Rules:
             raise GameError(f"{other.name} and {kind.name} are both for the map {kind.cls.map}")
         if kind.tables:
             raise GameError(f"{kind.name} moves between regions, so keep its table in a Service")
+
+
+def _members_of(modules: Iterable[ModuleType]) -> list[object]:
+    """All that is in these modules, and in the modules that they import."""
+    members = [member for module in modules for member in vars(module).values()]
+    imported = dict.fromkeys(member for member in members if type(member) is ModuleType)
+    return members + [member for module in imported for member in vars(module).values()]

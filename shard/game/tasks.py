@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable, Coroutine, Iterable
 from enum import StrEnum
 from functools import cached_property, partial, update_wrapper
-from types import ModuleType
 from typing import Any, Generic, Protocol, TypeVar, overload
 
 from shard.schema.errors import GameError
@@ -122,11 +121,8 @@ def task(
     return make if function is None else make(function)
 
 
-def tasks_in(modules: Iterable[ModuleType]) -> dict[str, Task[Any]]:
-    """The tasks in these modules and in the modules that they import, by every name they had."""
-    members = [member for module in modules for member in vars(module).values()]
-    imported = dict.fromkeys(member for member in members if type(member) is ModuleType)
-    members += [member for module in imported for member in vars(module).values()]
+def tasks_among(members: Iterable[object]) -> dict[str, Task[Any]]:
+    """By every name that they have had."""
     tasks: dict[str, Task[Any]] = {}
     for found in members:
         if type(found) is Task:

@@ -239,3 +239,16 @@ class Frames(Message):
     """By player, if they have changed or its frame is a snapshot. Not for a snapshot with none."""
     last_shown: int = -1
     """None of these players has had an earlier frame of a later tick than this."""
+    fingerprint: str = ""
+    """That of the description of the game that made these frames."""
+
+
+class AskDescription(Message):
+    """Gateway to region."""
+
+
+class GameDescribed(Message):
+    fingerprint: str
+    description: bytes
+    shared: bool
+    """Whether the game lets any player have it."""

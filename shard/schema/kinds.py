@@ -20,6 +20,7 @@ from shard.schema.encoding import (
 )
 from shard.schema.equality import same
 from shard.schema.errors import GameError
+from shard.schema.events import DeclaredEvents
 from shard.schema.handlers import Handler, handler_of, hook_classes, mark_of
 from shard.schema.migrations import all_names, former_names, renamed_methods
 from shard.schema.properties import Audience, Property
@@ -293,6 +294,7 @@ class Kinds(list[Kind]):
         """The kind of each map's `Instance`, and under "" that of any other map's."""
         self.task_handlers: dict[str, Handler] = {}
         """The game's tasks, by each name that they have had."""
+        self.events = DeclaredEvents()
 
     def add(self, kind: Kind) -> None:
         self.append(kind)

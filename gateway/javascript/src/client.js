@@ -7,6 +7,7 @@ import { Prediction } from "./prediction.js";
 import {
   CAMERA,
   coordinates,
+  FINGERPRINT,
   FRAME,
   HELLO,
   MOVE,
@@ -29,6 +30,7 @@ class Client extends Session {
   #stepTimer;
   #hello;
   #mapSize;
+  #fingerprint = null;
   /** The message that must come next on this socket: "welcome", "snapshot" or any "frame". */
   #expected = "welcome";
 
@@ -38,7 +40,7 @@ class Client extends Session {
     else if (typeof token !== "string") throw new TypeError("a token must be a string");
     checkMap(options, "options");
     checkSettings({}, { delayMs, teleportDistance });
-    const connection = new Connection(urls, ["frame", "event"], settings);
+    const connection = new Connection(urls, ["frame", "event", "fingerprint"], settings);
     const client = new Client(connection);
     client.#connection = connection;
     client.#viewState = new ViewState(new RenderClock(delayMs, teleportDistance));
@@ -49,6 +51,7 @@ class Client extends Session {
       receive: (message) => {
         if (message[0] === WELCOME) client.#onWelcome(message);
         else if (message[0] === FRAME) client.#onFrame(message);
+        else if (message[0] === FINGERPRINT) client.#onFingerprint(message[1]);
       },
       lost: () => {
         client.#expected = "welcome";
@@ -104,6 +107,10 @@ class Client extends Session {
 
   get terrain() {
     return this.#viewState.terrain;
+  }
+
+  get fingerprint() {
+    return this.#fingerprint;
   }
 
   get canSteer() {
@@ -178,6 +185,12 @@ class Client extends Session {
     this.#viewState.clock.reset(tickRate);
     this.#prediction.tickMs = 1000 / tickRate;
     this.#inputs.resume((data) => this.#connection.send(data));
+  }
+
+  #onFingerprint(fingerprint) {
+    const changed = this.#fingerprint !== null && fingerprint !== this.#fingerprint;
+    this.#fingerprint = fingerprint;
+    if (changed) this.#connection.emit("fingerprint", fingerprint);
   }
 
   #onFrame(message) {

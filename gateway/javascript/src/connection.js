@@ -3,7 +3,7 @@
 import { Disconnected, goodbyeError, Unreachable } from "./errors.js";
 import { msgpack } from "./msgpack.js";
 import { BYE, DEVELOPMENT, GOODBYE, packMessage, PING, PONG } from "./protocol.js";
-import { QUEUED, REDIRECT, RESUMABLE } from "./protocol.js";
+import { DESCRIBE, DESCRIPTION, QUEUED, REDIRECT, RESUMABLE } from "./protocol.js";
 import { SOCKET_OPEN, StandbySocket } from "./standby.js";
 import { checkSettings, gatewayUrls } from "./validation.js";
 
@@ -47,6 +47,10 @@ export class Connection {
   #listeners;
   /** Callbacks that wait until the program has had a chance to add its listeners, or null. */
   #deferred = null;
+  /** The promises of `describe` that wait for an answer. */
+  #describing = [];
+  /** Whether a socket has been lost, and perhaps the question with it. */
+  #describeAgain = false;
   #loggingOut = false;
   /** Whether some gateway was too slow to answer in this round of a login, which earns another. */
   #timedOut = false;
@@ -129,7 +133,15 @@ export class Connection {
     if (this.#socket?.readyState === SOCKET_OPEN) this.#socket.send(data);
   }
 
+  async describe() {
+    if (this.ending) throw this.ending;
+    if (!this.#describing.length && !this.#describeAgain) this.send(packMessage([DESCRIBE]));
+    return new Promise((resolve, reject) => this.#describing.push({ resolve, reject }));
+  }
+
   established() {
+    if (this.#describeAgain && this.#describing.length) this.send(packMessage([DESCRIBE]));
+    this.#describeAgain = false;
     if (this.#loggingOut || this.state === "connected") return;
     clearTimeout(this.#deadlineTimer);
     this.#backoffMs = FIRST_BACKOFF_MS;
@@ -256,6 +268,7 @@ export class Connection {
       else if (tag === REDIRECT) this.#onRedirect(first);
       else if (tag === QUEUED) this.#onQueued(first);
       else if (tag === DEVELOPMENT) this.#onDevelopment(first);
+      else if (tag === DESCRIPTION) this.#onDescription(first);
       else if (tag !== PONG) this.#handler.receive(message);
       else if (first === this.#ping.number)
         this.roundTripMs = performance.now() - this.#ping.sentAt;
@@ -276,6 +289,10 @@ export class Connection {
 
   #onDevelopment(mistake) {
     [this.#mayPause, this.mistake] = [true, mistake ?? null];
+  }
+
+  #onDescription(game) {
+    for (const { resolve } of this.#describing.splice(0)) resolve(structuredClone(game ?? null));
   }
 
   #onGoodbye(code, reason) {
@@ -313,6 +330,7 @@ export class Connection {
   #closeSocket() {
     const socket = this.#socket;
     [this.#socket, this.#mayPause, this.mistake] = [null, false, null];
+    this.#describeAgain = true;
     clearInterval(this.#pingTimer);
     this.#handler.lost();
     socket?.close(1000);
@@ -326,6 +344,7 @@ export class Connection {
     clearTimeout(this.#retryTimer);
     clearTimeout(this.#deadlineTimer);
     this.#handler.ended(ending);
+    for (const { reject } of this.#describing.splice(0)) reject(ending);
     this.#opening.reject(ending);
     this.#onClosed(ending);
     this.emit("state", (this.state = "closed"));

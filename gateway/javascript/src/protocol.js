@@ -22,6 +22,9 @@ export const REDIRECT = 13;
 export const QUEUED = 14;
 export const DEVELOPMENT = 15;
 export const STEER = 16;
+export const FINGERPRINT = 17;
+export const DESCRIBE = 18;
+export const DESCRIPTION = 19;
 
 // An edit is an array that starts with one of these.
 export const SET = 0;

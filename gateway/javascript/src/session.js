@@ -38,6 +38,10 @@ export class Session {
     return this.#connection.on(event, listener);
   }
 
+  describe() {
+    return this.#connection.describe();
+  }
+
   close() {
     return this.#connection.close();
   }
