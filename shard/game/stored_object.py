@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, TypeVar, dataclass_transform, overload
 
 from shard.entities.owned import Timer
-from shard.game.api_base import ApiBase, Named, P, Target, address_of, post
+from shard.game.api_base import ApiBase, Named, P, Target, address_of, entity_id, post
 from shard.game.pending import Pending
 from shard.game.tasks import Task
 from shard.game.transaction import NO_TRANSACTION, EntityTransaction
-from shard.messages.storage import NOBODY, Mail, Purpose
+from shard.messages.storage import NAME_OF, NOBODY, Mail, Purpose
 from shard.schema.handlers import own_handler
 from shard.schema.migrations import all_names, gives_way
 from shard.schema.properties import Property
@@ -132,10 +132,15 @@ class StoredObject(ApiBase):
 
     def ask_player_id(self, name: str, *, guest: bool | None = None) -> Pending[int | None]:
         """Ask for the id of the player that logs in by this name, be it online or not."""
-        address = address_of(Named("", name, guest))
-        lookup = Mail(self.id, NOBODY, "", b"", Purpose.LOOKUP, name=address)
-        self._current_transaction.mail.append(lookup)
-        return Pending(self._current_transaction, lookup)
+        return _look_up(self, address_of(Named("", name, guest)))
+
+    @gives_way
+    def ask_player_name(self, id: int) -> Pending[str | None]:
+        """Ask for the name that this player logs in by, be it online or not.
+
+        The reply is None if the id is not a player's. The player's region is not involved.
+        """
+        return _look_up(self, f"{NAME_OF}{entity_id(id)}")
 
     @gives_way
     def run_task(self, task: Task[R], /, *args: Any, **kwargs: Any) -> Pending[R]:
@@ -201,6 +206,12 @@ class Service(StoredObject):
     @property
     def name(self) -> str:
         return str(self._current_transaction.read("name"))
+
+
+def _look_up(asker: StoredObject, name: str) -> Pending[Any]:
+    lookup = Mail(asker.id, NOBODY, "", b"", Purpose.LOOKUP, name=name)
+    asker._current_transaction.mail.append(lookup)
+    return Pending(asker._current_transaction, lookup)
 
 
 def _is_live(stored: StoredObject) -> bool:

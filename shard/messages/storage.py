@@ -58,7 +58,7 @@ class Purpose:
     EVENT: Final = 3
     """Its arguments are an entry of a frame's events."""
     LOOKUP: Final = 4
-    """A request that the store answers, with the id behind a name."""
+    """A request that the store answers, with the id behind a name or the name behind an id."""
     TASK: Final = 5
     """A request that a worker answers. Its name is its idempotency key."""
     CALL: Final = 6
@@ -79,6 +79,9 @@ class DeliveryFailure(StrEnum):
     BAD_ARGUMENTS = "its arguments do not fit its target's handler"
     SET_ASIDE = "it or its target has been set aside, and is not run"
 
+
+NAME_OF = "#"
+"""Begins the `name` of a lookup that asks for a player's name. The player's id follows."""
 
 NO_MEMBERS = "no member of the group is on the map"
 """Why an event reached nobody."""

@@ -172,6 +172,19 @@ def test_a_player_is_found_by_name_online_or_not(world):
     assert world.log(ann.id)[-1] == "undelivered run {'code': 0}"
 
 
+def test_only_a_living_players_id_has_a_name(world):
+    ann, bob, cy = (world.enter(name, 390, 390) for name in ("ann", "b:\u00f6b", "cy"))
+    thing = world.spawn(Thing(at=(20, 20)))
+    bob.log_out()
+    world.delete_player("cy")
+
+    def name_of(entity):
+        return world.do(ann, lambda self: self.ask_player_name(entity))
+
+    assert [name_of(ann.id), name_of(bob.id)] == ["ann", "b:\u00f6b"]
+    assert [name_of(entity) for entity in (cy.id, thing, 0, 2**53 - 1)] == [None] * 4
+
+
 def test_messages_past_the_limit_of_an_inbox_come_back(monkeypatch):
     monkeypatch.setattr(limits, "INBOX", 3)
     world = Shop(1)

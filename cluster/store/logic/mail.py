@@ -24,6 +24,7 @@ from shard.messages.calls import outcome_of_dropped
 from shard.messages.players import EXACTLY, GUEST_PREFIX, TOKEN_PREFIX
 from shard.messages.storage import (
     INSTANCES_OF,
+    NAME_OF,
     NO_MEMBERS,
     NOBODY,
     Commit,
@@ -66,6 +67,8 @@ class Names:
         for mail in filter(_is_by_name, commit.sent):
             if mail.purpose == Purpose.EVENT:
                 plan.want(sql.MEMBERS, [mail.name])
+            elif (entity := _id_to_name(mail)) is not None:
+                plan.want(sql.PLAYER, [entity])
             elif mail.name not in commit.services:
                 plan.want(sql.ACCOUNT_NAMED, _accounts(mail.name))
 
@@ -81,7 +84,7 @@ class Names:
                     mail, target=self._service(mail.name, commit.services[mail.name], commit)
                 )
             elif mail.purpose == Purpose.LOOKUP:
-                outcome = msgpack.encode((None, self.player(mail.name, commit)))
+                outcome = msgpack.encode((None, self._look_up(mail, commit)))
                 reply = Mail(NOBODY, mail.sender, "", outcome, Purpose.REPLY, mail.continuation)
                 yield replace(reply, call=mail.call)
             else:
@@ -91,9 +94,16 @@ class Names:
         """A player has its name from the commit of its first state until it is destroyed."""
         for account in _accounts(address):
             for entity, *_, size in self._plan.read(sql.ACCOUNT_NAMED, account):
-                is_new = commit and any(r.id == entity and r.state for r in commit.records)
-                if (size or is_new) and not (commit and entity in commit.destroyed):
+                if _exists(entity, size, commit):
                     return int(entity)
+        return None
+
+    def _look_up(self, lookup: Mail, commit: Commit) -> int | str | None:
+        if (entity := _id_to_name(lookup)) is None:
+            return self.player(lookup.name, commit)
+        for account, _, size in self._plan.read(sql.PLAYER, entity):
+            if _exists(entity, size, commit):
+                return str(account).partition(":")[2]
         return None
 
     def _members(self, event: Mail, commit: Commit) -> list[int]:
@@ -256,6 +266,17 @@ def _why_nobody(mail: Mail) -> str:
 def _is_by_name(mail: Mail) -> bool:
     is_named = mail.target == NOBODY and bool(mail.name) and not mail.returned
     return is_named and mail.purpose != Purpose.TASK
+
+
+def _id_to_name(mail: Mail) -> int | None:
+    """The id of the player whose name it asks for, if it is such a lookup."""
+    is_by_id = mail.purpose == Purpose.LOOKUP and mail.name.startswith(NAME_OF)
+    return int(mail.name.removeprefix(NAME_OF)) if is_by_id else None
+
+
+def _exists(entity: int, stored_size: int, commit: Commit | None) -> bool:
+    is_new = commit and any(r.id == entity and r.state for r in commit.records)
+    return bool(stored_size or is_new) and not (commit and entity in commit.destroyed)
 
 
 def _accounts(address: str) -> list[str]:
