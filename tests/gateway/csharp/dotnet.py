@@ -35,7 +35,7 @@ def sdk() -> Path:
     for folder in map(Path, filter(None, [*folders, on_path and Path(on_path).resolve().parent])):
         if any(folder.glob(STANDARD)) and any(folder.glob("sdk/8.*")):
             return folder
-    lack("the .NET 8 SDK on PATH, in DOTNET_ROOT or in .dotnet, where .ci/run puts it")
+    return lack("the .NET 8 SDK on PATH, in DOTNET_ROOT or in .dotnet, where .ci/run puts it")
 
 
 def environment() -> dict[str, str]:
