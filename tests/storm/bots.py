@@ -30,7 +30,7 @@ class Bot:
         self.client = self.storm.world.connect(name, options, gateway=self.storm.any_gateway())
         self.client.on_frame = self._record_frame
         self.client.on_bytes = self.session.received.extend
-        self.unanswered = {}
+        self.unanswered, self.awaits_description = {}, False
         self.storm.trace.sessions.append(self.session)
 
     @property
@@ -53,7 +53,18 @@ class Bot:
             self.client.core.version = 1 if len(self.session.frames) % 3 == 0 else 2
         self.storm.world.resume(self.client, gateway=gateway)
 
+    def _check_description(self, description):
+        self.awaits_description = False
+        self.storm.counts["description"] += 1
+        kinds = {kind["name"]: kind for kind in description["kinds"]}
+        shown = {shown["name"] for shown in kinds[self.client.me.kind]["properties"]}
+        if shown != self.client.me.props.keys():
+            self.storm.trace.errors.append(f"{self.name} is not as described: {shown}")
+
     def _record_frame(self, client, frame):
+        if frame.snapshot and not self.awaits_description:
+            self.awaits_description = True
+            client.describe(self._check_description)
         me, session = client.me, self.session
         session.entity = me.id
         latest = {e.id: e.props["latest"] for e in (me, *client.entities.values())}
@@ -113,7 +124,9 @@ class Bots:
     def unsettled(self):
         """The players who are not playing normally yet, or have a call unanswered."""
         names = [bot.name for bot in self.active]
-        waiting = [g.name for g in self.active if g.unanswered or not g.playing]
+        waiting = [
+            g.name for g in self.active if g.unanswered or g.awaits_description or not g.playing
+        ]
         return [name for name in self.names if names.count(name) != 1 or name in waiting]
 
     def note_views(self):
