@@ -19,7 +19,7 @@ from shard.schema.properties import owner, public, server, team
 from shard.terrain import Area, SpawnPoint, Terrain
 from shard.views import View
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Area",
