@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from shard.arrays import Floats
@@ -18,9 +19,10 @@ from shard.json_values import as_json
 from shard.machine import Address, Envelope
 from shard.messages.calls import AskExternals, AskOnline
 from shard.messages.operation import Examine, Examined, Load
+from shard.messages.storage import Record
 from shard.players.logins import PendingLogins
 from shard.runtime.effects import Effects
-from shard.schema.encoding import pack_value, unpack
+from shard.schema.encoding import pack, pack_value, unpack
 from shard.schema.errors import GameError
 from shard.schema.kinds import Kinds
 from shard.schema.tables import key_of
@@ -30,6 +32,9 @@ CLIENT_COST, WATCHER_COST = 10.0, 0.1
 """Added to every entity's cost of 1. Only a first guess: the balancer goes by measured load."""
 
 SHOWN_ROWS = 10
+
+SHOWN_BYTES = 128 * 1024
+"""How much an inspector is shown of one entity's properties and tables."""
 
 
 def load_of(
@@ -77,6 +82,29 @@ class Examiner:
         found = ((asker, asked.nonce, self._answer(asked)) for asker, asked in questions)
         return [Envelope(asker, Examined(nonce, facts)) for asker, nonce, facts in found if facts]
 
+    def packed_facts(self, subject: OwnedEntity | Record) -> bytes:
+        """For an inspector: as msgpack, which keeps the values as a client has them."""
+        try:
+            is_stored = isinstance(subject, Record)
+            owned = (
+                OwnedEntity.from_record(subject, self._kinds)
+                if isinstance(subject, Record)
+                else subject
+            )
+        except GameError as error:
+            return pack({"refusal": f"entity {subject.id} cannot be loaded: {error}"})
+        facts = _outline(owned, None if is_stored else self._region, self._aoi, self._time.now)
+        facts |= {"properties": {}, "tables": {}, "left_out": []}
+        properties, bytes_left = owned.kind.built_in | owned.props, SHOWN_BYTES
+        for part, values in (("properties", properties), ("tables", owned.tables or {})):
+            for name, value in values.items():
+                if bytes_left <= 0:
+                    facts["left_out"].append(name)
+                    continue
+                packed = pack_value(_about_table(value) if part == "tables" else value)
+                facts[part][name], bytes_left = msgspec.Raw(packed), bytes_left - len(packed)
+        return msgspec.msgpack.encode(facts, enc_hook=repr)
+
     def _answer(self, asked: Examine | AskOnline | AskExternals) -> dict[str, Any] | None:
         if isinstance(asked, AskOnline):
             return {"players": self._players_after(asked.after)[: asked.most]}
@@ -114,6 +142,18 @@ def facts_about(
     owned: OwnedEntity, region: int | None, aoi: AreaOfInterest, now: float
 ) -> dict[str, Any]:
     """A logged-out player has no region."""
+    facts = _outline(owned, region, aoi, now)
+    facts["properties"] = unpack(pack_value(owned.kind.built_in | owned.props))
+    if owned.tables:
+        facts["tables"] = {name: _about_table(rows) for name, rows in owned.tables.items()}
+    plain: dict[str, Any] = as_json(facts)
+    return plain
+
+
+def _outline(
+    owned: OwnedEntity, region: int | None, aoi: AreaOfInterest, now: float
+) -> dict[str, Any]:
+    """All but its properties and tables."""
     session = None if region is None else owned.session
     facts = {"id": owned.id, "kind": owned.kind.name, "region": region}
     if owned.zone.instance or not owned.kind.is_service:
@@ -140,11 +180,7 @@ def facts_about(
         {"method": timer.method, "in": round(timer.due - now, 3), "every": timer.period}
         for timer in owned.timers
     ]
-    facts["properties"] = unpack(pack_value(owned.kind.built_in | owned.props))
-    if owned.tables:
-        facts["tables"] = {name: _about_table(rows) for name, rows in owned.tables.items()}
-    plain: dict[str, Any] = as_json(facts)
-    return plain
+    return facts
 
 
 def _about_table(rows: TableRows) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from shard.messages.calls import AskExternals, AskOnline, SubmitCall
 from shard.messages.operation import Examine
 from shard.messages.players import FRAME_HEAD, CheckLogin, Frames, Inputs
 from shard.messages.storage import Commit, Committed
-from shard.messages.survey import AskSurveys
+from shard.messages.survey import AskReports, AskStoredFacts, AskSurveys
 from shard.region_parts import RegionParts
 
 PAUSE_SECONDS = 1.0
@@ -48,6 +48,8 @@ class Region(RegionParts):
                 self._examiner.questions.append((sender, message))
             case AskSurveys():
                 self._surveyor.ask(sender.number)
+            case AskReports() | AskStoredFacts():
+                self._reporter.receive(sender, message)
 
     def simulate(self, tick: int, *, last: bool, only_loads: bool = False) -> Commit:
         """Step 1. Return the commit for step 2. A process's `last` commit stores every walk.
@@ -117,12 +119,13 @@ class Region(RegionParts):
             stats.ticks += 1
             self._overload.end_tick(self.time.now)
             stats.mirrored_watchers = self.exchange.mirrored_watchers
-            return resyncs + self._surveyor.surveys(self._adopted)
+            return resyncs + self._reporter.reports() + self._surveyor.surveys(self._adopted)
         self._sensors.note_watched(self.exchange.watched_rows(), updates.landed)
         self._hits.record()
         changes = self._removals.update_views(updates.jumped)
         stats.trap_passes += self._sensors.read(changes, self._removals)
         stats.end_phase("views")
+        self._replies += self._reporter.reports()
         self._surroundings.publish()
         frames, dismissals = self._encoder.encode(changes), self._connections.dismissals
         self._channels.add_subscriptions(frames)

@@ -31,6 +31,7 @@ from shard.frames.surroundings import Surroundings
 from shard.frames.survey import Surveyor
 from shard.game.context import ShardContext
 from shard.game.game import Game, seal, terrains_of
+from shard.inspection.reporter import Reporter
 from shard.interest.area_of_interest import AreaOfInterest
 from shard.interest.client_cameras import ClientCameras
 from shard.interest.groups import GroupLinks
@@ -347,6 +348,18 @@ class RegionParts:
             self.table,
             self.aoi,
             self.territory.region,
+            time,
+        )
+        self._reporter = Reporter(
+            entities,
+            self.table,
+            self.territory,
+            self.aoi,
+            self.walls,
+            self._sensors.traps,
+            self._examiner,
+            kinds,
+            settings.tick_rate,
             time,
         )
         self._loader = Loader(

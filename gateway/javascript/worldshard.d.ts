@@ -203,7 +203,18 @@ export interface Camera {
 
 export type Regions = ReadonlyMap<number, Region>;
 
-export interface Inspector extends Session<{ chart: Regions; survey: Region; state: State }> {
+export interface InspectorEvents {
+  chart: Regions;
+  survey: Region;
+  plan: Plan;
+  traps: Traps;
+  details: Details;
+  /** The gateway has turned down a `look` or a `follow`. The one before it has ended too. */
+  declined: { readonly request: "look" | "follow"; readonly reason: string };
+  state: State;
+}
+
+export interface Inspector extends Session<InspectorEvents> {
   /** The world's name. */
   readonly name: string;
   readonly tickRate: number;
@@ -212,6 +223,96 @@ export interface Inspector extends Session<{ chart: Regions; survey: Region; sta
   /** By name, with `main` first. */
   readonly maps: ReadonlyMap<string, WorldMap>;
   readonly regions: Regions;
+  /** Keeps `plan` and `traps` up to date for an area, in place of the last. Null ends that. */
+  look(area: (Partial<Area> & Pick<Area, "bounds">) | null): void;
+  /** Null until the first comes. An earlier area's stays until then, if it is of the same layer. */
+  readonly plan: Plan | null;
+  readonly traps: Traps | null;
+  /** Keeps `details` up to date for an entity, in place of the last. Null ends that. */
+  follow(id: number | null): void;
+  readonly details: Details | null;
+  /** The token's account and the guest of exactly this name, as far as they exist. */
+  findPlayers(name: string): Promise<FoundPlayer[]>;
+}
+
+/** A rectangle on one layer of a map or an instance. `look` defaults to layer 0 of `main`. */
+export interface Area {
+  readonly map: string;
+  readonly instance: string | null;
+  readonly layer: number;
+  readonly bounds: readonly [x0: number, y0: number, x1: number, y1: number];
+}
+
+/** The walls and rooms of an area. */
+export interface Plan {
+  readonly area: Area;
+  /** Null if the layer has no terrain, or is not layer 0 and has nobody on it. */
+  readonly walls: WallPicture | null;
+  /** The largest first. */
+  readonly rooms: readonly {
+    readonly name: string;
+    readonly corners: readonly (readonly [x: number, y: number])[];
+  }[];
+  /** How many the area has, which may be more than are listed. */
+  readonly roomCount: number;
+}
+
+/** The walls as they are now, in up to 512 by 512 squares that cover the terrain in an area. */
+export interface WallPicture {
+  /** The terrain's cell size. */
+  readonly cell: number;
+  /** Of the whole terrain. All that is outside it is blocked. */
+  readonly bounds: readonly [x0: number, y0: number, x1: number, y1: number];
+  /** Along a square's side: 1, 2, 4 or 8. */
+  readonly cellsPerSquare: number;
+  /** The low corner of the first square. */
+  readonly x: number;
+  readonly y: number;
+  readonly columns: number;
+  readonly rows: number;
+  /** Row by row: 0 is free, 1 less than half blocked, 2 half or more, and 3 all blocked. */
+  readonly squares: Uint8Array;
+}
+
+export interface Traps {
+  readonly area: Area;
+  /** An even sample, if there are over 2,000. */
+  readonly circles: readonly {
+    readonly entity: number;
+    readonly x: number;
+    readonly y: number;
+    readonly radius: number;
+  }[];
+  readonly count: number;
+}
+
+/** One entity in full. */
+export interface Details {
+  readonly id: number;
+  readonly state: "present" | "offline" | "gone" | "unreachable";
+  /** Null unless it is a player. */
+  readonly account: { readonly name: string; readonly guest: boolean } | null;
+  /** Its `kind`, `position`, `properties` and more. Null if it is gone or unreachable. */
+  readonly facts: Readonly<Record<string, Value>> | null;
+  /** The tick that `sees` is of. */
+  readonly tick: number;
+  /** Whether every region reported on that tick, so that `seenBy` is of that tick too, and whole. */
+  readonly exact: boolean;
+  readonly sees: EntityList;
+  readonly seenBy: EntityList;
+}
+
+export interface EntityList {
+  readonly count: number;
+  /** Those with the lowest ids, 1,000 at most. */
+  readonly entities: readonly { readonly id: number; readonly kind: string }[];
+}
+
+export interface FoundPlayer {
+  readonly id: number;
+  readonly name: string;
+  readonly guest: boolean;
+  readonly online: boolean;
 }
 
 export interface WorldMap {
@@ -271,6 +372,11 @@ export interface Dots {
   readonly kind: Uint16Array;
   /** Bits from `DotFlag`. */
   readonly flags: Uint16Array;
+  /** In radians, from the x axis towards the y axis. */
+  readonly facing: Float32Array;
+  readonly layer: Uint32Array;
+  /** 0 is no team. */
+  readonly team: Uint32Array;
 }
 
 export const DotFlag: { readonly GHOST: 1; readonly PLAYER: 2; readonly HANDED_OFF: 4 };

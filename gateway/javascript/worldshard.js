@@ -2,7 +2,7 @@
 // a page can load it as it stands. worldshard.d.ts describes what it exports.
 //
 // Generated from gateway/javascript/src by `make javascript`. Do not edit it.
-// Checksum: 8477e6ac9f1347eb15f1233081052e11cbf917e9657b67400fc1bf2c02704b4e
+// Checksum: 67e553a173d134c0fc3176bd3c39e695110950ebf8df9ca03f8c3c6b76322252
 
 // The errors that the client throws and rejects with.
 
@@ -330,6 +330,14 @@ const STEER = 16;
 const FINGERPRINT = 17;
 const DESCRIBE = 18;
 const DESCRIPTION = 19;
+const LOOK = 20;
+const FOLLOW = 21;
+const FIND = 22;
+const PLAN = 23;
+const TRAPS = 24;
+const DETAILS = 25;
+const FOUND = 26;
+const DECLINED = 27;
 
 // An edit is an array that starts with one of these.
 const SET = 0;
@@ -345,6 +353,8 @@ const MOTION_BYTES = 22;
 const MOVE_BYTES = 30;
 const DOT_BYTES = 28;
 const PLACE_BYTES = 18;
+const TRAITS_BYTES = 12;
+const TRAP_BYTES = 20;
 
 /** The goodbye codes after which a client may connect again and resume its session. */
 const RESUMABLE = new Set([
@@ -1811,6 +1821,161 @@ function connect(urls, settings = {}) {
   return Client.open(urls, settings);
 }
 
+// What an inspector asks for beside surveys: an area, an entity to follow, and players by name.
+
+
+const MAX_LAYER = 2 ** 31 - 1;
+
+/** Whether two areas, as the protocol has them, are on one layer of one zone. */
+const isSameLayer = (one, other) => [0, 1, 2].every((place) => one?.[place] === other?.[place]);
+
+const readArea = ([map, instance, layer, ...bounds]) => ({ map, instance, layer, bounds });
+
+function readWalls([cell, bounds, cellsPerSquare, x, y, columns, rows, bits]) {
+  if (bits.length * 4 !== columns * rows) throw new RangeError("a plan has broken walls");
+  const squares = new Uint8Array(columns * rows);
+  for (let i = 0; i < squares.length; i++) squares[i] = (bits[i >> 2] >> (6 - 2 * (i & 3))) & 3;
+  return { cell, bounds, cellsPerSquare, x, y, columns, rows, squares };
+}
+
+function readTraps(bytes) {
+  if (bytes.length % TRAP_BYTES) throw new RangeError("a trap is cut short");
+  const view = dataView(bytes);
+  return Array.from({ length: bytes.length / TRAP_BYTES }, (_, index) => {
+    const at = index * TRAP_BYTES;
+    const [x, y, radius] = [8, 12, 16].map((offset) => view.getFloat32(at + offset, true));
+    return { entity: readId(view, at), x, y, radius };
+  });
+}
+
+const readListed = ([count, pairs]) => ({
+  count,
+  entities: pairs.map(([id, kind]) => ({ id, kind })),
+});
+
+class Inspection {
+  plan = null;
+  traps = null;
+  details = null;
+
+  #connection;
+  #area = null;
+  #entity = null;
+  /** By name: the promises of `find` that wait for an answer. */
+  #searches = new Map();
+  /** Whether the socket has been sent the requests that stand. */
+  #isCurrent = false;
+
+  constructor(connection) {
+    this.#connection = connection;
+  }
+
+  look(given) {
+    let area = null;
+    if (given != null) {
+      const { map = "main", instance = null, layer = 0, bounds } = given;
+      if (typeof map !== "string" || typeof (instance ?? "") !== "string") {
+        throw new TypeError("the names of a map and of an instance must be strings");
+      }
+      if (!(Number.isInteger(layer) && layer >= 0 && layer <= MAX_LAYER)) {
+        throw new RangeError(`a layer is a whole number from 0 to ${MAX_LAYER}`);
+      }
+      const [x0, y0, x1, y1] = bounds ?? [];
+      if (!([x0, y0, x1, y1].every((at) => Math.abs(at) <= 1e9) && x0 <= x1 && y0 <= y1)) {
+        throw new RangeError("bounds are [x0, y0, x1, y1] within 1e9, with x0 <= x1 and y0 <= y1");
+      }
+      area = [map, instance?.normalize() ?? null, layer, ...coordinates(x0, y0, x1, y1)];
+    }
+    this.#send([LOOK, area]);
+    if (!isSameLayer(area, this.#area)) this.plan = this.traps = null;
+    this.#area = area;
+  }
+
+  follow(entity) {
+    entity ??= null;
+    if (entity !== null && !(Number.isSafeInteger(entity) && entity >= 0)) {
+      throw new TypeError("an entity's id is a whole number from 0 to 2 ** 53 - 1");
+    }
+    this.#send([FOLLOW, entity]);
+    if (entity !== this.#entity) this.details = null;
+    this.#entity = entity;
+  }
+
+  async find(name) {
+    if (typeof name !== "string") throw new TypeError("a name must be a string");
+    if (this.#connection.ending) throw this.#connection.ending;
+    if (!this.#searches.has(name)) {
+      this.#send([FIND, name]);
+      this.#searches.set(name, []);
+    }
+    return new Promise((resolve, reject) => this.#searches.get(name).push({ resolve, reject }));
+  }
+
+  /** Call it for each chart. After a socket's first, this sends the requests that stand. */
+  established() {
+    if (this.#isCurrent) return;
+    this.#isCurrent = true;
+    if (this.#area) this.#send([LOOK, this.#area]);
+    if (this.#entity !== null) this.#send([FOLLOW, this.#entity]);
+    for (const name of this.#searches.keys()) this.#send([FIND, name]);
+  }
+
+  lost() {
+    this.#isCurrent = false;
+  }
+
+  ended(error) {
+    for (const name of [...this.#searches.keys()]) this.#settle(name, "reject", error);
+  }
+
+  receive([tag, subject, ...items]) {
+    if (tag === PLAN && isSameLayer(subject, this.#area)) this.#onPlan(subject, items);
+    else if (tag === TRAPS && isSameLayer(subject, this.#area)) this.#onTraps(subject, items);
+    else if (tag === DETAILS && subject === this.#entity) this.#onDetails(subject, items);
+    else if (tag === FOUND) this.#onFound(subject, items);
+    else if (tag === DECLINED) this.#onDeclined(subject, items);
+  }
+
+  /** It packs the message in any case, so that one that is too large throws to its caller. */
+  #send(message) {
+    const data = packMessage(message);
+    if (this.#isCurrent) this.#connection.send(data);
+  }
+
+  #onPlan(area, [walls, listed, roomCount]) {
+    const rooms = listed.map(([name, corners]) => ({ name, corners }));
+    this.plan = { area: readArea(area), walls: walls && readWalls(walls), rooms, roomCount };
+    this.#connection.emit("plan", this.plan);
+  }
+
+  #onTraps(area, [bytes, count]) {
+    this.traps = { area: readArea(area), circles: readTraps(bytes), count };
+    this.#connection.emit("traps", this.traps);
+  }
+
+  #onDetails(id, [state, player, facts, tick, exact, sees, seenBy]) {
+    const account = player && { name: player[0], guest: player[1] };
+    [sees, seenBy] = [sees, seenBy].map(readListed);
+    this.details = { id, state, account, facts, tick, exact, sees, seenBy };
+    this.#connection.emit("details", this.details);
+  }
+
+  #onFound(sought, [players]) {
+    const found = players.map(([id, name, guest, online]) => ({ id, name, guest, online }));
+    this.#settle(sought, "resolve", found);
+  }
+
+  #onDeclined([tag, subject], [reason]) {
+    if (tag === FIND) return this.#settle(subject, "reject", new ClientError(printable(reason)));
+    this.#connection.emit("declined", { request: tag === LOOK ? "look" : "follow", reason });
+  }
+
+  #settle(name, how, value) {
+    for (const waiting of this.#searches.get(name) ?? []) waiting[how](value);
+    this.#searches.delete(name);
+  }
+}
+
 // A session that watches the whole world, which `inspect` opens.
 
 
@@ -1835,6 +2000,19 @@ function readDots(bytes) {
   return { length, id, x, y, vx, vy, kind, flags };
 }
 
+/** Unpacks the facing, the layer and the team of each of so many dots. */
+function readTraits(length, bytes) {
+  if (bytes.length !== length * TRAITS_BYTES) throw new RangeError("a survey has broken traits");
+  const [view, facing] = [dataView(bytes), new Float32Array(length)];
+  const [layer, team] = [new Uint32Array(length), new Uint32Array(length)];
+  for (let i = 0, at = 0; i < length; i++, at += TRAITS_BYTES) {
+    facing[i] = view.getFloat32(at, true);
+    layer[i] = view.getUint32(at + 4, true);
+    team[i] = view.getUint32(at + 8, true);
+  }
+  return { facing, layer, team };
+}
+
 /** Unpacks where each of so many dots is on its own map. */
 function readPlaces(bytes, length) {
   if (bytes.length !== length * PLACE_BYTES) throw new RangeError("a survey has a broken place");
@@ -1854,6 +2032,7 @@ const readZone = ([map, instance, entities, players]) => ({ map, instance, entit
 
 class Inspector extends Session {
   #connection;
+  #inspection;
   #chart;
   #regions = new Map();
   /** For each recent survey, its arrival time minus its tick's time on the world's clock. */
@@ -1862,17 +2041,20 @@ class Inspector extends Session {
   static async open(urls, { token, ...settings }) {
     if (token != null && typeof token !== "string") throw new TypeError("a token must be a string");
     const hello = packMessage([HELLO, VERSION, { inspect: true, token: token ?? undefined }]);
-    const connection = new Connection(urls, ["chart", "survey"], settings);
+    const events = ["chart", "survey", "plan", "traps", "details", "declined"];
+    const connection = new Connection(urls, events, settings);
     const inspector = new Inspector(connection);
     inspector.#connection = connection;
+    const inspection = (inspector.#inspection = new Inspection(connection));
     await connection.open({
       hello: () => hello,
       receive: (message) => {
         if (message[0] === CHART) inspector.#onChart(message);
         else if (message[0] === SURVEY) inspector.#onSurvey(message);
+        else inspection.receive(message);
       },
-      lost() {},
-      ended() {},
+      lost: () => inspection.lost(),
+      ended: (error) => inspection.ended(error),
     });
     return inspector;
   }
@@ -1897,6 +2079,30 @@ class Inspector extends Session {
     return this.#regions;
   }
 
+  get plan() {
+    return this.#inspection.plan;
+  }
+
+  get traps() {
+    return this.#inspection.traps;
+  }
+
+  get details() {
+    return this.#inspection.details;
+  }
+
+  look(area) {
+    this.#inspection.look(area);
+  }
+
+  follow(id) {
+    this.#inspection.follow(id);
+  }
+
+  findPlayers(name) {
+    return this.#inspection.find(name);
+  }
+
   #onChart([, name, tickRate, width, height, regions, maps = [["main", width, height, 0]]]) {
     this.#chart = { name, tickRate, mapSize: [width, height], maps: new Map() };
     for (const [name, width, height, origin] of maps)
@@ -1907,17 +2113,19 @@ class Inspector extends Session {
       const region = before.get(id) ?? { id, survey: null };
       this.#regions.set(id, Object.assign(region, { bounds: [x0, y0, x1, y1] }));
     }
+    this.#inspection.established();
     this.#connection.established();
     this.#connection.emit("chart", this.#regions);
   }
 
-  #onSurvey([, id, tick, figures, kinds, dotBytes, zoneEntries = [], placeBytes]) {
+  #onSurvey([, id, tick, figures, kinds, dotBytes, zoneEntries = [], placeBytes, traitBytes]) {
     const region = this.#regions.get(id);
     if (!region) return; // The region is not in the chart yet, or has been removed.
     const [receivedAt, worldMs] = [performance.now(), (1000 * tick) / this.tickRate];
     if (this.#lags.push(receivedAt - worldMs) > ARRIVALS_KEPT) this.#lags.shift();
     const takenAt = worldMs + Math.min(...this.#lags);
     const [dots, zones] = [readDots(dotBytes), zoneEntries.map(readZone)];
+    Object.assign(dots, readTraits(dots.length, traitBytes));
     const places = this.maps.size > 1 ? readPlaces(placeBytes, dots.length) : null;
     region.survey = { tick, takenAt, receivedAt, figures, kinds, dots, zones, places };
     this.#connection.emit("survey", region);

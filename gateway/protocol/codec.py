@@ -15,6 +15,7 @@ from gateway.protocol.limits import MAX_MESSAGE_BYTES, MAX_NAME_LENGTH, MAX_NEST
 from gateway.protocol.messages import (
     EMPTY_MAP,
     HELLO,
+    NIL,
     VERSION,
     VERSIONS,
     CallMessage,
@@ -39,8 +40,6 @@ class _HelloOfAnyVersion(msgspec.Struct, tag=HELLO, array_like=True):
 
 
 _UNREADABLE = (msgspec.DecodeError, ValueError, TypeError, OverflowError, RecursionError)
-
-_NIL = Raw(b"\xc0")
 
 encode: Callable[[ClientMessage | ServerMessage], bytes] = Encoder().encode
 _client_messages: Decoder[ClientMessage] = Decoder(ClientMessage)
@@ -98,7 +97,7 @@ def decode_client_message(data: bytes) -> ClientMessage:
         _check_version(message.version)
         _check_greeting(message.greeting)
         options = message.greeting.options
-        message.greeting.options = EMPTY_MAP if options == _NIL else _repack(options, "options")
+        message.greeting.options = EMPTY_MAP if options == NIL else _repack(options, "options")
     return message
 
 

@@ -21,8 +21,9 @@ WELCOME, GOODBYE, HELLO, MOVE, CALL, ACK, BYE, CAMERA = range(FRAME + 1, FRAME +
 PING, PONG, CHART = range(CAMERA + 1, SURVEY)
 REDIRECT, QUEUED, DEVELOPMENT, STEER = range(SURVEY + 1, SURVEY + 5)
 FINGERPRINT, DESCRIBE, DESCRIPTION = range(STEER + 1, STEER + 4)
+LOOK, FOLLOW, FIND, PLAN, TRAPS, DETAILS, FOUND, DECLINED = range(DESCRIPTION + 1, DESCRIPTION + 9)
 
-EMPTY_MAP = Raw(b"\x80")
+EMPTY_MAP, NIL = Raw(b"\x80"), Raw(b"\xc0")
 
 Number = Annotated[int, Meta(ge=0, le=MAX_NUMBER)]
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
@@ -144,6 +145,8 @@ class Survey(Struct, tag=SURVEY, array_like=True, frozen=True):
     zones: list[tuple[str, str | None, int, int]] = []
     places: bytes = b""
     """A packed `shard.frames.survey.PLACE` for each dot. A world of one map has neither."""
+    traits: bytes = b""
+    """A packed `shard.frames.survey.TRAITS` for each dot."""
 
 
 class Redirect(Struct, tag=REDIRECT, array_like=True, frozen=True):
@@ -257,6 +260,72 @@ class Pong(_FixedLength, tag=PONG):
     number: Number
 
 
+Coordinate = Annotated[float, Meta(ge=-1e9, le=1e9)]
+Layer = Annotated[int, Meta(ge=0, lt=1 << 31)]
+AreaItem = tuple[str, str | None, Layer, Coordinate, Coordinate, Coordinate, Coordinate]
+"""A map, an instance, a layer, and x0, y0, x1 and y1."""
+
+
+class LookMessage(_FixedLength, tag=LOOK):
+    """From an inspector, for the `Plan` and the `Traps` of an area. None ends that."""
+
+    area: AreaItem | None
+
+
+class FollowMessage(_FixedLength, tag=FOLLOW):
+    """From an inspector, for the `Details` of an entity. None ends that."""
+
+    entity: Number | None
+
+
+class FindMessage(_FixedLength, tag=FIND):
+    """From an inspector, for the players of a name."""
+
+    name: str
+
+
+InspectorRequest = LookMessage | FollowMessage | FindMessage
+
+
+class Plan(Struct, tag=PLAN, array_like=True, frozen=True):
+    area: AreaItem
+    walls: Raw
+    rooms: Raw
+    """`shard.inspection.plans` writes these two."""
+    room_count: int
+
+
+class Traps(Struct, tag=TRAPS, array_like=True, frozen=True):
+    area: AreaItem
+    traps: bytes
+    """Packed `shard.inspection.reporter.TRAP` rows."""
+    count: int
+
+
+class Details(Struct, tag=DETAILS, array_like=True, frozen=True):
+    entity: int
+    state: str
+    account: tuple[str, bool] | None
+    """A player's name, and whether it is a guest."""
+    facts: Raw
+    tick: int = 0
+    exact: bool = False
+    sees: tuple[int, list[tuple[int, str]]] = field(default_factory=lambda: (0, []))
+    seen_by: tuple[int, list[tuple[int, str]]] = field(default_factory=lambda: (0, []))
+    """These two are a count, and the id and kind of the first of them."""
+
+
+class Found(Struct, tag=FOUND, array_like=True, frozen=True):
+    name: str
+    players: list[tuple[int, str, bool, bool]]
+    """The id and name of each, whether it is a guest, and whether it is online."""
+
+
+class Declined(Struct, tag=DECLINED, array_like=True, frozen=True):
+    request: InspectorRequest
+    reason: str
+
+
 ServerMessage = (
     FrameMessage
     | Welcome
@@ -270,6 +339,11 @@ ServerMessage = (
     | Development
     | Fingerprint
     | Description
+    | Plan
+    | Traps
+    | Details
+    | Found
+    | Declined
 )
 ClientMessage = (
     Hello
@@ -280,6 +354,7 @@ ClientMessage = (
     | Ack
     | Bye
     | Describe
+    | InspectorRequest
     | Ping
     | Pong
 )

@@ -1,28 +1,31 @@
 """The connections that watch the whole world. Regions send surveys only while there is one."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 
 from gateway.protocol import encode
 from gateway.protocol.messages import Chart
+from gateway.sessions.inspection.requests import ASK_SECONDS, InspectorRequests
 from gateway.sessions.session import Session
 from shard.machine import STORE, Address, Message, region_address
 from shard.messages.map_changes import AskMap, CurrentMap
 from shard.messages.survey import AskSurveys
 from shard.settings import WorldSettings
 
-ASK_SECONDS = 1.0
-
-_CHART = -1
-"""The chart's key among the unsent surveys, whose keys are region numbers."""
-
 
 class Inspectors:
-    def __init__(self, settings: WorldSettings, send: Callable[[Address, Message], None]) -> None:
+    def __init__(
+        self,
+        settings: WorldSettings,
+        send: Callable[[Address, Message], None],
+        random_bytes: Callable[[int], bytes],
+    ) -> None:
         self._settings = settings
         self._send = send
-        self._unsent: dict[Session, dict[int, bytes]] = {}
-        """For each inspector, the newest survey of each region that its buffer had no room for."""
+        self._unsent: dict[Session, dict[Hashable, bytes]] = {}
+        """For each inspector, what its buffer had no room for: the newest survey by its region's
+        number, and the newest of each other message by its class."""
+        self.requests = InspectorRequests(settings, self._post, send, random_bytes)
         self._expiries: dict[Session, float] = {}
         self._version = 0, 0
         """The store's generation and the version of its map, as last shown."""
@@ -38,7 +41,7 @@ class Inspectors:
         return self._region_numbers
 
     def add(self, session: Session, until: float) -> None:
-        self._expiries[session] = until
+        self._expiries[session], self._unsent[session] = until, {}
         self._send_chart(session)
 
     def expired(self, now: float) -> list[Session]:
@@ -46,6 +49,7 @@ class Inspectors:
 
     def remove(self, session: Session) -> None:
         del self._unsent[session], self._expiries[session]
+        self.requests.remove(session)
         if not self._unsent:
             self._version, self._region_numbers = (0, 0), set()
             self._chart, self._due = b"", -math.inf
@@ -57,6 +61,7 @@ class Inspectors:
         bounds = regions.bounds
         self._version = answer.generation, regions.version
         self._region_numbers, self._due = set(bounds), -math.inf
+        self.requests.take_map(regions)
         corners = [(region, *rect) for region, rect in sorted(bounds.items())]
         size = regions.area.x1, regions.area.y1
         maps = [
@@ -70,8 +75,7 @@ class Inspectors:
     def take_survey(self, region: int, survey: bytes) -> None:
         if region in self._region_numbers:
             for session in list(self._unsent):
-                self._unsent[session][region] = survey
-                self.flush(session)
+                self._post(session, region, survey)
 
     def flush(self, session: Session) -> None:
         while (unsent := self._unsent.get(session)) and not session.paused:
@@ -85,8 +89,15 @@ class Inspectors:
             self._send(STORE, AskMap())
             for region in sorted(self._region_numbers):
                 self._send(region_address(region), AskSurveys())
-        return min(self._due, *self._expiries.values())
+        return min(self._due, self.requests.advance(now), *self._expiries.values())
 
     def _send_chart(self, session: Session) -> None:
-        self._unsent[session] = {_CHART: self._chart} if self._chart else {}
-        self.flush(session)
+        if self._chart and (unsent := self._unsent.get(session)) is not None:
+            answers = {key: data for key, data in unsent.items() if not isinstance(key, int)}
+            self._unsent[session] = {Chart: b""} | answers  # the surveys are of the last chart
+            self._post(session, Chart, self._chart)
+
+    def _post(self, session: Session, key: Hashable, data: bytes) -> None:
+        if session in self._unsent:  # sending to one may end it
+            self._unsent[session][key] = data
+            self.flush(session)

@@ -23,11 +23,12 @@ from gateway.sessions.throttle import Throttle
 from gateway.sessions.tokens import UnknownKey
 from shard.machine import Address, Machine, Message
 from shard.messages import players
+from shard.messages.calls import FoundPlayers
 from shard.messages.channels import Published
 from shard.messages.map_changes import CurrentMap
 from shard.messages.operation import Evacuate, GatewayShares
 from shard.messages.players import Ending
-from shard.messages.survey import Surveyed
+from shard.messages.survey import AreaReport, EntityReport, StoredFacts, Surveyed
 from shard.settings import WorldSettings
 
 PAUSE_SECONDS = 10.0
@@ -66,7 +67,7 @@ class Sessions(Machine):
         verifier = None if keys is None else keys.verifier
         self._authenticator = HelloAuthenticator(self.policy, random_bytes, verifier)
         self._key_waits = KeyWaits(keys)
-        self._inspectors = Inspectors(settings, self.send)
+        self._inspectors = Inspectors(settings, self.send, random_bytes)
         self._descriptions = Descriptions(
             self.send, self._inspectors.regions, world_is_local=settings.local
         )
@@ -186,6 +187,8 @@ class Sessions(Machine):
                 self._inspectors.take_map(message)
             case Surveyed():
                 self._inspectors.take_survey(sender.number, message.survey)
+            case AreaReport() | EntityReport() | StoredFacts() | FoundPlayers():
+                self._inspectors.requests.take_answer(sender, message, now)
             case GatewayShares():
                 self.stats.affinity_redirects += self._affinity.take(message, now)
             case Evacuate():
@@ -266,6 +269,10 @@ class Sessions(Machine):
             self._round_trips.take_pong(session, message.number, now)
         elif isinstance(message, messages.Describe):
             self._descriptions.waiting[session] = None
+        elif isinstance(message, messages.InspectorRequest):
+            if session.state is not SessionState.INSPECTING:
+                raise ProtocolError("only an inspector may look, follow or find")
+            self._inspectors.requests.take_request(session, message, now)
         else:
             if session.state is SessionState.INSPECTING:
                 raise ProtocolError("an inspector has no player to give input to")
@@ -284,6 +291,7 @@ class Sessions(Machine):
         elif greeting.inspect:
             seconds = self._authenticator.admit_inspector(greeting, local=session.local)
             session.state = SessionState.INSPECTING
+            self.stats.inspectors += 1
             self._inspectors.add(session, now + seconds)
         else:
             admission = self._authenticator.admit_player(greeting, local=session.local)
@@ -373,6 +381,7 @@ class Sessions(Machine):
         elif state is SessionState.LOGGING_IN:
             self._logins.cancel(session)
         elif state is SessionState.INSPECTING:
+            self.stats.inspectors -= 1
             self._inspectors.remove(session)
         elif state is not SessionState.OPEN:
             self._logins.cancel(session)

@@ -8,7 +8,7 @@ from shard.histogram import Histogram
 
 @dataclass(slots=True)
 class Stats:
-    """The first four are current. The rest are totals since the start."""
+    """The first five are current. The rest are totals since the start."""
 
     connections: int = 0
     clients: int = 0
@@ -17,6 +17,7 @@ class Stats:
     """Those that wait for their turn to log in."""
     subscriptions: int = 0
     """Pairs of a client and a channel that it is in."""
+    inspectors: int = 0
     frames: int = 0
     bytes: int = 0
     """The size of the frames sent."""

@@ -13,14 +13,10 @@ from shard.entities.table import GHOST, OWNED, Table
 from shard.frames.layout import SURVEY
 from shard.machine import Envelope, gateway_address
 from shard.maps import Zone
-from shard.messages.survey import Surveyed
+from shard.messages.survey import REPORT_SECONDS, WANTED_SECONDS, Surveyed
 from shard.schema.encoding import pack
 from shard.schema.kinds import Kinds
 from shard.stats import ShardStats
-
-SURVEY_SECONDS = 0.25
-WANTED_SECONDS = 3.0
-"""How long surveys go on after a gateway last asked."""
 
 MAX_DOTS = 50_000
 MAX_ZONES = 1000
@@ -38,6 +34,9 @@ IS_GHOST, IS_PLAYER, HAS_ARRIVED = 1, 2, 4
 PLACE = np.dtype([*((name, "<f4") for name in ("x", "y", "vx", "vy")), ("zone", "<u2")])
 """Where a dot is on its own map. The dot itself is on the plane."""
 UNLISTED = 0xFFFF
+
+TRAITS = np.dtype([("facing", "<f4"), ("layer", "<u4"), ("team", "<u4")])
+"""More about each dot. These are apart from it, since version 1 fixed the size of a dot."""
 
 ZoneEntry = tuple[str, str | None, int, int]
 """A map, an instance or None, and how many entities and players the region owns there."""
@@ -76,7 +75,7 @@ class Surveyor:
         self._arrived += adopted
         if now < self._due:
             return []
-        self._due = now + SURVEY_SECONDS - 1e-6
+        self._due = now + REPORT_SECONDS - 1e-6
         message, self._arrived = Surveyed(self._encode()), []
         self._asked_at = {g: at for g, at in self._asked_at.items() if now - at < WANTED_SECONDS}
         return [Envelope(gateway_address(gateway), message) for gateway in self._asked_at]
@@ -105,7 +104,15 @@ class Surveyor:
         figures = {name: getattr(self._stats, name) for name in _FIGURES} | {"epoch": self._epoch}
         names = [kind.name for kind in kinds]
         head = SURVEY, self._region, self._time.tick
-        return pack((*head, figures, names, dots.tobytes(), zones, places.tobytes()))
+        traits = self._traits(rows).tobytes()
+        return pack((*head, figures, names, dots.tobytes(), zones, places.tobytes(), traits))
+
+    def _traits(self, rows: Ints) -> Records:
+        table, layers, traits = self._table, self._layers, np.empty(len(rows), TRAITS)
+        traits["facing"], traits["team"] = table.legs["facing"][rows], table.team[rows]
+        numbers = table.layer[rows]
+        traits["layer"] = numbers if layers.has_one_map else layers.game_layer[numbers]
+        return traits
 
     def _zones(self, rows: Ints, is_player: Flags) -> tuple[list[ZoneEntry], Ints]:
         """The zones to list, and the place of each row's zone in that list."""

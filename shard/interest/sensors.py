@@ -77,7 +77,7 @@ class Sensors(EntityPart):
         """By entity: the readings that its hooks have yet to run on."""
         self._queue: OrderedDict[int, None] = OrderedDict()
         self._entities, self._table, self._aoi, self._kinds = entities, table, aoi, kinds
-        self._paths, self._traps = paths, Traps(table, aoi.layers, aoi.rooms, paths)
+        self._paths, self.traps = paths, Traps(table, aoi.layers, aoi.rooms, paths)
         self._views: set[int] = set()
         """The rows whose view has hooks."""
         self._unread: set[int] = set()
@@ -96,15 +96,15 @@ class Sensors(EntityPart):
             self._filter_of[row] = self._filter_for(owned, OWN_VIEW)
             self._views.add(row)
             self._unread.add(row)
-        self._traps.keep_only(row, numbers := {trap.number for trap in owned.traps})
+        self.traps.keep_only(row, numbers := {trap.number for trap in owned.traps})
         if waiting := self._readings.get(owned.id):
             waiting.inside = {
                 n: ids for n, ids in waiting.inside.items() if n in {OWN_VIEW, *numbers}
             }
-        known = self._traps.numbers(row)
+        known = self.traps.numbers(row)
         for trap in owned.traps:
             if trap.number not in known:
-                self._traps.add(row, trap.number, trap.radius, self._filter_for(owned, trap.number))
+                self.traps.add(row, trap.number, trap.radius, self._filter_for(owned, trap.number))
 
     def unreported(self) -> Iterator[tuple[int, Readings]]:
         """Take the readings one by one: those that have waited, and then the others by id.
@@ -151,7 +151,7 @@ class Sensors(EntityPart):
 
     def release(self, owned: OwnedEntity) -> None:
         self._readings.pop(owned.id, None)
-        self._traps.keep_only(owned.row, set())
+        self.traps.keep_only(owned.row, set())
         if owned.row in self._views:
             self._filter_of[owned.row] = 0
             self._views.remove(owned.row)
@@ -196,7 +196,7 @@ class Sensors(EntityPart):
             self._note(row, OWN_VIEW, sorted(ids), removals)
         self._unread.clear()
         is_busy = not self._aoi.was_idle
-        changed = self._traps.changed(self._passes, has_anything_changed=is_busy)
+        changed = self.traps.changed(self._passes, has_anything_changed=is_busy)
         passes = sum(self._note_trap(reading, removals) for reading in changed)
         self._paths.end_tick(has_anything_changed=is_busy)
         return passes
@@ -228,7 +228,7 @@ class Sensors(EntityPart):
             saw = removals.saw_destroyed(np.full(len(gone), row), left := np.array(gone))
             readings.destroyed.setdefault(sensor, []).extend(left[saw].tolist())
         elif gone:
-            covers = partial(self._traps.covers, row, sensor)
+            covers = partial(self.traps.covers, row, sensor)
             ended = (entity for entity in gone if removals.ended_within(row, entity, covers))
             readings.destroyed.setdefault(sensor, []).extend(ended)
 

@@ -100,6 +100,11 @@ class Traps:
     def numbers(self, row: int) -> list[int]:
         return [self._traps.item(place)[2] for place in self._places.get(row, ())]
 
+    def circles(self) -> tuple[Ints, Floats]:
+        """For each trap: its entity's row, and its radius."""
+        used = self._traps["row"] >= 0
+        return self._traps["row"][used], self._traps["radius"][used]
+
     def add(self, row: int, number: int, radius: float, kinds_filter: int) -> None:
         if not self._free:
             old = len(self._traps)

@@ -111,6 +111,25 @@ class Walls:
             found &= ~blocked_cells(original, *cells)
         return found
 
+    def strip(self, key: tuple[Zone, int], row: int, columns: range) -> tuple[Flags, int]:
+        """The cells of some blocks in one row of them, and how many edits it took to paint those.
+
+        `key` is a zone and the game's layer. Cells beyond the terrain are blocked. Unlike
+        `terrain`, this never copies one.
+        """
+        edited, original = self._edited.get(key), self.original(key[0].map, key[1])
+        assert original is not None
+        width, height = size_in_cells(original)
+        cells = columns.start * BLOCK, row * BLOCK, columns.stop * BLOCK, (row + 1) * BLOCK
+        within = *cells[:2], min(cells[2], width), min(cells[3], height)
+        known = blocked_cells((edited and edited.copy) or original, *within)
+        edits = list(_edits_over(edited, within)) if edited and not edited.copy else []
+        for edit, part in edits:
+            known[part] = edit.blocked
+        strip = np.ones((BLOCK, len(columns) * BLOCK), np.bool_)
+        strip[: known.shape[0], : known.shape[1]] = known
+        return strip, len(edits)
+
     def learn(self, blocks: Blocks, tick: int | None = None) -> None:
         """Take blocks from the store. `tick` has been run without them."""
         for key, edits in blocks:

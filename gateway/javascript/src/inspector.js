@@ -1,6 +1,7 @@
 // A session that watches the whole world, which `inspect` opens.
 
 import { Connection } from "./connection.js";
+import { Inspection } from "./inspection.js";
 import { dataView } from "./msgpack.js";
 import {
   CHART,
@@ -10,6 +11,7 @@ import {
   PLACE_BYTES,
   readId,
   SURVEY,
+  TRAITS_BYTES,
   VERSION,
 } from "./protocol.js";
 import { ARRIVALS_KEPT } from "./render-clock.js";
@@ -36,6 +38,19 @@ function readDots(bytes) {
   return { length, id, x, y, vx, vy, kind, flags };
 }
 
+/** Unpacks the facing, the layer and the team of each of so many dots. */
+function readTraits(length, bytes) {
+  if (bytes.length !== length * TRAITS_BYTES) throw new RangeError("a survey has broken traits");
+  const [view, facing] = [dataView(bytes), new Float32Array(length)];
+  const [layer, team] = [new Uint32Array(length), new Uint32Array(length)];
+  for (let i = 0, at = 0; i < length; i++, at += TRAITS_BYTES) {
+    facing[i] = view.getFloat32(at, true);
+    layer[i] = view.getUint32(at + 4, true);
+    team[i] = view.getUint32(at + 8, true);
+  }
+  return { facing, layer, team };
+}
+
 /** Unpacks where each of so many dots is on its own map. */
 function readPlaces(bytes, length) {
   if (bytes.length !== length * PLACE_BYTES) throw new RangeError("a survey has a broken place");
@@ -55,6 +70,7 @@ const readZone = ([map, instance, entities, players]) => ({ map, instance, entit
 
 class Inspector extends Session {
   #connection;
+  #inspection;
   #chart;
   #regions = new Map();
   /** For each recent survey, its arrival time minus its tick's time on the world's clock. */
@@ -63,17 +79,20 @@ class Inspector extends Session {
   static async open(urls, { token, ...settings }) {
     if (token != null && typeof token !== "string") throw new TypeError("a token must be a string");
     const hello = packMessage([HELLO, VERSION, { inspect: true, token: token ?? undefined }]);
-    const connection = new Connection(urls, ["chart", "survey"], settings);
+    const events = ["chart", "survey", "plan", "traps", "details", "declined"];
+    const connection = new Connection(urls, events, settings);
     const inspector = new Inspector(connection);
     inspector.#connection = connection;
+    const inspection = (inspector.#inspection = new Inspection(connection));
     await connection.open({
       hello: () => hello,
       receive: (message) => {
         if (message[0] === CHART) inspector.#onChart(message);
         else if (message[0] === SURVEY) inspector.#onSurvey(message);
+        else inspection.receive(message);
       },
-      lost() {},
-      ended() {},
+      lost: () => inspection.lost(),
+      ended: (error) => inspection.ended(error),
     });
     return inspector;
   }
@@ -98,6 +117,30 @@ class Inspector extends Session {
     return this.#regions;
   }
 
+  get plan() {
+    return this.#inspection.plan;
+  }
+
+  get traps() {
+    return this.#inspection.traps;
+  }
+
+  get details() {
+    return this.#inspection.details;
+  }
+
+  look(area) {
+    this.#inspection.look(area);
+  }
+
+  follow(id) {
+    this.#inspection.follow(id);
+  }
+
+  findPlayers(name) {
+    return this.#inspection.find(name);
+  }
+
   #onChart([, name, tickRate, width, height, regions, maps = [["main", width, height, 0]]]) {
     this.#chart = { name, tickRate, mapSize: [width, height], maps: new Map() };
     for (const [name, width, height, origin] of maps)
@@ -108,17 +151,19 @@ class Inspector extends Session {
       const region = before.get(id) ?? { id, survey: null };
       this.#regions.set(id, Object.assign(region, { bounds: [x0, y0, x1, y1] }));
     }
+    this.#inspection.established();
     this.#connection.established();
     this.#connection.emit("chart", this.#regions);
   }
 
-  #onSurvey([, id, tick, figures, kinds, dotBytes, zoneEntries = [], placeBytes]) {
+  #onSurvey([, id, tick, figures, kinds, dotBytes, zoneEntries = [], placeBytes, traitBytes]) {
     const region = this.#regions.get(id);
     if (!region) return; // The region is not in the chart yet, or has been removed.
     const [receivedAt, worldMs] = [performance.now(), (1000 * tick) / this.tickRate];
     if (this.#lags.push(receivedAt - worldMs) > ARRIVALS_KEPT) this.#lags.shift();
     const takenAt = worldMs + Math.min(...this.#lags);
     const [dots, zones] = [readDots(dotBytes), zoneEntries.map(readZone)];
+    Object.assign(dots, readTraits(dots.length, traitBytes));
     const places = this.maps.size > 1 ? readPlaces(placeBytes, dots.length) : null;
     region.survey = { tick, takenAt, receivedAt, figures, kinds, dots, zones, places };
     this.#connection.emit("survey", region);

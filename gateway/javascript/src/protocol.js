@@ -25,6 +25,14 @@ export const STEER = 16;
 export const FINGERPRINT = 17;
 export const DESCRIBE = 18;
 export const DESCRIPTION = 19;
+export const LOOK = 20;
+export const FOLLOW = 21;
+export const FIND = 22;
+export const PLAN = 23;
+export const TRAPS = 24;
+export const DETAILS = 25;
+export const FOUND = 26;
+export const DECLINED = 27;
 
 // An edit is an array that starts with one of these.
 export const SET = 0;
@@ -40,6 +48,8 @@ export const MOTION_BYTES = 22;
 export const MOVE_BYTES = 30;
 export const DOT_BYTES = 28;
 export const PLACE_BYTES = 18;
+export const TRAITS_BYTES = 12;
+export const TRAP_BYTES = 20;
 
 /** The goodbye codes after which a client may connect again and resume its session. */
 export const RESUMABLE = new Set([

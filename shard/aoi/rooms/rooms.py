@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shard.aoi.arguments import one_position
-from shard.aoi.containers.arrays import Flags
+from shard.aoi.containers.arrays import Flags, Records
 from shard.aoi.rooms import areas
 from shard.aoi.rooms.floor_plan import OUTSIDE, Door, PlanError, Room, brief, whole_number
 from shard.aoi.rooms.plan_checks import refuse_covered_rooms, refuse_stray_doors
@@ -144,6 +144,11 @@ def sight_table(rooms: Rooms) -> Flags:
     Do not change it. Rooms whose doors shut may have a new one after each `locate`.
     """
     return rooms._sees
+
+
+def rooms_with_areas(rooms: Rooms) -> tuple[list[Room], Records]:
+    """All but "outside", and an `areas.AREA` for each, which has its bounding box and its layer."""
+    return [room for room in rooms._rooms if room.name != OUTSIDE], rooms._areas.areas
 
 
 def doors_that_shut(rooms: Rooms) -> dict[int, areas.Point]:

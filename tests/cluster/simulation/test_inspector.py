@@ -1,3 +1,4 @@
+import math
 import struct
 
 import msgpack
@@ -88,3 +89,15 @@ def test_surveys_give_each_entitys_map_and_instance_and_its_place_there(limit, m
     places = dict(zip(ids, struct.iter_unpack("<ffffH", survey[7]), strict=True))
     assert (places[ann.me.id], places[bob.me.id]) == ((590, 20, 0, 0, 0), (30, 40, 0, 0, 1))
     assert [place[4] for place in places.values()].count(2 if limit > 2 else 65535) == 3
+
+
+def test_surveys_give_the_facing_layer_and_team_of_entities_and_of_their_ghosts():
+    world = World(2, checked=False)
+    ann, line = world.join("ann", 195, 100), inspect(world)
+    world.do(ann, "become", traits={"layer": 3, "team": 7})
+    world.walk(ann, 195, 105)
+    world.step(6)
+
+    latest = {survey[1]: survey for survey in line.messages[1:]}
+    traits = [struct.unpack("<fII", survey[8]) for survey in latest.values()]
+    assert traits == [(pytest.approx(math.pi / 2), 3, 7)] * 2

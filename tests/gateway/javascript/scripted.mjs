@@ -381,6 +381,51 @@ test("a call carries the tick last drawn, and keeps it when it is sent again", a
   assert.deepEqual(ticks(second.takeSent()), [98.5, 100]);
 });
 
+test("an inspector's requests are answered, and sent again on its next socket", async () => {
+  const { WebSocket, accept } = gateway();
+  const opening = inspect("ws://a.test", { WebSocket, pingIntervalMs: 0 });
+  const chart = [11, "demo", 20, 400, 200, [[0, 0, 0, 400, 200]]];
+  const socket = await accept();
+  socket.deliver(chart);
+  const inspector = await opening;
+  await nextTask();
+  assert.throws(() => inspector.look({ bounds: [5, 0, 1, 1] }), RangeError);
+  assert.throws(() => inspector.look({ layer: 0.5, bounds: [0, 0, 1, 1] }), RangeError);
+  assert.throws(() => inspector.follow("7"), TypeError);
+  inspector.look({ layer: 2, bounds: [0, 0, 9, 9] });
+  inspector.follow(7);
+  const [ann, bob, eve] = ["ann", "bob", "eve"].map((name) => inspector.findPlayers(name));
+  socket.onclose();
+  const next = await accept();
+  next.deliver(chart, chart);
+  const area = ["main", null, 2, 0, 0, 9, 9];
+  const searches = ["ann", "bob", "eve"].map((name) => [22, name]);
+  assert.deepEqual(next.takeSent().slice(1), [[20, area], [21, 7], ...searches]);
+
+  const trap = new Uint8Array(new Float32Array([0, 0, 3, 4, 5]).buffer).fill(9, 0, 1);
+  const details = (id) => [25, id, "present", ["ann", true], {}, 5, true, [1, [[9, "Wolf"]]], [0, []]];
+  next.deliver(
+    [23, area, [1, [0, 0, 4, 1], 1, 0, 0, 4, 1, Uint8Array.of(0b00011011)], [], 0],
+    [23, ["main", null, 0, 0, 0, 9, 9], null, [], 0], // of what it no longer looks at
+    [24, area, trap, 1],
+    details(7),
+    details(8),
+    [26, "ann", [[7, "ann", true, false]]],
+    [27, [22, "bob"], "the store does not answer"],
+  );
+  assert.deepEqual([...inspector.plan.walls.squares], [0, 1, 2, 3]);
+  assert.deepEqual(inspector.traps.circles, [{ entity: 9, x: 3, y: 4, radius: 5 }]);
+  const { id, account, sees } = inspector.details;
+  assert.deepEqual([id, account.name, sees.entities], [7, "ann", [{ id: 9, kind: "Wolf" }]]);
+  assert.deepEqual(await ann, [{ id: 7, name: "ann", guest: true, online: false }]);
+  await assert.rejects(bob, /does not answer/);
+  inspector.look({ bounds: [0, 0, 9, 9] });
+  inspector.follow(null);
+  assert.deepEqual([inspector.plan, inspector.traps, inspector.details], [null, null, null]);
+  next.deliver([2, "unauthorized", "the token has expired"]);
+  await assert.rejects(eve, /expired/);
+});
+
 test("an inspector follows charts and surveys, and comes back with its token", async () => {
   const { WebSocket, accept } = gateway();
   const opening = inspect("ws://a.test", { token: "t", WebSocket, pingIntervalMs: 0 });
@@ -390,7 +435,10 @@ test("an inspector follows charts and surveys, and comes back with its token", a
   new Uint32Array(dot.buffer).set([5, 1]);
   new Float32Array(dot.buffer).set([1, 2, 3, 4], 2);
   new Uint16Array(dot.buffer).set([1, 6], 12);
-  const survey = (region) => [12, region, 50, { load: 0.5 }, ["Wolf", "Hero"], dot];
+  const [none, traits] = [new Uint8Array(), new Uint8Array(12)];
+  new Float32Array(traits.buffer)[0] = 1.5;
+  new Uint32Array(traits.buffer).set([7, 8], 1);
+  const survey = (region) => [12, region, 50, { load: 0.5 }, ["Wolf", "Hero"], dot, [], none, traits];
   socket.deliver(chart([0, 0, 0, 200, 200], [1, 200, 0, 400, 200]), survey(1), survey(9));
   const inspector = await opening;
   await nextTask();
@@ -398,7 +446,7 @@ test("an inspector follows charts and surveys, and comes back with its token", a
   const flags = DotFlag.PLAYER | DotFlag.HANDED_OFF;
   assert.deepEqual(
     Object.values(columns).map(([x]) => x),
-    [2 ** 32 + 5, 1, 2, 3, 4, 1, flags],
+    [2 ** 32 + 5, 1, 2, 3, 4, 1, flags, 1.5, 7, 8],
   );
   now += 80;
   socket.deliver(survey(0));
