@@ -32,6 +32,7 @@ def _now() -> list[Panel]:
     return [
         stat_panel("Clients", "Logged in.", "short", clients),
         stat_panel("Other connections", "Logging in, or inspecting.", "short", waiting),
+        stat_panel("Inspectors", "Shown the whole world.", "short", GATEWAYS.total("inspectors")),
         stat_panel(
             "Queued logins", "Waiting their turn.", "short", GATEWAYS.total("queued_logins")
         ),

@@ -74,6 +74,7 @@ GATEWAY_SERIES = (
     Series("connections", "connections", "Open connections, logged in or not."),
     Series("clients", "clients", "Clients that are logged in."),
     Series("queued_logins", "queued_logins", "Clients that wait for their turn to log in."),
+    Series("inspectors", "inspectors", "Connections that inspect the world."),
     Series("frames", "frames_total", "Frames sent to clients."),
     Series("bytes", "frame_bytes_total", "Bytes in frames sent to clients."),
     Series("dropped", "dropped_frames_total", "Frames that were stale or for a slow client."),

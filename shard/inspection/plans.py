@@ -66,7 +66,7 @@ class WallPicture:
             cells, edits = self._walls.strip(self._key, row, self._columns)
             lines = cells.view(np.uint8).reshape(BLOCK // step, step, -1).sum(1, dtype=np.uint8)
             blocked = sum(lines[:, offset::step] for offset in range(step))
-            levels = sum(np.uint8(blocked >= least) for least in (1, step**2 / 2, step**2))
+            levels = np.sum([blocked >= n for n in (1, step**2 / 2, step**2)], 0, np.uint8)
             packed = sum(levels[:, place::4] << 6 - 2 * place for place in range(4))
             self._strips[row - self._rows.start] = packed
             self._undrawn -= 1

@@ -103,14 +103,14 @@ def test_server_messages_and_protocol_page_do_not_drift_apart():
 def test_rarer_messages_and_protocol_page_do_not_drift_apart():
     dots = np.array([(7, 990, 500, 5, 0, 0, 2)], "<u8,<f4,<f4,<f4,<f4,<u2,<u2").tobytes()
     assert len(dots) == DOT.itemsize
-    size = 2000.0, 2000.0
+    size, traits = (2000.0, 2000.0), np.array([(0, 0, 2)], "<f4,<u4,<u4").tobytes()
     samples = {
         "camera": messages.CameraMessage(3, 1000.0, 500.0, 80.0, 45.0),
         "redirect": messages.Redirect("wss://b.example.com"),
         "chart": messages.Chart(
             "demo", 20.0, *size, [(0, 0.0, 0.0, *size)], [("main", *size, 0.0)]
         ),
-        "survey": messages.Survey(0, 100, {"entities": 1}, ["Hero"], dots),
+        "survey": messages.Survey(0, 100, {"entities": 1}, ["Hero"], dots, traits=traits),
     }
     for name, message in samples.items():
         assert encode(message) == GOLDEN[name]

@@ -104,8 +104,11 @@ class InspectorRequests:
             return math.inf
         if now >= self._due:
             self._due = now + REPORT_SECONDS
-            for part in (*self._areas.values(), *self._entities.values(), self._finder):
-                part.advance(now)
+            self._finder.advance(now)
+            for area in list(self._areas.values()):
+                area.advance(now)
+            for followed in list(self._entities.values()):
+                followed.advance(now)
         if now >= self._ask_at():
             self._ask(now)
         return min(self._due, self._ask_at())
