@@ -100,6 +100,7 @@ GATEWAY_SERIES = (
     Series("latency", "command_latency_seconds", "From an input to the frame that applied it."),
     Series("resyncs", "resyncs_total", "Snapshots asked for after a client's first."),
     Series("affinity_redirects", "affinity_redirects_total", "Players sent to a nearer gateway."),
+    Series("descriptions", "sent_descriptions_total", "Descriptions of the game sent to clients."),
     Series("subscriptions", "subscriptions", "Pairs of a client and a channel that it is in."),
     Series("lines", "sent_lines_total", "Lines of channels, for each client that got one."),
     Series(

@@ -37,7 +37,9 @@ class Descriptions:
         self._asked = 0
         self._due = -math.inf
 
-    def take(self, answer: GameDescribed, now: float) -> None:
+    def take(self, answer: GameDescribed, now: float) -> int:
+        """Return how many clients were given it."""
+        count = 0
         given, withheld = encode(Description(Raw(answer.description))), encode(Description(None))
         for session in self._ready(now):
             inspects = session.state is SessionState.INSPECTING
@@ -46,6 +48,8 @@ class Descriptions:
                 session.described_at = now
                 may_know = answer.shared or inspects or (self._world_is_local and session.local)
                 session.send(given if may_know else withheld)
+                count += may_know
+        return count
 
     def advance(self, now: float) -> float:
         if not self.waiting:

@@ -182,7 +182,7 @@ class Sessions(Machine):
                 for found in message.players:
                     self._located(found, now)
             case players.GameDescribed():
-                self._descriptions.take(message, now)
+                self.stats.descriptions += self._descriptions.take(message, now)
             case CurrentMap():
                 self._inspectors.take_map(message)
             case Surveyed():

@@ -30,6 +30,8 @@ class Stats:
     """Snapshots asked for after a client's first."""
     affinity_redirects: int = 0
     """Players asked to move to a gateway that serves their part of the map."""
+    descriptions: int = 0
+    """Those of the game that clients have been sent."""
     lines: int = 0
     """Lines of channels, counted for each client that was sent one."""
     skipped_lines: Counter[str] = field(default_factory=Counter)

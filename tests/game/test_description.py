@@ -184,3 +184,4 @@ def test_a_client_that_keeps_asking_is_answered_once_a_second():
         socket.drive_gateway(partial(socket.sessions.read, socket, encode(messages.Describe())))
         world.step()
     assert ann.received.count(msgspec.msgpack.encode("level_up")) == 4
+    assert socket.sessions.stats.descriptions == 4
