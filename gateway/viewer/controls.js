@@ -1,10 +1,15 @@
-// Mouse, touch and keyboard input on the map, which goes to the current mode.
+// Mouse, touch and keyboard input on the map: it pans and zooms the viewport, or goes to the picker.
 
 import { byId } from "./dom.js";
+import { FINGER_REACH, MOUSE_REACH } from "./picker.js";
+import { selection } from "./selection.js";
 import { clamp } from "./viewport.js";
 
 const DRAG_PIXELS = 5;
 const KEY_PIXELS = 60;
+const FINE_KEY_PIXELS = 10;
+const TAKES_KEYS = "input:not([type=checkbox], [type=radio]), select, textarea, dialog";
+const TAKES_ARROWS = "[type=radio], #log, dd";
 const ZOOM_STEP = 1.5;
 const ARROWS = new Map([
   ["ArrowLeft", [-1, 0]],
@@ -16,12 +21,22 @@ const ARROWS = new Map([
 export class Controls {
   /** Where the mouse rests or a finger last tapped, or null. */
   pointer = null;
+  /** How near to it an entity must be, to be picked. */
+  reach = MOUSE_REACH;
+  /** Whether taps and drags add to the selection, as they do while Shift is held. */
+  isSelecting = false;
+  /** Whether a key was used on the map last, and not a pointer. */
+  isKeyed = false;
   #canvas;
   #mode;
+  #picker;
+  /** The two corners of the box that is being dragged, or null. */
+  #corners = null;
   #pressed = new Map();
   #dragging = false;
 
-  constructor(canvas, currentMode) {
+  constructor(canvas, currentMode, picker) {
+    this.#picker = picker;
     this.#canvas = canvas;
     this.#mode = currentMode;
     canvas.addEventListener("pointerdown", (event) => this.#press(event));
@@ -31,11 +46,23 @@ export class Controls {
     canvas.addEventListener("pointerleave", (event) => {
       if (event.pointerType === "mouse") this.pointer = null;
     });
+    canvas.addEventListener("contextmenu", (event) => {
+      event.preventDefault();
+      if (event.button === 2) picker.choosePoint([event.offsetX, event.offsetY]);
+    });
     canvas.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
     addEventListener("keydown", (event) => this.#key(event));
     byId("zoom-in").addEventListener("click", () => this.#viewport.zoom(ZOOM_STEP));
     byId("zoom-out").addEventListener("click", () => this.#viewport.zoom(1 / ZOOM_STEP));
     byId("home").addEventListener("click", () => this.#viewport.show());
+    byId("select-several").addEventListener("click", () => this.#setSelecting(!this.isSelecting));
+  }
+
+  /** The box that is being dragged, as [left, top, right, bottom], or null. */
+  get box() {
+    if (!this.#corners || !this.#dragging) return null;
+    const [[x0, y0], [x1, y1]] = this.#corners;
+    return [Math.min(x0, x1), Math.min(y0, y1), Math.max(x0, x1), Math.max(y0, y1)];
   }
 
   get #viewport() {
@@ -45,7 +72,12 @@ export class Controls {
   #press(event) {
     if (event.button !== 0) return;
     this.#canvas.setPointerCapture(event.pointerId);
-    this.#pressed.set(event.pointerId, [event.offsetX, event.offsetY]);
+    this.isKeyed = false;
+    const at = [event.offsetX, event.offsetY];
+    this.#pressed.set(event.pointerId, at);
+    this.reach = event.pointerType === "mouse" ? MOUSE_REACH : FINGER_REACH;
+    const startsBox = this.#pressed.size === 1 && (this.isSelecting || event.shiftKey);
+    this.#corners = startsBox ? [at, at] : null;
     this.#setDragging(this.#pressed.size > 1);
   }
 
@@ -57,6 +89,7 @@ export class Controls {
     if (!this.#dragging && Math.hypot(right, down) < DRAG_PIXELS) return;
     this.#setDragging(true);
     this.#pressed.set(pointerId, [left, top]);
+    if (this.#corners) return void (this.#corners[1] = [left, top]);
     const [, other] = [...this.#pressed].find(([id]) => id !== pointerId) ?? [];
     if (!other) return this.#viewport.pan(right, down);
     const span = ([x, y]) => Math.max(Math.hypot(x - other[0], y - other[1]), 1);
@@ -68,13 +101,18 @@ export class Controls {
     );
   }
 
-  #release({ type, pointerId, offsetX, offsetY }) {
+  #release({ type, pointerId, offsetX, offsetY, shiftKey }) {
     if (!this.#pressed.delete(pointerId)) return;
     if (type === "pointerup" && !this.#dragging) {
       this.pointer = [offsetX, offsetY];
-      this.#mode().tap(...this.#viewport.toMap(offsetX, offsetY));
-    }
+      this.#picker.tap(this.pointer, this.reach, this.isSelecting || shiftKey);
+    } else if (type === "pointerup" && this.box) this.#picker.addBox(this.box);
+    this.#corners = null;
     if (this.#pressed.size === 0) this.#setDragging(false);
+  }
+
+  #setSelecting(isSelecting) {
+    byId("select-several").ariaPressed = this.isSelecting = isSelecting;
   }
 
   #setDragging(dragging) {
@@ -91,16 +129,25 @@ export class Controls {
   }
 
   #key(event) {
-    const { key, target } = event;
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
-    if (target.closest("input, select, #log")) return;
-    const viewport = this.#viewport;
-    if (ARROWS.has(key)) viewport.pan(...ARROWS.get(key).map((step) => step * KEY_PIXELS));
-    else if (key === "+" || key === "=") viewport.zoom(ZOOM_STEP);
+    const { target, shiftKey } = event;
+    if (event.ctrlKey || event.metaKey || event.altKey || target.closest(TAKES_KEYS)) return;
+    const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
+    const [viewport, picker, adds] = [this.#viewport, this.#picker, shiftKey || this.isSelecting];
+    const middle = [viewport.width / 2, viewport.height / 2];
+    if (ARROWS.has(key) && !target.closest(TAKES_ARROWS)) {
+      viewport.pan(...ARROWS.get(key).map((step) => step * (shiftKey ? FINE_KEY_PIXELS : KEY_PIXELS)));
+    } else if (key === "+" || key === "=") viewport.zoom(ZOOM_STEP);
     else if (key === "-") viewport.zoom(1 / ZOOM_STEP);
     else if (key === "0") viewport.show();
-    else if (key === "Enter" && target === this.#canvas) this.#mode().tap(viewport.x, viewport.y);
-    else return;
+    else if (key === "Enter" && target === this.#canvas) picker.tap(middle, MOUSE_REACH, adds);
+    else if (key === "n" || key === "p") picker.step(key === "n" ? 1 : -1, adds);
+    else if (key === "l") picker.selectAlike();
+    else if (key === "g") picker.walkToSelection();
+    else if (key === "Escape") {
+      selection.clear();
+      this.#setSelecting(false);
+    } else return;
+    [this.pointer, this.isKeyed] = [null, true];
     event.preventDefault();
   }
 }

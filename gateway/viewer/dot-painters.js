@@ -1,23 +1,19 @@
-// Two ways to draw many dots of one colour. A painter's `disc` and `ring` take a colour and a
-// radius, and return a function that draws one dot at (left, top). Call its `end` last.
+// Two ways to draw many dots. A painter's `dot` takes a look and a radius, and its `ring` a colour
+// and a radius. Each returns a function that draws one at (left, top). Call its `end` last.
 
-import { circle } from "./shapes.js";
+import { marker, ring } from "./shapes.js";
 
 /** How far off the canvas a dot's centre may be. No dot's radius is larger. */
 export const MARGIN = 8;
 const MAX_PIXELS = 2_000_000;
 
-/** Draws smooth circles, at a few microseconds each. */
+/** Draws smooth shapes, at a few microseconds each. A dot takes its facing too, or null. */
 export function pathPainter(context) {
-  const drawFunction = (paint) => (colour, radius) => {
-    Object.assign(context, { [`${paint}Style`]: colour, lineWidth: 1 });
-    return (left, top) => {
-      context.beginPath();
-      circle(context, left, top, radius);
-      context[paint]();
-    };
+  return {
+    dot: (look, radius) => (left, top, facing) => marker(context, left, top, radius, look, facing),
+    ring: (colour, radius) => (left, top) => ring(context, [left, top], radius, colour, 1),
+    end() {},
   };
-  return { disc: drawFunction("fill"), ring: drawFunction("stroke"), end() {} };
 }
 
 /** The image of the last drawing, which the next uses again if its size is the same. */
@@ -34,8 +30,15 @@ export function pixelPainter(context, { width, height }) {
   }
   const pixels = new Uint32Array(image.data.buffer).fill(0);
 
+  const known = new Map();
+  function drawFunction(...settings) {
+    const key = settings.join();
+    if (!known.has(key)) known.set(key, newDrawFunction(...settings));
+    return known.get(key);
+  }
+
   /** `colour` is #rrggbb or #rrggbbaa. The dot's centre is the nearest corner of a pixel. */
-  function drawFunction(colour, inner, outer) {
+  function newDrawFunction(colour, inner, outer) {
     const channels = `${colour}ff`.match(/\w\w/g).slice(0, 4);
     const [value] = new Int32Array(Uint8Array.from(channels, (hex) => parseInt(hex, 16)).buffer);
     const [offsets, reach] = [[], Math.ceil(outer * ratio)];
@@ -53,7 +56,8 @@ export function pixelPainter(context, { width, height }) {
   }
 
   return {
-    disc: (colour, radius) => drawFunction(colour, 0, radius),
+    dot: ({ colour, style }, radius) =>
+      drawFunction(colour, style === "hollow" && radius > 2 ? radius - 1 : 0, radius),
     ring: (colour, radius) => drawFunction(colour, radius - 0.5, radius + 0.5),
     end() {
       layer.putImageData(image, 0, 0);

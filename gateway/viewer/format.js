@@ -5,6 +5,7 @@ const integers = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 export const count = (number) => integers.format(number);
 export const percent = (share) => `${Math.round(100 * share)}%`;
 export const point = (x, y) => `${x.toFixed(1)}, ${y.toFixed(1)}`;
+export const degrees = (radians) => `${(Math.round((radians * 180) / Math.PI) + 360) % 360}°`;
 export const sentence = (text) => text.replace(/^./, (c) => c.toUpperCase()).replace(/\.?$/, ".");
 
 export function shortened(text, length) {

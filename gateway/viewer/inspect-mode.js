@@ -5,9 +5,9 @@ import * as format from "./format.js";
 import { drawMap, drawRegionLabels, isSilent } from "./map-layer.js";
 import { loadColour, regionColour } from "./palette.js";
 import { selection } from "./selection.js";
-import { SurveyLayer, dotAt } from "./survey-layer.js";
+import { SurveyLayer } from "./survey-layer.js";
 import { clamp, Viewport } from "./viewport.js";
-import { DotFlag, inspect, LoginRefused } from "./worldshard.js";
+import { inspect, LoginRefused } from "./worldshard.js";
 import { ZoneChooser } from "./zone-chooser.js";
 import { regionsIn } from "./zones.js";
 
@@ -24,7 +24,10 @@ export class InspectMode {
   #retry;
   #failure = "Not connected";
   #surveyLayer = new SurveyLayer();
-  #chooser = new ZoneChooser(() => this.viewport.show());
+  #chooser = new ZoneChooser(() => {
+    this.viewport.show();
+    selection.setPoint(null);
+  });
   #handoffs = [];
   #handoffTotals = new Map();
   #openedAt = 0;
@@ -58,15 +61,18 @@ export class InspectMode {
     return format.statusOf(this.inspector, this.#connecting, [this.#failure, "bad"]);
   }
 
-  get hint() {
-    return this.inspector ? "Drag, zoom, or point at an entity" : "";
+  get scene() {
+    return this.inspector && this.#surveyLayer;
   }
 
-  tap(x, y) {
-    const pointer = this.viewport.toScreen(x, y);
-    const dot = dotAt(this.viewport, this.#shownRegions, performance.now(), pointer);
-    if (dot) selection.set([dot.region.survey.dots.id[dot.index]]);
-    else selection.setPoint([x, y]);
+  /** The map and instance that are shown, or null. */
+  get zone() {
+    return this.inspector && this.#chooser.zone;
+  }
+
+  hint(isTouch) {
+    if (!this.inspector) return "";
+    return isTouch ? "Tap an entity to select it" : "Click an entity to select it, or press N";
   }
 
   draw(context, now, viewport = this.viewport) {
@@ -78,24 +84,6 @@ export class InspectMode {
     this.#surveyLayer.draw(context, viewport, regions, now);
     drawRegionLabels(context, viewport, regions, now);
     this.#drawMs += (performance.now() - began - this.#drawMs) / 20;
-  }
-
-  /** The tooltip for a point on the screen, or null. */
-  tooltipAt(pointer, now, viewport = this.viewport) {
-    const dot = dotAt(viewport, this.#shownRegions, now, pointer);
-    if (!dot) return null;
-    const { region, index, at } = dot;
-    const { dots, kinds } = region.survey;
-    const id = dots.id[index];
-    const facts = [
-      ["Position", format.point(...viewport.toMap(...at))],
-      ["Speed", Math.hypot(dots.vx[index], dots.vy[index]).toFixed(1)],
-      ["Run by", `region ${region.id}`],
-    ];
-    const others = this.regions.filter((r) => r.id !== region.id && r.survey?.dots.id.includes(id));
-    if (others.length > 0) facts.push(["Ghost in", `region ${others.map((r) => r.id).join(", ")}`]);
-    const player = dots.flags[index] & DotFlag.PLAYER ? ", a player" : "";
-    return { at, title: `${kinds[dots.kind[index]]} ${id}${player}`, facts };
   }
 
   updatePanel(now) {

@@ -1,15 +1,23 @@
 // Switches between the modes, and draws the current one on every animation frame.
 //
-// A mode has a `viewport`, `hasPlayer`, a `status` and a `hint`. Its methods are `draw`,
-// `updatePanel`, `tooltipAt` for what is under the pointer, and `tap` for a click on the map.
+// A mode has a `viewport`, `hasPlayer`, a `status`, the `zone` that it shows and the `scene` of
+// picker.js, which are null until it is connected. Its methods are `draw`, `updatePanel` and `hint`.
+// One with a player also has `ownId`, `ownValues` and `walkTo`.
 
 import { Controls } from "./controls.js";
-import { byId, setText, showFacts, showProblem } from "./dom.js";
+import { byId, setText, showProblem } from "./dom.js";
 import { InspectMode } from "./inspect-mode.js";
+import { Legend } from "./legend.js";
 import { drawScale } from "./map-layer.js";
 import { BACKGROUND, WHITE } from "./palette.js";
+import { Picker } from "./picker.js";
 import { PlayMode } from "./play-mode.js";
-import { ring } from "./shapes.js";
+import { SelectionPanel } from "./selection-panel.js";
+import { selection } from "./selection.js";
+import { crosshair } from "./shapes.js";
+import { showStrip } from "./strip.js";
+import { showTab } from "./tabs.js";
+import { showTooltip } from "./tooltip.js";
 
 const PAGE_UPDATE_MS = 200;
 
@@ -20,7 +28,11 @@ let mode = modes.play;
 
 const canvas = byId("map");
 const context = canvas.getContext("2d", { alpha: false });
-const controls = new Controls(canvas, () => mode);
+const picker = new Picker(() => mode);
+const controls = new Controls(canvas, () => mode, picker);
+const selectionPanel = new SelectionPanel(() => mode, picker);
+const legend = new Legend(picker);
+const touchScreen = matchMedia("(pointer: coarse)");
 
 function switchMode() {
   mode = location.hash === "#inspect" ? modes.inspect : modes.play;
@@ -29,6 +41,9 @@ function switchMode() {
     byId(`${name}-panel`).hidden = each !== mode;
     byId(`${name}-tab`).setAttribute("aria-current", each === mode);
   }
+  byId("inspected").hidden = mode !== inspectMode;
+  setText(byId("mode-tab"), mode === inspectMode ? "World" : "Player");
+  showTab("mode");
   updatePage();
 }
 
@@ -36,11 +51,15 @@ function updatePage() {
   const [words, tone] = mode.status;
   setText(byId("status"), words);
   byId("status").dataset.tone = tone;
-  setText(byId("hint"), mode.hint);
+  const selecting = "Tap or drag a box to add to the selection";
+  setText(byId("hint"), controls.isSelecting ? selecting : mode.hint(touchScreen.matches));
   setText(byId("world-name"), inspectMode.inspector?.name ?? "");
   const mistake = inspectMode.inspector?.mistake;
   showProblem(byId("mistake"), mistake ? `Not reloaded, so the old code runs on.\n${mistake}` : "");
   mode.updatePanel(performance.now());
+  showStrip(mode.zone, mode.ownValues);
+  selectionPanel.update();
+  legend.update(mode.scene);
 }
 
 function clear(viewport) {
@@ -54,18 +73,10 @@ function clear(viewport) {
   context.fillRect(0, 0, viewport.width, viewport.height);
 }
 
-function showTooltip(picked, viewport) {
-  const tooltip = byId("tooltip");
-  tooltip.hidden = !picked;
-  if (!picked) return;
-  const [left, top] = picked.at;
-  ring(context, picked.at, 11, WHITE);
-  setText(tooltip.firstElementChild, picked.title);
-  showFacts(tooltip.lastElementChild, picked.facts);
-  const beside = (at, size, room) => Math.max(at + 16 + size < room ? at + 16 : at - 16 - size, 0);
-  const x = beside(left, tooltip.offsetWidth, viewport.width);
-  const y = beside(top, tooltip.offsetHeight, viewport.height);
-  tooltip.style.translate = `${Math.round(x)}px ${Math.round(y)}px`;
+function drawBox([left, top, right, bottom]) {
+  Object.assign(context, { fillStyle: `${WHITE}14`, strokeStyle: WHITE, lineWidth: 1 });
+  context.fillRect(left, top, right - left, bottom - top);
+  context.strokeRect(left, top, right - left, bottom - top);
 }
 
 function draw(now) {
@@ -73,10 +84,20 @@ function draw(now) {
   const { viewport } = mode;
   clear(viewport);
   mode.draw(context, now);
-  if (mode.hasPlayer || inspectMode.inspector) drawScale(context, viewport);
-  showTooltip(controls.pointer && mode.tooltipAt(controls.pointer, now), viewport);
+  picker.draw(context);
+  if (mode.scene) drawScale(context, viewport);
+  if (controls.box) drawBox(controls.box);
+  // Where Enter clicks.
+  if (controls.isKeyed && viewport.isAdjusted)
+    crosshair(context, [viewport.width / 2, viewport.height / 2], `${WHITE}a0`);
+  const pointedAt = controls.pointer ? picker.entitiesAt(controls.pointer, controls.reach) : [];
+  showTooltip(context, mode, pointedAt);
 }
 
+// In Play the commands stay in sight, since a selection is mostly made for one.
+selection.onChange((what) => {
+  if (what === "entities" && mode === inspectMode && selection.id !== null) showTab("selection");
+});
 addEventListener("hashchange", switchMode);
 switchMode();
 setInterval(updatePage, PAGE_UPDATE_MS);

@@ -5,9 +5,10 @@ import * as palette from "./palette.js";
 import { clamp } from "./viewport.js";
 
 const GRID_PIXELS = 70;
-/** The height of the strip at the bottom of the canvas that holds the scale and the hint. */
-const CONTROLS_PIXELS = 48;
-const NARROW_PIXELS = 720;
+/** The height of the strip at the bottom of the canvas that holds the hint and the buttons. */
+const CONTROLS_PIXELS = 50;
+const NARROW_PIXELS = 600;
+const SCALE_PIXELS = 20;
 const SILENT_MS = 2500;
 
 export const isSilent = ({ survey }, now) => !survey || now - survey.receivedAt > SILENT_MS;
@@ -69,8 +70,9 @@ export function drawRegionLabels(context, viewport, regions, now) {
     const detailFits = viewport.width > NARROW_PIXELS && width > titleWidth + detailWidth + 50;
     const length = titleWidth + 16 + (detailFits ? detailWidth + 8 : 0);
     const [x0, y0, x1, y1] = region.bounds;
-    const lowest = viewport.height - CONTROLS_PIXELS;
-    const x = x0 + x1 > 1.01 * viewport.mapSize[0] ? left + width - length - 12 : left + 12;
+    const isRight = x0 + x1 > 1.01 * viewport.mapSize[0];
+    const lowest = viewport.height - CONTROLS_PIXELS - (isRight ? 0 : SCALE_PIXELS);
+    const x = isRight ? left + width - length - 12 : left + 12;
     const y = Math.max(
       top + 12,
       y0 + y1 > 1.01 * viewport.mapSize[1] ? Math.min(top + height, lowest) - 36 : 0,
@@ -90,7 +92,7 @@ export function drawRegionLabels(context, viewport, regions, now) {
 
 export function drawScale(context, viewport) {
   const step = gridStep(viewport);
-  const bottom = viewport.height - (viewport.width <= NARROW_PIXELS ? 44 : 18);
+  const bottom = viewport.height - CONTROLS_PIXELS - 6;
   const length = step * viewport.scale;
   context.fillStyle = palette.MUTED;
   context.fillRect(16, bottom, length, 1);

@@ -15,25 +15,18 @@ const REGION_COLOURS = [
   ...["#b5dd6a", "#ff9f68", "#62d9ee", "#e58df0"],
 ];
 
-/** None is close to the colours that mark named, entering and leaving entities. */
-const KIND_COLOURS = [
-  "#c9b6ff",
-  "#c5e384",
-  "#8fd0ff",
-  "#f0a6f5",
-  "#d9c3a5",
-  "#7fe6e6",
-  "#8c9eff",
-  "#c4ccd8",
+/** None is close to the white of players, or to the green and red of entering and leaving. */
+export const KIND_COLOURS = [
+  ...["#ffc860", "#6cb8ff", "#f59be8", "#b5e061", "#ff9a5c"],
+  ...["#6fe3e8", "#ab9bff", "#d9c3a5", "#f7f29a"],
 ];
 
-export const regionColour = (id) => REGION_COLOURS[id % REGION_COLOURS.length];
+export const OWN = "#5eb1ff";
+export const ALLY = "#7fe6c4";
+export const ENEMY = "#ff7a59";
+export const TEAM_COLOURS = [OWN, ENEMY, "#b5e061", "#f59be8", "#ffc860", "#ab9bff", "#6fe3e8"];
 
-export function kindColour(kind) {
-  let hash = 0;
-  for (const character of kind) hash = (hash * 31 + character.codePointAt(0)) >>> 0;
-  return KIND_COLOURS[hash % KIND_COLOURS.length];
-}
+export const regionColour = (id) => REGION_COLOURS[id % REGION_COLOURS.length];
 
 export const loadColour = (load) => (load < 0.6 ? GOOD : load < 0.9 ? WARN : BAD);
 

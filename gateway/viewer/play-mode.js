@@ -1,14 +1,20 @@
 // The Play mode: the player's picture and its panel. Before joining, it shows what Inspect does.
 
+import { CameraSteering } from "./camera.js";
 import { byId, setText, showFacts } from "./dom.js";
 import * as format from "./format.js";
+import { showValues } from "./live-lists.js";
 import { drawMap, drawRegionLabels } from "./map-layer.js";
 import { PlaySession } from "./play-session.js";
 import { PlayerLayer } from "./player-layer.js";
 import { selection } from "./selection.js";
 import { SurveyLayer } from "./survey-layer.js";
+import { showTab } from "./tabs.js";
 import { Viewport } from "./viewport.js";
-import { regionAt, regionsIn } from "./zones.js";
+import { layerOf, regionAt, regionsIn } from "./zones.js";
+
+/** A map so narrow has no room for the regions' labels. */
+const PHONE_PIXELS = 480;
 
 export class PlayMode {
   viewport = new Viewport();
@@ -17,6 +23,7 @@ export class PlayMode {
   #client = null;
   #playerLayer = null;
   #surveyLayer = new SurveyLayer();
+  #camera;
   #stats;
   #zone;
 
@@ -37,21 +44,39 @@ export class PlayMode {
     return this.#session.status;
   }
 
-  get hint() {
-    if (!this.#client)
-      return this.#inspectMode.inspector ? "The world, live" : "Join to see the world";
-    if (this.#session.hint) return this.#session.hint;
-    if (!this.viewport.following) return "Reset the view (0) to follow your player";
-    const walk = this.#client.canSteer ? "Click or use W, A, S and D to walk" : "Click to walk";
-    return this.#inspectMode.inspector ? `${walk}. Grey dots are out of view` : walk;
+  get scene() {
+    return this.#client ? this.#playerLayer : this.#inspectMode.scene;
   }
 
-  tap(x, y) {
-    if (!this.#client) return;
-    const found = this.#playerLayer.entityAt(this.viewport, this.viewport.toScreen(x, y));
-    if (found) return selection.set([found.entity.id]);
-    selection.setPoint([x, y]);
-    this.#session.walk.to(x, y);
+  get ownId() {
+    return this.#client?.id;
+  }
+
+  /** Where the player is, with its layer if this user may inspect the world. */
+  get zone() {
+    if (!this.#client) return this.#inspectMode.zone;
+    const { map, instance, id, me } = this.#client;
+    const declared = Number.isInteger(me.props.layer) ? me.props.layer : undefined;
+    return { map, instance, layer: declared ?? layerOf(this.#inspectMode.inspector, this.#client, id) };
+  }
+
+  get ownValues() {
+    return this.#client?.me.props;
+  }
+
+  hint(isTouch) {
+    const client = this.#client;
+    if (!client) return this.#inspectMode.inspector ? "The world, live" : "Join to see the world";
+    if (this.#session.hint) return this.#session.hint;
+    if (client.camera && !client.view)
+      return isTouch ? "Drag or pinch to move the camera" : "Drag, scroll or use the arrows to move the camera. Shift-drag selects";
+    if (!this.viewport.following) return `Reset the view${isTouch ? "" : " (0)"} to follow your player`;
+    if (isTouch) return "Tap the ground to walk, an entity to select it";
+    return `Click the ground${client.canSteer ? " or use W, A, S and D" : ""} to walk, an entity to select it`;
+  }
+
+  walkTo(point) {
+    this.#session.walk?.to(...point);
   }
 
   draw(context, now) {
@@ -59,29 +84,20 @@ export class PlayMode {
     if (!client) return this.#inspectMode.draw(context, now, viewport);
     const regions = regionsIn(this.#inspectMode.inspector, client);
     viewport.mapSize = client.mapSize;
-    viewport.advance(now, this.#playerLayer.advance(now));
+    const ownView = this.#playerLayer.advance(now);
+    viewport.advance(now, ownView ?? this.#camera.home ?? [0, 0, ...client.mapSize]);
     drawMap(context, viewport, regions);
     const isSeen = (id) => id === client.me.id || client.entities.has(id);
     this.#surveyLayer.drawUnseen(context, viewport, regions, now, isSeen);
-    drawRegionLabels(context, viewport, regions, now);
-    this.#playerLayer.draw(context, viewport, now);
-  }
-
-  tooltipAt(pointer, now) {
-    if (!this.#client) return this.#inspectMode.tooltipAt(pointer, now, this.viewport);
-    const { entity, at } = this.#playerLayer.entityAt(this.viewport, pointer) ?? {};
-    if (!entity) return null;
-    const facts = [
-      ["Position", format.point(...entity.position)],
-      ...format.describeAll(entity.props),
-    ];
-    return { at, title: `${entity.kind} ${entity.id}`, facts: facts.slice(0, 12) };
+    if (viewport.width > PHONE_PIXELS) drawRegionLabels(context, viewport, regions, now);
+    this.#playerLayer.draw(context, now);
   }
 
   updatePanel(now) {
     const [client, stats] = [this.#client, this.#stats];
     if (!client) return;
-    const { me, roundTripMs, bytesReceived } = client;
+    this.#camera.update(this.viewport);
+    const { me, camera, roundTripMs, bytesReceived } = client;
     if (now - stats.since >= 1000) {
       const kilobytesPerSecond = (bytesReceived - stats.bytes) / (now - stats.since);
       Object.assign(stats, { since: now, bytes: bytesReceived, kilobytesPerSecond });
@@ -96,20 +112,24 @@ export class PlayMode {
       ["Map", `${client.map}, ${client.mapSize.map(format.count).join(" × ")}`],
       ...(client.instance === null ? [] : [["Instance", client.instance]]),
       ["Position", format.point(...me.position)],
+      ...(camera?.halfWidth ? [["Camera", describeCamera(camera)]] : []),
       ...(region ? [["Region", String(region.id)]] : []),
       ["Receiving", `${stats.kilobytesPerSecond?.toFixed(1) ?? "…"} kB/s`],
       ["Round trip", `${roundTripMs?.toFixed(0) ?? "…"} ms`],
     ]);
     byId("own").hidden = Object.keys(me.props).length === 0;
-    showFacts(byId("props"), format.describeAll(me.props));
+    showValues(byId("props"), Object.entries(me.props));
+    byId("unseen-mark").hidden = !this.#inspectMode.inspector;
   }
 
   #show(client) {
     this.#client = client;
     this.viewport.show();
     selection.clear();
+    showTab("mode");
     if (!client) return;
-    this.#playerLayer = new PlayerLayer(client, this.#session.walk);
+    this.#playerLayer = new PlayerLayer(client, this.#session.walk, this.viewport);
+    this.#camera = new CameraSteering(client);
     this.#stats = { entered: 0, left: 0, since: performance.now(), bytes: client.bytesReceived };
     this.#zone = [client.map, client.instance];
     client.on("frame", (frame) => this.#onFrame(frame));
@@ -122,7 +142,12 @@ export class PlayMode {
     if (map === this.#zone[0] && instance === this.#zone[1]) return;
     this.#zone = [map, instance];
     this.#playerLayer.forgetMap();
+    this.#camera.forgetMap();
     this.viewport.show();
     selection.setPoint(null);
   }
+}
+
+function describeCamera({ x, y, halfWidth, halfDepth }) {
+  return `${format.count(2 * halfWidth)} × ${format.count(2 * halfDepth)} at ${format.point(x, y)}`;
 }

@@ -23,20 +23,69 @@ export function ring(context, at, radius, colour, width = 1.5) {
   context.stroke();
 }
 
-/** A speech bubble whose tail points at (left, top). */
-export function bubble(context, [left, top], words) {
-  context.font = palette.font(13);
-  const width = context.measureText(words).width + 20;
-  context.fillStyle = palette.TEXT;
+/** The corners of a polygon around (0, 0). They take the given distances in turn. */
+function polygon(corners, turn, ...distances) {
+  return Array.from({ length: corners }, (_, index) => {
+    const angle = 2 * Math.PI * (turn + index / corners);
+    const distance = distances[index % distances.length];
+    return [distance * Math.sin(angle), -distance * Math.cos(angle)];
+  });
+}
+
+/** What tells kinds apart without colour. Null is a circle, and each looks about as large. */
+export const SHAPES = [
+  null,
+  polygon(4, 1 / 8, 1.25),
+  polygon(3, 0, 1.45),
+  polygon(4, 0, 1.35),
+  polygon(10, 0, 1.5, 0.7),
+  polygon(3, 1 / 2, 1.45),
+  polygon(8, 1 / 8, 1.6, 0.65),
+];
+
+/** Draws an entity in a look from looks.js. `facing` is in radians, or null to leave it out. */
+export function marker(context, left, top, radius, { colour, shape, style }, facing = null) {
+  const isHollow = style === "hollow";
+  if (facing !== null) {
+    const [x, y] = [Math.cos(facing) * radius, Math.sin(facing) * radius];
+    context.beginPath();
+    context.moveTo(left, top);
+    context.lineTo(left + 2.3 * x, top + 2.3 * y);
+    context.strokeStyle = colour;
+    context.lineWidth = 1.5;
+    context.stroke();
+  }
   context.beginPath();
-  context.roundRect(left - width / 2, top - 32, width, 26, 8);
-  context.moveTo(left - 5, top - 6);
-  context.lineTo(left + 5, top - 6);
-  context.lineTo(left, top);
+  if (!shape) circle(context, left, top, radius);
+  else for (const [x, y] of shape) context.lineTo(left + x * radius, top + y * radius);
+  context.closePath();
+  context.fillStyle = isHollow ? palette.BACKGROUND : colour;
   context.fill();
-  context.fillStyle = palette.BACKGROUND;
-  context.save();
-  context.clip(); // Stacked combining marks would spill out of the bubble.
-  context.fillText(words, left, top - 14.5);
-  context.restore();
+  if (style === "plain") return;
+  context.strokeStyle = isHollow ? colour : palette.WHITE;
+  context.lineWidth = Math.min(radius / (isHollow ? 2 : 3), isHollow ? 2 : 1.25);
+  context.stroke();
+}
+
+/** Four corners around a point, which mark what is selected. */
+export function brackets(context, [left, top], reach, colour) {
+  context.strokeStyle = colour;
+  context.lineWidth = 1.5;
+  context.beginPath();
+  for (const x of [-reach, reach]) {
+    for (const y of [-reach, reach]) {
+      context.moveTo(left + x, top + y / 2);
+      context.lineTo(left + x, top + y);
+      context.lineTo(left + x / 2, top + y);
+    }
+  }
+  context.stroke();
+}
+
+export function crosshair(context, [left, top], colour) {
+  context.fillStyle = colour;
+  for (const offset of [-10, 3]) {
+    context.fillRect(left + offset, top - 0.75, 7, 1.5);
+    context.fillRect(left - 0.75, top + offset, 1.5, 7);
+  }
 }

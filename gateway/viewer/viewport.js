@@ -24,6 +24,15 @@ export class Viewport {
   /** The first drawing is infinitely late, so it jumps to the target. */
   #advancedAt = -Infinity;
 
+  /** Whether the user has panned or zoomed since the last `show`. */
+  get isAdjusted() {
+    return !this.#autoScale;
+  }
+
+  withinMap(point) {
+    return point.map((at, axis) => clamp(at, 0, this.mapSize?.[axis] ?? 0));
+  }
+
   toScreen(x, y) {
     return [
       (x - this.x) * this.scale + this.width / 2,
@@ -54,9 +63,7 @@ export class Viewport {
 
   pan(right, down) {
     this.following = this.#autoScale = false;
-    const [width, height] = this.mapSize ?? [0, 0];
-    this.x = clamp(this.x + right / this.scale, 0, width);
-    this.y = clamp(this.y + down / this.scale, 0, height);
+    [this.x, this.y] = this.withinMap([this.x + right / this.scale, this.y + down / this.scale]);
   }
 
   /** Zooms about the point (left, top). Without one, the centre goes on following the target. */

@@ -44,6 +44,14 @@ export function regionAt(inspector, zone, [x, y]) {
   return regionsIn(inspector, zone).findLast(holds);
 }
 
+/** The layer of an entity, which only an inspector is told. Undefined if it is in no survey. */
+export function layerOf(inspector, zone, id) {
+  for (const { survey } of regionsIn(inspector, zone)) {
+    const index = survey?.dots.id.indexOf(id) ?? -1;
+    if (index >= 0) return survey.dots.layer[index];
+  }
+}
+
 /** What the regions report of a map: an entry for each region and instance. */
 export function reportsOf(inspector, map) {
   const all = [...inspector.regions.values()].flatMap(({ survey }) => survey?.zones ?? []);

@@ -84,7 +84,9 @@ def test_a_player_walks_over_a_border_and_reads_markup_as_text(visit):
     join(ann, "ann in a browser", [197, 100])
     expect(fact(ann, "Region")).to_have_text("0")
     box = ann.locator("#map").bounding_box()
-    ann.locator("#map").click(position={"x": box["width"] / 2 + 40, "y": box["height"] / 2})
+    beside = {"x": box["width"] / 2 + 40, "y": box["height"] / 2}
+    ann.locator("#map").click(position=beside, button="right")  # even if an NPC stands there
+    ann.get_by_role("button", name="Walk there").click()
     expect(ann.get_by_role("log")).to_contain_text("You crossed from region 0 into region 2.")
     expect(fact(ann, "Position")).to_have_text(re.compile(r"^2\d\d\.\d, (99|100)\.\d$"))
 
@@ -201,6 +203,7 @@ class TestTheRpg:
         expect(fact(page, "Map", "#facts")).to_have_text("main, 400 \u00d7 400")
         portal = on_screen(page, (200, 100), centre=(180, 120), size=(110, 110))
         page.locator("#map").click(position=portal)
+        page.get_by_role("button", name="Walk to it").click()
         expect(fact(page, "Map", "#facts")).to_have_text("dungeon, 80 \u00d7 40")
         party = f"party {fact(page, 'Entity').inner_text().split()[-1]}"
         expect(fact(page, "Instance")).to_have_text(party)
