@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from shard.game.api_base import entity_id
-from shard.game.walker import Walker
+from shard.game.walker import Walker, point_of
 from shard.game.watcher import Watcher
 from shard.schema.migrations import gives_way
 
@@ -59,7 +59,6 @@ class Shooter(Watcher, Walker):
 def _in_cone(
     entity: Shooter, kind: type[E], to: Walker | Sequence[float], angle: float, rewind: bool
 ) -> list[E]:
-    x, y, *_ = to._current_transaction.place if isinstance(to, Walker) else to
     transaction = entity._current_transaction
     hits, owned = transaction.context.hits, transaction.owned
-    return hits.in_cone(owned, kind, (x, y), angle, rewind, transaction.staged)
+    return hits.in_cone(owned, kind, point_of(to), angle, rewind, transaction.staged)

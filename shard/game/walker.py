@@ -112,12 +112,12 @@ class Walker(StoredObject):
 
     def distance_to(self, other: "Walker | Sequence[float]") -> float:
         """On the map's plane, to an entity or a point."""
-        return math.dist(_point(self), _point(other))
+        return math.dist(point_of(self), point_of(other))
 
     def has_line_of_sight(self, other: "Walker | Sequence[float]") -> bool:
         """Whether no blocked cell of the terrain lies between it and an entity or a point."""
-        terrain = _terrain(self._current_transaction)
-        return terrain is None or terrain.line_of_sight(_point(self), _point(other))
+        terrain, end = _terrain(self._current_transaction), point_of(other)
+        return terrain is None or terrain.line_of_sight(point_of(self), end)
 
     @gives_way
     def set_walls(
@@ -165,7 +165,7 @@ class Walker(StoredObject):
     ) -> None:
         """Keep within `distance` of an entity, around the walls, until told otherwise.
 
-        If that is gone, on another layer or past the world's leave radius, `on_lost` runs.
+        If that is gone, on another layer or past the reach of its queries, `on_lost` runs.
 
         Args:
             lose_hidden: Also lose a target that hides from this entity, by stealth or `seen`.
@@ -316,8 +316,14 @@ def revise_walk(transaction: EntityTransaction) -> None:
         transaction.motion = motion
 
 
-def _point(other: Walker | Sequence[float]) -> Point:
-    x, y, *_ = other._current_transaction.place if isinstance(other, Walker) else other
+def point_of(other: Walker | Sequence[float]) -> Point:
+    """Where an entity stands, or the x and y of a point."""
+    place = other._current_transaction.place if isinstance(other, Walker) else other
+    try:
+        x, y, *_ = place
+    except (TypeError, ValueError):
+        hint = "; get the entity of an id with self.find(Class, id)" * isinstance(other, int)
+        raise TypeError(f"{other!r:.80} is not an entity or a point (x, y){hint}") from None
     return x, y
 
 
@@ -368,7 +374,7 @@ def _start_roam(
 def _roam_point(transaction: EntityTransaction, given: Walker | Sequence[float]) -> Point:
     if not (isinstance(given, Walker) or (isinstance(given, Sized) and len(given) in (2, 3))):
         raise ValueError(f"a place to walk to is an entity or a point (x, y), not {given!r:.80}")
-    return transaction.map.on_map(_point(given))[:2]
+    return transaction.map.on_map(point_of(given))[:2]
 
 
 def _two_amounts(given: float | Sequence[float], what: str) -> tuple[float, float]:

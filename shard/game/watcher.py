@@ -173,12 +173,18 @@ class Watcher(StoredObject):
         self, kind: type[E], low: tuple[float, float], high: tuple[float, float]
     ) -> list[E]:
         """Like `nearby`, between two corners and in order of id."""
+        try:
+            area = Rect(*low, *high)
+        except TypeError:
+            given = f"{low!r:.40} and {high!r:.40}"
+            raise TypeError(f"a rectangle's corners are points (x, y), not {given}") from None
         transaction = self._current_transaction
-        queries, area = transaction.context.queries, Rect(*low, *high)
+        queries = transaction.context.queries
         return queries.in_rectangle(transaction.owned, area, kind, transaction.staged)
 
-    def find(self, kind: type[E], entity: int) -> E | None:
+    def find(self, kind: type[E], entity: "int | Watcher") -> E | None:
         """The entity with this id, if `nearby` would find it with the largest radius allowed."""
+        entity = entity.id if isinstance(entity, Watcher) else entity
         transaction = self._current_transaction
         found: E | None = transaction.context.queries.find(transaction.owned, entity, kind)
         return found

@@ -6,10 +6,11 @@ ghosts, which is less on the same ticks whatever the number of shards.
 
 import math
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any, Protocol
 
 import numpy as np
+import numpy.typing as npt
 
 from shard.arrays import Floats, Records
 from shard.clock import GameTime
@@ -53,8 +54,8 @@ class GameQueries:
     _time: GameTime
 
     def __post_init__(self) -> None:
-        self._reach, kinds = self._settings.view.reach, self._kinds
-        self.of_class = cache(lambda cls: np.array([issubclass(kind.cls, cls) for kind in kinds]))
+        self._reach = self._settings.view.reach
+        self.of_class = cache(partial(_kinds_of_class, self._kinds))
         self._make_room()
 
     def reach_of(self, owned: OwnedEntity) -> float:
@@ -194,3 +195,13 @@ class GameQueries:
     def centre(self, owned: OwnedEntity) -> tuple[float, float]:
         leg = owned.leg if owned.row == OFF_MAP else self._table.leg(owned.row)
         return leg.at(self._time.before)
+
+
+def _kinds_of_class(kinds: Kinds, cls: type) -> npt.NDArray[np.bool_]:
+    """For each kind, whether it is that class or a subclass."""
+    try:
+        return np.array([issubclass(kind.cls, cls) for kind in kinds])
+    except TypeError:
+        raise TypeError(
+            f"a query takes the class to look for first, as in nearby(Wolf, 10), not {cls!r:.80}"
+        ) from None

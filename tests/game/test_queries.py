@@ -52,3 +52,29 @@ def test_queries_agree_with_a_look_at_everyone(shards, seed):
     assert max(len(wanted) for _, wanted in found) > 60
     for given, wanted in found:
         assert described(given) == described(wanted)
+
+
+def test_a_query_says_which_argument_it_cannot_take():
+    world = Shop(1)
+    ann, thing = world.join("ann", {"at": (190, 200)}), world.spawn(Thing(at=(199, 201)))
+    not_a_place = rf"{thing} is not an entity or a point \(x, y\); .* self.find\(Class, id\)"
+    for code, says in [
+        (lambda self: self.along_ray(Thing, thing), not_a_place),
+        (lambda self: self.in_cone(Thing, thing, 1), not_a_place),
+        (lambda self: self.distance_to(thing), not_a_place),
+        (lambda self: self.has_line_of_sight(thing), not_a_place),
+        (lambda self: self.distance_to((1,)), r"\(1,\) is not an entity or a point \(x, y\)$"),
+        (lambda self: self.nearby(10), "takes the class to look for first, .* not 10"),
+        (lambda self: self.along_ray("Thing", self), "takes the class .* not 'Thing'"),
+        (lambda self: self.in_rectangle(Thing, 1, 2), "corners are points .* not 1 and 2"),
+    ]:
+        with pytest.raises(TypeError, match=says):
+            world.do(ann, code)
+
+
+def test_find_takes_an_entity_as_well_as_its_id():
+    world = Shop(1)
+    asker, other = (world.spawn(Thing(at=(x, 10))) for x in (10, 12))
+    found = []
+    world.have(asker, lambda self: found.append(self.find(Thing, self.nearest(Thing)).id))
+    assert found == [other]
