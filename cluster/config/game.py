@@ -48,15 +48,19 @@ def load_rules(world: WorldConfig, spec_at: SpecAt = _spec_on_disk) -> Rules:
 @contextmanager
 def blaming_the_game(world: WorldConfig) -> Iterator[None]:
     """Turns whatever the game's code raises into a UserError, with its file and line."""
-    name = world.file.world.game
     try:
         yield
     except UserError:
         raise
     except GameError as error:
-        raise UserError(f"{world.source.name}: game {name}: {error}") from None
+        raise UserError(f"{world.source.name}: game {world.file.world.game}: {error}") from None
     except (Exception, SystemExit) as error:
-        raise UserError(f"game {name} does not load: {_describe(error)}; fix it there") from None
+        raise does_not_load(world, error) from None
+
+
+def does_not_load(world: WorldConfig, error: BaseException) -> UserError:
+    name = world.file.world.game
+    return UserError(f"game {name} does not load: {_describe(error)}; fix it there")
 
 
 @contextmanager

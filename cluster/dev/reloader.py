@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from cluster.config import WorldConfig, parse_world
+from cluster.config.game import does_not_load
 from cluster.config.live_keys import keys_needing_restart, with_live_keys
 from cluster.config.source import Source, read_text
 from cluster.dev.clock import PausingClock, is_any_thread_in_debugger
@@ -61,6 +62,7 @@ class Reloader:
         self._show_mistake, self._interrupt = show_mistake, interrupt
         self._loop = asyncio.get_running_loop()
         self._mistake: str | None = None
+        self._is_game_saved = False
         self._outdated: str | None = None
         self._closed = threading.Event()
         threading.Thread(target=self._watch, name="reloader", daemon=True).start()
@@ -98,16 +100,19 @@ class Reloader:
             return
         if mistake:
             self._watcher.watch_all()
-        if mistake != self._mistake:
+        is_repeated = mistake == self._mistake
+        if not is_repeated:
             self._mistake = mistake
             self._loop.call_soon_threadsafe(self._show_mistake, mistake)
-            if mistake:
-                log.error("not reloaded, so the old code runs on: %s", mistake)
+        # Any file is watched after a mistake, even one that this process's output is sent to.
+        if mistake and (self._is_game_saved or not is_repeated):
+            log.error("not reloaded, so the old code runs on: %s", mistake)
 
     def _reload(self) -> None:
         self._on_loop(lambda: None, may_abandon=False)  # waits out a debugger, and further saves
         self._watcher.has_changes()
         changed, began = self._watcher.take_changes(), time.monotonic()
+        self._is_game_saved = any(map(self._watcher.is_of_game, changed))
         on_disk = self._read_world_file()
         world = with_live_keys(self._world, on_disk)
         bundle, code = self._on_loop(partial(self._gather, on_disk))
@@ -153,6 +158,10 @@ class Reloader:
                 try:
                     self.is_loading = True
                     return work()
+                except Exception:
+                    raise
+                except BaseException as error:  # such as SystemExit, which would end the loop
+                    raise does_not_load(self._world, error) from None
                 finally:
                     self.is_loading = False
 

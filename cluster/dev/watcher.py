@@ -37,6 +37,10 @@ class Watcher:
         self._taken = new
         return sorted(path for path in old | new if old.get(path) != new.get(path))
 
+    def is_of_game(self, path: str) -> bool:
+        """Whether it is watched for another reason than `watch_all`."""
+        return path.endswith(".py") or path in self._bundled or path == str(self._world.path)
+
     def follow(self, world: WorldConfig, files: Mapping[bytes, bytes]) -> None:
         """Watch the files of a bundle, which was made from the disk after `take_changes`."""
         contents = {os.fsdecode(path): content for path, content in files.items()}

@@ -148,6 +148,39 @@ async def test_each_kind_of_mistake_is_named_and_clears_when_mended(folder):
 
 
 @long
+async def test_game_code_that_would_end_the_process_is_a_mistake_like_any_other(folder):
+    good = folder.game.read_text()
+    migrate = (
+        "import sys\nHero.schema_version = 1\n"
+        "Hero.migrate = classmethod(lambda cls, props, version: sys.exit(3))"
+    )
+    with folder.dev() as dev:
+        async with connect(dev.url, name="ann") as ann:
+            await ann.call("earn")
+            for code, named in [
+                ("raise KeyboardInterrupt", "KeyboardInterrupt"),
+                ("raise SystemExit", "SystemExit"),
+                ("import asyncio\nraise asyncio.CancelledError", "CancelledError"),
+                (migrate, "SystemExit: 3"),
+            ]:
+                folder.game.write_text(text := good + code)
+                await sees(dev, f"{named} at {folder.game}, line {len(text.splitlines())}")
+            folder.game.write_text(good)
+            await sees(dev, "mended")
+            assert await ann.call("earn") == ["hello", 2]
+            assert_undisturbed(dev, ann)
+
+
+@long
+def test_a_save_that_repeats_a_mistake_is_answered_again(folder):
+    with folder.dev() as dev:
+        line = edit(folder.game, '"hello"', "nothing")
+        dev.expect(f"{folder.game}, line {line}")
+        append(folder.game, "# this does not mend it\n")
+        dev.expect(f"{folder.game}, line {line}", seconds=20)
+
+
+@long
 def test_a_mistake_at_the_first_start_ends_it(folder):
     line = edit(folder.game, '"hello"', "nothing")
     with DevProcess(folder.path, folder.port) as dev:
