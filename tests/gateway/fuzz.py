@@ -86,6 +86,9 @@ def message(source, link):
             fields = [5, link.count, "do", {"a": source.value()}]
         case 7:
             fields = [7]
+        case 11:
+            area = [source.choice(["main", source.value()]), None, 0, 0, 0, source.value(), 9]
+            fields = [20 + source.number(3), source.choice([area, source.value(), 1, "ann"])]
         case _:
             fields = [kind, source.number()]
     return msgpack.packb(fields)

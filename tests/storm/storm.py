@@ -18,6 +18,7 @@ from shard.views import View
 from tests.storm import game
 from tests.storm.bots import Bots
 from tests.storm.faults import FAULTS
+from tests.storm.inspector import StormInspector
 from tests.storm.outside import Outside
 from tests.storm.pool import FaultyPool
 from tests.storm.recorder import Recorder
@@ -82,6 +83,7 @@ class Storm:
         self.triggers = Triggers(self)
         self.bots = Bots(self, random.randint(3, 5))
         self.outside = Outside(self, seed)
+        self.inspector = StormInspector(self, seed) if seed % 4 == 3 else None
         self.network.before_send = self._sending
         self.network.before_receive = self._receiving
         self.network.is_routed = self._is_routed
@@ -110,6 +112,8 @@ class Storm:
                 self._inject_faults()
                 self._recover()
             self.bots.note_views()
+            if self.inspector:
+                self.inspector.check()
             self.recorder.read_store(self.rules)
         except Exception as error:
             self._raised(error)
@@ -237,11 +241,15 @@ class Storm:
             return "a table is loading"
         if self.now - self.recorder.last_mail < 0.1:
             return "mail is under way"
+        if self.inspector and (reason := self.inspector.unsettled()):
+            return reason
         return self.pool.coordinator.work_left or self.bots.unsettled() or self.outside.unsettled()
 
     def _pass_a_tick(self):
         self.network.run_until(self.now + self.world.settings.tick_seconds)
         self.outside.poll()
+        if self.inspector:
+            self.inspector.act(may_switch=not self.outside.is_healthy)
         for process in self.network.living:
             if process.address.role is Role.REGION and (reason := process.machine.fenced):
                 self._fenced(process, reason)
