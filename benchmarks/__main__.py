@@ -29,6 +29,7 @@ DEFAULT = (
     "instances",
     "metrics",
     "dev",
+    "viewer",
 )
 LONG = ("growth", "writers", "soak", "chaos", "deploy", "overload", "balance", "colyseus")
 

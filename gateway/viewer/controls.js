@@ -3,6 +3,7 @@
 import { byId } from "./dom.js";
 import { FINGER_REACH, MOUSE_REACH } from "./picker.js";
 import { selection } from "./selection.js";
+import { showTab } from "./tabs.js";
 import { clamp } from "./viewport.js";
 
 const DRAG_PIXELS = 5;
@@ -10,6 +11,8 @@ const KEY_PIXELS = 60;
 const FINE_KEY_PIXELS = 10;
 const TAKES_KEYS = "input:not([type=checkbox], [type=radio]), select, textarea, dialog";
 const TAKES_ARROWS = "[type=radio], #log, dd";
+/** How long a finger counts as resting where it tapped. */
+const TAP_MS = 2500;
 const ZOOM_STEP = 1.5;
 const ARROWS = new Map([
   ["ArrowLeft", [-1, 0]],
@@ -17,6 +20,11 @@ const ARROWS = new Map([
   ["ArrowUp", [0, -1]],
   ["ArrowDown", [0, 1]],
 ]);
+
+function showKeys() {
+  showTab("legend");
+  byId("keys").parentElement.scrollIntoView();
+}
 
 export class Controls {
   /** Where the mouse rests or a finger last tapped, or null. */
@@ -30,6 +38,7 @@ export class Controls {
   #canvas;
   #mode;
   #picker;
+  #forgetting;
   /** The two corners of the box that is being dragged, or null. */
   #corners = null;
   #pressed = new Map();
@@ -55,6 +64,7 @@ export class Controls {
     byId("zoom-in").addEventListener("click", () => this.#viewport.zoom(ZOOM_STEP));
     byId("zoom-out").addEventListener("click", () => this.#viewport.zoom(1 / ZOOM_STEP));
     byId("home").addEventListener("click", () => this.#viewport.show());
+    byId("show-keys").addEventListener("click", showKeys);
     byId("select-several").addEventListener("click", () => this.#setSelecting(!this.isSelecting));
   }
 
@@ -101,10 +111,12 @@ export class Controls {
     );
   }
 
-  #release({ type, pointerId, offsetX, offsetY, shiftKey }) {
+  #release({ type, pointerId, pointerType, offsetX, offsetY, shiftKey }) {
     if (!this.#pressed.delete(pointerId)) return;
     if (type === "pointerup" && !this.#dragging) {
       this.pointer = [offsetX, offsetY];
+      clearTimeout(this.#forgetting);
+      if (pointerType !== "mouse") this.#forgetting = setTimeout(() => (this.pointer = null), TAP_MS);
       this.#picker.tap(this.pointer, this.reach, this.isSelecting || shiftKey);
     } else if (type === "pointerup" && this.box) this.#picker.addBox(this.box);
     this.#corners = null;
@@ -143,6 +155,7 @@ export class Controls {
     else if (key === "n" || key === "p") picker.step(key === "n" ? 1 : -1, adds);
     else if (key === "l") picker.selectAlike();
     else if (key === "g") picker.walkToSelection();
+    else if (key === "?") showKeys();
     else if (key === "Escape") {
       selection.clear();
       this.#setSelecting(false);

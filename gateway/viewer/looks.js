@@ -35,11 +35,18 @@ class Looks {
   hidden = { kind: new Set(), team: new Set(), layer: new Set() };
   #kinds = new Map();
 
-  /** Kinds take colours and shapes in the order that they are met, so that no two are alike. */
+  /** A kind looks the same on every page, unless one that was met earlier has its colour or shape. */
   ofKind(kind) {
     if (!this.#kinds.has(kind)) {
-      const inTurn = (list) => list[this.#kinds.size % list.length];
-      this.#kinds.set(kind, { colour: inTurn(palette.KIND_COLOURS), shape: inTurn(SHAPES) });
+      let hash = 0;
+      for (const character of kind) hash = (hash * 31 + character.codePointAt(0)) >>> 0;
+      const firstFree = (choices, part) => {
+        const taken = new Set([...this.#kinds.values()].map((look) => look[part]));
+        const inTurn = choices.map((_, step) => choices[(hash + step) % choices.length]);
+        return inTurn[Math.max(inTurn.findIndex((choice) => !taken.has(choice)), 0)];
+      };
+      const colour = firstFree(palette.KIND_COLOURS, "colour");
+      this.#kinds.set(kind, { colour, shape: firstFree(SHAPES, "shape") });
     }
     return this.#kinds.get(kind);
   }

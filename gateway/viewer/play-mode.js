@@ -69,9 +69,9 @@ export class PlayMode {
     if (!client) return this.#inspectMode.inspector ? "The world, live" : "Join to see the world";
     if (this.#session.hint) return this.#session.hint;
     if (client.camera && !client.view)
-      return isTouch ? "Drag or pinch to move the camera" : "Drag, scroll or use the arrows to move the camera. Shift-drag selects";
+      return isTouch ? "Drag to move the camera" : "Drag, scroll or use the arrows to move the camera. Shift-drag selects";
     if (!this.viewport.following) return `Reset the view${isTouch ? "" : " (0)"} to follow your player`;
-    if (isTouch) return "Tap the ground to walk, an entity to select it";
+    if (isTouch) return "Tap to walk or to select";
     return `Click the ground${client.canSteer ? " or use W, A, S and D" : ""} to walk, an entity to select it`;
   }
 

@@ -2,6 +2,9 @@
 
 import * as palette from "./palette.js";
 
+/** A plain marker so large has a dark edge, which parts it from those under it. */
+const MIN_EDGED_RADIUS = 4.5;
+
 /** Adds a circle to the current path. */
 export function circle(context, left, top, radius) {
   context.moveTo(left + radius, top);
@@ -61,9 +64,9 @@ export function marker(context, left, top, radius, { colour, shape, style }, fac
   context.closePath();
   context.fillStyle = isHollow ? palette.BACKGROUND : colour;
   context.fill();
-  if (style === "plain") return;
-  context.strokeStyle = isHollow ? colour : palette.WHITE;
-  context.lineWidth = Math.min(radius / (isHollow ? 2 : 3), isHollow ? 2 : 1.25);
+  if (style === "plain" && radius < MIN_EDGED_RADIUS) return;
+  context.strokeStyle = isHollow ? colour : style === "plain" ? palette.BACKGROUND : palette.WHITE;
+  context.lineWidth = isHollow ? Math.min(radius / 2, 2) : Math.min(radius / 4, 1.25);
   context.stroke();
 }
 

@@ -113,7 +113,7 @@ export class SurveyLayer {
     [this.#viewport, this.#regions, this.#now] = [viewport, regions, now];
     const crowded = this.shown > MAX_CIRCLES;
     const painter = (crowded ? pixelPainter : pathPainter)(context, viewport);
-    const [least, most] = this.shown > FEW_DOTS ? [1, 4] : [3.5, 6];
+    const [least, most] = this.shown > FEW_DOTS ? [1, 4] : [4.5, 6.5];
     const radius = clamp((crowded ? 1.6 : 2) * Math.sqrt(viewport.scale), least, most);
     this.markerRadius = radius;
     const dotsOf = (look, size, { survey }) => {

@@ -9,7 +9,7 @@ import { ring } from "./shapes.js";
 const MAX_FACTS = 12;
 const MAX_OTHERS = 4;
 /** A finger's tooltip has fewer, since it covers much of a small map. */
-const MAX_FACTS_ON_A_PHONE = 4;
+const MAX_FACTS_ON_A_PHONE = 3;
 const PHONE_PIXELS = 420;
 
 /** `stack` has the entities under the pointer. It tells of the selected one, or else the first. */
