@@ -55,7 +55,8 @@ export class Captions {
     const context = this.#context;
     context.font = palette.font(13);
     const room = Math.min(BUBBLE_WIDTH, this.#viewport.width - 2 * EDGE) - 20;
-    if (speech.room !== room) Object.assign(speech, { room, lines: wrap(context, speech.words, room) });
+    if (speech.room !== room)
+      Object.assign(speech, { room, lines: wrap(context, speech.words, room) });
     const { lines } = speech;
     if (lines.length === 0) return;
     const width = Math.max(...lines.map((line) => context.measureText(line).width)) + 20;
@@ -75,7 +76,9 @@ export class Captions {
     context.fill();
     context.fillStyle = palette.BACKGROUND;
     this.#within(box, () =>
-      lines.forEach((line, row) => context.fillText(line, x + width / 2, y + 17.5 + row * BUBBLE_LINE)),
+      lines.forEach((line, row) =>
+        context.fillText(line, x + width / 2, y + 17.5 + row * BUBBLE_LINE),
+      ),
     );
   }
 

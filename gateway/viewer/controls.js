@@ -1,4 +1,4 @@
-// Mouse, touch and keyboard input on the map: it pans and zooms the viewport, or goes to the picker.
+// Mouse, touch and keyboard input on the map. It pans, zooms, or goes to the picker.
 
 import { byId } from "./dom.js";
 import { FINGER_REACH, MOUSE_REACH } from "./picker.js";
@@ -116,7 +116,8 @@ export class Controls {
     if (type === "pointerup" && !this.#dragging) {
       this.pointer = [offsetX, offsetY];
       clearTimeout(this.#forgetting);
-      if (pointerType !== "mouse") this.#forgetting = setTimeout(() => (this.pointer = null), TAP_MS);
+      if (pointerType !== "mouse")
+        this.#forgetting = setTimeout(() => (this.pointer = null), TAP_MS);
       this.#picker.tap(this.pointer, this.reach, this.isSelecting || shiftKey);
     } else if (type === "pointerup" && this.box) this.#picker.addBox(this.box);
     this.#corners = null;
@@ -147,7 +148,9 @@ export class Controls {
     const [viewport, picker, adds] = [this.#viewport, this.#picker, shiftKey || this.isSelecting];
     const middle = [viewport.width / 2, viewport.height / 2];
     if (ARROWS.has(key) && !target.closest(TAKES_ARROWS)) {
-      viewport.pan(...ARROWS.get(key).map((step) => step * (shiftKey ? FINE_KEY_PIXELS : KEY_PIXELS)));
+      viewport.pan(
+        ...ARROWS.get(key).map((step) => step * (shiftKey ? FINE_KEY_PIXELS : KEY_PIXELS)),
+      );
     } else if (key === "+" || key === "=") viewport.zoom(ZOOM_STEP);
     else if (key === "-") viewport.zoom(1 / ZOOM_STEP);
     else if (key === "0") viewport.show();

@@ -25,7 +25,8 @@ export function showKeyed(list, keys, create) {
 function setLiveText(node, text) {
   if (node.textContent === text) return;
   const selected = getSelection();
-  const isHeld = node.matches(":active") || (!selected.isCollapsed && selected.containsNode(node, true));
+  const isHeld =
+    node.matches(":active") || (!selected.isCollapsed && selected.containsNode(node, true));
   if (!isHeld || !node.textContent) setText(node, text);
 }
 

@@ -35,7 +35,7 @@ class Looks {
   hidden = { kind: new Set(), team: new Set(), layer: new Set() };
   #kinds = new Map();
 
-  /** A kind looks the same on every page, unless one that was met earlier has its colour or shape. */
+  /** A kind looks the same on every page, unless another has taken its colour or shape. */
   ofKind(kind) {
     if (!this.#kinds.has(kind)) {
       let hash = 0;
@@ -43,7 +43,12 @@ class Looks {
       const firstFree = (choices, part) => {
         const taken = new Set([...this.#kinds.values()].map((look) => look[part]));
         const inTurn = choices.map((_, step) => choices[(hash + step) % choices.length]);
-        return inTurn[Math.max(inTurn.findIndex((choice) => !taken.has(choice)), 0)];
+        return inTurn[
+          Math.max(
+            inTurn.findIndex((choice) => !taken.has(choice)),
+            0,
+          )
+        ];
       };
       const colour = firstFree(palette.KIND_COLOURS, "colour");
       this.#kinds.set(kind, { colour, shape: firstFree(SHAPES, "shape") });

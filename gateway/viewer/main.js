@@ -1,8 +1,8 @@
 // Switches between the modes, and draws the current one on every animation frame.
 //
 // A mode has a `viewport`, `hasPlayer`, a `status`, the `zone` that it shows and the `scene` of
-// picker.js, which are null until it is connected. Its methods are `draw`, `updatePanel` and `hint`.
-// One with a player also has `ownId`, `ownValues` and `walkTo`.
+// picker.js, which are null until it is connected. Its methods are `draw`, `updatePanel` and
+// `hint`. One with a player also has `ownId`, `ownValues` and `walkTo`.
 
 import { Controls } from "./controls.js";
 import { byId, setText, showProblem } from "./dom.js";

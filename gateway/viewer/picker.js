@@ -93,7 +93,8 @@ export class Picker {
   /** Selects all on the screen that have the selected entity's kind and team. */
   selectAlike() {
     const like = this.#mode().scene?.find(selection.id).group;
-    if (like) this.selectAll(({ kind, team }) => kind === like.kind && team.name === like.team.name);
+    if (like)
+      this.selectAll(({ kind, team }) => kind === like.kind && team.name === like.team.name);
   }
 
   /** Goes to the next (1) or previous (-1) entity on the screen, from the middle outwards. */
@@ -123,7 +124,8 @@ export class Picker {
     const { scene, viewport } = this.#mode();
     if (!scene) return;
     if (selection.ids.length > 1)
-      for (const at of scene.selectedPlaces()) ring(context, at, scene.markerRadius + 3.5, palette.WARN, 1);
+      for (const at of scene.selectedPlaces())
+        ring(context, at, scene.markerRadius + 3.5, palette.WARN, 1);
     const last = selection.id !== null && scene.find(selection.id).at;
     if (last) brackets(context, last, scene.markerRadius + 7, palette.WARN);
     if (selection.point) crosshair(context, viewport.toScreen(...selection.point), palette.WARN);

@@ -57,7 +57,11 @@ export class PlayMode {
     if (!this.#client) return this.#inspectMode.zone;
     const { map, instance, id, me } = this.#client;
     const declared = Number.isInteger(me.props.layer) ? me.props.layer : undefined;
-    return { map, instance, layer: declared ?? layerOf(this.#inspectMode.inspector, this.#client, id) };
+    return {
+      map,
+      instance,
+      layer: declared ?? layerOf(this.#inspectMode.inspector, this.#client, id),
+    };
   }
 
   get ownValues() {
@@ -69,10 +73,14 @@ export class PlayMode {
     if (!client) return this.#inspectMode.inspector ? "The world, live" : "Join to see the world";
     if (this.#session.hint) return this.#session.hint;
     if (client.camera && !client.view)
-      return isTouch ? "Drag to move the camera" : "Drag, scroll or use the arrows to move the camera. Shift-drag selects";
-    if (!this.viewport.following) return `Reset the view${isTouch ? "" : " (0)"} to follow your player`;
+      return isTouch
+        ? "Drag to move the camera"
+        : "Drag, scroll or use the arrows to move the camera. Shift-drag selects";
+    if (!this.viewport.following)
+      return `Reset the view${isTouch ? "" : " (0)"} to follow your player`;
     if (isTouch) return "Tap to walk or to select";
-    return `Click the ground${client.canSteer ? " or use W, A, S and D" : ""} to walk, an entity to select it`;
+    const keys = client.canSteer ? " or use W, A, S and D" : "";
+    return `Click the ground${keys} to walk, an entity to select it`;
   }
 
   walkTo(point) {
@@ -149,5 +157,6 @@ export class PlayMode {
 }
 
 function describeCamera({ x, y, halfWidth, halfDepth }) {
-  return `${format.count(2 * halfWidth)} × ${format.count(2 * halfDepth)} at ${format.point(x, y)}`;
+  const size = [2 * halfWidth, 2 * halfDepth].map(format.count);
+  return `${size.join(" × ")} at ${format.point(x, y)}`;
 }

@@ -12,7 +12,7 @@ import { clamp } from "./viewport.js";
 const FADE_MS = 900;
 const SPEECH_MS = 6000;
 const MAX_NAMES = 60;
-/** An entity without a name is labelled with its kind, if no more of that kind are on the screen. */
+/** An entity with no name is labelled with its kind, up to so many of it on the screen. */
 const MAX_OF_A_LABELLED_KIND = 5;
 /** With more on the screen, facing is left out. */
 const MAX_FACINGS = 1500;
@@ -250,7 +250,11 @@ export class PlayerLayer {
     }
     Object.assign(context, { lineWidth: 1, strokeStyle: `${palette.WHITE}70` });
     context.strokeRect(left, top, ...size);
-    Object.assign(context, { font: palette.font(11), textAlign: "center", fillStyle: palette.MUTED });
+    Object.assign(context, {
+      font: palette.font(11),
+      textAlign: "center",
+      fillStyle: palette.MUTED,
+    });
     context.fillText("camera", left + size[0] / 2, top - 6);
   }
 

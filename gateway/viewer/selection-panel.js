@@ -88,7 +88,8 @@ export class SelectionPanel {
 
   /** A command would refuse an army for one dead soldier, so the dead leave a group. */
   #selected(scene) {
-    const dead = selection.ids.length > 1 ? selection.ids.filter((id) => scene.isDestroyed(id)) : [];
+    const dead =
+      selection.ids.length > 1 ? selection.ids.filter((id) => scene.isDestroyed(id)) : [];
     if (dead.length === selection.ids.length) dead.pop();
     if (dead.length > 0) {
       const dropped = this.#dropped + dead.length;
@@ -100,7 +101,8 @@ export class SelectionPanel {
 
   #note() {
     const { leftOut } = this.#picker;
-    if (leftOut) return `At most ${count(MAX_SELECTED)} can be selected: ${count(leftOut)} were left out.`;
+    if (leftOut)
+      return `At most ${count(MAX_SELECTED)} can be selected: ${count(leftOut)} were left out.`;
     return this.#dropped ? `Destroyed, and no longer selected: ${count(this.#dropped)}.` : "";
   }
 
@@ -122,7 +124,8 @@ export class SelectionPanel {
       button.ariaPressed = id === selection.id;
       button.classList.toggle("absent", !at);
     });
-    list.dataset.more = ids.length > listed.length ? `and ${count(ids.length - listed.length)} more` : "";
+    list.dataset.more =
+      ids.length > listed.length ? `and ${count(ids.length - listed.length)} more` : "";
   }
 
   async #copy(text) {

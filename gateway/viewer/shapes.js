@@ -53,7 +53,7 @@ export function marker(context, left, top, radius, { colour, shape, style }, fac
     const [x, y] = [Math.cos(facing) * radius, Math.sin(facing) * radius];
     context.beginPath();
     context.moveTo(left, top);
-    context.lineTo(left + 2.3 * x, top + 2.3 * y);
+    context.lineTo(left + 2.5 * x, top + 2.5 * y);
     context.strokeStyle = colour;
     context.lineWidth = 1.5;
     context.stroke();

@@ -55,7 +55,8 @@ function selectedAmong(dots) {
   return selections.get(dots).indexes;
 }
 
-const secondsSince = ({ takenAt }, now) => clamp((now - takenAt) / 1000, 0, MAX_EXTRAPOLATION_SECONDS);
+const secondsSince = ({ takenAt }, now) =>
+  clamp((now - takenAt) / 1000, 0, MAX_EXTRAPOLATION_SECONDS);
 
 /**
  * Counts the dots on screen whose flags under `mask` are `wanted`. For each group that no filter
@@ -70,7 +71,9 @@ function eachDot(viewport, regions, now, mask, wanted, visitorFor) {
     const { length, x, y, vx, vy, flags } = region.survey.dots;
     const seconds = secondsSince(region.survey, now);
     const { groups, groupOf } = grouped(region.survey);
-    const visitors = groups.map((group) => (looks.isShown(group) ? visitorFor(group, region) : null));
+    const visitors = groups.map((group) =>
+      looks.isShown(group) ? visitorFor(group, region) : null,
+    );
     for (let i = 0; i < length; i++) {
       if ((flags[i] & mask) !== wanted) continue;
       const left = originX + (x[i] + vx[i] * seconds) * scale;
@@ -126,7 +129,8 @@ export class SurveyLayer {
     const entities = (group, region) => dotsOf(looks.of(group, region.id), radius, region);
     const players = (group, region) => {
       const look = looks.of(group, region.id);
-      const colour = looks.colouring === "team" && group.team !== NO_TEAM ? look.colour : palette.WHITE;
+      const colour =
+        looks.colouring === "team" && group.team !== NO_TEAM ? look.colour : palette.WHITE;
       return dotsOf({ ...look, colour }, radius + 1.5, region);
     };
     eachDot(viewport, regions, now, GHOST, GHOST, ghosts);
@@ -166,7 +170,8 @@ export class SurveyLayer {
     const own = copies.find(({ isGhost }) => !isGhost);
     const { survey, index } = own ?? copies[0] ?? {};
     if (!survey) {
-      const last = this.#lastFound?.id === id ? this.#lastFound : { title: `Entity ${id}`, facts: [] };
+      const last =
+        this.#lastFound?.id === id ? this.#lastFound : { title: `Entity ${id}`, facts: [] };
       return { ...last, id, at: null, absence: "It is not on this map now." };
     }
     const [{ dots }, { groups, groupOf }] = [survey, grouped(survey)];
@@ -214,7 +219,9 @@ export class SurveyLayer {
     return this.#regions.flatMap((region) => {
       const { survey } = region;
       if (!survey) return [];
-      const index = isSelected ? (selectedAmong(survey.dots).get(id) ?? -1) : survey.dots.id.indexOf(id);
+      const index = isSelected
+        ? (selectedAmong(survey.dots).get(id) ?? -1)
+        : survey.dots.id.indexOf(id);
       return index < 0 ? [] : { region, survey, index, isGhost: survey.dots.flags[index] & GHOST };
     });
   }

@@ -1,4 +1,4 @@
-// On a small screen the panels share one place, and tabs choose among them. style.css does the rest.
+// On a small screen the panels share one place, and tabs tell style.css which to show.
 
 import { byId } from "./dom.js";
 

@@ -27,7 +27,10 @@ export function showTooltip(context, { scene, viewport }, stack) {
   const [heading, list, note] = tooltip.children;
   ring(context, shown.at, scene.markerRadius + 6, WHITE);
   setText(heading, title);
-  showFacts(list, all.slice(0, isSmall ? MAX_FACTS_ON_A_PHONE : MAX_FACTS).map((pair) => pair.map(String)));
+  showFacts(
+    list,
+    all.slice(0, isSmall ? MAX_FACTS_ON_A_PHONE : MAX_FACTS).map((pair) => pair.map(String)),
+  );
   showProblem(note, names.length > 0 ? `Also here: ${names.join(", ")}` : "");
   const beside = (at, size, room) => Math.max(at + 16 + size < room ? at + 16 : at - 16 - size, 0);
   const x = beside(left, tooltip.offsetWidth, viewport.width);
