@@ -5,7 +5,6 @@
 
 import math
 from collections.abc import Iterable
-from datetime import date, datetime, time, timedelta
 from enum import Enum, Flag
 from types import NoneType, UnionType
 from typing import (
@@ -19,10 +18,10 @@ from typing import (
     get_args,
     get_origin,
 )
-from uuid import UUID
 
 from typing_extensions import is_typeddict
 
+from shard.schema.plain_forms import AS_SECONDS, READERS
 from shard.schema.property_types import annotations_of
 from shard.schema.records import is_named_tuple
 from shard.schema.typed_forms import declared_fields
@@ -34,8 +33,8 @@ ANY: Described = {"type": "any"}
 _SCALARS: dict[object, Described] = {
     **{nothing: {"type": "null"} for nothing in (None, NoneType)},
     **{scalar: {"type": scalar.__name__} for scalar in (bool, int, float, str, bytes)},
-    **{c: {"type": "str", "format": c.__name__.lower()} for c in (datetime, date, time, UUID)},
-    timedelta: {"type": "float", "format": "seconds"},
+    **{c: {"type": "str", "format": c.__name__.lower()} for c in READERS},
+    AS_SECONDS: {"type": "float", "format": "seconds"},
 }
 
 _LIMITS = {
