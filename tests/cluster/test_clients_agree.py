@@ -3,7 +3,10 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from tests.gateway.conftest import world  # noqa: F401
+from tests.gateway.csharp.conftest import csharp  # noqa: F401
 from tests.gateway.fake_world import until
 from tests.gateway.javascript.test_client import join, node  # noqa: F401
 from worldshard.client import connect
@@ -15,6 +18,9 @@ ONLY_IN_TESTS = {"frames", "events", "received", "start", "disconnect", "reconne
 """They keep a history without bound, step the world, or cause a fault."""
 ONLY_ON_A_NETWORK = {"url"}
 ONLY_IN_JAVASCRIPT = {"on", "state", "closed", "mistake", "roundTripMs", "bytesReceived"}
+CSHARP_NAMES = {"RoundTripMs": "RoundTrip", "On": "FrameReceived"}
+ONLY_IN_CSHARP = {"Poll", "Dispose", "Ready", "Queued"}
+ONLY_IN_CSHARP |= {"EventReceived", "StateChanged", "FingerprintChanged"}
 
 
 def members(client):
@@ -84,3 +90,48 @@ async def test_the_javascript_client_and_its_types_have_the_same_members(world, 
         """
     )
     assert states == [True, True, False, "logged_out"]
+
+
+def declared(interface):
+    """The members of one of the JavaScript client's interfaces, with a capital."""
+    body = re.search(rf"interface {interface}\b.*?^}}", TYPES.read_text(), re.M | re.S)[0]
+    return {
+        name[0].upper() + name[1:] for name in re.findall(r"^  (?:readonly )?(\w+)", body, re.M)
+    }
+
+
+@pytest.mark.long
+def test_the_csharp_client_has_the_members_of_the_javascript_client(csharp):  # noqa: F811
+    def found(name):
+        return set(csharp.run("Members", name)) - {"ToString"}
+
+    expected = {CSHARP_NAMES.get(name, name) for name in declared("Session") | declared("Client")}
+    assert found("Client") == expected | ONLY_IN_CSHARP
+    assert found("Entity") == declared("Entity") | {"UserData", "IsInView"}
+    assert found("CameraArea") == declared("Camera")
+    for name in "Frame", "View", "KnownTerrain":
+        assert found(name) == declared(name)
+
+
+@pytest.mark.long
+def test_the_csharp_client_has_the_constants_of_the_javascript_client(csharp):  # noqa: F811
+    files = "protocol", "prediction", "validation"
+    source = "".join((TYPES.parent / f"src/{name}.js").read_text() for name in files)
+    numbers = re.findall(r"const ([A-Z_]+) = (-?\d+);", source)
+    expected = {name.title().replace("_", ""): int(number) for name, number in numbers}
+    constants = csharp.run("Constants")
+    assert constants == {name: expected[name] for name in constants}
+
+    files = "client", "connection", "inputs", "prediction", "edits", "view", "entity"
+    source = "".join((TYPES.parent / f"src/{name}.js").read_text() for name in files)
+    imported = " ".join(re.findall(r'import {([^}]*)} from "./protocol.js"', source))
+    for_players = {name.title().replace("_", "") for name in re.findall(r"\w+", imported)}
+    assert set(constants) >= for_players & set(expected) > {"Frame", "Steer"}
+
+    page = (TYPES.parents[2] / "docs/reference/protocol.md").read_text("utf-8")
+    codes = dict(re.findall(r"^\| `(\w+)` \| (yes|no) \|", page, re.M))
+    assert (
+        set(csharp.run("Resumable", list(codes)))
+        == {c for c in codes if codes[c] == "yes"}
+        != set()
+    )

@@ -38,9 +38,10 @@ namespace Worldshard
         readonly Listeners<string> fingerprintChanged;
         /// <summary>Made once, because a delegate is an allocation.</summary>
         readonly Action announceFrame;
+        /// <summary>The tasks of <see cref="Describe"/> that wait for one answer.</summary>
+        readonly List<TaskCompletionSource<Value>> describing = new List<TaskCompletionSource<Value>>();
         byte[] hello;
         Expected expected;
-        TaskCompletionSource<Value>? description;
         bool isPolling;
 
         Client(IEnumerable<string> urls, ClientOptions options)
@@ -231,11 +232,9 @@ namespace Worldshard
         public Task<Value> Describe()
         {
             if (Ending != null) return Task.FromException<Value>(Ending);
-            if (description == null)
-            {
-                description = new TaskCompletionSource<Value>();
-                if (expected != Expected.Welcome) AskForDescription();
-            }
+            if (describing.Count == 0 && expected != Expected.Welcome) AskForDescription();
+            var description = new TaskCompletionSource<Value>();
+            describing.Add(description);
             return description.Task;
         }
 
@@ -288,10 +287,10 @@ namespace Worldshard
                 if (Fingerprint != null && Fingerprint != sent) fingerprintChanged.Post(sent);
                 Fingerprint = sent;
             }
-            else if (tag == Protocol.Description && description != null)
+            else if (tag == Protocol.Description)
             {
-                callbacks.Complete(description, message[1]);
-                description = null;
+                foreach (var description in describing) callbacks.Complete(description, message[1]);
+                describing.Clear();
             }
         }
 
@@ -304,7 +303,7 @@ namespace Worldshard
         void ISession.Ended(DisconnectedException ending)
         {
             inputs.FailAll(ending);
-            if (description != null) callbacks.Fail(description, ending);
+            foreach (var description in describing) callbacks.Fail(description, ending);
         }
 
         static Vector2d Finite(double x, double y) => new Vector2d(Validation.CheckFinite(x), Validation.CheckFinite(y));
@@ -327,7 +326,7 @@ namespace Worldshard
             view.Clock.Reset(tickRate);
             expected = Expected.Snapshot;
             inputs.Resume();
-            if (description != null) AskForDescription();
+            if (describing.Count > 0) AskForDescription();
         }
 
         void AskForDescription() => connection.Send(writer.Message(Protocol.Describe, 0).Written);

@@ -11,11 +11,13 @@ namespace Worldshard
     /// </summary>
     internal sealed class Inbox
     {
+        /// <summary>The longest message does not count, or a huge snapshot could never get through.</summary>
         const int MaxWaitingBytes = 4 << 20;
         const int InitialBytes = 256 << 10;
 
         readonly object gate = new object();
         ByteBuffer filling = new ByteBuffer(InitialBytes);
+        int longest;
         string? failure;
         bool hasOverflowed, hasLastWord;
 
@@ -37,13 +39,14 @@ namespace Worldshard
         {
             lock (gate)
             {
-                if (filling.Length > MaxWaitingBytes && !hasOverflowed)
+                if (filling.Length - longest > MaxWaitingBytes && !hasOverflowed)
                 {
                     hasOverflowed = true;
                     failure ??= "the program did not poll for too long";
                 }
                 if (hasOverflowed && (!isGoodbye || hasLastWord)) return;
                 hasLastWord = hasOverflowed;
+                longest = Math.Max(longest, message.Length);
                 filling.AddBigEndian(message.Length, sizeof(int));
                 filling.Add(message);
             }
@@ -61,7 +64,7 @@ namespace Worldshard
             {
                 draining.Clear();
                 taken = 0;
-                lock (gate) (filling, draining) = (draining, filling);
+                lock (gate) (filling, draining, longest) = (draining, filling, 0);
             }
             message = default;
             isInBatch = taken < draining.Length;

@@ -15,6 +15,7 @@ namespace Worldshard
         public const int Continuation = 0, Binary = 2, Close = 8, Ping = 9, Pong = 10;
 
         const int MaxHeaderBytes = 16 << 10;
+        const int MaxReasonBytes = 300;
         const int MaxControlBytes = 125;
 
         readonly RandomNumberGenerator random = RandomNumberGenerator.Create();
@@ -44,13 +45,17 @@ namespace Worldshard
                 head.Append(next);
             }
             string[] lines = head.ToString().Split('\n');
-            if (!lines[0].StartsWith("HTTP/1.1 101", StringComparison.Ordinal)) throw new IOException($"the answer was {lines[0]}");
+            if (!lines[0].StartsWith("HTTP/1.1 101", StringComparison.Ordinal))
+            {
+                // A gateway says why in one line of text.
+                var why = new ByteBuffer(0);
+                if (uint.TryParse(Header(lines, "Content-Length:"), out uint length) && length <= MaxReasonBytes) input.AppendTo(why, length);
+                throw new IOException($"the answer was {lines[0]} {Encoding.UTF8.GetString(why.Bytes, 0, why.Length)}".TrimEnd());
+            }
 
             using var sha1 = new SHA1Managed();
             string proof = Convert.ToBase64String(sha1.ComputeHash(Encoding.ASCII.GetBytes(key + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11")));
-            const string header = "Sec-WebSocket-Accept:";
-            string? accept = Array.Find(lines, line => line.StartsWith(header, StringComparison.OrdinalIgnoreCase));
-            if (accept?.Substring(header.Length).Trim() != proof) throw new IOException("the answer is not a WebSocket handshake");
+            if (Header(lines, "Sec-WebSocket-Accept:") != proof) throw new IOException("the answer is not a WebSocket handshake");
         }
 
         /// <summary>Reads until the message is whole, or until a ping comes, and returns Binary or Ping.</summary>
@@ -92,5 +97,8 @@ namespace Worldshard
         }
 
         public void Dispose() => random.Dispose();
+
+        static string? Header(string[] lines, string name) =>
+            Array.Find(lines, line => line.StartsWith(name, StringComparison.OrdinalIgnoreCase))?.Substring(name.Length).Trim();
     }
 }
