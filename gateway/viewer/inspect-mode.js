@@ -1,29 +1,54 @@
 // The Inspect mode: the inspector's connection, its panel and the chosen map.
 
+import { DetailsPanel } from "./details-panel.js";
 import { byId, element, setText, showFacts, showProblem } from "./dom.js";
 import * as format from "./format.js";
 import { drawMap, drawRegionLabels, isSilent } from "./map-layer.js";
 import { loadColour, regionColour } from "./palette.js";
+import { PlayerSearch } from "./player-search.js";
+import { SceneryLayer } from "./scenery-layer.js";
 import { selection } from "./selection.js";
 import { SurveyLayer } from "./survey-layer.js";
 import { clamp, Viewport } from "./viewport.js";
-import { inspect, LoginRefused } from "./worldshard.js";
+import { inspect } from "./worldshard.js";
 import { ZoneChooser } from "./zone-chooser.js";
 import { regionsIn } from "./zones.js";
 
 const RETRY_MS = 3000;
 const RATE_WINDOW_MS = 4000;
+/** How far around an entity the map is shown when it goes to one that has no view. */
+const LEAST_REACH = 30;
+
+/** The surveys' dots, with all that the world says of the selected one. */
+class InspectedScene extends SurveyLayer {
+  #details;
+
+  constructor(details) {
+    super();
+    this.#details = details;
+  }
+
+  find(id) {
+    return this.#details.completed(super.find(id));
+  }
+}
 
 export class InspectMode {
   viewport = new Viewport();
   hasPlayer = false;
   /** Null while this user may not inspect the world, or the world is unreachable. */
   inspector = null;
+  /** Play draws it too. */
+  scenery = new SceneryLayer();
   #url;
   #connecting = false;
   #retry;
   #failure = "Not connected";
-  #surveyLayer = new SurveyLayer();
+  #details = new DetailsPanel(
+    (place) => this.#goTo(place),
+    (place) => this.#chooser.shows(place),
+  );
+  #surveyLayer = new InspectedScene(this.#details);
   #chooser = new ZoneChooser(() => {
     this.viewport.show();
     selection.setPoint(null);
@@ -40,6 +65,7 @@ export class InspectMode {
       this.#stayConnected(byId("admin-token").value.trim() || undefined);
       byId("admin-token").value = "";
     });
+    new PlayerSearch(() => this.inspector, (id) => this.#details.seek(id));
     this.#stayConnected(undefined);
   }
 
@@ -58,7 +84,7 @@ export class InspectMode {
   }
 
   get status() {
-    return format.statusOf(this.inspector, this.#connecting, [this.#failure, "bad"]);
+    return format.statusOf(this.inspector, this.#connecting && byId("outage").hidden, [this.#failure, "bad"]);
   }
 
   get scene() {
@@ -67,7 +93,7 @@ export class InspectMode {
 
   /** The map and instance that are shown, or null. */
   get zone() {
-    return this.inspector && this.#chooser.zone;
+    return this.inspector && { ...this.#chooser.zone, layer: this.#chooser.zone.onlyLayer ?? undefined };
   }
 
   hint(isTouch) {
@@ -81,13 +107,17 @@ export class InspectMode {
     viewport.mapSize = this.#mapSize;
     viewport.advance(now, [0, 0, ...viewport.mapSize]);
     drawMap(context, viewport, regions);
+    const place = { ...this.#chooser.zone, layer: this.#chooser.layer };
+    this.scenery.draw(context, viewport, now, this.inspector, place);
     this.#surveyLayer.draw(context, viewport, regions, now);
+    this.#details.draw(context, this.#surveyLayer);
     drawRegionLabels(context, viewport, regions, now);
     this.#drawMs += (performance.now() - began - this.#drawMs) / 20;
   }
 
   updatePanel(now) {
     byId("inspecting").hidden = !this.inspector;
+    this.#details.update(this.inspector, now);
     if (!this.inspector) return;
     this.#chooser.update(this.inspector);
     const total = (name) => this.regions.reduce((n, r) => n + (r.survey?.figures[name] ?? 0), 0);
@@ -112,6 +142,18 @@ export class InspectMode {
     ]);
   }
 
+  /** Call it when the page goes to the other mode. */
+  leave() {
+    this.#details.update(null);
+  }
+
+  #goTo(place) {
+    const [[x, y], reach] = [place.position, Math.max(place.reach, LEAST_REACH)];
+    if (!this.#chooser.shows(place)) selection.setPoint(null);
+    this.#chooser.show(place);
+    this.viewport.show([x - reach, y - reach, x + reach, y + reach]);
+  }
+
   /** Reconnects until the token is refused. The token is kept in this call and nowhere else. */
   async #stayConnected(token) {
     clearTimeout(this.#retry);
@@ -121,10 +163,10 @@ export class InspectMode {
     );
     this.inspector = null;
     const locked = ending.code === "unauthorized" || ending instanceof RangeError;
-    this.#failure = locked || ending instanceof LoginRefused ? "Refused" : "World unreachable";
-    byId("unlock").hidden = false;
-    showProblem(byId("unlock-problem"), format.sentence(ending.reason ?? ending.message));
-    if (locked && token === undefined) this.#failure = "Needs a token";
+    const cause = format.sentence(ending.reason ?? ending.message);
+    [byId("unlock").hidden, byId("outage").hidden] = [!locked, locked];
+    showProblem(byId(locked ? "unlock-problem" : "outage-cause"), cause);
+    this.#failure = !locked ? "World unreachable" : token === undefined ? "Needs a token" : "Refused";
     if (!locked) this.#retry = setTimeout(() => this.#stayConnected(token), RETRY_MS);
   }
 
@@ -135,7 +177,7 @@ export class InspectMode {
     } finally {
       this.#connecting = byId("unlock-button").disabled = false;
     }
-    byId("unlock").hidden = true;
+    byId("unlock").hidden = byId("outage").hidden = true;
     this.#openedAt = performance.now();
     this.#handoffTotals.clear();
     this.#listRegions();

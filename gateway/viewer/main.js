@@ -42,6 +42,7 @@ function switchMode() {
     byId(`${name}-tab`).setAttribute("aria-current", each === mode);
   }
   byId("inspected").hidden = mode !== inspectMode;
+  if (mode !== inspectMode) inspectMode.leave();
   setText(byId("mode-tab"), mode === inspectMode ? "World" : "Player");
   showTab("mode");
   updatePage();
@@ -60,6 +61,7 @@ function updatePage() {
   showStrip(mode.zone, mode.ownValues);
   selectionPanel.update();
   legend.update(mode.scene);
+  inspectMode.scenery.updateLegend();
 }
 
 function clear(viewport) {

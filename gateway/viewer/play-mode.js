@@ -26,6 +26,8 @@ export class PlayMode {
   #camera;
   #stats;
   #zone;
+  /** The player's, as far as it is known. */
+  #layer = 0;
 
   /** `inspectMode` supplies the regions, if this user may inspect the world. */
   constructor(url, inspectMode) {
@@ -95,6 +97,9 @@ export class PlayMode {
     const ownView = this.#playerLayer.advance(now);
     viewport.advance(now, ownView ?? this.#camera.home ?? [0, 0, ...client.mapSize]);
     drawMap(context, viewport, regions);
+    const { inspector, scenery } = this.#inspectMode;
+    const place = { map: client.map, instance: client.instance, layer: this.#layer };
+    scenery.draw(context, viewport, now, inspector, place, client.terrain);
     const isSeen = (id) => id === client.me.id || client.entities.has(id);
     this.#surveyLayer.drawUnseen(context, viewport, regions, now, isSeen);
     if (viewport.width > PHONE_PIXELS) drawRegionLabels(context, viewport, regions, now);
@@ -105,6 +110,7 @@ export class PlayMode {
     const [client, stats] = [this.#client, this.#stats];
     if (!client) return;
     this.#camera.update(this.viewport);
+    this.#layer = this.zone.layer ?? this.#layer;
     const { me, camera, roundTripMs, bytesReceived } = client;
     if (now - stats.since >= 1000) {
       const kilobytesPerSecond = (bytesReceived - stats.bytes) / (now - stats.since);

@@ -24,7 +24,7 @@ const MIN_FACING_RADIUS = 3;
 const FEW_DOTS = 300;
 
 /** What is worked out once for a survey's dots, and not for every picture. */
-const [groupings, selections] = [new WeakMap(), new WeakMap()];
+const [groupings, subsets] = [new WeakMap(), new WeakMap()];
 
 /** A survey's `groups`, each with the `count` of its entities, and each dot's index among them. */
 function grouped({ dots, kinds }) {
@@ -45,14 +45,16 @@ function grouped({ dots, kinds }) {
   return groupings.get(dots);
 }
 
-/** The index of each selected entity that is among the dots, by its id. */
-function selectedAmong(dots) {
-  if (selections.get(dots)?.ids !== selection.ids) {
-    const [wanted, indexes] = [new Set(selection.ids), new Map()];
+/** The index of each of these entities that is among the dots, by its id. */
+function among(dots, ids) {
+  if (!subsets.has(dots)) subsets.set(dots, new WeakMap());
+  const known = subsets.get(dots);
+  if (!known.has(ids)) {
+    const [wanted, indexes] = [new Set(ids), new Map()];
     if (wanted.size > 0) dots.id.forEach((id, index) => wanted.has(id) && indexes.set(id, index));
-    selections.set(dots, { ids: selection.ids, indexes });
+    known.set(ids, indexes);
   }
-  return selections.get(dots).indexes;
+  return known.get(ids);
 }
 
 const secondsSince = ({ takenAt }, now) =>
@@ -199,8 +201,13 @@ export class SurveyLayer {
   }
 
   selectedPlaces() {
+    return this.placesOf(selection.ids);
+  }
+
+  /** Where these entities are on the screen. Give the same list while it stays the same. */
+  placesOf(ids) {
     return this.#surveys.flatMap((survey) =>
-      [...selectedAmong(survey.dots).values()]
+      [...among(survey.dots, ids).values()]
         .filter((index) => !(survey.dots.flags[index] & GHOST))
         .map((index) => this.#viewport.toScreen(...this.#positionOf(survey, index))),
     );
@@ -220,7 +227,7 @@ export class SurveyLayer {
       const { survey } = region;
       if (!survey) return [];
       const index = isSelected
-        ? (selectedAmong(survey.dots).get(id) ?? -1)
+        ? (among(survey.dots, selection.ids).get(id) ?? -1)
         : survey.dots.id.indexOf(id);
       return index < 0 ? [] : { region, survey, index, isGhost: survey.dots.flags[index] & GHOST };
     });

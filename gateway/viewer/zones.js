@@ -1,23 +1,29 @@
 // A zone is `{ map, instance }`: a seamless map, whose instance is null, or one instance of a map.
+// With `onlyLayer`, it stands for that layer of it alone.
+
+import { remembered } from "./remembered.js";
 
 const isSame = (one, other) => one.map === other.map && one.instance === other.instance;
 
 /** For each survey, the zones that it has been cut down to, so that no frame does that again. */
 const cutSurveys = new WeakMap();
+const layersAmong = remembered((dots) => [...new Set(dots.layer)]);
 
 /** The survey with only the dots of one zone, in that map's own coordinates. */
 function cutDown(survey, zone) {
-  const { dots, places, zones } = survey;
-  if (!places) return survey;
+  const [{ dots, places, zones }, layer] = [survey, zone.onlyLayer ?? null];
+  if (!places && layer === null) return survey;
   if (!cutSurveys.has(survey)) cutSurveys.set(survey, new Map());
   const [known, wanted] = [cutSurveys.get(survey), zones.findIndex((each) => isSame(each, zone))];
-  if (!known.has(wanted)) {
+  const key = `${wanted} ${layer}`;
+  if (!known.has(key)) {
     const { length, ...columns } = { ...dots, ...places };
-    const isInside = (_, index) => places.zone[index] === wanted;
+    const isInside = (_, index) =>
+      (!places || places.zone[index] === wanted) && (layer === null || dots.layer[index] === layer);
     for (const name in columns) columns[name] = columns[name].filter(isInside);
-    known.set(wanted, { ...survey, dots: { ...columns, length: columns.id.length } });
+    known.set(key, { ...survey, dots: { ...columns, length: columns.id.length } });
   }
-  return known.get(wanted);
+  return known.get(key);
 }
 
 /** The part of the zone that a region runs, or null. An instance runs whole in one region. */
@@ -50,6 +56,12 @@ export function layerOf(inspector, zone, id) {
     const index = survey?.dots.id.indexOf(id) ?? -1;
     if (index >= 0) return survey.dots.layer[index];
   }
+}
+
+/** The layers of a zone that have entities. */
+export function layersIn(inspector, { map, instance }) {
+  const surveys = regionsIn(inspector, { map, instance }).flatMap(({ survey }) => survey ?? []);
+  return new Set(surveys.flatMap(({ dots }) => layersAmong(dots)));
 }
 
 /** What the regions report of a map: an entry for each region and instance. */
