@@ -6,6 +6,7 @@ from pydantic import Field
 
 from shard.game.entity import Entity, Player
 from shard.game.game import Game, Login
+from shard.game.pending import Pending
 from shard.game.stored_object import Undelivered
 from shard.schema.errors import Refused
 from shard.schema.events import event
@@ -19,6 +20,22 @@ WANDER_SECONDS = 8.0
 @event
 class Say:
     text: str
+
+
+@event
+class Paid:
+    """Another player has given this one gold."""
+
+    payer: str
+    amount: int
+
+
+@event
+class Refunded:
+    """Gold that this player gave could not be delivered, and is back."""
+
+    amount: int
+    reason: str
 
 
 class Wanderer(Entity):
@@ -45,6 +62,7 @@ class Traveller(Player):
 
     @command(name="teleport")
     def teleport_to(self, x: float, y: float) -> None:
+        """Jump to any point of the map."""
         assert isinstance(self.game, Demo)
         if not (self.game.local if self.game.teleport is None else self.game.teleport):
             raise Refused("teleport is off; set teleport = true under [game]")
@@ -54,25 +72,35 @@ class Traveller(Player):
 
     @command
     def say(self, text: Annotated[str, Field(max_length=500)]) -> None:
+        """Speak to all who see you."""
         self.emit(Say(text))
 
     @command
-    def give(self, to: Annotated[int, Field(ge=0, lt=1 << 53)], amount: int) -> int:
-        """Pay any player in the world, and return the gold that is left."""
+    def give(self, to: Annotated[int, Field(ge=0, lt=1 << 53)], amount: int) -> Pending[int]:
+        """Pay any player in the world, online or not, and return the gold that is left."""
         if amount <= 0:
             raise Refused("the amount must be at least 1")
+        # Asking the payee itself would fail while it is logged out, and wait for its region.
+        return self.ask_player_name(to).then(self.pay, to, amount)
+
+    def pay(self, payee: str | None, to: int, amount: int) -> int:
         if amount > self.gold:
             raise Refused(f"you have only {self.gold} gold")
+        if payee is None:
+            raise Refused(f"no player has the id {to}")
         self.gold -= amount
-        self.send(to, Traveller.receive_gold, amount=amount)
+        self.send(to, Traveller.receive_gold, amount=amount, payer=self.name)
         return self.gold
 
     @message
-    def receive_gold(self, amount: int) -> None:
+    def receive_gold(self, amount: int, payer: str = "") -> None:
+        """Mail that release 0.1 stored names no payer."""
         self.gold += amount
+        self.emit_to_owner(Paid(payer or f"player {self.sender}", amount))
 
     def on_undelivered(self, message: Undelivered) -> None:
         self.gold += message.arguments["amount"]
+        self.emit_to_owner(Refunded(message.arguments["amount"], message.reason))
 
 
 class Demo(Game):

@@ -159,12 +159,33 @@ def test_demo_players_walk_talk_and_pay_across_a_border():
     world.step(20)
 
     assert ann.me.position == (995, 500)
-    assert (ann.results[paid].value, ann.results[lost].value) == (995, 988)
-    assert {ann.results[number].error for number in refused} == {"refused"}
+    assert ann.results[paid].value == 995
+    assert ann.results[lost].value == "no player has the id 123456789"
+    assert {ann.results[number].error for number in [lost, *refused]} == {"refused"}
     assert (ann.me.props, bob.me.props["gold"]) == ({"name": "ann", "gold": 995}, 1005)
     assert bob.entities[ann.me.id].props == {"name": "ann"}
     events = [event for frame in bob.frames for event in frame.events]
-    assert events == [(ann.me.id, "say", {"text": "<b>hi</b>"})]
+    assert events == [
+        (ann.me.id, "say", {"text": "<b>hi</b>"}),
+        (bob.me.id, "paid", {"payer": "ann", "amount": 5}),
+    ]
+
+
+def test_demo_pays_a_logged_out_player_and_never_more_than_the_payer_has():
+    world = demo_world(npcs=0)
+    ann, bob = world.connect("ann", {"at": [10, 10]}), world.connect("bob", {"at": [1990, 1990]})
+    world.step_until(lambda: ann.frames and bob.frames)
+    away = bob.me.id
+    bob.log_out()
+    world.step(40)
+    calls = [ann.call("give", to=away, amount=600) for _ in range(2)]
+    world.step_until(lambda: all(call in ann.results for call in calls))
+    assert [ann.results[call].value for call in calls] == [400, "you have only 400 gold"]
+
+    bob = world.connect("bob", {})
+    world.step_until(lambda: bob.frames and bob.me.props["gold"] == 1600)
+    events = [event for frame in bob.frames for event in frame.events]
+    assert events == [(away, "paid", {"payer": "ann", "amount": 600})]
 
 
 @pytest.mark.parametrize("at", ["here", [1], [1, 2, 3], [-1, 5], [5, 2001], ["1", "2"]])
