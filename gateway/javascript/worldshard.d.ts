@@ -100,6 +100,8 @@ export interface Client extends Session<{
   readonly fingerprint: string | null;
   /** The fractional tick to draw at a time of `performance.now()`. A call carries the last. */
   renderTick(now?: number): number;
+  /** How many moves, cameras and calls no frame has yet shown as applied. */
+  readonly unappliedInputs: number;
   /** Whether the world lets this player steer just now. */
   readonly canSteer: boolean;
   /** Where to draw the player at this moment. It follows `steer` at once. */

@@ -2,7 +2,7 @@
 // a page can load it as it stands. worldshard.d.ts describes what it exports.
 //
 // Generated from gateway/javascript/src by `make javascript`. Do not edit it.
-// Checksum: 67e553a173d134c0fc3176bd3c39e695110950ebf8df9ca03f8c3c6b76322252
+// Checksum: cd1e561ee02cb67778c42535b5bb9ea5b0d3ffb5ce00079ed6c604c1e7bd720a
 
 // The errors that the client throws and rejects with.
 
@@ -877,6 +877,10 @@ class InputQueue {
   #lastAnswered = 0;
   #acknowledged = 0;
 
+  get unapplied() {
+    return this.#queue.length;
+  }
+
   /** Sends the unconfirmed inputs again, on a new connection. */
   resume(send) {
     this.#send = send;
@@ -1713,6 +1717,10 @@ class Client extends Session {
 
   get fingerprint() {
     return this.#fingerprint;
+  }
+
+  get unappliedInputs() {
+    return this.#inputs.unapplied;
   }
 
   get canSteer() {

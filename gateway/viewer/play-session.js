@@ -1,13 +1,18 @@
-// A player's session, from the join form to its ending, with its log and its walk.
+// A player's session, from the join form to its ending, with its commands, its log and its walk.
 
-import { Chat } from "./chat.js";
-import { byId, showProblem } from "./dom.js";
+import { Calls } from "./calls.js";
+import { ChatLine } from "./chat-line.js";
+import { CommandList } from "./command-list.js";
+import { byId, element, showProblem } from "./dom.js";
 import * as format from "./format.js";
+import { JoinForm } from "./join-form.js";
+import { Log } from "./log.js";
 import { watchSteeringKeys } from "./steering-keys.js";
 import { Walk } from "./walk.js";
 import { connect, Disconnected } from "./worldshard.js";
 import { regionAt } from "./zones.js";
 
+const NOTICE_MS = 6000;
 const DISCONNECT_MESSAGES = new Map([
   ["logged_out", ""],
   ["replaced", "This player has logged in somewhere else."],
@@ -22,22 +27,28 @@ export class PlaySession {
   #url;
   #inspectMode;
   #picture;
-  #chat = new Chat();
+  #form = new JoinForm(() => this.#play());
+  #log = new Log();
+  #calls = new Calls();
+  #commands = new CommandList((...command) => this.#run(...command));
+  #line = new ChatLine(
+    (...command) => this.#run(...command),
+    () => this.#commands.commands,
+  );
+  #walkNotice = element("p");
+  #noticeTimer;
   #connecting = false;
   #offlineStatus = ["Not joined", ""];
-  #zone;
-  #region;
+  /** The player's map, instance and position in the last frame. */
+  #place;
 
   /** Calls `picture.show(client)` when the client changes, and `picture.say(id, words)`. */
   constructor(url, inspectMode, picture) {
     this.#url = url;
     this.#inspectMode = inspectMode;
     this.#picture = picture;
-    byId("name").value = `guest-${1000 + Math.floor(9000 * Math.random())}`;
-    byId("join").addEventListener("submit", (event) => {
-      event.preventDefault();
-      this.#play();
-    });
+    Object.assign(this.#walkNotice, { id: "walk-notice", hidden: true });
+    byId("map").after(this.#walkNotice);
     byId("leave").addEventListener("click", () => this.client?.close());
     addEventListener("pagehide", () => this.client?.close());
     watchSteeringKeys((dx, dy) => this.walk?.steer(dx, dy));
@@ -49,11 +60,12 @@ export class PlaySession {
 
   /** What the map's hint should say in place of its usual advice, or null. */
   get hint() {
-    return this.client?.state === "resuming" ? "Your moves and commands will wait" : null;
+    if (this.client?.state === "resuming") return "Your moves and commands will wait";
+    const command = this.#commands.wantingPoint;
+    return command && `Click the map to choose the point for ${command}. Fold it to walk`;
   }
 
   async #play() {
-    showProblem(byId("join-problem"), "");
     const ending = await this.#join().then(
       (client) => client.closed,
       (error) => error,
@@ -65,63 +77,90 @@ export class PlaySession {
     this.#offlineStatus = failed
       ? [ending.name === "LoginRefused" ? "Refused" : "Disconnected", "bad"]
       : ["Not joined", ""];
-    if (this.client) this.#setClient(null);
-    if (ending.code === "unauthorized") byId("more").open = true;
-    showProblem(byId("join-problem"), problem);
+    if (!this.client) return this.#form.showRefusal(problem, ending.code);
+    this.#setClient(null);
+    this.#form.showProblem(problem);
+    await this.#calls.end(problem);
   }
 
   async #join() {
-    const token = byId("token").value.trim();
-    const login = token ? { token } : { name: byId("name").value.trim() };
     this.#connecting = byId("join-button").disabled = true;
     try {
-      this.#setClient(await connect(this.#url, { ...login, options: this.#options() }));
+      const settings = { options: this.#usualOptions(), ...this.#form.read() };
+      this.#setClient(await connect(this.#url, settings));
     } finally {
       this.#connecting = byId("join-button").disabled = false;
     }
     const client = this.client;
-    this.#zone = [client.map, client.instance];
-    this.#region = undefined;
-    this.#chat.begin(client, (id, words) => this.#picture.say(id, words));
-    client.on("frame", () => this.#noteCrossings());
-    client.on("state", (state) => state === "connected" && this.#chat.note("Reconnected."));
+    this.#place = placeOf(client);
+    this.#log.begin(client, (id, words) => this.#picture.say(id, words));
+    this.#commands.begin(client);
+    this.#line.clearProblem();
+    client.on("frame", () => this.#noteCrossings(client));
+    client.on("state", (state) => state === "connected" && this.#log.note("Reconnected."));
     byId("map").focus({ preventScroll: true });
     return client;
   }
 
   /** The demo starts its players near the middle, where they find each other and the borders. */
-  #options() {
-    const [typed, { inspector }] = [byId("options").value.trim(), this.#inspectMode];
-    if (!typed && inspector?.name === "demo") {
-      const near = (side) => side / 2 - Math.min(side / 2, 8 + 20 * Math.random());
-      return { at: inspector.maps.get("main").size.map(near) };
-    }
-    try {
-      return JSON.parse(typed || "{}");
-    } catch {
-      throw new SyntaxError('the options must be JSON, such as {"at": [100, 200]}');
-    }
+  #usualOptions() {
+    const { inspector } = this.#inspectMode;
+    const near = (side) => side / 2 - Math.min(side / 2, 8 + 20 * Math.random());
+    return inspector?.name === "demo" ? { at: inspector.maps.get("main").size.map(near) } : {};
   }
 
   #setClient(client) {
+    const listener = {
+      mayStart: () => {
+        this.#showWalkNotice("");
+        return !this.#commands.hasJustTakenPoint;
+      },
+      stopped: (words) => {
+        this.#log.note(words, "", "stopped");
+        this.#showWalkNotice(words);
+      },
+    };
     this.client = client;
-    this.walk = client && new Walk(client);
+    this.walk = client && new Walk(client, listener);
     byId("join").hidden = client !== null;
     byId("playing").hidden = client === null;
+    this.#showWalkNotice("");
     this.#picture.show(client);
   }
 
-  #noteCrossings() {
-    const { map, instance, me } = this.client;
-    if (map !== this.#zone[0] || instance !== this.#zone[1]) {
-      [this.#zone, this.#region] = [[map, instance], undefined];
-      this.walk.forgetMap();
-      this.#chat.note(`You entered ${map}${instance === null ? "" : `, instance ${instance}`}.`);
+  #showWalkNotice(words) {
+    clearTimeout(this.#noticeTimer);
+    showProblem(this.#walkNotice, words);
+    if (words) this.#noticeTimer = setTimeout(() => this.#showWalkNotice(""), NOTICE_MS);
+  }
+
+  /** Chat that goes through needs no line of its own, since it comes back as an event. */
+  async #run(line, name, values) {
+    const title = format.shortened(line, 80);
+    const rewrite = line.startsWith("/") ? this.#log.note("waiting…", title) : null;
+    this.#log.scrollToEnd();
+    this.#line.addToHistory(line);
+    const outcome = await this.#calls.send(this.client, line, name, values);
+    if (rewrite) rewrite(outcome.words, outcome.state);
+    else if (outcome.state !== "done") this.#log.note(outcome.words, title, outcome.state);
+    return outcome;
+  }
+
+  /** Both positions are judged by the borders of now, so a border that moves is no crossing. */
+  #noteCrossings(client) {
+    const [before, now] = [this.#place, (this.#place = placeOf(client))];
+    const { map, instance } = now;
+    if (map !== before.map || instance !== before.instance) {
+      this.walk?.forgetMap();
+      this.#log.note(`You entered ${map}${instance === null ? "" : `, instance ${instance}`}.`);
+      return;
     }
-    const before = this.#region;
-    this.#region = regionAt(this.#inspectMode.inspector, this.client, me.position)?.id;
-    if (before !== undefined && this.#region !== undefined && this.#region !== before) {
-      this.#chat.note(`You crossed from region ${before} into region ${this.#region}.`);
+    const regionOf = ({ position }) => regionAt(this.#inspectMode.inspector, now, position)?.id;
+    const [from, to] = [before, now].map(regionOf);
+    if (from !== undefined && to !== undefined && from !== to) {
+      this.#log.note(`You crossed from region ${from} into region ${to}.`);
     }
   }
 }
+
+const placeOf = ({ map, instance, me }) => ({ map, instance, position: me.position });

@@ -40,7 +40,7 @@ def visit(browser, start_world):  # so that the pages close before their worlds 
 
     def open_page(world, path="", prepare=lambda page: None, allowed=None, **device):
         scheme, address = world.url.split("://")
-        own = re.compile(rf"(http|ws)s?://{re.escape(address)}/[\w./-]*")
+        own = re.compile(rf"(http|ws)s?://{re.escape(address)}/[\w./?=&,-]*")
 
         def on_console(line):
             if line.type == "error" and not (allowed and re.search(allowed, line.text)):

@@ -113,6 +113,10 @@ class Client extends Session {
     return this.#fingerprint;
   }
 
+  get unappliedInputs() {
+    return this.#inputs.unapplied;
+  }
+
   get canSteer() {
     return this.#prediction.isAllowed;
   }

@@ -16,6 +16,10 @@ export class InputQueue {
   #lastAnswered = 0;
   #acknowledged = 0;
 
+  get unapplied() {
+    return this.#queue.length;
+  }
+
   /** Sends the unconfirmed inputs again, on a new connection. */
   resume(send) {
     this.#send = send;

@@ -105,7 +105,9 @@ test("the client and the protocol page do not drift apart", async () => {
   assert.deepEqual(client.entities.get(9).position, [1000, 500]);
   client.moveTo(1010, 500);
   const call = client.call("give", { to: 9, amount: 5 });
+  assert.equal(client.unappliedInputs, 2);
   first.deliver(GOLDEN.frame);
+  assert.equal(client.unappliedInputs, 0);
   assert.equal(await call, null);
   assert.deepEqual(
     [client.me.position, client.me.velocity],
