@@ -3,6 +3,7 @@
 import { DetailsPanel } from "./details-panel.js";
 import { byId, element, setText, showFacts, showProblem } from "./dom.js";
 import * as format from "./format.js";
+import { showKeyed } from "./live-lists.js";
 import { drawMap, drawRegionLabels, isSilent } from "./map-layer.js";
 import { loadColour, regionColour } from "./palette.js";
 import { PlayerSearch } from "./player-search.js";
@@ -109,9 +110,12 @@ export class InspectMode {
     drawMap(context, viewport, regions);
     const place = { ...this.#chooser.zone, layer: this.#chooser.layer };
     this.scenery.draw(context, viewport, now, this.inspector, place);
+    // A label must not hide one of a few entities, and a crowd must not hide the labels.
+    const { hasFewDots } = this.#surveyLayer;
+    if (hasFewDots) drawRegionLabels(context, viewport, regions, now);
     this.#surveyLayer.draw(context, viewport, regions, now);
     this.#details.draw(context, this.#surveyLayer);
-    drawRegionLabels(context, viewport, regions, now);
+    if (!hasFewDots) drawRegionLabels(context, viewport, regions, now);
     this.#drawMs += (performance.now() - began - this.#drawMs) / 20;
   }
 
@@ -187,19 +191,19 @@ export class InspectMode {
   }
 
   #listRegions() {
-    const rows = this.regions.map((region) => {
+    const ids = this.regions.map(({ id }) => id);
+    showKeyed(byId("regions"), ids, (id) => {
       const row = element("tr");
       const cells = Array.from({ length: 5 }, () => row.insertCell());
-      const button = cells[0].appendChild(element("button", String(region.id)));
-      button.title = button.ariaLabel = `Zoom to region ${region.id}`;
-      button.style.setProperty("--colour", regionColour(region.id));
+      const button = cells[0].appendChild(element("button", String(id)));
+      button.title = button.ariaLabel = `Zoom to region ${id}`;
+      button.style.setProperty("--colour", regionColour(id));
       button.addEventListener("click", () =>
-        this.viewport.show(this.#shownRegions.find(({ id }) => id === region.id)?.bounds),
+        this.viewport.show(this.#shownRegions.find((region) => region.id === id)?.bounds),
       );
       cells[3].append(element("div", "", "bar"));
       return row;
     });
-    byId("regions").replaceChildren(...rows);
   }
 
   /** A region's total falls back to 0 when its process restarts. */

@@ -34,21 +34,23 @@ export class Legend {
     const counts = { kind: new Map(), team: new Map(), layer: new Map() };
     for (const group of groups) {
       for (const [facet, nameOf] of Object.entries(FACETS)) {
-        if (group[facet] === undefined) continue;
+        if (group[facet] === undefined || group.count === 0) continue;
         this.#met[facet].set(nameOf(group), group);
         counts[facet].set(nameOf(group), (counts[facet].get(nameOf(group)) ?? 0) + group.count);
       }
     }
     const hasTeams = [...this.#met.team.keys()].some((name) => name !== NO_TEAM.name);
-    this.#offerColourings({ kind: true, team: hasTeams, region: scene.hasRegions });
+    // Players are white, so with one other kind a colour for each kind would tell nothing.
+    const otherKinds = [...this.#met.kind.values()].filter(({ isPlayer }) => !isPlayer).length;
+    const usual = hasTeams ? "team" : scene.hasRegions && otherKinds < 2 ? "region" : "kind";
+    this.#offerColourings({ kind: true, team: hasTeams, region: scene.hasRegions }, usual);
     const isTelling = { kind: true, team: hasTeams, layer: this.#met.layer.size > 1 };
     for (const facet in FACETS) this.#list(facet, isTelling[facet], counts[facet]);
     byId("play-marks").hidden = scene.hasRegions;
     byId("inspect-marks").hidden = !scene.hasRegions;
   }
 
-  #offerColourings(offered) {
-    const usual = offered.team ? "team" : "kind";
+  #offerColourings(offered, usual) {
     looks.colouring = offered[this.#chosenColouring] ? this.#chosenColouring : usual;
     byId("colouring").hidden = !offered.team && !offered.region;
     for (const input of byId("colouring").querySelectorAll("input")) {

@@ -9,6 +9,8 @@ const GRID_PIXELS = 70;
 const CONTROLS_PIXELS = 50;
 const NARROW_PIXELS = 600;
 const SCALE_PIXELS = 20;
+/** A map so narrow has no room for the regions' labels. */
+const PHONE_PIXELS = 400;
 const SILENT_MS = 2500;
 
 export const isSilent = ({ survey }, now) => !survey || now - survey.receivedAt > SILENT_MS;
@@ -55,6 +57,7 @@ export function drawMap(context, viewport, regions) {
 
 /** Puts each label in the visible corner of its region that is farthest from the map's middle. */
 export function drawRegionLabels(context, viewport, regions, now) {
+  if (viewport.width < PHONE_PIXELS) return;
   context.textAlign = "left";
   for (const region of regions) {
     const [left, top, width, height] = onScreen(viewport, region.bounds);

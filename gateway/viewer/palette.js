@@ -15,16 +15,16 @@ const REGION_COLOURS = [
   ...["#b5dd6a", "#ff9f68", "#62d9ee", "#e58df0"],
 ];
 
-/** None is close to the white of players, or to the green and red of entering and leaving. */
+/** None is the colour of a selection, a handoff, or an entity that enters or leaves. */
 export const KIND_COLOURS = [
-  ...["#ffc860", "#6cb8ff", "#f59be8", "#b5e061", "#ff9a5c"],
-  ...["#6fe3e8", "#ab9bff", "#d9c3a5", "#f7f29a"],
+  ...["#6cb8ff", "#f59be8", "#b5e061", "#ff9a5c"],
+  ...["#6fe3e8", "#ab9bff", "#d9c3a5", "#c4ccd8"],
 ];
 
 export const OWN = "#5eb1ff";
 export const ALLY = "#7fe6c4";
 export const ENEMY = "#ff7a59";
-export const TEAM_COLOURS = [OWN, ENEMY, "#b5e061", "#f59be8", "#ffc860", "#ab9bff", "#6fe3e8"];
+export const TEAM_COLOURS = [OWN, ENEMY, "#b5e061", "#f59be8", "#ab9bff", "#6fe3e8"];
 
 export const regionColour = (id) => REGION_COLOURS[id % REGION_COLOURS.length];
 

@@ -13,9 +13,6 @@ import { showTab } from "./tabs.js";
 import { Viewport } from "./viewport.js";
 import { layerOf, regionAt, regionsIn } from "./zones.js";
 
-/** A map so narrow has no room for the regions' labels. */
-const PHONE_PIXELS = 480;
-
 export class PlayMode {
   viewport = new Viewport();
   #inspectMode;
@@ -102,7 +99,7 @@ export class PlayMode {
     scenery.draw(context, viewport, now, inspector, place, client.terrain);
     const isSeen = (id) => id === client.me.id || client.entities.has(id);
     this.#surveyLayer.drawUnseen(context, viewport, regions, now, isSeen);
-    if (viewport.width > PHONE_PIXELS) drawRegionLabels(context, viewport, regions, now);
+    drawRegionLabels(context, viewport, regions, now);
     this.#playerLayer.draw(context, now);
   }
 

@@ -102,7 +102,7 @@ export class PlayerLayer {
     }
     context.globalAlpha = 1;
     // The player is drawn first and larger, so that what it stands on shows.
-    const ownLook = { colour: palette.WHITE, shape: looks.ofKind(me.kind).shape, style: "plain" };
+    const ownLook = { colour: palette.WHITE, shape: null, style: "plain" };
     disc(context, ownAt, size + 9, `${palette.WHITE}22`);
     marker(context, ...ownAt, size + 2.5, ownLook, this.#facingOf(me));
 

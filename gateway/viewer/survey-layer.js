@@ -36,10 +36,12 @@ function grouped({ dots, kinds }) {
     let index = known.get(key);
     if (index === undefined) {
       known.set(key, (index = groups.length));
-      groups.push({ kind: kinds[kind[i]], team: numberedTeam(team[i]), layer: layer[i], count: 0 });
+      const group = { kind: kinds[kind[i]], team: numberedTeam(team[i]), layer: layer[i] };
+      groups.push({ ...group, isPlayer: false, count: 0 });
     }
     groupOf[i] = index;
     if (!(flags[i] & GHOST)) groups[index].count++;
+    if (flags[i] & PLAYER) groups[index].isPlayer = true;
   }
   groupings.set(dots, { groups, groupOf });
   return groupings.get(dots);
@@ -104,6 +106,10 @@ export class SurveyLayer {
   /** What `find` last gave for the selected entity, which is shown when it has gone. */
   #lastFound = null;
 
+  get hasFewDots() {
+    return this.shown <= FEW_DOTS;
+  }
+
   /** Starts a ripple at each entity that has just been handed off to the survey's region. */
   markHandoffs({ dots, receivedAt }) {
     this.#ripples = this.#ripples.filter(({ since }) => receivedAt - since < RIPPLE_MS);
@@ -118,7 +124,7 @@ export class SurveyLayer {
     [this.#viewport, this.#regions, this.#now] = [viewport, regions, now];
     const crowded = this.shown > MAX_CIRCLES;
     const painter = (crowded ? pixelPainter : pathPainter)(context, viewport);
-    const [least, most] = this.shown > FEW_DOTS ? [1, 4] : [4.5, 6.5];
+    const [least, most] = this.hasFewDots ? [4.5, 6.5] : [1, 4];
     const radius = clamp((crowded ? 1.6 : 2) * Math.sqrt(viewport.scale), least, most);
     this.markerRadius = radius;
     const dotsOf = (look, size, { survey }) => {
