@@ -6,9 +6,10 @@ import random
 from collections import deque
 from collections.abc import Callable, Sequence
 from ssl import SSLContext
+from typing import Literal
 
 from gateway.client.core import ClientCore, Frame
-from gateway.client.endpoints import parse_endpoints, redirected
+from gateway.client.endpoints import Endpoint, parse_endpoints, redirected
 from gateway.client.errors import Disconnected, Unreachable, error_for
 from gateway.client.redirect import SWITCH_SECONDS, RedirectBuffer
 from gateway.client.sockets import ClientSocket, open_socket
@@ -23,6 +24,8 @@ MAX_BACKOFF_SECONDS = 2.0
 
 NOTICE_SECONDS = 30.0
 """A gateway may take this long to notice a lost connection, and start the grace period."""
+
+State = Literal["connected", "resuming", "closed"]
 
 
 class ClientConnection:
@@ -39,13 +42,17 @@ class ClientConnection:
         timeout: float = 30.0,
         resume_timeout: float | None = None,
         ssl: SSLContext | None = None,
+        ping_interval: float | None = None,
     ) -> None:
+        self._ping_interval = ping_interval
         self._given = parse_endpoints(url, ssl)
         self._endpoints = deque(self._given)
         """The gateways in the order in which they will be tried."""
         self.core = core
         core.on_queued, core.on_development = self._wait_for_turn, self._wait_without_limit
         self.on_queued: Callable[[int], object] | None = None
+        self.on_state: Callable[[State], object] | None = None
+        """Told of each change after the login. A redirect is none."""
         self.ending: Disconnected | None = None
         self.resumes = 0
         self.url = self._endpoints[0].url
@@ -128,6 +135,8 @@ class ClientConnection:
             except TimeoutError:
                 reason = f"no session at {self.url} within {seconds:g} s: {self._last_fault}"
                 raise Unreachable("unreachable", reason) from None
+            if not self._leaving:
+                self._announce("resuming")
             usual = NOTICE_SECONDS + (self.core.welcome.grace if self.core.welcome else 0.0)
             seconds = usual if self._resume_timeout is None else self._resume_timeout
 
@@ -159,7 +168,7 @@ class ClientConnection:
     async def _connect_once(self) -> None:
         """Return when a connection has ended and there is no second one to take over."""
         self.core.switch()
-        socket = self._socket = open_socket(self._endpoints[0], self.core.greeting, self.on_message)
+        socket = self._socket = self._open_socket(self._endpoints[0], self.on_message)
         self._endpoints.rotate(-1)
         self.url = socket.endpoint.url
         try:
@@ -228,7 +237,15 @@ class ClientConnection:
             deadline.reschedule(None)
         self._deadline = None
         self.resumes += self._opened_or_ended.is_set()
+        self._announce("connected")
         self._opened_or_ended.set()
+
+    def _announce(self, state: State) -> None:
+        if self.on_state is not None and self._opened_or_ended.is_set():
+            asyncio.get_running_loop().call_soon(self.on_state, state)
+
+    def _open_socket(self, endpoint: Endpoint, receive: Callable[[bytes], None]) -> ClientSocket:
+        return open_socket(endpoint, self.core.greeting, receive, self._ping_interval)
 
     def _open_second(self, first: ClientSocket, url: str) -> None:
         endpoint = redirected(first.endpoint, url)
@@ -244,7 +261,7 @@ class ClientConnection:
             elif waiting and buffer.welcomed:
                 asyncio.get_running_loop().call_later(SWITCH_SECONDS, first.close)
 
-        second = self._second = open_socket(endpoint, self.core.greeting, hold)
+        second = self._second = self._open_socket(endpoint, hold)
 
     def _usable_second(self) -> ClientSocket | None:
         """A second socket that was welcomed has buffered frames, even if it has closed since."""
@@ -265,5 +282,6 @@ class ClientConnection:
     def _end(self, ending: Disconnected) -> None:
         if self.ending is None:
             self.ending = ending
+            self._announce("closed")
             self._opened_or_ended.set()
             self.on_end(ending)

@@ -63,8 +63,11 @@ class ClientCore(ClientView):
         token: str | None = None,
         options: Mapping[str, Any] | None = None,
         version: int = messages.VERSION,
+        delay: float | None = None,
+        teleport_distance: float | None = None,
     ) -> None:
         super().__init__()
+        self._clock.teleport_distance = teleport_distance
         self.version = version
         if (name is None) == (token is None):
             raise ValueError("give either name= or token=")
@@ -84,7 +87,13 @@ class ClientCore(ClientView):
         self.clock: Callable[[], float] = float
         """Returns seconds. A caller sets it to draw or to steer. To steer, also call `advance`."""
         self.prediction = Prediction(self._after_step)
-        self._render_clock = RenderClock()
+        self._render_clock = RenderClock(delay)
+        self.mistake: str | None = None
+        """In a world in development, why the game's files as last saved are not running."""
+        self.bytes_received = 0
+        self.round_trip: float | None = None
+        """Seconds, of the last `ping` that was answered."""
+        self._pings, self._pinged_at = 0, 0.0
 
         self._welcomed = self._playing = False  # on the current connection
         self._redirect: str | None = None
@@ -117,13 +126,14 @@ class ClientCore(ClientView):
     def connection_lost(self) -> None:
         """Hold inputs back until the next welcome."""
         self._welcomed = self._playing = False
-        self._acknowledged = 0
+        self._acknowledged, self.mistake = 0, None
         self._outgoing.clear()
         self._waiting.extendleft(reversed(self._sent))
         self._sent.clear()
 
     def receive(self, data: bytes) -> Frame | None:
         """Take one message. After a `ProtocolError` the view is not to be trusted."""
+        self.bytes_received += len(data)
         try:
             message = decode_server_message(data)
         except ProtocolError:
@@ -137,11 +147,15 @@ class ClientCore(ClientView):
             self.ending = message
         elif isinstance(message, messages.Ping):
             self._outgoing.append(encode(messages.Pong(message.number)))
+        elif isinstance(message, messages.Pong):
+            if 0 < message.number == self._pings:
+                self.round_trip = self.clock() - self._pinged_at
         elif isinstance(message, messages.Redirect):
             self._redirect = message.url if self._playing else None
         elif isinstance(message, messages.Queued):
             self.on_queued(message.place)
         elif isinstance(message, messages.Development):
+            self.mistake = message.mistake
             self.on_development()
         elif isinstance(message, messages.Fingerprint):
             self.fingerprint = message.fingerprint
@@ -213,6 +227,12 @@ class ClientCore(ClientView):
             self._outgoing.append(encode(messages.Describe()))
         self._description_wanted_by.append(take)
 
+    def ping(self) -> None:
+        """Measure `round_trip`, if there is a connection."""
+        if self._welcomed:
+            self._pings, self._pinged_at = self._pings + 1, self.clock()
+            self._outgoing.append(encode(messages.Ping(self._pings)))
+
     def bye(self) -> None:
         """Log out. Inputs that have not been applied may be lost."""
         self._outgoing.append(encode(messages.Bye()))
@@ -243,6 +263,7 @@ class ClientCore(ClientView):
             raise ProtocolError(f"frame {message.tick} came after frame {self.tick}")
         zone, frame = self.zone, self._update_view(message)
         self._render_clock.frame_arrived(message.tick, self.clock())
+        self._clock.frame_came_while_drawing(self._render_clock.last_read)
         if len(message.steering) not in (0, PROGRESS.size):
             raise ProtocolError(f"frame {message.tick} has a broken record of steering")
         if message.steering or message.snapshot:

@@ -9,8 +9,9 @@ from copy import copy
 from ssl import SSLContext
 from typing import Any, Self
 
+from gateway.client import sockets
 from gateway.client.backlog import Backlog
-from gateway.client.connection import ClientConnection
+from gateway.client.connection import ClientConnection, State
 from gateway.client.core import ClientCore, Entity, Frame
 from gateway.client.errors import Disconnected, OutcomeUnknown, error_of
 from gateway.client.terrain import KnownTerrain
@@ -29,6 +30,9 @@ class Client:
         self._backlog = Backlog()
         self._core.clock, self._steers = time.monotonic, False
         self._next_step: asyncio.TimerHandle | None = None
+        self._next_ping: asyncio.TimerHandle | None = None
+        self._on_fingerprint: Callable[[str], object] | None = None
+        self._last_fingerprint: str | None = None
         self._changed = asyncio.Event()
         self._pending: dict[int, tuple[str, asyncio.Future[Any]]] = {}
         """The command and the outcome of each unanswered call, by its input number."""
@@ -104,6 +108,26 @@ class Client:
         return self._connection.is_up and self.ending is None
 
     @property
+    def state(self) -> State:
+        """One of "connected", "resuming" and "closed"."""
+        return "closed" if self.ending else "connected" if self.connected else "resuming"
+
+    @property
+    def round_trip(self) -> float | None:
+        """Seconds to the gateway and back, by the last ping that was answered."""
+        return self._core.round_trip
+
+    @property
+    def bytes_received(self) -> int:
+        """In all the session's messages, without the transport's own bytes."""
+        return self._core.bytes_received
+
+    @property
+    def mistake(self) -> str | None:
+        """Under `worldshard dev`: why the game's files as last saved are not running."""
+        return self._core.mistake
+
+    @property
     def ending(self) -> Disconnected | None:
         """Why the session is over, or None while it lasts."""
         return self._connection.ending
@@ -116,7 +140,8 @@ class Client:
     @property
     def predicted_position(self) -> tuple[float, float]:
         """Where to draw the player at this moment. It follows `steer` at once."""
-        return self._core.predicted_position
+        predicted = self._core.prediction.position(time.monotonic())
+        return predicted or self.me.position_at(self.render_tick())
 
     @property
     def predicted_facing(self) -> float:
@@ -188,6 +213,13 @@ class Client:
 
     log_out = close
 
+    async def wait_closed(self) -> Disconnected:
+        """Wait until the session is over, for whatever reason, and return `ending`."""
+        while self.ending is None:
+            self._changed.clear()
+            await self._changed.wait()
+        return self.ending
+
     def __aiter__(self) -> Self:
         return self
 
@@ -219,7 +251,17 @@ class Client:
                 max(wait, 0.001), self._take_steps
             )
 
+    def _ping_every(self, seconds: float) -> None:
+        if seconds > 0 and self.ending is None:
+            self._core.ping()
+            self._connection.flush()
+            loop = asyncio.get_running_loop()
+            self._next_ping = loop.call_later(seconds, self._ping_every, seconds)
+
     def _on_frame(self, frame: Frame) -> None:
+        before, self._last_fingerprint = self._last_fingerprint, self.fingerprint
+        if self._on_fingerprint and before and self.fingerprint and before != self.fingerprint:
+            asyncio.get_running_loop().call_soon(self._on_fingerprint, self.fingerprint)
         if self._steers:
             self._take_steps()
         self._backlog.put(frame)
@@ -234,6 +276,8 @@ class Client:
                 outcome.set_exception(error_of(command, error, value))
 
     def _on_end(self, ending: Disconnected) -> None:
+        if self._next_ping is not None:
+            self._next_ping.cancel()
         self._changed.set()
         for number, (command, outcome) in self._pending.items():
             if outcome.done():
@@ -257,7 +301,12 @@ async def connect(
     ssl: SSLContext | None = None,
     login_timeout: float = 30.0,
     resume_timeout: float | None = None,
+    ping_interval: float | None = None,
+    delay: float | None = None,
+    teleport_distance: float | None = None,
     on_queued: Callable[[int], object] | None = None,
+    on_state: Callable[[State], object] | None = None,
+    on_fingerprint: Callable[[str], object] | None = None,
 ) -> AsyncIterator[Client]:
     """Log in as the guest `name` or with a `token`, and log out on leaving the context.
 
@@ -265,13 +314,26 @@ async def connect(
     `options` go to the game. Entering returns once the first frame is in, or raises `Unreachable`
     or `LoginRefused`. A lost connection is resumed for up to `resume_timeout` seconds, by
     default the world's grace period and 30 more. While a login waits in the gateway's queue it does
-    not time out, and `on_queued` is told its place, and then 0.
+    not time out, and `on_queued` is told its place, and then 0. `on_state` and `on_fingerprint`
+    are told each later value of `Client.state` and `Client.fingerprint`.
+
+    A gateway that is silent for twice `ping_interval` counts as lost. The default is 3 seconds, and
+    0 sends no pings. `delay` is the seconds by which `render_tick` trails the frames, and a jump
+    over `teleport_distance` is not blended. Both are worked out unless they are given.
     """
-    core = ClientCore(name=name, token=token, options=options)
-    connection = ClientConnection(url, core, login_timeout, resume_timeout, ssl)
-    connection.on_queued = on_queued
+    sizes = {"ping_interval": ping_interval, "delay": delay, "teleport_distance": teleport_distance}
+    for setting, size in sizes.items():
+        if size is not None and not 0 <= size < math.inf:
+            raise ValueError(f"{setting} must be a finite number that is 0 or more, not {size}")
+    core = ClientCore(
+        name=name, token=token, options=options, delay=delay, teleport_distance=teleport_distance
+    )
+    connection = ClientConnection(url, core, login_timeout, resume_timeout, ssl, ping_interval)
+    connection.on_queued, connection.on_state = on_queued, on_state
     client = Client(connection)
+    client._on_fingerprint = on_fingerprint
     await connection.open()
+    client._ping_every(sockets.PING_SECONDS if ping_interval is None else ping_interval)
     try:
         yield client
     finally:

@@ -17,7 +17,9 @@ DRAWING_SECONDS = 0.5
 
 
 class RenderClock:
-    def __init__(self) -> None:
+    def __init__(self, delay: float | None = None) -> None:
+        """`delay` is how far it trails the frames. Without one, it goes by their jitter."""
+        self._delay = delay
         self._rate, self._newest = 1.0, -1
         self._lags: deque[float] = deque(maxlen=ARRIVALS_KEPT)
         """For each recent frame, its time of arrival less its tick's time on the world's clock."""
@@ -40,12 +42,18 @@ class RenderClock:
             return self.shown(now)
         lags, rate = sorted(self._lags), self._rate
         jitter = min(lags[int(0.9 * len(lags))] - lags[0], MAX_JITTER_SECONDS)
-        tick = target = (now - lags[0] - jitter) * rate - 1.5
+        trail = 1.5 + jitter * rate if self._delay is None else self._delay * rate
+        tick = target = (now - lags[0]) * rate - trail
         elapsed = max(now - self._read_at, 0.0) * rate
         if elapsed <= rate and (behind := target - self._tick - elapsed) <= rate:
             tick = self._tick + elapsed * (1 + min(max(2 * behind / rate, -0.5), 0.5))
         self._read_at = max(now, self._read_at)
         self._tick = max(self._tick, min(tick, self._newest + MAX_LEAD_SECONDS * rate))
+        return self._tick
+
+    @property
+    def last_read(self) -> float:
+        """What `read` last gave, or minus infinity."""
         return self._tick
 
     def shown(self, now: float) -> float:

@@ -31,12 +31,17 @@ class ClientSocket(ABC):
     """
 
     def __init__(
-        self, endpoint: Endpoint, hello: bytes, on_message: Callable[[bytes], None]
+        self,
+        endpoint: Endpoint,
+        hello: bytes,
+        on_message: Callable[[bytes], None],
+        ping_interval: float | None = None,
     ) -> None:
+        self._ping_interval = PING_SECONDS if ping_interval is None else ping_interval
         self.endpoint, self.on_message = endpoint, on_message
         self.fault: Exception | None = None
         self.is_open = self.timed_out = False
-        self.minds_silence = True
+        self.minds_silence = self._ping_interval > 0
         self.problem = "no answer"
         """Why the socket has closed, or why it has brought nothing so far."""
         self._close_reason = "the connection was closed"
@@ -91,9 +96,9 @@ class WebSocket(ClientSocket, WSListener):
                 ssl_context=self.endpoint.ssl,
                 websocket_handshake_timeout=OPEN_SECONDS,
                 logger_name=SOCKET_LOG,
-                enable_auto_ping=True,
-                auto_ping_idle_timeout=PING_SECONDS,
-                auto_ping_reply_timeout=PING_SECONDS,
+                enable_auto_ping=self._ping_interval > 0,
+                auto_ping_idle_timeout=self._ping_interval or PING_SECONDS,
+                auto_ping_reply_timeout=self._ping_interval or PING_SECONDS,
                 max_frame_size=MAX_SERVER_MESSAGE_BYTES,
                 max_redirects=0,
                 read_buffer_init_size=4096,
@@ -167,7 +172,7 @@ class TcpSocket(ClientSocket, asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = transport  # type: ignore[assignment]
         self._heard_at = self._loop.time()
-        self._silence_timer = self._loop.call_later(PING_SECONDS, self._check_silence)
+        self._silence_timer = self._loop.call_later(self._ping_interval, self._check_silence)
         if self.closed.is_set():
             self.close()
 
@@ -195,19 +200,24 @@ class TcpSocket(ClientSocket, asyncio.Protocol):
     def _check_silence(self) -> None:
         if not self.minds_silence:
             return
-        wait = self._heard_at + PING_SECONDS - self._loop.time()
+        wait = self._heard_at + self._ping_interval - self._loop.time()
         if self._pinged:
             self._close_reason = "no answer to a ping"
             self.close()
             return
         if wait <= 0:
-            self._pinged, wait = True, PING_SECONDS
+            self._pinged, wait = True, self._ping_interval
             self.send(encode(Ping(0)))
         self._silence_timer = self._loop.call_later(wait, self._check_silence)
 
 
-def open_socket(endpoint: Endpoint, hello: bytes, receive: Callable[[bytes], None]) -> ClientSocket:
-    return (WebSocket if endpoint.websocket else TcpSocket)(endpoint, hello, receive)
+def open_socket(
+    endpoint: Endpoint,
+    hello: bytes,
+    receive: Callable[[bytes], None],
+    ping_interval: float | None = None,
+) -> ClientSocket:
+    return (WebSocket if endpoint.websocket else TcpSocket)(endpoint, hello, receive, ping_interval)
 
 
 def _describe(error: OSError) -> str:

@@ -1,18 +1,17 @@
 """What a client sees, kept current by applying frames."""
 
-import math
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from gateway.client.edits import Originals, edited, remember
+from gateway.client.interpolation import Segment, Timeline, carried_on, facing_of
 from gateway.client.terrain import KnownTerrain
 from gateway.protocol import ProtocolError
 from gateway.protocol.messages import EventEntry, FrameMessage
 from shard.cameras import Camera
 from shard.frames.layout import MOTION, MOTION_1, MOVE, MOVE_1, STEPS_PER_UNIT
 from shard.maps import MAIN, Zone
-from shard.messages.steering import HALF_TURN
 from shard.schema.equality import same
 from shard.views import View
 
@@ -70,20 +69,23 @@ class Frame:
     """How many earlier frames were folded into this one because nobody took them in time."""
 
 
-@dataclass(slots=True)
-class _Clock:
-    tick: int
-    tick_rate: float
-    has_stopped: bool = False
-
-
 class Entity:
     """Something in view. Once it has left, it stays as it was last seen."""
 
-    __slots__ = ("_clock", "_motion", "_originals", "_past", "_since", "id", "kind", "props")
+    __slots__ = (
+        "_clock",
+        "_motion",
+        "_originals",
+        "_past",
+        "_segments",
+        "_since",
+        "id",
+        "kind",
+        "props",
+    )
 
     def __init__(
-        self, record: tuple[Any, ...], kind: str, props: dict[str, Any], clock: _Clock
+        self, record: tuple[Any, ...], kind: str, props: dict[str, Any], clock: Timeline
     ) -> None:
         self.id: int = record[0]
         self.kind = kind
@@ -94,33 +96,23 @@ class Entity:
         self._since = clock.tick
         self._past: tuple[Any, ...] = ()
         """The tick and the record of each earlier motion in turn, from the newest."""
+        self._segments: tuple[Segment, ...] = ()
         self._clock = clock
 
     @property
     def position(self) -> tuple[float, float]:
         """Where it is at the tick of the newest frame."""
-        return _carried_on(self._motion, (self._clock.tick - self._since) / self._clock.tick_rate)
+        return carried_on(self._motion, (self._clock.tick - self._since) / self._clock.tick_rate)
 
     def position_at(self, tick: float) -> tuple[float, float]:
         """Where to draw it at a tick from `Client.render_tick`."""
-        motions: tuple[Any, ...] = self._since, self._motion, *self._past
-        tick = min(tick, self._clock.tick) if self._clock.has_stopped else tick
-        for at in range(0, len(motions), 2):
-            if motions[at] <= tick:
-                break
-        since, record = motions[at : at + 2]
-        rate = self._clock.tick_rate
-        x, y = _carried_on(record, max(tick - since, 0) / rate)
-        if at and (share := tick - motions[at - 2] + 1) > 0:  # it changes course within this tick
-            newer = motions[at - 1]
-            expected, to = (
-                _carried_on(record, (motions[at - 2] - since) / rate),
-                _carried_on(newer, 0),
-            )
-            speeds = math.hypot(*record[4:6]) + math.hypot(*newer[4:6])
-            if math.dist(expected, to) <= 2 * (speeds / rate + 1 / STEPS_PER_UNIT):  # no teleport
-                x, y = x + (to[0] - expected[0]) * share, y + (to[1] - expected[1]) * share
-        return x, y
+        segment, tick = self._segment_at(tick)
+        return segment.position_at(tick)
+
+    def facing_at(self, tick: float) -> float:
+        """Which way to draw it facing at that tick. It turns the short way round, in 0.1 s."""
+        segment, tick = self._segment_at(tick)
+        return segment.facing_at(tick)
 
     @property
     def altitude(self) -> float:
@@ -134,17 +126,33 @@ class Entity:
     @property
     def facing(self) -> float:
         """In radians from -pi to pi: 0 along +x, and counter-clockwise."""
-        _, _, _, _, vx, vy, *turn = self._motion
-        return float(turn[0] * math.pi / HALF_TURN) if turn else math.atan2(vy, vx)
+        return facing_of(self._motion)
 
     def __repr__(self) -> str:
         x, y = self.position
         return f"<{self.kind!r} {self.id} at ({x:.3f}, {y:.3f}) {self.props!r}>"
 
+    def _segment_at(self, tick: float) -> tuple[Segment, float]:
+        """Also return the tick, held to those at which the entity has been seen."""
+        if not self._segments or self._segments[-1].record is not self._motion:
+            self._add_segments()
+        tick = min(tick, self._clock.tick) if self._clock.has_stopped else tick
+        tick = max(tick, self._segments[0].start)
+        return next(each for each in reversed(self._segments) if each.start <= tick), tick
 
-def _carried_on(record: tuple[Any, ...], seconds: float) -> tuple[float, float]:
-    _, x, y, _, vx, vy = record[:6]
-    return x / STEPS_PER_UNIT + vx * seconds, y / STEPS_PER_UNIT + vy * seconds
+    def _add_segments(self) -> None:
+        """Only now, so that an entity which nobody draws costs nothing."""
+        motions: tuple[Any, ...] = self._since, self._motion, *self._past
+        segments, new = [*self._segments[-MOTIONS_KEPT:]], []
+        for at in range(0, len(motions), 2):
+            if segments and motions[at + 1] is segments[-1].record:
+                break
+            new.append(motions[at : at + 2])
+        else:
+            segments.clear()
+        for since, record in reversed(new):
+            segments.append(Segment(since, record, segments[-1] if segments else None, self._clock))
+        self._segments = tuple(segments)
 
 
 class ClientView:
@@ -162,7 +170,7 @@ class ClientView:
         self.terrain: KnownTerrain | None = None
         self._own_id = -1
         self._pending: set[int] = set()
-        self._clock = _Clock(-1, 1.0)
+        self._clock = Timeline(-1, 1.0)
 
     @property
     def tick(self) -> int:
@@ -212,7 +220,7 @@ class ClientView:
         if message.snapshot:
             staying = {*(state[0] for state in message.states), *message.pending}.difference(gone)
             gone = [entity_id for entity_id in self.entities if entity_id not in staying]
-        stopped = _Clock(self._clock.tick, self._clock.tick_rate, has_stopped=True)
+        stopped = replace(self._clock, has_stopped=True)
         for entity_id in gone:
             if entity := self.entities.pop(entity_id, None):
                 entity._clock = stopped

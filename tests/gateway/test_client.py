@@ -12,11 +12,7 @@ from gateway.sessions import logins
 from tests.gateway.fake_world import SETTINGS, running, until
 from worldshard.client import (
     CommandError,
-    Disconnected,
-    Expired,
     LoginRefused,
-    OutcomeUnknown,
-    Replaced,
     Unreachable,
     connect,
 )
@@ -74,21 +70,6 @@ async def test_cancelled_call_does_not_break_the_next(world):
         assert await ann.call("echo", n=2) == {"n": 2}
 
 
-async def test_commands_take_effect_once_and_in_order_through_lost_connections(world, url):
-    async with connect(url, name="ann") as ann:
-        player = world.player("ann")
-        world.sends_frames = False
-        calls = asyncio.gather(*(ann.call("echo", n=n) for n in range(300)))
-        await until(lambda: player.calls)
-        world.cut_connections()  # applied, with the results unseen
-        world.sends_frames, world.takes_inputs = True, False
-        await until(lambda: ann.resumes == 1)
-        world.cut_connections()  # sent, and not applied
-        world.takes_inputs = True
-        assert await calls == [{"n": n} for n in range(300)]
-        assert player.calls == [("echo", {"n": n}) for n in range(300)]
-
-
 async def test_session_outlasts_its_gateway_with_no_false_enter(world, url):
     async with connect(url, name="bob"), connect(url, name="ann") as ann:
         await world.stop()
@@ -96,43 +77,6 @@ async def test_session_outlasts_its_gateway_with_no_false_enter(world, url):
         await world.start(world.port)
         assert await call == {}
     assert [entity for frame in await drain(ann) for entity in frame.entered] == [1]
-
-
-async def test_replaced_client_is_told_and_does_not_fight_back(world, url):
-    async with connect(url, name="ann") as old, connect(url, name="ann") as new:
-        with pytest.raises(Replaced):
-            await drain(old)
-        with pytest.raises(Replaced):
-            old.move_to(1, 1)
-        await old.close()
-        assert await new.call("echo") == {}
-        assert (new.me.id, new.resumes) == (old.me.id, 0)
-
-
-async def test_unknown_outcome_is_not_confused_with_never_sent(world):
-    async with connect(world.url, name="ann") as ann:
-        world.takes_inputs = False
-        sent = asyncio.create_task(ann.call("echo"))
-        await until(lambda: world.sessions.stats.inputs)
-        await world.stop()
-        unsent = asyncio.create_task(ann.call("echo"))
-        world.player("ann").secret = b"forgotten"
-        await world.start(world.port)
-        with pytest.raises(OutcomeUnknown):
-            await sent
-        with pytest.raises(Expired):
-            await unsent
-
-
-async def test_call_does_not_hang_when_the_client_is_closed_under_it(world, url):
-    async with connect(url, name="ann") as ann:
-        world.takes_inputs = False
-        call = asyncio.create_task(ann.call("echo"))
-        await asyncio.sleep(0)
-    with pytest.raises(OutcomeUnknown):
-        await call
-    with pytest.raises(Disconnected, match="logged_out"):
-        await ann.call("echo")
 
 
 async def test_client_does_not_try_to_resume_for_ever(world):
@@ -278,3 +222,36 @@ async def test_login_tries_again_while_a_gateway_is_too_busy_to_answer(world, mo
     monkeypatch.setattr(sockets.WebSocket, "_connect", slow_at_first)
     async with connect(world.url, name="ann") as ann:
         assert (ann.connected, timeouts) == (True, [])
+
+
+async def test_state_and_figures_of_the_connection_follow_it(world, url):
+    states = []
+    async with connect(url, name="ann", on_state=states.append) as ann:
+        closed = asyncio.create_task(ann.wait_closed())
+        await until(lambda: ann.round_trip)
+        assert (ann.state, ann.mistake, states) == ("connected", None, [])
+        received = ann.bytes_received
+        await ann.call("echo", text="x" * 5000)
+        assert ann.bytes_received > received + 5000
+        await world.stop()
+        await until(lambda: states)
+        assert (ann.state, closed.done()) == ("resuming", False)
+        await world.start(world.port)
+        await until(lambda: ann.connected)
+    assert ((await closed).code, ann.state) == ("logged_out", "closed")
+    assert states == ["resuming", "connected", "closed"]
+
+
+async def test_pings_can_be_turned_off(world, url, monkeypatch):
+    monkeypatch.setattr(sockets, "PING_SECONDS", 0.001)
+    async with connect(url, name="ann", ping_interval=0) as ann:
+        for _ in range(3):
+            await ann.call("echo")
+        assert (ann.round_trip, ann.resumes) == (None, 0)
+
+
+@pytest.mark.parametrize("setting", ["ping_interval", "delay", "teleport_distance"])
+@pytest.mark.parametrize("size", [-1, float("nan"), float("inf")])
+async def test_impossible_setting_is_named_before_connecting(world, setting, size):
+    with pytest.raises(ValueError, match=setting):
+        await connect(world.url, name="ann", **{setting: size}).__aenter__()

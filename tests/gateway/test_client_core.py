@@ -193,3 +193,56 @@ def test_iterator_that_falls_behind_keeps_enters_and_leaves_balanced(steps):
     for _ in range(3):
         take()
     assert (mirror, ticks) == (view, len(steps))
+
+
+def drawing(**settings):
+    """A client whose frames come on time, up to tick 20, while entity 8 walks east at 4."""
+    core = ClientCore(name="ann", **settings)
+    core.clock = lambda: core.tick / 20
+    reconnect(core)
+    core.receive(frame(0, snapshot=True, states=[state(7), state(8, 10, 10, 4, 0)]))
+    for tick in range(1, 21):
+        core.receive(frame(tick))
+    return core
+
+
+def test_picture_trails_the_frames_by_the_delay_that_is_given():
+    assert drawing().render_tick() == pytest.approx(18.5)
+    assert drawing(delay=0.5).render_tick() == pytest.approx(10)
+
+
+def test_change_of_course_that_comes_late_is_caught_up_with():
+    core = drawing()
+    core.clock = lambda: 1.375
+    drawn, walker = core.render_tick(), core.entities[8]
+    before = walker.position_at(drawn)
+    core.receive(frame(21, moves=move(8, 14, 10)))  # it had stopped
+    assert before == pytest.approx((15.2, 10))
+    assert walker.position_at(drawn) == pytest.approx(before)
+    assert walker.position_at(drawn + 2.5) == pytest.approx((14.6, 10))
+    assert walker.position_at(drawn + 5) == pytest.approx((14, 10))
+
+
+@pytest.mark.parametrize(("distance", "is_blended"), [(None, False), (25, True), (15, False)])
+def test_jump_is_blended_only_within_the_teleport_distance(distance, is_blended):
+    core = drawing(teleport_distance=distance)
+    core.receive(frame(21, moves=move(8, 34, 10)))
+    assert (core.entities[8].position_at(20.5)[0] > 15) == is_blended
+
+
+def test_entity_is_drawn_alike_however_seldom_it_is_asked():
+    often, seldom = drawing(), drawing()
+    seldom.entities[8].position_at(20)
+    for tick in range(21, 70):
+        for core in (often, seldom):
+            core.receive(frame(tick, moves=move(8, 14 + tick % 2 / 8, 10, 2.5 * (-1) ** tick, 0)))
+        often.entities[8].position_at(tick)
+    for core in (often, seldom):
+        assert core.entities[8].position_at(66.5) == pytest.approx((14.0625, 10))
+
+
+def test_mistake_of_a_world_in_development_lasts_as_long_as_the_connection(core):
+    core.receive(msgpack.packb([15, "game.py, line 3"]))
+    assert core.mistake == "game.py, line 3"
+    core.connection_lost()
+    assert core.mistake is None
