@@ -70,7 +70,7 @@ namespace Worldshard
             Start = Math.Max(Math.Max(Tick - 1, previous.Start), clock.RenderTick);
             offset = previous.DrawnAt(Start, rate) - ExactAt(Start, rate);
             turn = (float)Wrapped(previous.FacingAt(Start, rate) - Facing);
-            bool settled = previous.Start + previous.easingTicks <= Start;
+            bool settled = (previous.DrawnAt(Start, rate) - previous.ExactAt(Start, rate)).Length <= 2.0 / Protocol.StepsPerUnit;
             bool onTime = settled && Start == Tick - 1 && jump <= speeds / rate;
             easingTicks = onTime ? 1 : (float)Math.Max(CatchUpSeconds * rate, 1);
         }
