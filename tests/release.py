@@ -62,6 +62,9 @@ def play(folder, read_only):
     assert (work / "watch/grafana/dashboards/world.json").exists()
     run("worldshard", "new", "game")
     run("worldshard", "check", "-c", "game/world.toml")
+    for language, library in ("typescript", "worldshard.js"), ("csharp", "Worldshard/Client.cs"):
+        run("worldshard", "types", language, "client", "-c", "game/world.toml")
+        assert (work / "client" / library).exists()
 
 
 def main():

@@ -1,13 +1,14 @@
 """The commands and their flags. Each imports what it needs, so that all of them start quickly."""
 
 import io
+import os
 import re
 import sys
 import time
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -366,6 +367,55 @@ def new(
 
     names = write_starter(folder)
     say(f"Wrote {', '.join(names)} in {folder}. There, run `worldshard dev` and `pytest`.")
+
+
+@app.command()
+def types(
+    language: Annotated[
+        Literal["typescript", "csharp", "json"],
+        typer.Argument(metavar="LANGUAGE", help="typescript, csharp, or json for the description."),
+    ],
+    folder: Annotated[Path, _path_argument(metavar="DIR", help="The folder to write in.")],
+    config: Config = None,
+    only_check: Annotated[
+        bool, typer.Option("--check", help="Write nothing, and fail if DIR is out of date.")
+    ] = False,
+    url: Annotated[
+        str | None, typer.Option(help="Ask this running world, and not the game on disk.")
+    ] = None,
+    token: Annotated[
+        str | None, typer.Option(help="For a --url that is not local. Default: $WORLDSHARD_TOKEN.")
+    ] = None,
+    guest: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Log in at --url as this guest, to ask.")
+    ] = None,
+    no_library: Annotated[
+        bool, typer.Option("--no-library", help="The project has the client library as a package.")
+    ] = False,
+    safe_integers: Annotated[
+        bool, typer.Option("--safe-integers", help="TypeScript: no integer will be a bigint.")
+    ] = False,
+    namespace: Annotated[
+        str | None, typer.Option(metavar="NAME", help="C#: that of the types. Default: GameTypes.")
+    ] = None,
+) -> None:
+    """Write the game's entities, commands and events as types, with the client library."""
+    from cluster.cli.client_types import describe_on_disk, type_options, write_types
+    from cluster.client_types.running_world import fetch_description
+
+    options = type_options(language, not no_library, safe_integers, namespace)
+    if url is None:
+        if token is not None or guest is not None:
+            raise UsageError("--token and --guest go with --url")
+        described = describe_on_disk(_load_world(config, as_json=True))
+    elif config is not None:
+        raise UsageError("give --url or --config, not both")
+    elif token is not None and guest is not None:
+        raise UsageError("give --token or --guest, not both")
+    else:
+        token = token or os.environ.get("WORLDSHARD_TOKEN") or None
+        described = fetch_description(url, token, guest, partial(say, stderr=True))
+    write_types(described, folder, options, only_check)
 
 
 @app.command()

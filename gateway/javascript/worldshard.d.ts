@@ -73,16 +73,29 @@ export interface Session<Events> {
   close(): Promise<void>;
 }
 
+/** What a client knows of its game, which here is nothing. `worldshard types` writes exact ones. */
+export interface UntypedGame {
+  me: Entity;
+  entity: Entity;
+  event: GameEvent;
+  changes: Fields;
+  call<Result = Value>(command: string, args?: object): Promise<Result>;
+}
+
 /** One player's session. Its state is that of the newest frame. */
-export interface Client extends Session<{
-    frame: Frame; event: GameEvent; state: State; fingerprint: string;
+export interface Client<Game extends Record<keyof UntypedGame, unknown> = UntypedGame>
+  extends Session<{
+    frame: Frame<Game["event"], Game["changes"]>;
+    event: Game["event"];
+    state: State;
+    fingerprint: string;
   }> {
   /** The player, with its owner-only properties. */
-  readonly me: Entity;
+  readonly me: Game["me"];
   /** The id of the player's entity. */
   readonly id: number;
   /** Everything else in view, by id. */
-  readonly entities: ReadonlyMap<number, Entity>;
+  readonly entities: ReadonlyMap<number, Game["entity"]>;
   readonly view: View | null;
   /** The camera that is in effect, after the world's limits. */
   readonly camera: Camera | null;
@@ -123,17 +136,17 @@ export interface Client extends Session<{
    * world turned it down, `OutcomeUnknown` if the session ended after it was sent, and
    * `Disconnected` if it ended before.
    */
-  call<Result = Value>(command: string, args?: object): Promise<Result>;
+  call: Game["call"];
   /** The same as `close`. */
   logOut(): Promise<void>;
 }
 
 /** An entity is the same object for as long as it is in view, and then stays as last seen. */
-export interface Entity {
+export interface Entity<Kind extends string = string, Props = Fields> {
   readonly id: number;
   /** The name of its class in the game. */
-  readonly kind: string;
-  readonly props: Readonly<Fields>;
+  readonly kind: Kind;
+  readonly props: Readonly<Props>;
   /** Where it is at the tick of the newest frame. */
   readonly position: Point;
   readonly altitude: number;
@@ -148,15 +161,15 @@ export interface Entity {
 }
 
 /** What one tick changed. Apply `left` before `entered`; neither holds the player's own id. */
-export interface Frame {
+export interface Frame<Event = GameEvent, Changes = Fields> {
   readonly tick: number;
   readonly left: readonly number[];
   readonly entered: readonly number[];
   /** Those of `left` that were destroyed. The others are just out of view. */
   readonly destroyed: readonly number[];
   /** The new values of properties, by entity. */
-  readonly changed: ReadonlyMap<number, Fields>;
-  readonly events: readonly GameEvent[];
+  readonly changed: ReadonlyMap<number, Changes>;
+  readonly events: readonly Event[];
   /**
    * Whether the server sent the whole view again. The other fields still hold only what changed.
    * Under a byte budget some states follow in later frames, and known entities stay in view.
@@ -164,11 +177,11 @@ export interface Frame {
   readonly snapshot: boolean;
 }
 
-export interface GameEvent {
+export interface GameEvent<Name extends string = string, Content = Fields> {
   /** The id of the entity that emitted it, which need not be in view. It is 0 on a channel. */
   readonly entity: number;
-  readonly name: string;
-  readonly fields: Fields;
+  readonly name: Name;
+  readonly fields: Content;
   /** The channel that it was published on, if any. */
   readonly channel?: string;
 }

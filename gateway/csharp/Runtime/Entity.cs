@@ -37,6 +37,10 @@ namespace Worldshard
         /// <summary>Free for the program, such as for the object that draws this entity.</summary>
         public object? UserData { get; set; }
 
+        /// <summary>Where the code that <c>worldshard types</c> writes keeps its object for this entity.</summary>
+        [System.ComponentModel.EditorBrowsable(System.ComponentModel.EditorBrowsableState.Never)]
+        public object? TypedView { get; set; }
+
         /// <summary>False once it has left. If it comes back, that is another object.</summary>
         public bool IsInView => leftAt == null;
 

@@ -53,7 +53,9 @@ namespace Worldshard
                 throw new IOException($"the answer was {lines[0]} {Encoding.UTF8.GetString(why.Bytes, 0, why.Length)}".TrimEnd());
             }
 
+#pragma warning disable SYSLIB0021 // Obsolete from .NET 6, where these sources may be compiled too.
             using var sha1 = new SHA1Managed();
+#pragma warning restore SYSLIB0021
             string proof = Convert.ToBase64String(sha1.ComputeHash(Encoding.ASCII.GetBytes(key + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11")));
             if (Header(lines, "Sec-WebSocket-Accept:") != proof) throw new IOException("the answer is not a WebSocket handshake");
         }

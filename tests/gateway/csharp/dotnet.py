@@ -73,15 +73,25 @@ def library() -> Path:
     return _cached([project, *sorted(PACKAGE.glob("Runtime/*.cs"))], "", make) / "Worldshard.dll"
 
 
-def build(sources: Iterable[Path], *, name: str = "Program", program: bool = True) -> Path:
+def build(
+    sources: Iterable[Path],
+    *,
+    name: str = "Program",
+    program: bool = True,
+    with_client: bool = True,
+) -> Path:
     """Compile C# 9 against the client, with warnings as errors, or raise `CompileError`.
 
     A program is for .NET 8. Anything else is a library for .NET Standard 2.1, as in Unity.
+    Without `with_client`, the client must be among the sources.
     """
 
     def make(folder: Path) -> None:
         pack = "packs/Microsoft.NETCore.App.Ref/8.*/ref/net8.0" if program else STANDARD
-        references = [shutil.copy(client, folder), *max(sdk().glob(pack)).glob("*.dll")]
+        references = [
+            *(shutil.copy(c, folder) for c in clients),
+            *max(sdk().glob(pack)).glob("*.dll"),
+        ]
         _compile(
             folder,
             max(sdk().glob("sdk/8.*/Roslyn/bincore/csc.dll")),
@@ -96,8 +106,8 @@ def build(sources: Iterable[Path], *, name: str = "Program", program: bool = Tru
         }
         (folder / f"{name}.runtimeconfig.json").write_text(json.dumps({"runtimeOptions": options}))
 
-    files, client = [path.resolve() for path in sources], library()
-    return _cached(files, f"{client} {name} {program}", make) / f"{name}.dll"
+    files, clients = [path.resolve() for path in sources], [library()] if with_client else []
+    return _cached(files, f"{clients} {name} {program}", make) / f"{name}.dll"
 
 
 def command(program: Path, *arguments: object) -> list[str]:

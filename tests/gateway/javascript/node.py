@@ -10,13 +10,17 @@ from tests.needs import need
 FOLDER = Path(__file__).parent
 
 
+def node_command():
+    """What starts Node with a WebSocket of its own, if it has one."""
+    node = need("node")
+    known = subprocess.run([node, "--help"], capture_output=True, text=True).stdout
+    return [node, *(flag for flag in ["--experimental-websocket"] if flag in known)]
+
+
 class Node:
     def __init__(self):
-        node = need("node")
-        known = subprocess.run([node, "--help"], capture_output=True, text=True).stdout
-        flags = [flag for flag in ["--experimental-websocket"] if flag in known]
         self._process = subprocess.Popen(
-            [node, *flags, FOLDER / "evaluate.mjs"],
+            [*node_command(), FOLDER / "evaluate.mjs"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             encoding="utf-8",
