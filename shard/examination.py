@@ -95,14 +95,16 @@ class Examiner:
             return pack({"refusal": f"entity {subject.id} cannot be loaded: {error}"})
         facts = _outline(owned, None if is_stored else self._region, self._aoi, self._time.now)
         facts |= {"properties": {}, "tables": {}, "left_out": []}
-        properties, bytes_left = owned.kind.built_in | owned.props, SHOWN_BYTES
-        for part, values in (("properties", properties), ("tables", owned.tables or {})):
+        built_in, bytes_left = owned.kind.built_in, SHOWN_BYTES
+        own = {name: value for name, value in owned.props.items() if name not in built_in}
+        for part, values in (("properties", own), ("tables", owned.tables or {})):
             for name, value in values.items():
                 if bytes_left <= 0:
                     facts["left_out"].append(name)
                     continue
                 packed = pack_value(_about_table(value) if part == "tables" else value)
                 facts[part][name], bytes_left = msgspec.Raw(packed), bytes_left - len(packed)
+        facts["properties"] |= {n: msgspec.Raw(pack_value(owned.prop(n))) for n in built_in}
         return msgspec.msgpack.encode(facts, enc_hook=repr)
 
     def _answer(self, asked: Examine | AskOnline | AskExternals) -> dict[str, Any] | None:

@@ -9,6 +9,8 @@ import { circle } from "./shapes.js";
 
 const DECLINED_MS = 3000;
 const MAX_BUTTONS = 200;
+/** With more than this, they get rings alone. */
+const MAX_LINES = 100;
 /** The facts that the selection's own panel lacks, by their key in the details. */
 const FURTHER_FACTS = {
   view: "View",
@@ -51,12 +53,12 @@ export class DetailsPanel {
   /** The entity to go to as soon as its details come. */
   #sought = null;
   #lastPlace = null;
-  /** For each relation, the ids to mark on the map. */
+  /** The ids to mark on the map: for each relation, and the entity's `own`. */
   #marked = {};
   /** The functions that take its listeners off the inspector. */
   #stops = [];
 
-  /** `goTo(place)` shows a place on the map, and `isShown(place)` says whether its layer is shown. */
+  /** `goTo(place)` shows a place, and `isShown(place)` says whether its layer is shown. */
   constructor(goTo, isShown) {
     [this.#goTo, this.#isShown] = [goTo, isShown];
     byId("go-to-entity").addEventListener("click", () => this.seek(selection.id));
@@ -80,15 +82,20 @@ export class DetailsPanel {
     if (details?.id !== found.id) return found;
     const [{ account, facts, state }, place] = [details, placeOf(details)];
     const completed = { ...found, props: facts?.properties };
-    if (facts?.kind) completed.title = account ? shortened(account.name, 64) : `${facts.kind} ${found.id}`;
+    if (facts?.kind)
+      completed.title = account ? shortened(account.name, 64) : `${facts.kind} ${found.id}`;
     if (facts?.kind && (!found.at || state !== "present")) {
       completed.facts = [["Kind", facts.kind]];
-      if (place) completed.facts.push(["Map", nameOfPlace(place)], ["Position", point(...place.position)]);
+      if (place)
+        completed.facts.push(["Map", nameOfPlace(place)], ["Position", point(...place.position)]);
       if (facts.region !== null) completed.facts.push(["Run by", `region ${facts.region}`]);
       completed.absence = place && !this.#isShown(place) ? "It is on another map or layer." : "";
     }
-    if (account) completed.facts = [["Account", account.guest ? "a guest" : "a token's"], ...completed.facts];
-    completed.absence = facts?.refusal ? sentence(facts.refusal) : (ABSENCES[state] ?? completed.absence);
+    if (account)
+      completed.facts = [["Account", account.guest ? "a guest" : "a token's"], ...completed.facts];
+    completed.absence = facts?.refusal
+      ? sentence(facts.refusal)
+      : (ABSENCES[state] ?? completed.absence);
     return completed;
   }
 
@@ -102,26 +109,39 @@ export class DetailsPanel {
       inspector.follow(selection.id);
     }
     const details = this.#details;
-    byId("details").hidden = !details?.facts?.kind && !this.#refusal;
     const inexact = details?.state === "present" && !details.exact;
     const note = inexact ? "A region is late, so those who see it may be incomplete." : "";
     showProblem(byId("details-note"), this.#refusal ? sentence(this.#refusal.reason) : note);
     byId("go-to-entity").hidden = !placeOf(details);
     byId("relations").hidden = details?.state !== "present" || !placeOf(details);
     for (const relation of RELATIONS) this.#list(relation, details?.[relation.key]);
-    const further = Object.entries(FURTHER_FACTS).map(([key, term]) => [term, details?.facts?.[key]]);
-    showValues(byId("further-facts"), further.filter(([, value]) => !isEmpty(value)));
+    const further = Object.entries(FURTHER_FACTS).map(([key, term]) => [
+      term,
+      details?.facts?.[key],
+    ]);
+    showValues(
+      byId("further-facts"),
+      further.filter(([, value]) => !isEmpty(value)),
+    );
   }
 
-  /** Rings those that the entity sees, and those that see it. */
+  /** Rings those that the entity sees and those that see it, and joins them to it. */
   draw(context, scene) {
     if (!this.#details || !this.#marked.sees) return;
-    context.lineWidth = 1.5;
+    const [own] = scene.placesOf(this.#marked.own);
     for (const { key, colour, gap, dash } of RELATIONS) {
       context.beginPath();
-      for (const at of scene.placesOf(this.#marked[key])) circle(context, ...at, scene.markerRadius + 1.5 + gap);
-      context.strokeStyle = colour;
+      const places = scene.placesOf(this.#marked[key]);
+      for (const at of places) circle(context, ...at, scene.markerRadius + 1.5 + gap);
+      Object.assign(context, { strokeStyle: colour, lineWidth: 1.5 });
       context.setLineDash(dash);
+      context.stroke();
+      context.beginPath();
+      for (const at of own && places.length <= MAX_LINES ? places : []) {
+        context.moveTo(...own);
+        context.lineTo(...at);
+      }
+      Object.assign(context, { strokeStyle: `${colour}70`, lineWidth: 1 });
       context.stroke();
     }
     context.setLineDash([]);
@@ -135,12 +155,16 @@ export class DetailsPanel {
     const onDeclined = ({ request, reason }) => {
       if (request === "follow") this.#refusal = { reason, at: performance.now() };
     };
-    this.#stops = [inspector.on("details", (details) => this.#take(details)), inspector.on("declined", onDeclined)];
+    this.#stops = [
+      inspector.on("details", (details) => this.#take(details)),
+      inspector.on("declined", onDeclined),
+    ];
   }
 
   /** The picture goes along when the entity leaves it for another map or layer. */
   #take(details) {
     for (const { key } of RELATIONS) this.#marked[key] = details[key].entities.map(({ id }) => id);
+    this.#marked.own = [details.id];
     const [place, last] = [placeOf(details), this.#lastPlace];
     const hasLeft = place && last && this.#isShown(last) && !this.#isShown(place);
     if (hasLeft || (place && details.id === this.#sought)) this.#goTo(place);
@@ -149,7 +173,10 @@ export class DetailsPanel {
 
   #list({ id: listId, title }, { count: total = 0, entities = [] } = {}) {
     setText(byId(`${listId}-title`), `${title} ${count(total)}`);
-    const [list, kinds] = [byId(listId), new Map(entities.slice(0, MAX_BUTTONS).map(({ id, kind }) => [id, kind]))];
+    const [list, kinds] = [
+      byId(listId),
+      new Map(entities.slice(0, MAX_BUTTONS).map(({ id, kind }) => [id, kind])),
+    ];
     showKeyed(list, [...kinds.keys()], (id) => {
       const button = element("button", `${kinds.get(id)} ${id}`);
       button.addEventListener("click", () => selection.set([id]));

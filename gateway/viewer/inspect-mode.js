@@ -66,7 +66,10 @@ export class InspectMode {
       this.#stayConnected(byId("admin-token").value.trim() || undefined);
       byId("admin-token").value = "";
     });
-    new PlayerSearch(() => this.inspector, (id) => this.#details.seek(id));
+    new PlayerSearch(
+      () => this.inspector,
+      (id) => this.#details.seek(id),
+    );
     this.#stayConnected(undefined);
   }
 
@@ -85,7 +88,10 @@ export class InspectMode {
   }
 
   get status() {
-    return format.statusOf(this.inspector, this.#connecting && byId("outage").hidden, [this.#failure, "bad"]);
+    return format.statusOf(this.inspector, this.#connecting && byId("outage").hidden, [
+      this.#failure,
+      "bad",
+    ]);
   }
 
   get scene() {
@@ -94,7 +100,9 @@ export class InspectMode {
 
   /** The map and instance that are shown, or null. */
   get zone() {
-    return this.inspector && { ...this.#chooser.zone, layer: this.#chooser.zone.onlyLayer ?? undefined };
+    return (
+      this.inspector && { ...this.#chooser.zone, layer: this.#chooser.zone.onlyLayer ?? undefined }
+    );
   }
 
   hint(isTouch) {
@@ -170,7 +178,11 @@ export class InspectMode {
     const cause = format.sentence(ending.reason ?? ending.message);
     [byId("unlock").hidden, byId("outage").hidden] = [!locked, locked];
     showProblem(byId(locked ? "unlock-problem" : "outage-cause"), cause);
-    this.#failure = !locked ? "World unreachable" : token === undefined ? "Needs a token" : "Refused";
+    this.#failure = !locked
+      ? "World unreachable"
+      : token === undefined
+        ? "Needs a token"
+        : "Refused";
     if (!locked) this.#retry = setTimeout(() => this.#stayConnected(token), RETRY_MS);
   }
 

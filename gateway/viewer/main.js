@@ -41,7 +41,6 @@ function switchMode() {
     byId(`${name}-panel`).hidden = each !== mode;
     byId(`${name}-tab`).setAttribute("aria-current", each === mode);
   }
-  byId("inspected").hidden = mode !== inspectMode;
   if (mode !== inspectMode) inspectMode.leave();
   setText(byId("mode-tab"), mode === inspectMode ? "World" : "Player");
   showTab("mode");

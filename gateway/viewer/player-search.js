@@ -30,7 +30,10 @@ export class PlayerSearch {
     }
     if (number !== this.#latest) return;
     const found = players.map(({ id, name, guest, online }) => {
-      return { id, label: `${name}, ${guest ? "guest" : "account"}, ${online ? "online" : "offline"}` };
+      return {
+        id,
+        label: `${name}, ${guest ? "guest" : "account"}, ${online ? "online" : "offline"}`,
+      };
     });
     if (id !== null) found.push({ id, label: `Entity ${id}` });
     this.#show(found.length > 0 ? "" : outcome, found);

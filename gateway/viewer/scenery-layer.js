@@ -27,7 +27,9 @@ function boundsAround(viewport) {
 /** The terrain that a player's client has been sent, in the form of an inspector's walls. */
 function wallsOf(terrain) {
   const { cell, bounds, known } = terrain;
-  const [column0, row0, column1, row1] = known.map((at, i) => Math.round((at - bounds[i % 2]) / cell));
+  const [column0, row0, column1, row1] = known.map((at, i) =>
+    Math.round((at - bounds[i % 2]) / cell),
+  );
   const [columns, rows] = [column1 - column0, row1 - row0];
   const squares = new Uint8Array(columns * rows).map((_, at) =>
     terrain.isCellFree(column0 + (at % columns), row0 + Math.floor(at / columns)) === false ? 3 : 0,
@@ -49,7 +51,11 @@ function imageOf({ columns, rows, squares }) {
 const [rememberedWalls, rememberedImage] = [wallsOf, imageOf].map(remembered);
 
 function addRectangle(context, viewport, [x0, y0, x1, y1]) {
-  context.rect(...viewport.toScreen(x0, y0), (x1 - x0) * viewport.scale, (y1 - y0) * viewport.scale);
+  context.rect(
+    ...viewport.toScreen(x0, y0),
+    (x1 - x0) * viewport.scale,
+    (y1 - y0) * viewport.scale,
+  );
 }
 
 function drawWalls(context, viewport, walls) {

@@ -47,7 +47,11 @@ export class ZoneChooser {
   }
 
   show({ map, instance, layer }) {
-    this.zone = { map, instance, onlyLayer: layer === 0 && this.zone.onlyLayer === null ? null : layer };
+    this.zone = {
+      map,
+      instance,
+      onlyLayer: layer === 0 && this.zone.onlyLayer === null ? null : layer,
+    };
   }
 
   update(inspector) {
