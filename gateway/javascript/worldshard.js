@@ -2,7 +2,7 @@
 // a page can load it as it stands. worldshard.d.ts describes what it exports.
 //
 // Generated from gateway/javascript/src by `make javascript`. Do not edit it.
-// Checksum: cd1e561ee02cb67778c42535b5bb9ea5b0d3ffb5ce00079ed6c604c1e7bd720a
+// Checksum: 9bc7ab3e1cbf5fbd3fb90a20b3be80696ddcd8ebc075c82d9445b46ff367426e
 
 // The errors that the client throws and rejects with.
 
@@ -1386,7 +1386,8 @@ class Segment {
     const [[fromX, fromY], [toX, toY]] = [previous.drawnAt(this.start), this.exactAt(this.start)];
     [this.dx, this.dy] = [fromX - toX, fromY - toY];
     this.turn = wrapped(previous.facingAt(this.start) - this.facing);
-    const settled = previous.start + previous.easingTicks <= this.start;
+    const [exactX, exactY] = previous.exactAt(this.start);
+    const settled = Math.hypot(fromX - exactX, fromY - exactY) <= 2 / STEPS_PER_UNIT;
     const onTime = settled && this.start === this.tick - 1 && jump <= speeds / this.rate;
     this.easingTicks = onTime ? 1 : Math.max(CATCH_UP_SECONDS * this.rate, 1);
   }

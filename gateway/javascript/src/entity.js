@@ -65,7 +65,8 @@ class Segment {
     const [[fromX, fromY], [toX, toY]] = [previous.drawnAt(this.start), this.exactAt(this.start)];
     [this.dx, this.dy] = [fromX - toX, fromY - toY];
     this.turn = wrapped(previous.facingAt(this.start) - this.facing);
-    const settled = previous.start + previous.easingTicks <= this.start;
+    const [exactX, exactY] = previous.exactAt(this.start);
+    const settled = Math.hypot(fromX - exactX, fromY - exactY) <= 2 / STEPS_PER_UNIT;
     const onTime = settled && this.start === this.tick - 1 && jump <= speeds / this.rate;
     this.easingTicks = onTime ? 1 : Math.max(CATCH_UP_SECONDS * this.rate, 1);
   }

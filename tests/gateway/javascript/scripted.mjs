@@ -332,6 +332,12 @@ test("jitter does not show in a walk, nor does the walk overshoot its end", asyn
   assert.deepEqual([Math.max(...xs), xs.at(-1)], [7.625, 7.625]);
 });
 
+test("a punctual turn just after a teleport is drawn on time", async () => {
+  const { client, socket } = await playing();
+  socket.deliver(frame(101, { moves: move(7, 50, 5) }), frame(102, { moves: move(7, 50, -5) }));
+  assert.deepEqual(client.me.positionAt(102), client.me.position);
+});
+
 test("a record that comes late is caught up with smoothly", async () => {
   const thinned = await drawnPositions({ 150: move(7, 2.5, 5), 180: move(7, 8, 0) });
   const stalled = await drawnPositions({ 150: move(7, 0.25, 5), 170: move(7, 5.25, 0) }, (tick) =>
