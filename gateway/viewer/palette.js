@@ -18,7 +18,7 @@ const REGION_COLOURS = [
 /** None is the colour of a selection, a handoff, or an entity that enters or leaves. */
 export const KIND_COLOURS = [
   ...["#6cb8ff", "#f59be8", "#b5e061", "#ff9a5c"],
-  ...["#6fe3e8", "#ab9bff", "#d9c3a5", "#c4ccd8"],
+  ...["#6fe3e8", "#ab9bff", "#d9c3a5", "#f7f29a"],
 ];
 
 export const OWN = "#5eb1ff";

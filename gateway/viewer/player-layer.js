@@ -13,7 +13,7 @@ const FADE_MS = 900;
 const SPEECH_MS = 6000;
 const MAX_NAMES = 60;
 /** An entity with no name is labelled with its kind, up to so many of it on the screen. */
-const MAX_OF_A_LABELLED_KIND = 5;
+const MAX_OF_A_LABELLED_KIND = 3;
 /** With more on the screen, facing is left out. */
 const MAX_FACINGS = 1500;
 const OFF_SCREEN_PIXELS = 20;

@@ -35,14 +35,22 @@ function polygon(corners, turn, ...distances) {
   });
 }
 
+/** It would be taken for an arrow, so it turns to face the way that its entity does. */
+const TRIANGLE = polygon(3, 0, 1.45);
+const CROSS = [0, 1, 2, 3].flatMap((quarter) => [
+  ...polygon(1, quarter / 4 - 0.055, 1.4),
+  ...polygon(1, quarter / 4 + 0.055, 1.4),
+  ...polygon(1, quarter / 4 + 1 / 8, 0.67),
+]);
+
 /** What tells kinds apart without colour. Null is a circle, and each looks about as large. */
 export const SHAPES = [
   null,
   polygon(4, 1 / 8, 1.25),
-  polygon(3, 0, 1.45),
+  TRIANGLE,
   polygon(4, 0, 1.35),
   polygon(10, 0, 1.5, 0.7),
-  polygon(3, 1 / 2, 1.45),
+  CROSS,
   polygon(8, 1 / 8, 1.6, 0.65),
 ];
 
@@ -50,6 +58,7 @@ export const SHAPES = [
 export function marker(context, left, top, radius, { colour, shape, style }, facing = null) {
   const isHollow = style === "hollow";
   if (facing !== null) {
+    if (shape === TRIANGLE) shape = polygon(3, facing / (2 * Math.PI) + 1 / 4, 1.45);
     const [x, y] = [Math.cos(facing) * radius, Math.sin(facing) * radius];
     context.beginPath();
     context.moveTo(left, top);

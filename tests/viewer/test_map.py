@@ -264,6 +264,8 @@ def test_on_a_phone_nothing_is_cut_off_or_printed_over(start_world, visit):
 
     page.locator("#selection-tab").tap()
     page.locator("#stack-list").get_by_text("Chest").tap()
+    page.locator("#mode-tab").tap()
+    page.locator("[data-command=smash] summary").tap()
     for width, height in ((375, 667), (667, 375), (320, 568)):
         page.set_viewport_size({"width": width, "height": height})
         for tab in ("selection", "legend", "mode"):
