@@ -13,11 +13,13 @@ from worldshard.client import connect
 from worldshard.testing import World
 
 TYPES = Path(__file__).parents[2] / "gateway/javascript/worldshard.d.ts"
+TYPED_MEMBER = r"^  (?:readonly )?(\w+)[:(<]"
 
 ONLY_IN_TESTS = {"frames", "events", "received", "start", "disconnect", "reconnect"}
 """They keep a history without bound, step the world, or cause a fault."""
-ONLY_ON_A_NETWORK = {"url"}
-ONLY_IN_JAVASCRIPT = {"on", "state", "closed", "mistake", "roundTripMs", "bytesReceived"}
+ONLY_ON_A_NETWORK = {"url", "state", "round_trip", "bytes_received", "wait_closed", "mistake"}
+JAVASCRIPT_NAMES = {"roundTrip": "roundTripMs", "waitClosed": "closed"}
+ONLY_IN_JAVASCRIPT = {"on", "unappliedInputs"}
 CSHARP_NAMES = {"RoundTripMs": "RoundTrip", "On": "FrameReceived"}
 ONLY_IN_CSHARP = {"Poll", "Dispose", "Ready", "Queued"}
 ONLY_IN_CSHARP |= {"EventReceived", "StateChanged", "FingerprintChanged"}
@@ -78,8 +80,9 @@ async def test_the_javascript_client_and_its_types_have_the_same_members(world, 
     )
     async with connect(world.url, name="bob") as real:
         expected = {re.sub("_(.)", lambda m: m[1].upper(), name) for name in members(real)}
+    expected = {JAVASCRIPT_NAMES.get(name, name) for name in expected}
     interfaces = re.findall(r"interface (?:Session|Client)\b.*?^}", TYPES.read_text(), re.M | re.S)
-    typed = re.findall(r"^  (?:readonly )?(\w+)", "".join(interfaces), re.M)
+    typed = re.findall(TYPED_MEMBER, "".join(interfaces), re.M)
     assert set(found) == set(typed) == expected | ONLY_IN_JAVASCRIPT
 
     states = await node(
@@ -95,9 +98,7 @@ async def test_the_javascript_client_and_its_types_have_the_same_members(world, 
 def declared(interface):
     """The members of one of the JavaScript client's interfaces, with a capital."""
     body = re.search(rf"interface {interface}\b.*?^}}", TYPES.read_text(), re.M | re.S)[0]
-    return {
-        name[0].upper() + name[1:] for name in re.findall(r"^  (?:readonly )?(\w+)", body, re.M)
-    }
+    return {name[0].upper() + name[1:] for name in re.findall(TYPED_MEMBER, body, re.M)}
 
 
 @pytest.mark.long
@@ -107,7 +108,7 @@ def test_the_csharp_client_has_the_members_of_the_javascript_client(csharp):  # 
 
     expected = {CSHARP_NAMES.get(name, name) for name in declared("Session") | declared("Client")}
     assert found("Client") == expected | ONLY_IN_CSHARP
-    assert found("Entity") == declared("Entity") | {"UserData", "IsInView"}
+    assert found("Entity") == declared("Entity") | {"UserData", "IsInView", "TypedView"}
     assert found("CameraArea") == declared("Camera")
     for name in "Frame", "View", "KnownTerrain":
         assert found(name) == declared(name)

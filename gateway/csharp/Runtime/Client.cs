@@ -140,6 +140,9 @@ namespace Worldshard
         /// <summary>The walls around the player, if its layer has any and the world sends them.</summary>
         public KnownTerrain? Terrain => view.Terrain;
 
+        /// <summary>How many moves, cameras and calls no frame has yet shown as applied.</summary>
+        public int UnappliedInputs => inputs.Unapplied;
+
         /// <summary>Whether the world lets this player steer just now.</summary>
         public bool CanSteer => prediction.IsAllowed;
 

@@ -22,6 +22,8 @@ namespace Worldshard
 
         public InputQueue(Connection connection, Callbacks callbacks) => (this.connection, this.callbacks) = (connection, callbacks);
 
+        public int Unapplied => queue.Count;
+
         /// <summary>Sends the unconfirmed inputs and the last ack again, on a new connection.</summary>
         public void Resume()
         {

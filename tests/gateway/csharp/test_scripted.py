@@ -224,7 +224,7 @@ def test_inputs_keep_to_the_window_and_are_sent_again_after_a_resume(ann):
     assert [message[1] for message in ann.sent()] == list(range(1, 129))
     results = [[1, None, "one"], [3, "refused", "no"], [4, "unknown", "lost"]]
     ann.feed(frame(101, applied=4, results=results))
-    assert ann.sent()[2:] == [[4, 131, 2, 2], [6, 1]]
+    assert (ann.sent()[2:], ann["unapplied"]) == ([[4, 131, 2, 2], [6, 1]], 127)
     assert ann.log("result") == ["one", "CommandException", "OutcomeUnknownException"]
 
     ann.lose()

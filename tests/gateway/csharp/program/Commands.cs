@@ -149,6 +149,7 @@ sealed class Commands
     public Value State() => Value.Map(
         ("state", client.State.ToString()),
         ("url", client.Url),
+        ("unapplied", client.UnappliedInputs),
         ("resumes", client.Resumes),
         ("ending", client.Ending == null ? Value.Null : Value.List(client.Ending.GetType().Name, client.Ending.Code)),
         ("reason", client.Ending?.Reason),
