@@ -148,6 +148,7 @@ class Hero(Fighter, Player):
 
     @command
     def throw(self, x: Coordinate, y: Coordinate) -> None:
+        """Throw a bolt, which takes time to arrive."""
         self.begin_attack()
         self.launch_bolt((x, y))
 

@@ -46,6 +46,12 @@ REACH = 3.0
 SNEAKING = 0b1
 BAG_SLOTS = 100
 
+QUEST = (
+    "Your quest is the Warden's crown. Walk into the Portal, just above town and to the right. "
+    "Select a thing on the map to walk to it, or to use a command on it."
+)
+DIRECTIONS = "Find the key in the middle room, unlock the Door, and slay the Warden behind it."
+
 
 class Goods(TypedDict):
     gold: Gold
@@ -60,6 +66,13 @@ class Died:
 @event
 class Fainted:
     """The hero has run out of health, and wakes up in town."""
+
+
+@event
+class Notice:
+    """A word from the game to one player."""
+
+    text: str
 
 
 @event
@@ -306,6 +319,8 @@ class Hero(Player):
 
     def on_join(self) -> None:
         self.subscribe("world")
+        if "crown" not in self.items:
+            self.emit_to_owner(Notice(QUEST))
 
     def on_destroy(self) -> None:
         """Its account is being deleted."""
@@ -324,6 +339,7 @@ class Hero(Player):
     def descend(self) -> None:
         party = self.groups[0] if self.groups else f"party {self.id}"
         self.teleport(15, 20, map="dungeon", instance=party)
+        self.emit_to_owner(Notice(DIRECTIONS))
 
     @message
     @relocation
@@ -332,6 +348,7 @@ class Hero(Player):
 
     @command
     def unlock(self, door: int) -> Pending[None]:
+        """Open a door within 6 paces. It uses up a key."""
         found = self.find(Door, door)
         if found is None or self.distance_to(found) > 2 * REACH:
             raise Refused("it is out of reach")
@@ -342,7 +359,7 @@ class Hero(Player):
 
     @command
     def attack(self, target: int) -> Pending[int]:
-        """Return the monster's hit points after the blow."""
+        """Strike a monster within 3 paces, twice a second at most. Return its hit points."""
         monster = self.find(Monster, target)
         if monster is None or self.distance_to(monster) > REACH:
             raise Refused("it is out of reach")
@@ -372,11 +389,12 @@ class Hero(Player):
 
     @command
     def ladder(self) -> Pending[tuple[int | None, list[Score]]]:
+        """Return your place among the hunters, and the best ten."""
         return self.ask(Ladder.named(), Ladder.standing)
 
     @command
     def buy(self, blade: Blade, card: Name) -> Pending[Weapon]:
-        """`card` stands for the token that a payment form would give."""
+        """Buy a weapon. It needs payment_service.py, and any word will do for a card."""
         self.check_room()  # now, because a refusal after the charge would not undo it
         self.on_order += 1
         payment = self.run_task(charge, self.game.payment_url, self.name, card, CENTS[blade])
@@ -411,6 +429,7 @@ class Hero(Player):
 
     @command
     def sneak(self) -> None:
+        """Hide from wolves and strangers for 20 seconds, or until you attack."""
         self.stealth = SNEAKING
         self.cancel(self.stop_sneaking)
         self.after(20, self.stop_sneaking)
@@ -420,10 +439,16 @@ class Hero(Player):
 
     @command
     def pick_up(self, loot: int) -> Pending[Goods]:
+        """Take loot that lies within 6 paces."""
         found = self.find(Loot, loot)
         if found is None or self.distance_to(found) > 2 * REACH:
             raise Refused("it is out of reach")
-        return self.ask(found, Loot.take, self.name).then(self.receive)
+        return self.ask(found, Loot.take, self.name).then(self.picked_up)
+
+    def picked_up(self, goods: Goods) -> Goods:
+        if "crown" in goods["items"]:
+            self.emit_to_owner(Notice("The crown is yours, and your quest is done."))
+        return self.receive(goods)
 
     @message
     def receive(self, goods: Goods) -> Goods:
@@ -433,7 +458,7 @@ class Hero(Player):
 
     @command
     def trade(self, partner: int, gives: Goods, wants: Goods) -> Pending[bool]:
-        """Return True if that completed the trade, and False if it now waits for the partner."""
+        """Offer a hero a swap. Return True if it is done, and False if it waits for theirs."""
         if self.find(Hero, partner) is None:
             raise Refused("they are not here")
         for item in gives["items"]:
@@ -452,10 +477,12 @@ class Hero(Player):
 
     @command
     def say(self, text: Text) -> None:
+        """Speak to all who see you."""
         self.emit(Say(text))
 
     @command
     def tell_world(self, text: Text) -> None:
+        """Speak to everyone who is online."""
         if self.now < self.next_shout:
             raise Refused("you have only just spoken")
         self.next_shout = self.now + 1
@@ -463,7 +490,7 @@ class Hero(Player):
 
     @command
     def join_guild(self, guild: Name) -> Pending[list[str]]:
-        """Return the names of its members."""
+        """Join or found a guild. Return the names of its members."""
         if self.guild is not None:
             raise Refused(f"you are in {self.guild}")
         self.guild = guild
@@ -471,6 +498,7 @@ class Hero(Player):
 
     @command
     def tell_guild(self, text: Text) -> None:
+        """Speak to your guild."""
         if self.guild is None:
             raise Refused("you are in no guild")
         self.send(Guild.named(self.guild), Guild.say, text)
@@ -481,6 +509,7 @@ class Hero(Player):
 
     @command
     def invite(self, name: Name) -> Pending[None]:
+        """Ask a player into your party, which shares a dungeon."""
         if not self.groups:
             self.join_group(f"party {self.id}")
         return self.ask(Player.named(name), Hero.invited, self.groups[0])
@@ -491,6 +520,7 @@ class Hero(Player):
 
     @command
     def accept(self) -> None:
+        """Join the party that invited you last."""
         if self.invited_to is None:
             raise Refused("nobody has invited you")
         self.leave_party()
@@ -499,11 +529,13 @@ class Hero(Player):
 
     @command
     def leave_party(self) -> None:
+        """Go on alone."""
         for party in self.groups:
             self.leave_group(party)
 
     @command
     def tell_party(self, text: Text) -> None:
+        """Speak to your party."""
         for party in self.groups:
             self.emit_to_group(party, PartyChat(self.name, text))
 

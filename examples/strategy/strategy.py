@@ -18,6 +18,7 @@ from worldshard import (
     Refused,
     View,
     command,
+    event,
     message,
     owner,
     public,
@@ -31,6 +32,13 @@ PRICES = {"soldier": 10, "scout": 25}
 
 Point = tuple[float, float]
 Selection = Annotated[list[int], Field(max_length=500)]
+
+
+@event
+class Notice:
+    """A word from the game."""
+
+    text: str
 
 
 class Unit(Entity):
@@ -104,6 +112,16 @@ class Commander(Player):
             self.spawn_unit(Soldier)
         self.every(5, self.harvest)
 
+    def on_join(self) -> None:
+        self.subscribe("news")
+        enemy = 3 - self.team
+        x, y = BASES[enemy]
+        goal = (
+            f"Destroy the army of team {enemy}, whose base is at {x:g}, {y:g}. Another tab can "
+            "play it. Open the command order, select your units, and choose a point on the map."
+        )
+        self.emit_to_owner(Notice(goal))
+
     def on_move(self, x: float, y: float) -> None:
         """A commander stays at its base."""
 
@@ -118,7 +136,7 @@ class Commander(Player):
 
     @command
     def recruit(self, kind: Literal["soldier", "scout"]) -> int:
-        """Return the new unit's id."""
+        """Spend supplies: 10 on a soldier, or 25 on a scout, which sees far. Return its id."""
         if self.supplies < PRICES[kind]:
             raise Refused(f"a {kind} costs {PRICES[kind]}")
         self.supplies -= PRICES[kind]
@@ -126,7 +144,7 @@ class Commander(Player):
 
     @command
     def order(self, units: Selection, x: float, y: float) -> None:
-        """March these units to a point, in rows of ten."""
+        """March these units to a point, in rows of ten. They shoot any enemy that comes near."""
         if not set(units) <= set(self.units):
             raise Refused("those are not all your units")
         for index, unit in enumerate(units):
@@ -136,6 +154,8 @@ class Commander(Player):
     def bereaved(self) -> None:
         """The unit that sends this message has died."""
         self.units.remove(self.sender)
+        if not self.units:
+            self.publish("news", Notice(f"An army of team {self.team} has been destroyed."))
 
 
 class Strategy(Game):
@@ -144,5 +164,5 @@ class Strategy(Game):
     def new_player(self, login: Login) -> Player:
         side = login.options.get("team")
         if side not in list(BASES):
-            raise Refused('choose a side with the option "team": 1 or 2')
+            raise Refused('choose a side with the option "team": {"team": 1} or {"team": 2}')
         return Commander(at=BASES[side], team=side)

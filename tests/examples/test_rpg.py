@@ -37,6 +37,10 @@ def goods(gold=0, *items):
     return {"gold": gold, "items": list(items)}
 
 
+def chat(client):
+    return [event for event in client.events if event.name != "notice"]
+
+
 def in_view(client, kind):
     return [entity for entity in client.entities.values() if entity.kind == kind]
 
@@ -168,8 +172,8 @@ def test_local_chat_carries_as_far_as_sight_and_guild_chat_to_members_anywhere(w
     ann.call("tell_guild", text="hoot")
     world.step(3)
 
-    assert bob.events == [(ann.id, "say", {"text": "hello"})]
-    assert cat.events == [(cat.id, "guild", {"guild": "owls", "speaker": "ann", "text": "hoot"})]
+    assert chat(bob) == [(ann.id, "say", {"text": "hello"})]
+    assert chat(cat) == [(cat.id, "guild", {"guild": "owls", "speaker": "ann", "text": "hoot"})]
     assert ann.id not in cat.entities
 
 
@@ -183,7 +187,7 @@ def test_a_party_sees_and_hears_each_other_across_the_map(world):
     world.step(2)
 
     assert list(ann.entities) == [bob.id]
-    assert ann.events == bob.events == [(bob.id, "party", {"speaker": "bob", "text": "here"})]
+    assert chat(ann) == chat(bob) == [(bob.id, "party", {"speaker": "bob", "text": "here"})]
 
 
 def walk(world, client, x, y):
@@ -299,6 +303,6 @@ def test_world_chat_reaches_everyone_and_shows_nobody(world):
         ann.call("tell_world", text="again")
     world.step(2)
 
-    assert [event.fields for event in bob.events] == [{"speaker": "ann", "text": "hello"}]
-    assert bob.events[0].entity != ann.id
+    assert [event.fields for event in chat(bob)] == [{"speaker": "ann", "text": "hello"}]
+    assert chat(bob)[0].entity != ann.id
     assert ann.id not in bob.entities
