@@ -112,8 +112,8 @@ def test_long_lists_and_large_entities_are_cut_short_and_take_turns(monkeypatch)
         details = inspector.next_details("present")
         first = [[e, "Tester"] for e in sorted(players) if e != entity][:2]
         assert details.sees == details.seen_by == [6, first]
-        assert "diary" in details.facts["left_out"]
-        assert "diary" not in details.facts["properties"]
+        assert "name" in details.facts["left_out"]
+        assert "name" not in details.facts["properties"]
 
 
 def test_a_name_finds_the_account_and_the_guest_whether_online_or_not():
