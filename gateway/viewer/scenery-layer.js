@@ -13,6 +13,8 @@ const WALL = [0x56, 0x63, 0x7d];
 const OPACITIES = [0, 90, 170, 255];
 const ROOM = "#8fa8d8";
 const TRAP = "#e8a04c";
+/** More are drawn fainter, so that the entities still stand out. */
+const FEW_TRAPS = 20;
 
 /** The screen's part of the map, grown to round numbers so that a small move asks for nothing. */
 function boundsAround(viewport) {
@@ -102,7 +104,7 @@ function drawTraps(context, viewport, circles) {
     const pixels = radius * viewport.scale;
     if (pixels >= 1 && pixels < 1e5) circle(context, ...viewport.toScreen(x, y), pixels);
   }
-  Object.assign(context, { strokeStyle: `${TRAP}80`, lineWidth: 1 });
+  Object.assign(context, { strokeStyle: TRAP + (circles.length > FEW_TRAPS ? "38" : "80"), lineWidth: 1 });
   context.stroke();
 }
 
@@ -147,7 +149,7 @@ export class SceneryLayer {
     this.#hasWalls = Boolean(walls);
     if (walls) drawWalls(context, viewport, walls);
     drawRooms(context, viewport, inspector?.plan?.rooms ?? []);
-    drawTraps(context, viewport, inspector?.traps?.circles ?? []);
+    if (byId("draws-traps").checked) drawTraps(context, viewport, inspector?.traps?.circles ?? []);
   }
 
   #look(viewport, now, inspector, { map, instance, layer }) {
