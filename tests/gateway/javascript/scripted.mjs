@@ -107,8 +107,8 @@ test("the client and the protocol page do not drift apart", async () => {
   const call = client.call("give", { to: 9, amount: 5 });
   assert.equal(client.unappliedInputs, 2);
   first.deliver(GOLDEN.frame);
-  assert.equal(client.unappliedInputs, 0);
   assert.equal(await call, null);
+  assert.equal(client.unappliedInputs, 0);
   assert.deepEqual(
     [client.me.position, client.me.velocity],
     [
