@@ -8,9 +8,9 @@ import { ring } from "./shapes.js";
 
 const MAX_FACTS = 12;
 const MAX_OTHERS = 4;
-/** A finger's tooltip has fewer, since it covers much of a small map. */
+/** More would cover much of its map. */
 const MAX_FACTS_ON_A_PHONE = 3;
-const PHONE_PIXELS = 420;
+const phone = matchMedia("(max-width: 559px), (max-height: 499px)");
 
 /** `stack` has the entities under the pointer. It tells of the selected one, or else the first. */
 export function showTooltip(context, { scene, viewport }, stack) {
@@ -22,7 +22,7 @@ export function showTooltip(context, { scene, viewport }, stack) {
   const others = stack.filter((each) => each !== shown);
   const names = others.slice(0, MAX_OTHERS).map(({ id }) => scene.find(id).title);
   if (others.length > MAX_OTHERS) names.push(`${count(others.length - MAX_OTHERS)} more`);
-  const isSmall = Math.min(viewport.width, viewport.height) < PHONE_PIXELS;
+  const isSmall = phone.matches;
   const all = isSmall ? [...describeAll(props), ...facts] : [...facts, ...describeAll(props)];
   const [heading, list, note] = tooltip.children;
   ring(context, shown.at, scene.markerRadius + 6, WHITE);

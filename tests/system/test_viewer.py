@@ -96,7 +96,7 @@ def test_a_player_walks_over_a_border_and_reads_markup_as_text(visit):
     expect(ann.locator("#log .said bdi")).to_have_text([MARKUP_NAME, MARKUP_TEXT])
     expect(bob.locator("#me")).to_have_text(MARKUP_NAME)
     for page in (ann, bob):
-        expect(page.locator("#playing :is(img, b, script)")).to_have_count(0)
+        expect(page.locator(":is(#me, #log, #props) :is(img, b, script)")).to_have_count(0)
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
     send(bob, f"/give to={fact(ann, 'Entity').inner_text().split()[-1]} amount=5")
