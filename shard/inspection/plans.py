@@ -41,6 +41,9 @@ class WallPicture:
         """The side of a square, in cells."""
         while BLOCK * max(len(self._columns), len(self._rows)) > MAX_SQUARES * self._step:
             self._step *= 2
+        cells = self._step**2
+        self._levels = np.digitize(range(cells + 1), (1, max(cells // 2, 1), cells))
+        """A square's value, by how many of its cells are blocked."""
         side = BLOCK // self._step
         self._strips = np.zeros((len(self._rows), side, len(self._columns) * side // 4), np.uint8)
         """Four squares to a byte."""
@@ -66,8 +69,8 @@ class WallPicture:
             cells, edits = self._walls.strip(self._key, row, self._columns)
             lines = cells.view(np.uint8).reshape(BLOCK // step, step, -1).sum(1, dtype=np.uint8)
             blocked = sum(lines[:, offset::step] for offset in range(step))
-            levels = np.sum([blocked >= n for n in (1, step**2 / 2, step**2)], 0, np.uint8)
-            packed = sum(levels[:, place::4] << 6 - 2 * place for place in range(4))
+            fours = self._levels.take(blocked).reshape(len(lines), -1, 4)
+            packed = fours[..., 0] << 6 | fours[..., 1] << 4 | fours[..., 2] << 2 | fours[..., 3]
             self._strips[row - self._rows.start] = packed
             self._undrawn -= 1
             work -= cells.size + (16 + edits) * EDIT_WORK

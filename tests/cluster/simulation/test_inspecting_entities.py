@@ -29,7 +29,7 @@ def follower(world, entity, **options):
     return inspector
 
 
-@pytest.mark.parametrize("fog", [False, True])
+@pytest.mark.parametrize("fog", [False, pytest.param(True, marks=pytest.mark.long)])
 def test_sees_and_seen_by_match_a_brute_force_check_across_borders_and_handoffs(fog):
     world = World(4, sprites=40, width=160, height=160, fog=fog, gateways=2, seed=3)
     ann, chance = world.join("ann", 78, 78), random.Random(1)
