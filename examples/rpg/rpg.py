@@ -47,8 +47,8 @@ SNEAKING = 0b1
 BAG_SLOTS = 100
 
 QUEST = (
-    "Your quest is the Warden's crown. Walk into the Portal, just above town and to the right. "
-    "Select a thing on the map to walk to it, or to use a command on it."
+    "Your quest is the Warden's crown. Walk into the Portal near town. "
+    "Select a thing to walk to it or use a command on it."
 )
 DIRECTIONS = "Find the key in the middle room, unlock the Door, and slay the Warden behind it."
 

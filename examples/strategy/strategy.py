@@ -117,8 +117,8 @@ class Commander(Player):
         enemy = 3 - self.team
         x, y = BASES[enemy]
         goal = (
-            f"Destroy the army of team {enemy}, whose base is at {x:g}, {y:g}. Another tab can "
-            "play it. Open the command order, select your units, and choose a point on the map."
+            f"Destroy the army of team {enemy} (in another tab) at {x:g}, {y:g}. "
+            "Open order, select units, and choose a point."
         )
         self.emit_to_owner(Notice(goal))
 
