@@ -171,6 +171,18 @@ def test_demo_players_walk_talk_and_pay_across_a_border():
     ]
 
 
+def test_demo_pays_a_player_whose_region_is_down_without_waiting_for_it():
+    world = demo_world(npcs=0)
+    ann, bob = world.connect("ann", {"at": [10, 10]}), world.connect("bob", {"at": [1990, 1990]})
+    world.step(20)
+    world.kill(region_address(3))
+    paid = ann.call("give", to=bob.me.id, amount=5)
+    world.step(10)
+    assert (ann.results[paid].value, bob.me.props["gold"]) == (995, 1000)
+    world.start(region_address(3))
+    world.step_until(lambda: bob.me.props["gold"] == 1005)
+
+
 def test_demo_pays_a_logged_out_player_and_never_more_than_the_payer_has():
     world = demo_world(npcs=0)
     ann, bob = world.connect("ann", {"at": [10, 10]}), world.connect("bob", {"at": [1990, 1990]})
