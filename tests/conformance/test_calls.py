@@ -75,6 +75,15 @@ async def test_input_past_a_limit_is_refused_by_the_client_and_costs_no_number(s
 
 
 @scenario
+async def test_every_kind_of_edit_is_applied_to_a_deep_value(seat):
+    ann, bob, calls = await seat.join("ann"), await seat.join("bob"), []
+    for n in range(25):  # one at a time, since the server sends a value whole if much has changed
+        calls.append(ann.call("edit", n=n))
+        await calls[-1]
+    await check_edits(seat, ann, calls, bob)
+
+
+@scenario
 async def test_more_calls_at_once_than_the_window_and_the_unacknowledged_results_hold(seat):
     ann, bob = await seat.join("ann"), await seat.join("bob")
     await check_edits(seat, ann, [ann.call("edit", n=n) for n in range(300)], bob)
