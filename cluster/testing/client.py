@@ -117,6 +117,11 @@ class Client:
         return [event for frame in self.frames for event in frame.events]
 
     @property
+    def unapplied_inputs(self) -> int:
+        """How many moves, cameras and calls no frame has yet shown as applied."""
+        return self._client.core.unapplied_inputs
+
+    @property
     def can_steer(self) -> bool:
         """Whether the world lets this player steer just now."""
         return self._client.core.prediction.is_allowed

@@ -237,6 +237,10 @@ class ClientCore(ClientView):
         """Log out. Inputs that have not been applied may be lost."""
         self._outgoing.append(encode(messages.Bye()))
 
+    @property
+    def unapplied_inputs(self) -> int:
+        return len(self._sent) + len(self._waiting)
+
     def was_sent(self, number: int) -> bool:
         """Whether this input may have reached the server, on any connection."""
         return number <= self._last_sent

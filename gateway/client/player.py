@@ -133,6 +133,11 @@ class Client:
         return self._connection.ending
 
     @property
+    def unapplied_inputs(self) -> int:
+        """How many moves, cameras and calls no frame has yet shown as applied."""
+        return self._core.unapplied_inputs
+
+    @property
     def can_steer(self) -> bool:
         """Whether the world lets this player steer just now."""
         return self._core.prediction.is_allowed

@@ -19,7 +19,7 @@ ONLY_IN_TESTS = {"frames", "events", "received", "start", "disconnect", "reconne
 """They keep a history without bound, step the world, or cause a fault."""
 ONLY_ON_A_NETWORK = {"url", "state", "round_trip", "bytes_received", "wait_closed", "mistake"}
 JAVASCRIPT_NAMES = {"roundTrip": "roundTripMs", "waitClosed": "closed"}
-ONLY_IN_JAVASCRIPT = {"on", "unappliedInputs"}
+ONLY_IN_JAVASCRIPT = {"on"}
 CSHARP_NAMES = {"RoundTripMs": "RoundTrip", "On": "FrameReceived"}
 ONLY_IN_CSHARP = {"Poll", "Dispose", "Ready", "Queued"}
 ONLY_IN_CSHARP |= {"EventReceived", "StateChanged", "FingerprintChanged"}

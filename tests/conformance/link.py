@@ -29,6 +29,7 @@ class Link:
         self.port = self._server.sockets[0].getsockname()[1]
 
     def close(self):
+        self.refuses = True  # a connection may have been accepted and not yet served
         self._server.close()
         self.cut()
 
@@ -43,8 +44,8 @@ class Link:
             lost.update(directions)
 
     async def _serve(self, reader, writer):
-        writers = [writer]
-        lost = self._connections[asyncio.current_task()] = set()
+        task, writers = asyncio.current_task(), [writer]
+        lost = self._connections[task] = set()
         try:
             with suppress(OSError, asyncio.CancelledError):
                 if not self.refuses:
@@ -55,7 +56,7 @@ class Link:
                         self._carry(far[0], writer, lambda: DOWN in lost),
                     )
         finally:
-            del self._connections[asyncio.current_task()]
+            del self._connections[task]
             for each in writers:
                 each.transport.abort()
 

@@ -235,9 +235,10 @@ async def test_state_and_figures_of_the_connection_follow_it(world, url):
         assert ann.bytes_received > received + 5000
         await world.stop()
         await until(lambda: states)
-        assert (ann.state, closed.done()) == ("resuming", False)
+        ann.move_to(5, 5)
+        assert (ann.state, closed.done(), ann.unapplied_inputs) == ("resuming", False, 1)
         await world.start(world.port)
-        await until(lambda: ann.connected)
+        await until(lambda: ann.connected and not ann.unapplied_inputs)
     assert ((await closed).code, ann.state) == ("logged_out", "closed")
     assert states == ["resuming", "connected", "closed"]
 
