@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, Union, get_args, get_origin
 
 from shard.game.pending import Pending
 from shard.schema.encoding import pack
-from shard.schema.errors import GameError
 from shard.schema.handlers import Handler, parameters_of
 from shard.schema.kinds import Kind
 from shard.schema.property_types import annotations_of, strict_form
@@ -83,14 +82,16 @@ def _result(annotation: Any, types: TypeDescriber) -> Described:
         return union_of(_result(part, types) for part in parts)
     try:
         strict_form(annotation, "result")
-    except (GameError, TypeError):
+        return types.describe(annotation)
+    except Exception:  # nothing else looks into its classes, so they may be wrong in any way
         return ANY
-    return types.describe(annotation)
 
 
 def _doc(owner: object) -> str | None:
     doc = owner.__doc__
-    return inspect.cleandoc(doc).encode(errors="replace").decode() if doc else None
+    if not (isinstance(doc, str) and doc):
+        return None
+    return inspect.cleandoc(doc).encode(errors="replace").decode()
 
 
 def _without_docs(value: object) -> object:

@@ -37,9 +37,9 @@ def event(cls: C | None = None, /, *, name: str | None = None) -> C | Callable[[
         if not isinstance(cls, type) or not (name is None or (isinstance(name, str) and name)):
             raise GameError('write @event or @event(name="level_up") above a class')
         if "__dataclass_fields__" not in vars(cls):
-            doc = cls.__doc__
             dataclasses.dataclass(frozen=True)(cls)
-            cls.__doc__ = doc  # a dataclass makes one up
+        if cls.__doc__ == cls.__name__ + str(inspect.signature(cls)).replace(" -> None", ""):
+            cls.__doc__ = None  # `dataclass` has made it up, with defaults and memory addresses
         setattr(cls, _MARK, name or _WORD_START.sub("_", cls.__name__).lower())
         return cls
 

@@ -70,7 +70,7 @@ class Shape:
             self.fields = {name: Shape(part) for name, part in form.__annotations__.items()}
             self.check_size = self.check
             return
-        if origin not in (list, dict, set):
+        if origin not in (list, dict, set) or not parts:  # a bare `typing.List` has none
             raise Untrackable
         self.key = None if origin is list else Check(parts[0], "")
         self.item = None if origin is set else Shape(parts[-1])

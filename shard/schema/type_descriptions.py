@@ -87,7 +87,7 @@ class TypeDescriber:
             return _choice([part.value if isinstance(part, Enum) else part for part in parts])
         if origin in (Union, UnionType):
             return union_of(map(self.describe, parts))
-        if origin is tuple and ... not in parts:
+        if origin is tuple and ... not in parts and (parts or annotation == tuple[()]):
             return {"type": "tuple", "items": [*map(self.describe, parts)]}
         if origin is dict:
             key, value = [*map(self.describe, parts), ANY][:2]
@@ -121,6 +121,8 @@ class TypeDescriber:
         return fields
 
     def _enum(self, cls: type[Enum]) -> Described:
+        if not cls.__members__:  # a base, which stands for the members of any subclass
+            return ANY
         is_flags = issubclass(cls, Flag)
         members = dict(cls.__members__) if is_flags else {member.name: member for member in cls}
         if not all(is_json_scalar(member.value) for member in members.values()):

@@ -97,3 +97,17 @@ def test_a_wrong_declaration_is_refused_when_the_game_loads():
         DeclaredEvents([Odd])
     with pytest.raises(GameError, match="above a class"):
         event("bye")
+
+
+def test_an_event_that_was_a_dataclass_already_has_no_made_up_docstring():
+    @event
+    @dataclass(slots=True)
+    class Drop:
+        odds: int = 7
+
+    @event
+    @dataclass
+    class Roll:
+        """Roll(s) the dice."""
+
+    assert [cls.__doc__ for cls in (Drop, Roll, Farewell)] == [None, "Roll(s) the dice.", None]

@@ -10,11 +10,13 @@ import msgspec
 import pytest
 
 from gateway.protocol import encode, messages
+from shard.game.description import describe
+from shard.game.rules import Rules
 from shard.machine import region_address
 from tests.game import described_game
 from worldshard.testing import World
 
-INT, FLOAT, STR, NULL = ({"type": name} for name in ("int", "float", "str", "null"))
+INT, FLOAT, STR, NULL, ANY = ({"type": name} for name in ("int", "float", "str", "null", "any"))
 
 
 def named(name):
@@ -151,6 +153,29 @@ def test_values_that_json_cannot_hold_are_described_by_their_types(edited):
         field("what", {"type": "union", "options": [{"type": "bytes"}, INT]}),
         field("far", FLOAT, True),
     ]
+
+
+@pytest.mark.parametrize(
+    ("annotation", "result"),
+    [
+        ("pydantic.BaseModel", ANY),
+        ("enum.Enum", ANY),
+        ("tuple[...]", ANY),
+        ("dataclasses.make_dataclass('Odd', [('x', 'some things')])", ANY),
+        ("typing.Tuple", {"type": "list", "item": ANY}),
+    ],
+)
+def test_a_loose_annotation_neither_stops_a_game_nor_promises_too_much(edited, annotation, result):
+    new = f"""import dataclasses, enum, pydantic, typing
+class Loose(Player):
+    things: typing.List = public([])
+    @command
+    def odd(self) -> {annotation}: ...
+    odd.__doc__ = b"not text"
+class Hero("""
+    loose = by_name(describe(Rules.from_module(edited("class Hero(", new)))["kinds"])["Loose"]
+    assert loose["commands"] == [{"name": "odd", "doc": None, "arguments": [], "result": result}]
+    assert loose["properties"][0]["type"] == {"type": "list", "item": ANY}
 
 
 @pytest.mark.parametrize("shared", [False, True])
