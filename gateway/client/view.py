@@ -213,7 +213,16 @@ class ClientView:
                 self.terrain = KnownTerrain(sent, tick, self.terrain) if sent.cell else None
         if self.me is None:
             raise ProtocolError(f"frame {tick} does not hold the player itself")
+        if message.snapshot:
+            self._drop_lost_properties(self.me, message)
         return frame
+
+    def _drop_lost_properties(self, me: Entity, snapshot: FrameMessage) -> None:
+        """A snapshot restates all that the player has, so a deploy has removed any other."""
+        restated = [props for entity_id, _, _, props in snapshot.states if entity_id == me.id]
+        restated += [c for owner, c in snapshot.changes if owner == me.id and isinstance(c, dict)]
+        for name in set(me.props).difference(*restated):
+            del me.props[name]
 
     def _remove(self, message: FrameMessage, frame: Frame) -> None:
         gone = [entity_id for entity_id in message.left if entity_id != self._own_id]

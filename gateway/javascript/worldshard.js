@@ -2,7 +2,7 @@
 // a page can load it as it stands. worldshard.d.ts describes what it exports.
 //
 // Generated from gateway/javascript/src by `make javascript`. Do not edit it.
-// Checksum: 9bc7ab3e1cbf5fbd3fb90a20b3be80696ddcd8ebc075c82d9445b46ff367426e
+// Checksum: 9b2716bbd8bdb8ae21a1a9bc205e26f8655ff93ffb9b2ef7f5615d9678146c3e
 
 // The errors that the client throws and rejects with.
 
@@ -1566,7 +1566,19 @@ class ViewState {
       this.camera = camera && { x, y, halfWidth, halfDepth };
     }
     if (this.me === null) throw new RangeError(`frame ${tick} does not hold the player itself`);
+    if (snapshot) this.#dropLostProps(states, changes);
     return frame;
+  }
+
+  /** A snapshot restates all that the player has, so a deploy has removed any other. */
+  #dropLostProps(states, changes) {
+    const restated = [
+      ...states.filter(([id]) => id === this.ownId).map(([, , , props]) => props),
+      ...changes.filter(([id]) => id === this.ownId).map(([, change]) => change),
+    ].filter((props) => !Array.isArray(props));
+    for (const name of Object.keys(this.me.props)) {
+      if (!restated.some((props) => Object.hasOwn(props, name))) delete this.me.props[name];
+    }
   }
 
   /** Removes the entities that left or that a snapshot omits, and returns their ids. */

@@ -156,6 +156,8 @@ class Tester(Player):
     edits: int = public(0)
     tree: Tree = public({})
     item: Item | None = owner(None)
+    fad: int = public(1)
+    habit: int = owner(2)
     account: tuple[str, bool, str] = owner(("", False, ""))
     options: str = server("")
     ledger: list[int] = server([])

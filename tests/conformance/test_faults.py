@@ -168,9 +168,11 @@ async def test_the_description_is_asked_for_again_after_a_cut_and_changes_with_a
     assert before["edit"]["doc"] == "Changes the tree, and returns how often that was done."
     assert before["edit"]["result"] == {"type": "int"}
 
+    had = set(ann.me.props)
     async with editing(seat, ann):
-        await seat.together(seat.world.deploy_new_command)
+        await seat.together(seat.world.deploy_changes)
         await until(lambda: ann.fingerprint != old)
+    assert had ^ set(ann.me.props) == {"fad", "habit"}
     assert (await commands(ann.do("describe"))).keys() - before.keys() == {"novelty"}
     assert ann.new_fingerprints == [ann.fingerprint]
     assert (await ann.call("novelty"), ann.resumes) == ("new", 1)

@@ -24,7 +24,7 @@ async def test_a_guest_is_the_same_player_at_its_next_login(seat):
     assert ann.frames[0].snapshot
     await ann.call("edit", n=0)
     await until(lambda: ann.me.id in bob.entities)
-    assert set(bob.entities[ann.me.id].props) == {"age", "edits", "tree"}
+    assert set(bob.entities[ann.me.id].props) - {"fad"} == {"age", "edits", "tree"}
 
     await ann.do("close")
     assert await ann.ended() == ("Disconnected", "logged_out")

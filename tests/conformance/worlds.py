@@ -105,11 +105,13 @@ class RayWorld(World):
             )
         )
 
-    def deploy_new_command(self):
+    def deploy_changes(self):
+        """Add the command `novelty`, remove the property `fad` and hide the property `habit`."""
         game = self.folder / "game.py"
         old = "    @command\n    def quit("
         new = f"    @command\n    def novelty(self) -> str:\n        return 'new'\n\n{old}"
-        game.write_text(game.read_text("utf-8").replace(old, new), "utf-8")
+        source = game.read_text("utf-8").replace(old, new).replace("    fad: int = public(1)\n", "")
+        game.write_text(source.replace("habit: int = owner", "habit: int = server"), "utf-8")
         self.run("deploy")
 
 

@@ -65,6 +65,12 @@ def test_snapshot_causes_no_false_enter_leave_or_change(core):
     assert sorted(core.entities) == [8, 11]
 
 
+def test_snapshot_drops_the_own_properties_that_it_does_not_restate(core):
+    states, changes = [state(7, rank=1), state(8, name="bob")], [[7, {"gems": 2}], [8, {"gold": 1}]]
+    core.receive(frame(20, snapshot=True, states=states, changes=changes))
+    assert core.me.props == {"rank": 1, "gems": 2}
+
+
 def test_restated_player_keeps_its_own_properties_and_does_not_enter(core):
     got = core.receive(frame(11, states=[state(7, 3, 4, name="ann"), state(8, hp=3)]))
     assert (got.entered, got.left, got.changed) == ([], [], {})

@@ -1,8 +1,9 @@
 #nullable enable
-using System;
 
 namespace Worldshard
 {
+    using System;
+
     /// <summary>Bytes that are added at the end. It keeps its memory when it is cleared.</summary>
     internal sealed class ByteBuffer
     {

@@ -1,11 +1,12 @@
 #nullable enable
-using System;
-using System.Collections.Generic;
-using System.Runtime.ExceptionServices;
-using System.Threading.Tasks;
 
 namespace Worldshard
 {
+    using System;
+    using System.Collections.Generic;
+    using System.Runtime.ExceptionServices;
+    using System.Threading.Tasks;
+
     /// <summary>
     /// The only way in which the client runs the program's code. That code waits here until a message
     /// has been applied in full, so that it can neither see nor leave the session half changed.

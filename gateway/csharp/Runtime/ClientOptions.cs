@@ -1,11 +1,12 @@
 #nullable enable
-using System;
-using System.Collections.Generic;
-using System.Diagnostics;
-using System.Security.Cryptography.X509Certificates;
 
 namespace Worldshard
 {
+    using System;
+    using System.Collections.Generic;
+    using System.Diagnostics;
+    using System.Security.Cryptography.X509Certificates;
+
     /// <summary>Who logs in, and how. Give either a <see cref="Name"/> or a <see cref="Token"/>.</summary>
     public sealed class ClientOptions
     {

@@ -1,10 +1,11 @@
 #nullable enable
-using System.Collections;
-using System.Collections.Generic;
-using System.Diagnostics.CodeAnalysis;
 
 namespace Worldshard
 {
+    using System.Collections;
+    using System.Collections.Generic;
+    using System.Diagnostics.CodeAnalysis;
+
     /// <summary>The entities in view. A <c>foreach</c> over it allocates nothing, and must not span a poll.</summary>
     public sealed class EntityCollection : IReadOnlyCollection<Entity>
     {

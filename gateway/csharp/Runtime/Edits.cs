@@ -1,8 +1,9 @@
 #nullable enable
-using System;
 
 namespace Worldshard
 {
+    using System;
+
     /// <summary>Applies edits. Only the lists and maps along an edit's path are copied.</summary>
     internal static class Edits
     {

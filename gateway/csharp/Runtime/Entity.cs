@@ -1,8 +1,9 @@
 #nullable enable
-using System;
 
 namespace Worldshard
 {
+    using System;
+
     /// <summary>
     /// Something in view. It is one object for as long as it is in view, and stays as it was last seen
     /// once it has left.

@@ -1,10 +1,11 @@
 #nullable enable
-using System;
-using System.Globalization;
-using System.Text;
 
 namespace Worldshard
 {
+    using System;
+    using System.Globalization;
+    using System.Text;
+
     /// <summary>The base of the client's own errors.</summary>
     public class ClientException : Exception
     {

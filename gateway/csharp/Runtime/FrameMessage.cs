@@ -1,8 +1,9 @@
 #nullable enable
-using System;
 
 namespace Worldshard
 {
+    using System;
+
     /// <summary>A frame as it was sent. The moves stay in the transport's buffer.</summary>
     internal readonly ref struct FrameMessage
     {

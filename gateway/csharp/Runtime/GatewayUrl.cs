@@ -1,8 +1,9 @@
 #nullable enable
-using System;
 
 namespace Worldshard
 {
+    using System;
+
     /// <summary>The address of a gateway, and how to speak to it.</summary>
     internal sealed class GatewayUrl
     {

@@ -1,8 +1,9 @@
 #nullable enable
-using System;
 
 namespace Worldshard
 {
+    using System;
+
     /// <summary>A position, a velocity or a size on a map. Floats are too coarse for a large one.</summary>
     public readonly struct Vector2d : IEquatable<Vector2d>
     {

@@ -1,8 +1,9 @@
 #nullable enable
-using System;
 
 namespace Worldshard
 {
+    using System;
+
     /// <summary>
     /// One connection to a gateway, which carries whole messages. Write one for a platform without
     /// sockets or threads, and give it to <see cref="ClientOptions.Transport"/>. No member may block or

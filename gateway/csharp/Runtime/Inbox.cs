@@ -1,9 +1,10 @@
 #nullable enable
-using System;
-using System.Buffers.Binary;
 
 namespace Worldshard
 {
+    using System;
+    using System.Buffers.Binary;
+
     /// <summary>
     /// Carries messages from the thread that reads a socket to the one that polls, in two buffers that
     /// change places. A program that stops polling costs bounded memory: once too much waits, the rest is

@@ -1,9 +1,10 @@
 #nullable enable
-using System;
-using System.Collections.Generic;
 
 namespace Worldshard
 {
+    using System;
+    using System.Collections.Generic;
+
     /// <summary>The walls that a client has been sent. It never changes: more of them make a new one.</summary>
     public sealed class KnownTerrain
     {

@@ -1,8 +1,9 @@
 #nullable enable
-using System;
 
 namespace Worldshard
 {
+    using System;
+
     /// <summary>Where one step takes a player: "The movement rule" of the protocol's page.</summary>
     internal static class MovementRule
     {

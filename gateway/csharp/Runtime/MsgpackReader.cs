@@ -1,10 +1,11 @@
 #nullable enable
-using System;
-using System.Collections.Generic;
-using System.Text;
 
 namespace Worldshard
 {
+    using System;
+    using System.Collections.Generic;
+    using System.Text;
+
     /// <summary>Reads msgpack. Scalars, empty lists and <see cref="ReadBytes"/> allocate nothing.</summary>
     internal ref struct MsgpackReader
     {

@@ -1,9 +1,10 @@
 #nullable enable
-using System;
-using System.Text;
 
 namespace Worldshard
 {
+    using System;
+    using System.Text;
+
     /// <summary>Writes msgpack into a buffer that is used again for each message.</summary>
     internal sealed class MsgpackWriter
     {

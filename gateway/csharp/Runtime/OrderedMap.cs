@@ -1,10 +1,11 @@
 #nullable enable
-using System;
-using System.Collections.Generic;
-using Entry = System.Collections.Generic.KeyValuePair<Worldshard.Value, Worldshard.Value>;
 
 namespace Worldshard
 {
+    using System;
+    using System.Collections.Generic;
+    using Entry = System.Collections.Generic.KeyValuePair<Value, Value>;
+
     /// <summary>The entries of a map, in order. It never changes: an edit makes a new one.</summary>
     internal sealed class OrderedMap
     {

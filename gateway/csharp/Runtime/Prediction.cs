@@ -1,10 +1,11 @@
 #nullable enable
-using System;
-using System.Collections.Generic;
-using static System.Buffers.Binary.BinaryPrimitives;
 
 namespace Worldshard
 {
+    using System;
+    using System.Collections.Generic;
+    using static System.Buffers.Binary.BinaryPrimitives;
+
     /// <summary>
     /// Turns a player's steering into steps, and shows the player where they will take it. Times are in
     /// milliseconds. "Steering" in the protocol's page says what a client has to do.

@@ -1,8 +1,9 @@
 #nullable enable
-using System;
 
 namespace Worldshard
 {
+    using System;
+
     /// <summary>Maps local time, in milliseconds, to the tick to draw, from the times at which frames arrive.</summary>
     internal sealed class RenderClock
     {

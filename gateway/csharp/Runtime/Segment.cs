@@ -1,9 +1,10 @@
 #nullable enable
-using System;
-using static System.Buffers.Binary.BinaryPrimitives;
 
 namespace Worldshard
 {
+    using System;
+    using static System.Buffers.Binary.BinaryPrimitives;
+
     /// <summary>
     /// A stretch of straight movement, read from one motion record. It is drawn from the tick
     /// <see cref="Start"/> on. An offset joins it to the previous segment, and fades over some ticks.

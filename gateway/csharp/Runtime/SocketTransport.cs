@@ -1,13 +1,14 @@
 #nullable enable
-using System;
-using System.IO;
-using System.Net;
-using System.Net.Sockets;
-using System.Security.Cryptography.X509Certificates;
-using System.Threading;
 
 namespace Worldshard
 {
+    using System;
+    using System.IO;
+    using System.Net;
+    using System.Net.Sockets;
+    using System.Security.Cryptography.X509Certificates;
+    using System.Threading;
+
     /// <summary>
     /// The client's own transport. One thread connects and then reads, and another writes and at last
     /// closes. They block, where asynchronous calls would allocate. The reader answers the gateway's pings

@@ -1,8 +1,9 @@
 #nullable enable
-using System;
 
 namespace Worldshard
 {
+    using System;
+
     /// <summary>
     /// The second connection, which a client opens when its gateway redirects it. It is read only up to
     /// its welcome. The frames wait in its transport until the old connection has ended.

@@ -1,9 +1,10 @@
 #nullable enable
-using System;
-using System.IO;
 
 namespace Worldshard
 {
+    using System;
+    using System.IO;
+
     /// <summary>Reads exact amounts from a stream, through a buffer. It blocks.</summary>
     internal sealed class StreamInput
     {

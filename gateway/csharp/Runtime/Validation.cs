@@ -1,8 +1,9 @@
 #nullable enable
-using System;
 
 namespace Worldshard
 {
+    using System;
+
     /// <summary>Refuses what a gateway would end the session for, before it is sent.</summary>
     internal static class Validation
     {

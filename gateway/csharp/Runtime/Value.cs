@@ -1,11 +1,12 @@
 #nullable enable
-using System;
-using System.Collections.Generic;
-using System.Globalization;
-using System.Linq;
 
 namespace Worldshard
 {
+    using System;
+    using System.Collections.Generic;
+    using System.Globalization;
+    using System.Linq;
+
     /// <summary>What a <see cref="Value"/> holds.</summary>
     public enum ValueKind : byte
     {

@@ -1,11 +1,12 @@
 #nullable enable
-using System;
-using System.Buffers.Binary;
-using System.Collections.Generic;
-using System.Linq;
 
 namespace Worldshard
 {
+    using System;
+    using System.Buffers.Binary;
+    using System.Collections.Generic;
+    using System.Linq;
+
     /// <summary>What one player sees, kept current by applying each frame.</summary>
     internal sealed class ViewState
     {
@@ -67,6 +68,16 @@ namespace Worldshard
             foreach (var sent in message.Events) Frame.Events.Items.Add(new GameEvent(sent));
             foreach (var view in message.View) ApplyView(view);
             if (Me == null) throw new FormatException($"frame {message.Tick} does not hold the player itself");
+            if (message.Snapshot) DropLostProps(Me, message.States, message.Changes);
+        }
+
+        /// <summary>A snapshot restates all that the player has, so a deploy has removed any other.</summary>
+        static void DropLostProps(Entity me, Value[] states, Value[] changes)
+        {
+            var restated = states.Where(state => state[0] == me.Id).Select(state => state[3])
+                .Concat(changes.Where(change => change[0] == me.Id).Select(change => change[1]))
+                .Where(props => props.Kind == ValueKind.Map).ToArray();
+            me.Props = Value.Map(me.Props.Entries.Where(entry => restated.Any(props => props.TryGet(entry.Key, out _))));
         }
 
         void RemoveOmitted(Value[] states, Value[] later)

@@ -1,11 +1,12 @@
 #nullable enable
-using System;
-using System.IO;
-using System.Security.Cryptography;
-using System.Text;
 
 namespace Worldshard
 {
+    using System;
+    using System.IO;
+    using System.Security.Cryptography;
+    using System.Text;
+
     /// <summary>
     /// A client's side of RFC 6455, for binary messages. ClientWebSocket would allocate for each message,
     /// and on Unity it cannot be told to trust a certificate.

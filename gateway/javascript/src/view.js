@@ -73,7 +73,19 @@ export class ViewState {
       this.camera = camera && { x, y, halfWidth, halfDepth };
     }
     if (this.me === null) throw new RangeError(`frame ${tick} does not hold the player itself`);
+    if (snapshot) this.#dropLostProps(states, changes);
     return frame;
+  }
+
+  /** A snapshot restates all that the player has, so a deploy has removed any other. */
+  #dropLostProps(states, changes) {
+    const restated = [
+      ...states.filter(([id]) => id === this.ownId).map(([, , , props]) => props),
+      ...changes.filter(([id]) => id === this.ownId).map(([, change]) => change),
+    ].filter((props) => !Array.isArray(props));
+    for (const name of Object.keys(this.me.props)) {
+      if (!restated.some((props) => Object.hasOwn(props, name))) delete this.me.props[name];
+    }
   }
 
   /** Removes the entities that left or that a snapshot omits, and returns their ids. */

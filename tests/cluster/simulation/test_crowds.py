@@ -6,6 +6,7 @@ import pytest
 
 from cluster.coordinator.machine import DesiredState
 from cluster.simulation.pool import SimulatedPool
+from shard.bandwidth import Bandwidth
 from shard.frames import pacing
 from shard.machine import region_address
 from shard.views import View
@@ -84,6 +85,28 @@ def test_after_a_restart_views_fill_in_by_turns_and_nearest_first_while_players_
     for client in waiting:
         assert len(orders[client]) > 1
         assert max(orders[client][0]) <= min(orders[client][-1])
+
+
+@pytest.mark.usefixtures("small_budget")
+@pytest.mark.parametrize("bandwidth", [Bandwidth(), Bandwidth(bytes_per_second=4000)])
+def test_a_snapshot_that_is_cut_short_still_has_all_of_the_player(bandwidth):
+    """A client drops the properties that a snapshot lacks."""
+    world = World(1, checked=False, bandwidth=bandwidth)
+    clients, shown = gather(world, 24), []
+    names = set(clients[0].me.props)
+    assert names > set(clients[0].entities[clients[1].me.id].props) != set()
+
+    def note(client, frame):
+        if frame.snapshot:
+            is_short = len(client.entities) < 23 or bool(client.core._pending)
+            shown.append((set(client.me.props), is_short))
+
+    for client in clients:
+        client.on_frame = note
+    world.start(region_address(0))
+    world.step_until(lambda: len(shown) >= len(clients))
+    assert all(props == names for props, _ in shown)
+    assert any(is_short for _, is_short in shown)
 
 
 @pytest.mark.usefixtures("small_budget")

@@ -43,6 +43,17 @@ def test_the_client_builds_without_a_warning_and_leaves_nothing_in_the_package()
 
 
 @pytest.mark.long
+def test_the_source_compiles_beside_a_projects_own_classes_of_any_name(tmp_path):
+    """Most scripts have no namespace. Their `Timer` would win over a `using` outside of ours."""
+    sources = sorted(PACKAGE.glob("Runtime/*.cs"))
+    words = set(re.findall(r"\b[A-Z]\w+", "".join(path.read_text("utf-8") for path in sources)))
+    assert {"Timer", "Action", "Task"} < words
+    classes = "".join(f"class {word} {{ }}\n" for word in sorted(words - {"System", "Worldshard"}))
+    (tmp_path / "Scripts.cs").write_text(classes, "utf-8")
+    assert dotnet.build([*sources, tmp_path / "Scripts.cs"], program=False, with_client=False)
+
+
+@pytest.mark.long
 @pytest.mark.parametrize("engine", ["Unity", "Godot"])
 def test_the_sample_compiles(engine, tmp_path):
     [sample] = (PACKAGE / "Samples~" / engine).glob("*.cs")

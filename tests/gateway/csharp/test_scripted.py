@@ -109,13 +109,14 @@ def test_edits_of_a_large_map_keep_its_order(ann):
 def test_a_snapshot_is_told_as_differences_and_keeps_pending_entities(ann):
     ann.join()
     ann.feed(frame(101, states=[state(10), state(11, hp=1, old=1), state(12)]))
-    snapshot = msgpack.unpackb(frame(102, snapshot=True, states=[state(7), state(11, hp=2)]))
+    restated = [state(7, name="ann"), state(11, hp=2)]  # without its gold
+    snapshot = msgpack.unpackb(frame(102, snapshot=True, states=restated))
     ann.feed([*snapshot, [9, 12, 13]], frame(103, left=[12, 13], destroyed=[12, 13]))
     _, second, third = ann.log("frame")
     assert (second["left"], second["entered"], second["changed"]) == ([10], [], [[11, {"hp": 2}]])
     assert third["left"] == third["destroyed"] == [12]
     props = {entity: props for entity, (_, _, props) in ann["entities"].items()}
-    assert props == {7: {"name": "ann", "gold": 1000}, 9: {"name": "bob"}, 11: {"hp": 2}}
+    assert props == {7: {"name": "ann"}, 9: {"name": "bob"}, 11: {"hp": 2}}
 
 
 def test_maps_terrain_and_channels(ann):
