@@ -212,6 +212,13 @@ test("a snapshot is reported as differences", async () => {
   assert.deepEqual(client.entities.get(8).props, { bag: [1], hp: 2 });
 });
 
+test("a snapshot drops the own properties that it does not restate", async () => {
+  const { client, socket } = await playing({}, [state(7, { name: "ann", constructor: 1 })]);
+  const states = [state(7, { rank: 1 }), state(8, { name: "bob" })];
+  socket.deliver(frame(105, { snapshot: true, states, changes: [[7, { gems: 2 }]] }));
+  assert.deepEqual(client.me.props, { rank: 1, gems: 2 });
+});
+
 test("a broken frame ends the session", async () => {
   const broken = [frame(100), frame(101, { left: [3] }), [0, 101], 5, GOLDEN.welcome];
   for (const message of [...broken, frame(101, { moves: new Uint8Array(5) })]) {
