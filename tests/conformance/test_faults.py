@@ -131,7 +131,7 @@ async def test_a_region_is_killed(seat):
 async def test_a_redirect_misses_no_frame(seat):
     await seat.together(seat.world.restore_gateways)
     link = await seat.link(seat.world.gateway_ports[1])
-    link.delay = 0.1  # so that the new connection is ahead of the old one's last frames
+    link.delay = 0.4  # so that the new connection is ahead of the old one's last frames
     ann = await seat.join("ann", link.url)
     await ann.call("listen", channel=seat.name("counts"))
     await among_things(ann)
