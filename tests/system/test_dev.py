@@ -13,13 +13,12 @@ from pathlib import Path
 import msgpack
 import psutil
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from websockets.sync.client import connect as open_socket
 
 from benchmarks.dev_process import DevProcess, add_free_ports
 from gateway.client import sockets
-from tests.needs import need
-from tests.system.test_viewer import CHROMIUM_FLAGS
+from tests.viewer.browsers import chromium
 from worldshard.client import CommandError, connect
 
 long = pytest.mark.long
@@ -374,8 +373,7 @@ async def test_a_world_that_may_be_in_production_gets_a_store_of_its_own(folder,
 
 @long
 def test_the_viewer_shows_a_mistake_and_outwaits_a_suspended_world(folder):
-    with folder.dev() as dev, sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=need("chromium"), args=CHROMIUM_FLAGS)
+    with folder.dev() as dev, chromium() as browser:
         page, opened = browser.new_page(), []
         page.on("websocket", lambda socket: opened.append(socket))
         page.goto(f"http://127.0.0.1:{dev.port}/#inspect")

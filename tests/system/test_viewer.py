@@ -6,12 +6,12 @@ from pathlib import Path
 
 import msgpack
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from benchmarks.arena_players import CHROMIUM_FLAGS
 from tests.gateway.frames import frame, state
-from tests.needs import need
-from tests.system.world import PATIENCE, wait_for
+from tests.system.world import wait_for
+from tests.viewer.browsers import chromium, watched_pages
+from tests.viewer.pages import ask_to_join, send
 
 MARKUP_NAME = "<img src=x onerror=alert(1)>"
 MARKUP_TEXT = "<b>hello</b> &amp; <script>alert(2)</script>"
@@ -26,53 +26,18 @@ WATCH_SPEECH = """() => {
   };
 }"""
 
-expect.set_options(timeout=1000 * PATIENCE)
-
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = need("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture
 def visit(browser, world):
-    """Opens the viewer. Each page must report no error and ask nothing of another origin."""
-    problems = []
-
-    def open_page(gateway=0, prepare=lambda page: None, **device):
-        address = world.urls[gateway].removeprefix("ws://")
-        own = re.compile(rf"(http|ws)://{re.escape(address)}/[\w.-]*")
-        page = browser.new_page(reduced_motion="reduce", **device)
-        page.set_default_timeout(1000 * PATIENCE)
-        page.on("console", lambda line: line.type == "error" and problems.append(line.text))
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
-        for kind in ("request", "websocket"):
-            page.on(kind, lambda sent: own.fullmatch(sent.url) or problems.append(sent.url))
-        prepare(page)
-        page.goto(f"http://{address}/")
-        return page
-
-    yield open_page
-    for context in browser.contexts:
-        context.pages[0].goto("about:blank")  # which logs its player out
-        context.close()
-    assert problems == []
+    with watched_pages(browser) as open_page:
+        yield lambda gateway=0, **settings: open_page(world.urls[gateway], **settings)
     wait_for(lambda: world.total("players") == 0)
-
-
-def join(page, name, at):
-    page.get_by_label("Guest name").fill(name)
-    page.locator("#more").evaluate("details => details.open = true")
-    page.get_by_label("Options for the game").fill(f'{{"at": {at}}}')
-    page.get_by_role("button", name="Join").click()
-
-
-def send(page, line):
-    page.get_by_label("Message").fill(line)
-    page.get_by_label("Message").press("Enter")
 
 
 def fact(page, term, within="aside"):
@@ -81,7 +46,7 @@ def fact(page, term, within="aside"):
 
 def test_a_player_walks_over_a_border_and_reads_markup_as_text(visit):
     ann = visit(viewport={"width": 900, "height": 600})
-    join(ann, "ann in a browser", [197, 100])
+    ask_to_join(ann, "ann in a browser", at=[197, 100])
     expect(fact(ann, "Region")).to_have_text("0")
     box = ann.locator("#map").bounding_box()
     beside = {"x": box["width"] / 2 + 40, "y": box["height"] / 2}
@@ -91,7 +56,7 @@ def test_a_player_walks_over_a_border_and_reads_markup_as_text(visit):
     expect(fact(ann, "Position")).to_have_text(re.compile(r"^2\d\d\.\d, (99|100)\.\d$"))
 
     bob = visit(gateway=1, viewport={"width": 360, "height": 640}, has_touch=True)
-    join(bob, MARKUP_NAME, [190, 100])
+    ask_to_join(bob, MARKUP_NAME, at=[190, 100])
     send(bob, MARKUP_TEXT)
     expect(ann.locator("#log .said bdi")).to_have_text([MARKUP_NAME, MARKUP_TEXT])
     expect(bob.locator("#me")).to_have_text(MARKUP_NAME)
@@ -107,10 +72,10 @@ def test_a_player_walks_over_a_border_and_reads_markup_as_text(visit):
 
 def test_the_inspector_shows_each_region_and_the_entity_under_the_pointer(visit):
     page = visit(viewport={"width": 900, "height": 600})
-    join(page, "inspected", [-1, 0])
+    ask_to_join(page, "inspected", at=[-1, 0])
     expect(page.get_by_role("alert")).to_contain_text("within the map")
     expect(page.get_by_role("status")).to_have_text("Refused")
-    join(page, "inspected", [100, 300])
+    ask_to_join(page, "inspected", at=[100, 300])
     expect(page.get_by_role("status")).to_have_text("Connected")
 
     page.get_by_role("link", name="Inspect").click()
@@ -159,7 +124,7 @@ def test_stacked_marks_stay_in_their_bubble_and_a_kick_is_explained(visit):
 
     page = visit(prepare=lambda page: page.route_web_socket(re.compile("^ws:"), scripted_gateway))
     page.evaluate(WATCH_SPEECH)
-    join(page, "ann", [45, 45])
+    ask_to_join(page, "ann", at=[45, 45])
     expect(page.get_by_role("status")).to_have_text("Connected")
     sockets[0].send(frame(2, events=[[7, "say", {"text": "Z" + "\u030d\u0316" * 15}]]))
     expect(page.locator("body")).to_have_attribute("data-spilled", "false")
