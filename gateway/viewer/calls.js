@@ -5,7 +5,7 @@
 
 import { button } from "./command-fields.js";
 import { element } from "./dom.js";
-import { describe, sentence, shortened } from "./format.js";
+import { inFull, sentence, shortened } from "./format.js";
 import { recall, remember } from "./tab-storage.js";
 import { Disconnected, OutcomeUnknown } from "./worldshard.js";
 
@@ -18,13 +18,17 @@ const GROUPS = [
   ["done", "Took effect", ""],
 ];
 
-function outcomeOf(error) {
+function outcomeOfResult(result) {
+  return { state: "done", words: result === null ? "done" : shortened(inFull(result), 1000) };
+}
+
+function outcomeOfError(error) {
   if (error instanceof OutcomeUnknown)
     return { state: "unknown", words: "It may or may not have taken effect." };
   if (error instanceof Disconnected) return { state: "unsent", words: "It was never sent." };
   const { reason = error.message, command, code } = error;
   const words = reason.startsWith(`${command}: `) ? reason.slice(command.length + 2) : reason;
-  return { state: "failed", words: sentence(words), code };
+  return { state: "failed", words: sentence(words || "refused"), code };
 }
 
 export class Calls {
@@ -51,12 +55,7 @@ export class Calls {
       ["done", "failed"].includes(state) && performance.now() - endedAt > READING_MS;
     this.#calls = [...this.#calls.filter((each) => !isOver(each)), call];
     this.#save();
-    const outcome = await client
-      .call(name, values)
-      .then(
-        (result) => ({ state: "done", words: result === null ? "done" : describe(result, 1000) }),
-        outcomeOf,
-      );
+    const outcome = await client.call(name, values).then(outcomeOfResult, outcomeOfError);
     Object.assign(call, outcome, { endedAt: performance.now() });
     this.#save();
     if (outcome.state === "unknown" && !client.ending) {

@@ -1,6 +1,6 @@
 // A command as a line of text: `/order units=[1, 2] x=150 y=150`.
 
-import { readValue } from "./command-types.js";
+import { fromJson, readJson, readValue } from "./command-types.js";
 
 export const USAGE = 'Write a command as /name, /name key=value … or /name {"key": "value"}';
 
@@ -17,10 +17,10 @@ export function parseCommand(line, commands) {
   if (!word) throw new SyntaxError(USAGE);
   const name = QUOTED.test(word) ? unquoted(word) : word;
   let rest = body.slice(word.length).trim();
-  if (rest.startsWith("{"))
-    return [name, new Map(Object.entries(parseJson(rest, "the arguments")))];
-
   const fields = commands.find((command) => command.name === name)?.arguments ?? [];
+  if (rest.startsWith("{"))
+    return [name, fromJson(parseJson(rest, "the arguments"), { type: "record", fields })];
+
   const values = new Map();
   while (rest) {
     const [prefix, key] = KEY.exec(rest) ?? [];
@@ -46,13 +46,12 @@ export function commandLine(name, values) {
 }
 
 function written(value) {
-  const plain = (_, part) => {
-    if (part instanceof Map) return Object.fromEntries(part);
-    if (part instanceof Uint8Array)
-      return btoa(Array.from(part, (n) => String.fromCharCode(n)).join(""));
-    return typeof part === "bigint" ? Number(part) : part;
-  };
-  return typeof value === "bigint" ? String(value) : JSON.stringify(value, plain);
+  if (value instanceof Uint8Array)
+    return `"${btoa(Array.from(value, (byte) => String.fromCharCode(byte)).join(""))}"`;
+  if (Array.isArray(value)) return `[${value.map(written)}]`;
+  if (value instanceof Map)
+    return `{${[...value].map(([key, part]) => `${JSON.stringify(key)}:${written(part)}`)}}`;
+  return typeof value === "bigint" ? String(value) : JSON.stringify(value);
 }
 
 /** The start of `text`, up to its closing quote or bracket, or else up to a space. */
@@ -71,9 +70,9 @@ function firstValue(text, key) {
 }
 
 function valueOf(text, type, key) {
-  if (QUOTED.test(text))
-    return type?.type === "bytes" ? readValue(unquoted(text), type, key) : unquoted(text);
-  if (/^[[{]/.test(text) && type?.type !== "str") return parseJson(text, `"${key}"`);
+  if (QUOTED.test(text)) return fromJson(unquoted(text), type);
+  if (/^[[{]/.test(text) && type?.type !== "str")
+    return fromJson(parseJson(text, `"${key}"`), type);
   return readValue(text, type, key);
 }
 
@@ -81,7 +80,7 @@ const unquoted = (text) => (text[0] === '"' ? parseJson(text, "quoted text") : t
 
 function parseJson(text, what) {
   try {
-    return JSON.parse(text);
+    return readJson(text);
   } catch {
     throw new SyntaxError(`${what} must be valid JSON, with any text in double quotes`);
   }

@@ -70,6 +70,31 @@ export function readValue(text, type, name) {
   return value;
 }
 
+/** As `JSON.parse`, but a large whole number keeps its digits, where the browser gives them. */
+export function readJson(text) {
+  const exact = (_, value, { source = "" } = {}) =>
+    WHOLE.test(source) ? attempt(source, { type: "int" }) : value;
+  return JSON.parse(text, exact);
+}
+
+/** JSON has only text for bytes and for an enum's names, so those are read at any depth. */
+export function fromJson(value, type) {
+  if (!type || value === null) return value;
+  if (type.type === "union") {
+    const options = type.options.filter((option) => option.type !== "null");
+    return options.length === 1 ? fromJson(value, options[0]) : value;
+  }
+  if (typeof value === "string") {
+    const isSpelled = type.type === "bytes" || type.members?.every((each) => each.value !== value);
+    return isSpelled ? (attempt(value, type) ?? value) : value;
+  }
+  if (Array.isArray(value))
+    return value.map((item, index) => fromJson(item, type.item ?? type.items?.[index]));
+  if (typeof value !== "object") return value;
+  const typeOf = (key) => type.value ?? type.fields?.find(({ name }) => name === key)?.type;
+  return new Map(Object.entries(value).map(([key, part]) => [key, fromJson(part, typeOf(key))]));
+}
+
 /** Undefined if the text is no value of that type. */
 function attempt(text, type) {
   switch (type.type) {
@@ -100,13 +125,13 @@ function attempt(text, type) {
     }
     case "list":
     case "tuple":
-      return text.startsWith("[") ? orUndefined(() => JSON.parse(text)) : attemptItems(text, type);
+      return text.startsWith("[") ? orUndefined(() => readJson(text)) : attemptItems(text, type);
     case "any": {
-      const value = attempt(text, { type: "int" }) ?? orUndefined(() => JSON.parse(text));
+      const value = attempt(text, { type: "int" }) ?? orUndefined(() => readJson(text));
       return value === undefined && !/^[[{]/.test(text) ? text : value;
     }
     default:
-      return text.startsWith("{") ? orUndefined(() => JSON.parse(text)) : undefined;
+      return text.startsWith("{") ? orUndefined(() => readJson(text)) : undefined;
   }
 }
 

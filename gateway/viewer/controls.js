@@ -1,6 +1,6 @@
 // Mouse, touch and keyboard input on the map. It pans, zooms, or goes to the picker.
 
-import { byId } from "./dom.js";
+import { byId, isKeyTaken } from "./dom.js";
 import { FINGER_REACH, MOUSE_REACH } from "./picker.js";
 import { selection } from "./selection.js";
 import { showTab } from "./tabs.js";
@@ -9,7 +9,6 @@ import { clamp } from "./viewport.js";
 const DRAG_PIXELS = 5;
 const KEY_PIXELS = 60;
 const FINE_KEY_PIXELS = 10;
-const TAKES_KEYS = "input:not([type=checkbox], [type=radio]), select, textarea, dialog";
 const TAKES_ARROWS = "[type=radio], #log, dd";
 /** How long a finger counts as resting where it tapped. */
 const TAP_MS = 2500;
@@ -24,6 +23,17 @@ const ARROWS = new Map([
 function showKeys() {
   showTab("legend");
   byId("keys").parentElement.scrollIntoView();
+}
+
+/** Puts the focus on the first of those that the mode's panel shows now. */
+function focusOn(selector) {
+  showTab("mode");
+  [...document.querySelectorAll(selector)].find((node) => node.checkVisibility())?.focus();
+}
+
+function focusOnCommands() {
+  const isOneOpen = document.querySelector("#command-list [open]") !== null;
+  focusOn(isOneOpen ? "#command-list [open] form :is(input, select, button)" : "#commands summary");
 }
 
 export class Controls {
@@ -143,7 +153,11 @@ export class Controls {
 
   #key(event) {
     const { target, shiftKey } = event;
-    if (event.ctrlKey || event.metaKey || event.altKey || target.closest(TAKES_KEYS)) return;
+    const isInPanel = target.closest("aside") !== null && !event.isComposing;
+    if (event.key === "Escape" && isInPanel) return this.#canvas.focus();
+    if (isKeyTaken(event)) return;
+    // The slash goes on into the line, where it begins a command.
+    if (event.key === "/") return focusOn("#line");
     const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
     const [viewport, picker, adds] = [this.#viewport, this.#picker, shiftKey || this.isSelecting];
     const middle = [viewport.width / 2, viewport.height / 2];
@@ -158,6 +172,8 @@ export class Controls {
     else if (key === "n" || key === "p") picker.step(key === "n" ? 1 : -1, adds);
     else if (key === "l") picker.selectAlike();
     else if (key === "g") picker.walkToSelection();
+    else if (key === "t") focusOn("#name, #line, #sought, #admin-token");
+    else if (key === "c") focusOnCommands();
     else if (key === "?") showKeys();
     else if (key === "Escape") {
       selection.clear();

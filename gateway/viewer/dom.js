@@ -22,3 +22,9 @@ export function showFacts(list, facts) {
   while (list.children.length < 2 * facts.length) list.append(element("dt"), element("dd"));
   facts.flat().forEach((text, index) => setText(list.children[index], text));
 }
+
+/** Whether a key is meant for a field, a dialog or the browser, and so not for the map. */
+export function isKeyTaken({ target, ctrlKey, metaKey, altKey }) {
+  const takers = "input:not([type=checkbox], [type=radio]), select, dialog";
+  return ctrlKey || metaKey || altKey || target.closest(takers) !== null;
+}

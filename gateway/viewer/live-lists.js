@@ -1,8 +1,7 @@
 // Lists that change several times a second, and can still be clicked, selected and copied from.
 
 import { element, setText } from "./dom.js";
-
-const LINE_CHARACTERS = 32;
+import { inFull } from "./format.js";
 
 /**
  * Gives a list one child for each key, which `create(key)` makes when it is new, and returns them.
@@ -30,22 +29,6 @@ function setLiveText(node, text) {
   if (!isHeld || !node.textContent) setText(node, text);
 }
 
-/** A value in full, much as JSON. What does not fit on a line is indented. */
-function wholeText(value, indent = "") {
-  if (typeof value === "string") return JSON.stringify(value);
-  if (value instanceof Uint8Array)
-    return `0x${Array.from(value, (byte) => byte.toString(16).padStart(2, "0")).join("")}`;
-  if (value === null || typeof value !== "object") return String(value);
-  const [isList, deeper] = [Array.isArray(value), `${indent}  `];
-  const parts = Object.entries(value).map(
-    ([key, part]) => (isList ? "" : `${JSON.stringify(key)}: `) + wholeText(part, deeper),
-  );
-  const [[open, close], line] = [isList ? "[]" : "{}", parts.join(", ")];
-  const isFlat = isList && value.every((part) => part === null || typeof part !== "object");
-  if (isFlat || indent.length + line.length <= LINE_CHARACTERS) return open + line + close;
-  return `${open}\n${deeper}${parts.join(`,\n${deeper}`)}\n${indent}${close}`;
-}
-
 /** Fills a `dl` from [name, value] pairs, with nothing rounded or cut short. */
 export function showValues(list, values) {
   const newRow = (name) => {
@@ -56,7 +39,7 @@ export function showValues(list, values) {
   const names = values.map(([name]) => name);
   showKeyed(list, names, newRow).forEach(({ lastChild: cell }, index) => {
     const [, value] = values[index];
-    setLiveText(cell, typeof value === "string" && value ? value : wholeText(value));
+    setLiveText(cell, inFull(value));
     cell.classList.toggle("nested", typeof value === "object" && value !== null);
   });
 }

@@ -7,10 +7,26 @@ const MAX_LINES = 200;
 
 export class Log {
   #node = byId("log");
+  /** False while the reader has scrolled back, who is then left there. */
+  #follows = true;
+
+  constructor() {
+    const node = this.#node;
+    let lastTop = 0;
+    node.addEventListener("scroll", () => {
+      const { scrollHeight, scrollTop, clientHeight } = node;
+      if (scrollHeight - scrollTop - clientHeight < 30) this.#follows = true;
+      else if (scrollTop < lastTop) this.#follows = false;
+      lastTop = scrollTop;
+    });
+    // It shrinks for a refusal under it, and has no size while another panel is shown.
+    new ResizeObserver(() => this.#keepEnd()).observe(node);
+  }
 
   /** By convention, chat is the event `say` with a `text`. */
   begin(client, onSpeech) {
     this.#node.replaceChildren();
+    this.scrollToEnd();
     client.on("event", ({ entity: id, name, fields }) => {
       const entity = id === client.me.id ? client.me : client.entities.get(id);
       const who = entity ? titleOf(entity) : `Entity ${id}`;
@@ -28,22 +44,21 @@ export class Log {
   note(words, who = "", className = "") {
     const [line, text] = [element("p", "", className), element("bdi", words)];
     line.append(element("bdi", who), " ", text);
-    this.#keepingEnd(() => {
-      this.#node.append(line);
-      if (this.#node.children.length > MAX_LINES) this.#node.firstChild.remove();
-    });
-    return (newWords, newClass) =>
-      this.#keepingEnd(() => ([text.textContent, text.className] = [newWords, newClass]));
+    this.#node.append(line);
+    if (this.#node.children.length > MAX_LINES) this.#node.firstChild.remove();
+    this.#keepEnd();
+    return (newWords, newClass) => {
+      [text.textContent, text.className] = [newWords, newClass];
+      this.#keepEnd();
+    };
   }
 
   scrollToEnd() {
-    this.#node.scrollTop = this.#node.scrollHeight;
+    this.#follows = true;
+    this.#keepEnd();
   }
 
-  /** A reader who has scrolled back is left there. */
-  #keepingEnd(change) {
-    const { scrollHeight, scrollTop, clientHeight } = this.#node;
-    change();
-    if (scrollHeight - scrollTop - clientHeight < 30) this.scrollToEnd();
+  #keepEnd() {
+    if (this.#follows) this.#node.scrollTop = this.#node.scrollHeight;
   }
 }

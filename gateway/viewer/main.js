@@ -2,7 +2,7 @@
 //
 // A mode has a `viewport`, `hasPlayer`, a `status`, the `zone` that it shows and the `scene` of
 // picker.js, which are null until it is connected. Its methods are `draw`, `updatePanel` and
-// `hint`. One with a player also has `ownId`, `ownValues` and `walkTo`.
+// `hint`. One with a player also has `ownId`, `ownValues`, `walkTo` and `walkUpTo`.
 
 import { Controls } from "./controls.js";
 import { byId, setText, showProblem } from "./dom.js";
@@ -101,5 +101,6 @@ selection.onChange((what) => {
 });
 addEventListener("hashchange", switchMode);
 switchMode();
+byId("join-button").focus({ preventScroll: true });
 setInterval(updatePage, PAGE_UPDATE_MS);
 requestAnimationFrame(draw);

@@ -76,8 +76,10 @@ export function drawRegionLabels(context, viewport, regions, now) {
     const isRight = x0 + x1 > 1.01 * viewport.mapSize[0];
     const lowest = viewport.height - CONTROLS_PIXELS - (isRight ? 0 : SCALE_PIXELS);
     const x = isRight ? left + width - length - 12 : left + 12;
+    // The label of a map's only region goes above it, and so hides nothing of a small instance.
+    const isAbove = regions.length === 1 && top > 36;
     const y = Math.max(
-      top + 12,
+      isAbove ? top - 30 : top + 12,
       y0 + y1 > 1.01 * viewport.mapSize[1] ? Math.min(top + height, lowest) - 36 : 0,
     );
     context.fillStyle = `${palette.BACKGROUND}f0`;

@@ -116,8 +116,9 @@ export class Picker {
   /** Walks to the selected entity, or else to the chosen point. */
   walkToSelection() {
     const mode = this.#mode();
-    const goal = selection.id === null ? selection.point : mode.scene?.find(selection.id).position;
-    if (goal) mode.walkTo?.(goal);
+    const position = selection.id !== null && mode.scene?.find(selection.id).position;
+    if (position) mode.walkUpTo?.(position);
+    else if (selection.id === null && selection.point) mode.walkTo?.(selection.point);
   }
 
   draw(context) {

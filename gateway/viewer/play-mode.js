@@ -86,6 +86,10 @@ export class PlayMode {
     this.#session.walk?.to(...point);
   }
 
+  walkUpTo(position) {
+    this.#session.walk?.upTo(...position);
+  }
+
   draw(context, now) {
     const [client, viewport] = [this.#client, this.viewport];
     if (!client) return this.#inspectMode.draw(context, now, viewport);

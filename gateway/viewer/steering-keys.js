@@ -1,5 +1,7 @@
 // W, A, S and D, by their places on the keyboard. The arrows pan the map.
 
+import { isKeyTaken } from "./dom.js";
+
 const DIRECTIONS = new Map([
   ["KeyW", [0, -1]],
   ["KeyA", [-1, 0]],
@@ -14,10 +16,9 @@ export function watchSteeringKeys(steer) {
     const sum = (axis) => [...held].reduce((total, code) => total + DIRECTIONS.get(code)[axis], 0);
     steer(sum(0), sum(1));
   };
-  addEventListener("keydown", ({ code, target, ctrlKey, metaKey, altKey }) => {
-    if (ctrlKey || metaKey || altKey || target.closest("input, select")) return;
-    if (!DIRECTIONS.has(code)) return;
-    held.add(code);
+  addEventListener("keydown", (event) => {
+    if (isKeyTaken(event) || !DIRECTIONS.has(event.code)) return;
+    held.add(event.code);
     report();
   });
   addEventListener("keyup", ({ code }) => held.delete(code) && report());

@@ -9,7 +9,8 @@ const MAX_CHARACTERS = 24;
 /** Numbers come first, since they are what a player watches. The panel has every value in full. */
 function brief(values) {
   const isNumber = (value) => typeof value === "number" || typeof value === "bigint";
-  const isEmpty = (value) => value === null || value.length === 0;
+  const isEmpty = (value) =>
+    value === null || value === "" || (Array.isArray(value) && value.length === 0);
   const told = Object.entries(values).filter(([name, value]) => name !== "name" && !isEmpty(value));
   const inBrief = (value) => {
     const text = Array.isArray(value) && value.length > 3 ? "…" : describe(value, MAX_CHARACTERS);

@@ -41,6 +41,14 @@ export class Walk {
     this.#client.moveTo(...point);
   }
 
+  /** Walks to an entity's place, or beside it if that is in a wall, as a door's is. */
+  upTo(x, y) {
+    const { terrain, me } = this.#client;
+    const sides = terrain?.isFree(x, y) === false ? freePointsBeside(terrain, x, y) : [];
+    sides.sort((a, b) => distance(a, me.position) - distance(b, me.position));
+    this.to(...(sides[0] ?? [x, y]));
+  }
+
   steer(dx, dy) {
     if (this.#client.ending) return;
     this.#client.steer(dx, dy);
@@ -102,6 +110,18 @@ export class Walk {
     if (accepted) return `${what}: a wall or the game stopped you.`;
     return `${what}: the game ignored the move, you are held, or no way leads there.`;
   }
+}
+
+/** A point just past each free side of the cell that holds (x, y). */
+function freePointsBeside(terrain, x, y) {
+  const { cell, bounds } = terrain;
+  const beyond = (at, origin) => {
+    const low = origin + Math.floor((at - origin) / cell) * cell;
+    return [low - cell / 4, low + cell + cell / 4];
+  };
+  const [xs, ys] = [beyond(x, bounds[0]), beyond(y, bounds[1])];
+  const points = [...xs.map((each) => [each, y]), ...ys.map((each) => [x, each])];
+  return points.filter((point) => terrain.isFree(...point));
 }
 
 function isHeadingFor([x, y], [ownX, ownY], [vx, vy]) {

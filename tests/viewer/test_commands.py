@@ -104,6 +104,47 @@ def test_the_line_reads_values_by_their_types_and_keeps_what_is_refused(page):
         expect(page.get_by_label("Message")).to_have_value(line)
 
 
+def test_values_inside_lists_are_exact_on_their_way_out_and_back(page):
+    large = 2**53 + 1
+    answer = f"""["[{large}] [b'hi'] ['GOLD']", 0.123456]"""
+    form = open_command(page, "stamp")
+    for name in ("marks", "metals"):
+        form.get_by_label(f"Add to {name}").click()
+    expect(run(form, serials=large, **{"marks.1": "aGk=", "metals.1": "GOLD"})).to_have_text(answer)
+    page.get_by_label("Message").press("ArrowUp")
+    page.get_by_label("Message").press("Enter")
+    send(page, f'/stamp {{"serials": [{large}], "marks": ["aGk="], "metals": ["GOLD"]}}')
+    expect(page.locator("#log .done")).to_have_text([answer] * 3)
+
+
+def test_keys_lead_to_the_commands_and_the_line_and_back_to_the_map(visit, world):
+    page = visit(world)
+    expect(page.get_by_role("button", name="Join")).to_be_focused()
+    page.keyboard.press("Enter")
+    expect(page.locator("#command-list")).to_contain_text("pay")
+    page.keyboard.type("/pay amount=3\n")
+    expect(fact(page, "paid")).to_have_text("3")
+    page.keyboard.press("Escape")
+    expect(page.locator("#map")).to_be_focused()
+    page.keyboard.press("c")
+    expect(page.locator("#command-list summary").first).to_be_focused()
+    open_command(page, "pay")
+    page.keyboard.type("c4\n")
+    expect(fact(page, "paid")).to_have_text("7")
+    page.keyboard.press("Escape")
+    page.keyboard.type("that")
+    expect(page.get_by_label("Message")).to_have_value("hat")
+
+
+def test_the_log_keeps_its_end_in_sight_above_a_refusal(page):
+    for _ in range(10):
+        send(page, "/pay amount=1")
+    expect(page.locator("#log .done")).to_have_count(10)
+    send(page, "/pay amount=101")
+    expect(page.locator("#line-problem")).to_have_text("That is too much.")
+    expect(page.locator("#log .failed")).to_be_in_viewport(ratio=0.9)
+
+
 def test_a_phone_has_the_history_and_sees_a_refusal(visit, world):
     page = visit(world, **PHONE)
     join(page, "ann")

@@ -10,7 +10,6 @@ from benchmarks.dev_process import WORLDSHARD
 from tests.viewer.pages import (
     PATIENCE_MS,
     PHONE,
-    click_beside,
     fact,
     join,
     open_command,
@@ -53,16 +52,18 @@ def test_the_rpg_is_played_to_the_wardens_crown(visit, start_world):
     expect(run(pick_up)).to_contain_text("key")
 
     # The door is in a wall, so the way to it ends on the floor beside it.
-    click_beside(page, 3, -22.5, reach=44)
-    wait_until_at(page, (48, 7.5))
     select(page, "Door")
+    page.get_by_role("button", name="Walk to it").click()
+    wait_until_at(page, (49, 7.5))
     expect(run(open_command(page, "unlock"))).to_have_text("done")
     attack = open_command(page, "attack")
     select(page, "Warden")
     page.get_by_role("button", name="Walk to it").click()
     run(attack)
     # The Warden needs ten seconds to win and the hero four, so the blows come in bursts.
-    until(page, lambda: "died" in log.text_content(), lambda: page.keyboard.type("\n" * 5, delay=99))
+    until(
+        page, lambda: "died" in log.text_content(), lambda: page.keyboard.type("\n" * 5, delay=99)
+    )
 
     select(page, "Loot")
     page.get_by_role("button", name="Walk to it").click()

@@ -84,6 +84,12 @@ class Smith(Player):
         return f"{shelves} {mark!r} {[round(n) for n in at]}"
 
     @command
+    def stamp(
+        self, serials: list[int], marks: list[bytes], metals: list[Metal]
+    ) -> tuple[str, float]:
+        return f"{serials} {marks} {[metal.name for metal in metals]}", 0.123456
+
+    @command
     def strike(self, anvil: int, times: int) -> str:
         if (found := self.find(Anvil, anvil)) is None:
             raise Refused("that is no anvil")
