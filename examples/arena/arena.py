@@ -42,6 +42,11 @@ class Hurt:
 
 
 @event
+class Notice:
+    text: str
+
+
+@event
 class Shot:
     to: Point
 
@@ -121,6 +126,7 @@ class Hero(Fighter, Player):
 
     def on_join(self) -> None:
         self.reload_seconds = self.game.reload_seconds
+        self.emit_to_owner(Notice("Knock others down to score. The arena's own page is at /play/."))
 
     @command
     def shoot(self, x: Coordinate, y: Coordinate) -> int | None:

@@ -30,6 +30,12 @@ def healths(*clients):
     return [client.me.props["health"] for client in clients]
 
 
+def test_a_newcomer_is_told_the_goal(world):
+    [ann] = join(world, (70, 44))
+    [notice] = [event for event in ann.events if event.name == "notice"]
+    assert notice.fields["text"].startswith("Knock others down to score.")
+
+
 def test_five_shots_score_and_the_loser_is_rooted_until_it_respawns(world):
     ann, bob, behind = join(world, (70, 44), (86, 44), (90, 44))
     for _ in range(5):
