@@ -11,14 +11,13 @@
 import * as palette from "./palette.js";
 import { selection } from "./selection.js";
 import { brackets, crosshair, ring } from "./shapes.js";
+import { distance } from "./viewport.js";
 
 export const MOUSE_REACH = 11;
 export const FINGER_REACH = 18;
 export const MAX_SELECTED = 2000;
 /** Entities this close count as equally near. */
 const SAME_SPOT_PIXELS = 4;
-
-const distance = ([x0, y0], [x1, y1]) => Math.hypot(x1 - x0, y1 - y0);
 
 export class Picker {
   /** The ids on the spot where the user last picked one, which may hide each other. */

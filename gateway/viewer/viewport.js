@@ -5,6 +5,7 @@ const TRANSITION_MS = 110;
 const reducedMotion = matchMedia("(prefers-reduced-motion: reduce)");
 
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+export const distance = ([x0, y0], [x1, y1]) => Math.hypot(x1 - x0, y1 - y0);
 
 export class Viewport {
   x = 0;

@@ -5,14 +5,12 @@
 
 import * as palette from "./palette.js";
 import { ring } from "./shapes.js";
-import { clamp } from "./viewport.js";
+import { clamp, distance } from "./viewport.js";
 
 /** How long the player may stand before its walk counts as over. A path may take some ticks. */
 const STANDING_SECONDS = 0.6;
 const MIN_STANDING_FRAMES = 5;
 const ARRIVED_WITHIN = 0.1;
-
-const distance = ([x0, y0], [x1, y1]) => Math.hypot(x1 - x0, y1 - y0);
 
 export class Walk {
   /** Whether keys moved the player last. A walk to a point is smoother when interpolated. */
