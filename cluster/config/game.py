@@ -158,7 +158,8 @@ def _add_to_sys_path(folder: Path) -> None:
 
 def _describe(error: BaseException, function: str = "<module>") -> str:
     if isinstance(error, SyntaxError):
-        return f"{error.msg} at {error.filename}, line {error.lineno}"
+        place = f" at {error.filename}, line {error.lineno}" if error.filename else ""
+        return f"{error.msg}{place}"
     frames = traceback.extract_tb(error.__traceback__)
     cause = traceback.format_exception_only(error)[0].strip()
     ours = tuple(f"{Path(shard.__file__).parents[1] / name}{os.sep}" for name in _OUR_PACKAGES)
