@@ -19,6 +19,9 @@ MAX_LATENESS_SECONDS = 1.5
 TURN_SECONDS = 0.1
 """How long a drawn entity takes to turn. A player who only aims is updated this often."""
 
+STEPS_PER_TICK = 2
+"""At most, while a player who steers makes up for a delay."""
+
 LATE_FRAMES_KEPT = 256
 
 
@@ -84,7 +87,8 @@ class Segment:
         jump = math.dist(before._exact_at(tick), self._exact_at(tick)) - 2 / STEPS_PER_UNIT
         speeds = math.hypot(*before.record[4:6]) + math.hypot(*self.record[4:6])
         if (longest := timeline.teleport_distance) is None:
-            longest = speeds * min((tick - before.tick) / rate, MAX_LATENESS_SECONDS)
+            ticks = max(tick - before.tick, STEPS_PER_TICK)
+            longest = speeds * min(ticks / rate, MAX_LATENESS_SECONDS)
         if jump > longest:
             self.start = max(tick, before.start)
             return
@@ -93,5 +97,5 @@ class Segment:
         self._offset = drawn[0] - exact[0], drawn[1] - exact[1]
         self._turn = math.remainder(before.facing_at(start) - facing_of(self.record), math.tau)
         has_settled = math.dist(drawn, before._exact_at(start)) <= 2 / STEPS_PER_UNIT
-        if not (has_settled and start == tick - 1 and jump <= speeds / rate):
+        if not (has_settled and start == tick - 1 and jump <= STEPS_PER_TICK * speeds / rate):
             self._fading_ticks = max(CATCH_UP_SECONDS * rate, 1.0)

@@ -151,6 +151,8 @@ class Entity:
         else:
             segments.clear()
         for since, record in reversed(new):
+            if segments and segments[-1].tick == since:  # a frame can have a state and a move
+                segments.pop()
             segments.append(Segment(since, record, segments[-1] if segments else None, self._clock))
         self._segments = tuple(segments)
 
@@ -254,7 +256,7 @@ class ClientView:
                 frame.entered.append(entity.id)
             return
         past = entity._since, entity._motion, *entity._past[: 2 * MOTIONS_KEPT - 2]
-        entity._past = past if entity._since < frame.tick else ()  # ticks can go back at a resume
+        entity._past = past if entity._since <= frame.tick else ()  # ticks can fall at a resume
         entity.kind, entity._motion, entity._since = kind, record, frame.tick
         self._change(entity, props, frame)
         if not own:  # the player's state leaves out its owner-only properties

@@ -2,7 +2,7 @@
 // a page can load it as it stands. worldshard.d.ts describes what it exports.
 //
 // Generated from gateway/javascript/src by `make javascript`. Do not edit it.
-// Checksum: 9b2716bbd8bdb8ae21a1a9bc205e26f8655ff93ffb9b2ef7f5615d9678146c3e
+// Checksum: 597b01ccf421ef5c86bde6af6cc6d2be1b6d9c2ec2f37bca3df0652043a3b2d3
 
 // The errors that the client throws and rejects with.
 
@@ -1331,6 +1331,8 @@ const CATCH_UP_SECONDS = 0.25;
 const MAX_LATENESS_SECONDS = 1.5;
 /** How long a drawn entity takes to turn. A player who only aims is updated this often. */
 const TURN_SECONDS = 0.1;
+/** At most, while a player who steers makes up for a delay. */
+const STEPS_PER_TICK = 2;
 
 const wrapped = (angle) => angle - 2 * Math.PI * Math.round(angle / (2 * Math.PI));
 
@@ -1377,7 +1379,8 @@ class Segment {
     const [expectedX, expectedY] = previous.exactAt(this.tick);
     const jump = Math.hypot(this.x - expectedX, this.y - expectedY) - 2 / STEPS_PER_UNIT;
     const speeds = Math.hypot(previous.vx, previous.vy) + Math.hypot(this.vx, this.vy);
-    const seconds = Math.min((this.tick - previous.tick) / this.rate, MAX_LATENESS_SECONDS);
+    const ticks = Math.max(this.tick - previous.tick, STEPS_PER_TICK);
+    const seconds = Math.min(ticks / this.rate, MAX_LATENESS_SECONDS);
     if (jump > (clock.teleportDistance ?? speeds * seconds)) {
       this.start = Math.max(this.tick, previous.start);
       return;
@@ -1388,7 +1391,8 @@ class Segment {
     this.turn = wrapped(previous.facingAt(this.start) - this.facing);
     const [exactX, exactY] = previous.exactAt(this.start);
     const settled = Math.hypot(fromX - exactX, fromY - exactY) <= 2 / STEPS_PER_UNIT;
-    const onTime = settled && this.start === this.tick - 1 && jump <= speeds / this.rate;
+    const inOneTick = jump <= (STEPS_PER_TICK * speeds) / this.rate;
+    const onTime = settled && this.start === this.tick - 1 && inOneTick;
     this.easingTicks = onTime ? 1 : Math.max(CATCH_UP_SECONDS * this.rate, 1);
   }
 }
@@ -1444,7 +1448,8 @@ class Entity {
     applyMotion = (entity, view, at) => {
       const [clock, segments] = [entity.#clock, entity.#segments];
       const segment = new Segment(view, at, clock.tick, clock.rate);
-      if (segments.at(-1)?.tick >= clock.tick) segments.length = 0;
+      if (segments.at(-1)?.tick === clock.tick) segments.pop(); // As for a state and a move.
+      if (segments.at(-1)?.tick > clock.tick) segments.length = 0;
       if (segments.length > 0) segment.blendFrom(segments.at(-1), clock);
       segments.push(segment);
       while (segments[1]?.start < clock.tick - HISTORY_SECONDS * clock.rate) segments.shift();

@@ -71,7 +71,8 @@ namespace Worldshard
         internal void ApplyMotion(ReadOnlySpan<byte> motion)
         {
             var segment = new Segment(motion, clock.Tick);
-            if (count > 0 && Newest.Tick >= clock.Tick) count = 0;
+            if (count > 0 && Newest.Tick == clock.Tick) count--; // A frame can have a state and a move.
+            if (count > 0 && Newest.Tick > clock.Tick) count = 0;
             if (count > 0) segment.BlendFrom(Newest, clock);
             double oldest = clock.Tick - HistorySeconds * clock.Rate;
             while (count == segments.Length || (count > 1 && SegmentNumber(1).Start < oldest))

@@ -17,6 +17,8 @@ namespace Worldshard
         const double MaxLatenessSeconds = 1.5;
         /// <summary>How long a drawn entity takes to turn. A player who only aims is updated this often.</summary>
         const double TurnSeconds = 0.1;
+        /// <summary>At most, while a player who steers makes up for a delay.</summary>
+        const int StepsPerTick = 2;
 
         public readonly long Tick;
         public double Start;
@@ -62,7 +64,7 @@ namespace Worldshard
             double rate = clock.Rate;
             double jump = (ExactAt(Tick, rate) - previous.ExactAt(Tick, rate)).Length - 2.0 / Protocol.StepsPerUnit;
             double speeds = previous.Velocity.Length + Velocity.Length;
-            double seconds = Math.Min((Tick - previous.Tick) / rate, MaxLatenessSeconds);
+            double seconds = Math.Min(Math.Max(Tick - previous.Tick, StepsPerTick) / rate, MaxLatenessSeconds);
             if (jump > (clock.TeleportDistance ?? speeds * seconds))
             {
                 Start = Math.Max(Tick, previous.Start);
@@ -72,7 +74,7 @@ namespace Worldshard
             offset = previous.DrawnAt(Start, rate) - ExactAt(Start, rate);
             turn = (float)Wrapped(previous.FacingAt(Start, rate) - Facing);
             bool settled = (previous.DrawnAt(Start, rate) - previous.ExactAt(Start, rate)).Length <= 2.0 / Protocol.StepsPerUnit;
-            bool onTime = settled && Start == Tick - 1 && jump <= speeds / rate;
+            bool onTime = settled && Start == Tick - 1 && jump <= StepsPerTick * speeds / rate;
             easingTicks = onTime ? 1 : (float)Math.Max(CatchUpSeconds * rate, 1);
         }
 

@@ -374,13 +374,13 @@ def test_it_draws_what_the_javascript_client_draws_on_a_jittery_link(ann):
     for picture in range(1200):
         frames = []
         while tick * 50 <= picture * 16 and (tick == 0 or picture % 90 < 70):
-            at += velocity / 20 + 30 * (rng.random() < 0.02)
+            at += velocity / 20 * rng.choice([1, 1, 1, 3]) + 30 * (rng.random() < 0.02)
             moves = b""
             if rng.random() < 0.4:
                 velocity = np.array([rng.randint(-5, 5), rng.randint(-5, 5)])
                 moves = move(9, *at, *velocity)[:-2] + rng.randbytes(2)
-            first = [state(7), state(9, *at)] if tick == 0 else []
-            sent = frame(tick, snapshot=tick == 0, states=first, moves=b"" if first else moves)
+            first = [state(7), state(9, *at)] if tick == 0 or (moves and tick % 5 == 0) else []
+            sent = frame(tick, snapshot=tick == 0, states=first, moves=moves if tick else b"")
             progress = struct.pack("<IdddB", tick * 3 // 4, 100 + rng.random(), 100, 5, 1)
             frames.append(msgpack.packb([*msgpack.unpackb(sent), [], progress * (tick % 3 == 0)]))
             tick += 1

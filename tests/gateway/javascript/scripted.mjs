@@ -345,6 +345,15 @@ test("a punctual turn just after a teleport is drawn on time", async () => {
   assert.deepEqual(client.me.positionAt(102), client.me.position);
 });
 
+test("two steps in one tick, and a state beside a move, are drawn within their tick", async () => {
+  const { client, socket } = await playing();
+  const both = { states: [[7, motion(50.5, 0, 5), "Hero", {}]], moves: move(7, 50.5, 5) };
+  socket.deliver(frame(101, { moves: move(7, 50, 5) }), frame(102, { moves: move(7, 49.5, -5) }));
+  socket.deliver(frame(103, { moves: move(7, 50.25, 5) }), frame(104, both));
+  const drawn = [101.5, 102.5, 103, 103.5].map((tick) => client.me.positionAt(tick)[0]);
+  assert.deepEqual(drawn, [49.75, 49.875, 50.25, 50.375]);
+});
+
 test("a record that comes late is caught up with smoothly", async () => {
   const thinned = await drawnPositions({ 150: move(7, 2.5, 5), 180: move(7, 8, 0) });
   const stalled = await drawnPositions({ 150: move(7, 0.25, 5), 170: move(7, 5.25, 0) }, (tick) =>
