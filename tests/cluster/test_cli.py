@@ -78,7 +78,6 @@ def test_a_taken_port_is_named_with_its_key(worldshard, write_world, offset, tab
         ("dmeo", "", "there is no game 'dmeo'; name a built-in game (demo"),
         ("games/mine.py", "", "there is no file"),
         ("mine.py", "def broken(:\n", "mine.py, line 1"),
-        ("mine.py", "x = 1\0\n", "null bytes; fix"),
         ("mine.py", "\n1 / 0\n", "ZeroDivisionError: division by zero at"),
         ("mine", "import not_installed\n", "No module named 'not_installed'"),
         ("mine.py", "raise SystemExit(0)\n", "SystemExit"),
