@@ -258,7 +258,10 @@ class Movement(EntityPart):
             if entity in table.row_of:
                 corners[table.row_of[entity]] = turned
         self._turned.clear()
+        # A path begins where the last tick showed the entity, so a leg from there adds no corner.
+        # Most followers walk such a leg on every tick.
         rows = table.leg_changed.nonzero()[0]
+        rows = rows[table.legs["start"][rows] > self._shown]
         if table.added:
             rows = np.union1d(rows, table.added)
         for row in rows[table.legs["until"][rows] <= self._time.now].tolist():
