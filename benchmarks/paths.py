@@ -10,6 +10,7 @@ built across the middle, and a gate in it is opened and closed. `--doors` times 
 """
 
 import argparse
+import gc
 import tempfile
 import time
 from collections.abc import Callable
@@ -84,10 +85,13 @@ def horde_ticks(terrain: Terrain | None, blocked: Flags, places: list[Point]) ->
                 self.spawn(Follower(at=(self.random.choice(near) + 0.5, y)))
 
     settings = WorldSettings(width=len(blocked), height=len(blocked), game={"places": places})
+    gc.collect()
+    gc.freeze()  # as a region's process does when it starts
     with tempfile.TemporaryDirectory() as folder:
         rig = Rig(Path(folder), settings, Rules(Horde, [Walker, Follower]))
         ticks = [1e3 * rig.tick() for _ in range(TICKS)]
         rig.store.close()
+    gc.unfreeze()
     return ticks
 
 
