@@ -78,8 +78,8 @@ class Shard(Machine):
         self.number = region
         self.epoch = 0
         self.tick = 0
-        self.fenced: str | None = None
-        """Why the store has shut this process out. It must then be replaced."""
+        self.fenced: Fenced | None = None
+        """Why the store has shut this process out. It must then end."""
         self.stats = ShardStats()
         self.time_limit = TimeLimit(code.settings.handler_timeout)
         """Its driver says how time passes, or no handler is ever interrupted."""
@@ -164,7 +164,7 @@ class Shard(Machine):
             if isinstance(message, Opened) and message.nonce == self._nonce:
                 self._open(message, now)
             elif isinstance(message, Fenced) and message.epoch == 0:
-                self.fenced, self.phase = message.reason, Phase.ENDED
+                self.fenced, self.phase = message, Phase.ENDED
             return
         match message:
             case Committed(epoch=self.epoch, tick=self.tick) if self.phase is Phase.COMMITTING:
@@ -180,7 +180,7 @@ class Shard(Machine):
             case MailPosted(tick):
                 self._mail_posted = max(self._mail_posted, tick)
             case Fenced(epoch=self.epoch) if message.tick in (None, self.tick):
-                self.fenced, self.phase = message.reason, Phase.ENDED
+                self.fenced, self.phase = message, Phase.ENDED
             case AskLoad(sample_size):
                 version = region.territory.newest.version
                 self.send(

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import math
 import os
 import time
 from functools import cache, partial
@@ -33,6 +34,10 @@ _RELEASE_SECONDS = 10.0
 _COLLECT_SECONDS = 1.0
 """So long after a deploy the old code's region is freed, which would have lengthened the pause."""
 
+_RETIRED_SECONDS = 10.0
+"""A region may hear that it has retired before the coordinator does, which then ends it. It waits
+so long for that, since to end sooner would look like a crash."""
+
 
 _warm_up_once = cache(warm_up)
 
@@ -51,7 +56,7 @@ class RegionProcess(MemberProcess):
         )
         code = loader.install(loader.bundles.current(), prepare_terrains)
         shard = Shard(region, code, os.urandom(16), crash_marker=crash_marker)
-        self._shard, self._cpu_time = shard, 0.0
+        self._shard, self._cpu_time, self._fenced_at = shard, 0.0, math.inf
         stopwatch = shard.stats.stopwatch = self._context.shared_clock or time.perf_counter
         self._note_new_code()
         self._export(lambda: shard.stats, REGION_SERIES, region=str(region))
@@ -85,8 +90,10 @@ class RegionProcess(MemberProcess):
         stats.interruptions.update(zeros)
 
     def _check_fence(self) -> None:
-        if self._shard.fenced:
-            raise MustRestart(self._shard.fenced)
+        if fenced := self._shard.fenced:
+            self._fenced_at = min(self._fenced_at, now := self._clock())
+            if not fenced.retired or now - self._fenced_at > _RETIRED_SECONDS:
+                raise MustRestart(fenced.reason)
 
     def _record_tick(self, seconds: float) -> None:
         stats, rate = self._shard.stats, self._world.file.world.tick_rate

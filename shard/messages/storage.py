@@ -299,3 +299,9 @@ class Fenced(Message):
     reason: str
     tick: int | None = None
     """The tick of the refused commit, where a late repeat of a stored one is refused alike."""
+    retired: bool = False
+    """The region has left the map, so nothing takes the place of its process."""
+
+    @classmethod
+    def for_retired(cls, region: int, epoch: int) -> "Fenced":
+        return cls(epoch, f"region {region} has retired", retired=True)

@@ -251,8 +251,8 @@ class Storm:
         if self.inspector:
             self.inspector.act(may_switch=not self.outside.is_healthy)
         for process in self.network.living:
-            if process.address.role is Role.REGION and (reason := process.machine.fenced):
-                self._fenced(process, reason)
+            if process.address.role is Role.REGION and (fenced := process.machine.fenced):
+                self._fenced(process, fenced.reason)
 
     def _fenced(self, process, reason):
         """A region that the store has fenced exits, as its process does in a real world."""

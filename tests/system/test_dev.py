@@ -386,3 +386,27 @@ def test_the_viewer_shows_a_mistake_and_outwaits_a_suspended_world(folder):
         edit(folder.game, "<b>", '"mended"')
         expect(page.locator("#mistake")).to_be_hidden()
         assert [socket.is_closed() for socket in opened] == [False]
+
+
+LATE_COORDINATOR = """
+from cluster.coordinator.machine import Coordinator
+
+def _on_map_late(self, answer, now, on_map=Coordinator._on_map, missed=[]):
+    if self.current and len(answer.regions.covers) < len(self.current.regions.covers):
+        missed.append(now)
+        if now - missed[0] < 1:
+            return
+    on_map(self, answer, now)
+
+Coordinator._on_map = _on_map_late
+"""
+
+
+@long
+async def test_a_region_that_hears_of_its_retirement_before_the_coordinator_is_no_failure(folder):
+    append(folder.game, LATE_COORDINATOR)
+    with folder.dev() as dev:
+        assert len(dev.status()["regions"]) > 1
+        await succeeds(dev, "scale", "1", "--wait", "60")
+        assert len(dev.status()["regions"]) == 1
+        assert_undisturbed(dev)

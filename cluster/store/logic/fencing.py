@@ -40,12 +40,12 @@ def refusal(plan: Plan, region: int, commit: Commit, now: float) -> Fenced | Non
     is_lost = commit.saw_loss or commit.map_version > world.regions.version
     if not is_lost:
         if region not in world.live:
-            return Fenced(commit.epoch, f"region {region} has retired")
+            return Fenced.for_retired(region, commit.epoch)
         if _hands_to_retired(commit, world):
             reason = f"region {region} handed over to one that has retired"
             return Fenced(commit.epoch, reason, commit.tick)
         if not (rows := plan.read(sql.REGION, region)):
-            return Fenced(commit.epoch, f"region {region} has retired")
+            return Fenced.for_retired(region, commit.epoch)
         [(epoch, nonce, tick, _)] = rows
         is_lost = commit.epoch > epoch or generation_of(commit.epoch) < generation_of(epoch)
         if last is not None:

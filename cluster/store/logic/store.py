@@ -323,7 +323,7 @@ class Store:
         [(region, request)], world, plan = requests, self._world, self._plan()
         world.refresh()
         if not (rows := plan.read(sql.REGION, region)):
-            return [Fenced(0, f"region {region} has retired")]
+            return [Fenced.for_retired(region, epoch=0)]
         [(epoch, nonce, _, _)] = rows
         if nonce != request.nonce:
             plan.write(sql.TAKE_OVER, region, epoch, request.nonce)

@@ -160,7 +160,7 @@ def test_a_process_that_was_replaced_is_fenced_at_its_next_commit():
     number = ann.call("note", number=1)
     world.step(3)
 
-    assert "taken region 0 over" in world.shards[0].fenced
+    assert "taken region 0 over" in world.shards[0].fenced.reason
     assert number not in ann.results
     world.start(region_address(0))
     world.step_until(lambda: number in ann.results)

@@ -86,7 +86,8 @@ def test_a_late_copy_of_a_handoff_to_a_region_that_has_since_retired_fences_nobo
     shard.receive(STORE, answer, 0.0)
     assert (type(answer), shard.fenced) == (Fenced, None)
     shard.receive(STORE, replace(answer, tick=shard.tick), 0.0)
-    assert "has retired" in shard.fenced
+    assert "has retired" in shard.fenced.reason
+    assert not shard.fenced.retired
 
 
 def test_a_new_coordinator_finishes_a_change_that_was_under_way():

@@ -122,7 +122,7 @@ class TradingWorld(Simulation):
             self.network.run_until(self.network.now + self.settings.tick_seconds)
             for number, shard in self.shards.items():
                 if shard.fenced:
-                    fenced.append((number, shard.fenced))
+                    fenced.append((number, shard.fenced.reason))
                     self.start(region_address(number))
         self.tick = int(self.store.world_time(self.network.now) * self.settings.tick_rate)
         return fenced
