@@ -57,7 +57,7 @@ def load_of(
 
 def totals_of(stats: ShardStats, epoch: int, now: float) -> dict[str, Any]:
     """A profile is the difference between two of these."""
-    methods = {f"{cls}.{name}": totals for (cls, name), totals in stats.method_totals.items()}
+    methods = {".".join(key): (t.calls, t.seconds) for key, t in stats.method_totals.items()}
     clock = {"epoch": epoch, "time": now, "ticks": stats.ticks}
     return clock | {"phases": dict(stats.phase_seconds), "handlers": methods}
 

@@ -64,8 +64,8 @@ class OverloadMonitor:
 
     def _totals(self) -> Counter[str]:
         totals: dict[str, float] = self._stats.step_seconds
-        for (cls, method), (_, seconds) in self._stats.method_totals.items():
-            totals[f"{cls}.{method}"] = seconds
+        for (cls, method), total in self._stats.method_totals.items():
+            totals[f"{cls}.{method}"] = total.seconds
         totals[_IN_HANDLERS] = sum(self._stats.phase_seconds.get(p, 0) for p in _HANDLER_PHASES)
         return Counter(totals)
 

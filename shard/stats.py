@@ -24,6 +24,12 @@ class Timing:
 
 
 @dataclass(slots=True)
+class MethodTotal:
+    calls: int = 0
+    seconds: float = 0.0
+
+
+@dataclass(slots=True)
 class ShardStats:
     stopwatch: Callable[[], float] = float
     """Seconds, for timing only. The driver supplies it, since a shard has no clock."""
@@ -86,21 +92,21 @@ class ShardStats:
     dropped_messages: int = 0
     """Returned messages, replies and failed requests that no game code and no client took."""
     dropped_events: int = 0
+    """Group events for a member that could not be shown them."""
     values_edited: int = 0
     values_sent_whole: int = 0
-    """Group events for a member that could not be shown them."""
     published_lines: int = 0
     dropped_lines: int = 0
     """Lines of channels that were over the limit of a tick."""
     phase_seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     """A phase is one of the STEPS, or else a part of the first."""
-    handler_seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
-    """This and the next three are by class."""
-    handler_calls: dict[str, int] = field(default_factory=lambda: defaultdict(int))
     handler_failures: Counter[str] = field(default_factory=Counter)
+    """This and the next are by class."""
     interruptions: Counter[str] = field(default_factory=Counter)
-    method_totals: dict[tuple[str, str], tuple[int, float]] = field(default_factory=dict)
-    """By class and method: its calls and their seconds. It is exact only during a profile."""
+    method_totals: dict[tuple[str, str], MethodTotal] = field(
+        default_factory=lambda: defaultdict(MethodTotal)
+    )
+    """By class and method. It is exact only during a profile."""
     slow_seconds: dict[int, float] = field(default_factory=lambda: defaultdict(float))
     """By entity: the time in slow runs of its handlers, since `OverloadMonitor` last looked."""
     slowest_run: tuple[float, str] = 0.0, ""
@@ -118,6 +124,20 @@ class ShardStats:
         for phase, seconds in list(self.phase_seconds.items()):
             steps[phase if phase in steps else STEPS[0]] += seconds
         return steps
+
+    @property
+    def handler_calls(self) -> dict[str, float]:
+        return self._by_class(lambda total: total.calls)
+
+    @property
+    def handler_seconds(self) -> dict[str, float]:
+        return self._by_class(lambda total: total.seconds)
+
+    def _by_class(self, part: Callable[[MethodTotal], float]) -> dict[str, float]:
+        sums: dict[str, float] = defaultdict(int)
+        for (cls, _), total in self.method_totals.copy().items():  # a scrape is on another thread
+            sums[cls] += part(total)
+        return sums
 
     @property
     def visible_pairs(self) -> int:
@@ -155,7 +175,6 @@ class ShardStats:
         if seconds > SLOW_SECONDS:
             self.slow_seconds[entity] += weight * seconds
             self.slowest_run = max(self.slowest_run, (seconds, f"{cls}.{method}"))
-        self.handler_seconds[cls] += weight * seconds
-        self.handler_calls[cls] += weight
-        calls, total = self.method_totals.get((cls, method), (0, 0.0))
-        self.method_totals[cls, method] = calls + weight, total + weight * seconds
+        total = self.method_totals[cls, method]
+        total.calls += weight
+        total.seconds += weight * seconds
