@@ -49,7 +49,9 @@ async def play(world: LiveWorld, game: Path, options: argparse.Namespace) -> boo
             await asyncio.sleep(1.5)
             pauses.append(trading.take_longest_silence())
             used.append(resources(world))
-            print(f"{number:3} {pauses[-1]:.2f} s, {used[-1][0]:.0f} MB", file=sys.stderr)
+            seen = sum(len(trader.client.entities) for trader in trading.traders)
+            line = f"{number:3} {pauses[-1]:.2f} s, {used[-1][0]:.0f} MB, {seen} in all views"
+            print(line, file=sys.stderr)
         await trading.close()
         wrong = await trading.wrong_balances()
         population = options.npcs + options.clients
