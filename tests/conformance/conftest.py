@@ -10,7 +10,7 @@ from tests.conformance.worlds import PublicWorld, RayWorld  # noqa: E402
 
 @pytest.fixture(scope="package")
 def stage(tmp_path_factory, free_ports):
-    folder, port = tmp_path_factory.mktemp, free_ports(6)
+    folder, port = tmp_path_factory.mktemp, free_ports(7)
     with (
         closing(RayWorld(folder("world"), port)) as world,
         closing(PublicWorld(folder("public world"), port + 4)) as public_world,

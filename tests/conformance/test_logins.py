@@ -75,7 +75,7 @@ async def test_a_login_that_gets_no_answer_times_out(seat):
 @scenario
 async def test_tls_to_a_world_that_is_not_local(seat):
     await seat.together(seat.public_world.start)
-    link = await seat.link(seat.public_world.gateway_port)
+    link = await seat.link(seat.public_world.gateway_ports[0])
     url, pass_ = seat.url(link.port, secure=True, host="localhost"), token(seat.name("ann"))
     assert await failure(seat.join("ann", url)) == ("LoginRefused", "unauthorized")
     ann = await seat.join(None, url, token=pass_)
@@ -89,6 +89,21 @@ async def test_tls_to_a_world_that_is_not_local(seat):
         kind, _ = await failure(seat.join(None, wrong, token=pass_))
         assert kind in ("Unreachable", "LoginRefused")
     await seat.together(seat.public_world.close)
+
+
+@scenario
+async def test_a_redirect_keeps_to_tls(seat):
+    world = seat.public_world
+    await seat.together(world.start)
+    first, second = (seat.url(port, secure=True, host="localhost") for port in world.gateway_ports)
+    ann = await seat.join(None, second, token=token(seat.name("ann")))
+    assert await ann.call("edit", n=0) == 1
+    await seat.together(world.retire_second_gateway)
+    await until(lambda: ann.url.rstrip("/") == first)
+    assert await ann.call("edit", n=1) == 2
+    assert (ann.resumes, ann.connection_states) == (0, [])
+    await ann.do("close")
+    await seat.together(world.close)
 
 
 @scenario

@@ -122,12 +122,12 @@ class PublicWorld:
     """
 
     def __init__(self, folder, port):
-        self.folder, self.gateway_port, self._process = folder, port + 1, None
+        self.folder, self.gateway_ports, self._process = folder, [port + 1, port + 2], None
         self.certificate, _ = write_certificate(folder)
         _furnish(
             folder,
-            f"[metrics]\nport = {port}\n[gateway]\nport = {port + 1}\n"
-            f'public_url = "wss://localhost:{port + 1}"\n'
+            f"[cluster]\ngateways = 2\n[metrics]\nport = {port}\n[gateway]\nport = {port + 1}\n"
+            'public_url = "wss://localhost:{port}"\n'
             'tls_certificate = "chain.pem"\ntls_key = "key.pem"\n',
         )
 
@@ -139,6 +139,9 @@ class PublicWorld:
             )
         wait_for(lambda: "is up" in output.read_text() or self._process.poll() is not None)
         assert self._process.poll() is None, output.read_text()
+
+    def retire_second_gateway(self):
+        subprocess.run([*WORLDSHARD, "scale", "--gateways", "1"], cwd=self.folder, check=True)
 
     def close(self):
         if self._process is not None:
