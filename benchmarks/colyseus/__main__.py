@@ -8,6 +8,7 @@ clients until it drops below 20 Hz. This prints the table of docs/reference/coly
 import argparse
 import json
 import math
+import sys
 import time
 from collections import Counter
 from contextlib import ExitStack
@@ -120,6 +121,8 @@ def show_row(clients: int, server: str, run: Run) -> bool:
         f"{run.start_seconds:.1f}",
         f"{1e6 * cpu['bots'] / played:,.0f}",
     )
+    for reason, count in after.error_reasons.items():
+        print(f"{count:,} times: {reason}", file=sys.stderr)
     return not (slow or after.errors)
 
 
