@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from time import thread_time
+from timeit import timeit
 
 import numpy as np
 from msgspec.structs import replace
@@ -96,11 +97,15 @@ def map_change_costs(regions: RegionMap) -> dict[str, float]:
         return replace(new, previous=regions.root), 1000 * (thread_time() - began)
 
     new, balancing = planned(count)
-    data, began = _encode(CurrentMap(new)), thread_time()
-    _decode(data).regions.covers_touching(regions.bounds[0])
+    data = _encode(CurrentMap(new))
+
+    def read() -> None:
+        _decode(data).regions.covers_touching(regions.bounds[0])
+
     return {
         "a new map, kB": len(data) / 1000,
-        "reading it, ms in each region": 1000 * (thread_time() - began),
+        # `timeit` holds off garbage collection, which here would visit every region's objects.
+        "reading it, ms in each region": 1000 * timeit(read, timer=thread_time, number=1),
         "planning it, ms in the coordinator": balancing,
         "planning twice the regions": planned(2 * count)[1],
         "planning half of them": planned(count // 2)[1],
