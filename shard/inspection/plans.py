@@ -89,7 +89,7 @@ class PlanDrawer:
     def __init__(
         self, walls: Walls, terrain: Terrain | None, rooms: Rooms | None, area: Area
     ) -> None:
-        self.picture = terrain and WallPicture(walls, terrain, area)
+        self.picture = None if terrain is None else WallPicture(walls, terrain, area)
         listed, self._room_count = _rooms_in(rooms, area) if rooms else ([], 0)
         self._rooms = pack(listed)
 
