@@ -35,8 +35,8 @@ _COLLECT_SECONDS = 1.0
 """So long after a deploy the old code's region is freed, which would have lengthened the pause."""
 
 _RETIRED_SECONDS = 10.0
-"""A region may hear that it has retired before the coordinator does, which then ends it. It waits
-so long for that, since to end sooner would look like a crash."""
+"""How long a retired region waits for the coordinator to end it. The store may tell the region
+first, and exiting at once would look like a crash."""
 
 
 _warm_up_once = cache(warm_up)
